@@ -1,0 +1,65 @@
+"""Compile the Cython modules. The rest of the build is declared in pyproject.toml."""
+
+import os
+import sys
+import sysconfig
+from pathlib import Path
+
+from Cython.Build import cythonize
+from setuptools import Extension, setup
+
+MSVC = sys.platform == "win32"
+BOUNDS_CHECKS = os.environ.get("SKCRF_BOUNDSCHECK") == "1"
+SANITIZE = ["-fsanitize=address,undefined", "-fno-sanitize-recover=undefined", "-g"]
+LINK_FLAGS = SANITIZE if os.environ.get("SKCRF_SANITIZE") == "1" else []
+COMPILE_FLAGS = ["/O2"] if MSVC else ["-O3", "-g0", "-fno-math-errno", *LINK_FLAGS]
+
+INSTRUCTION_SETS = {"portable": []}
+if sysconfig.get_platform().endswith("x86_64"):
+    INSTRUCTION_SETS["avx2"] = ["-mavx2", "-mfma"]
+    INSTRUCTION_SETS["avx512"] = ["-mavx512f", "-mavx512dq", "-mfma"]
+
+
+def extension(name: str, source: Path, flags: list[str]) -> Extension:
+    return Extension(
+        name,
+        [source.as_posix()],
+        include_dirs=["skcrf"],
+        depends=[header.as_posix() for header in Path("skcrf").rglob("*.h")],
+        extra_compile_args=COMPILE_FLAGS + flags,
+        extra_link_args=LINK_FLAGS,
+    )
+
+
+def plain_modules() -> list[Extension]:
+    sources = sorted(set(Path("skcrf").rglob("*.pyx")) - {Path("skcrf/_inference.pyx")})
+    return [extension(".".join(source.with_suffix("").parts), source, []) for source in sources]
+
+
+def kernel_modules() -> list[Extension]:
+    """One source, built for each instruction set and precision; skcrf._kernels picks at run time."""
+    modules = []
+    for instructions, flags in INSTRUCTION_SETS.items():
+        for bits in (32, 64):
+            source = Path("build", "kernels", f"{instructions}_{bits}.pyx")
+            if not source.exists():
+                source.parent.mkdir(parents=True, exist_ok=True)
+                source.write_text('include "skcrf/_kernels/module.pxi"\n')
+            modules.append(extension(f"skcrf._kernels.{source.stem}", source, [*flags, f"-DREAL_BITS={bits}"]))
+    return modules
+
+
+setup(
+    ext_modules=cythonize(
+        plain_modules(),
+        build_dir="build/checked" if BOUNDS_CHECKS else "build/c",
+        compiler_directives={
+            "language_level": 3,
+            "boundscheck": BOUNDS_CHECKS,
+            "initializedcheck": BOUNDS_CHECKS,
+            "wraparound": False,
+            "cdivision": True,
+        },
+    ),
+    options={"build_ext": {"parallel": os.cpu_count()}},
+)

@@ -1,0 +1,135 @@
+"""Checks on the shape of users' input and parameters, shared by every public entry point."""
+
+import math
+import numbers
+from collections.abc import Collection, Iterable, Iterator, Mapping, Set
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+from scipy import sparse
+
+
+def iter_sequences(data: Any, name: str = "X") -> Iterator[Any]:
+    """Yield each sequence of `data` as a list, a tuple or an array, without holding the others."""
+    if hasattr(data, "columns") and hasattr(data, "dtypes"):
+        raise TypeError(
+            f"{name} is a DataFrame, but must be a list of sequences. For a table with a row per token, "
+            "use skcrf.datasets.from_frame."
+        )
+    if sparse.issparse(data):
+        raise TypeError(
+            f"{name} is one sparse matrix, but must be a list of sequences. For a matrix with a row per "
+            "token, use SequenceMatrix.from_arrays(matrix, lengths)."
+        )
+    if not _is_ordered_collection(data):
+        raise TypeError(f"{name} must be a list of sequences, not {describe(data)}.")
+    for index, sequence in enumerate(data):
+        if isinstance(sequence, (list, tuple)) or sparse.issparse(sequence):
+            yield sequence
+        elif not _is_ordered_collection(sequence):
+            split = " Split text into tokens first." if name == "X" and isinstance(sequence, str) else ""
+            raise TypeError(
+                f"{name} must be a list of sequences, but {name}[{index}] (sequence {index}) is "
+                f"{describe(sequence)}. For a single sequence, pass [sequence].{split}"
+            )
+        elif isinstance(sequence, np.ndarray):
+            yield sequence
+        elif hasattr(sequence, "columns"):
+            raise TypeError(
+                f"{name}[{index}] (sequence {index}) is a DataFrame. Use skcrf.datasets.from_frame on the "
+                "whole table, or .to_dict('records') or .to_numpy() on each part."
+            )
+        else:
+            yield list(sequence)
+
+
+def _is_ordered_collection(value: Any) -> bool:
+    if isinstance(value, np.ndarray):
+        return value.ndim > 0
+    return isinstance(value, Iterable) and not isinstance(value, (str, bytes, Mapping, Set))
+
+
+def describe(value: Any) -> str:
+    """A value and its type, short enough for an error message."""
+    text = repr(value)
+    return f"{text if len(text) <= 50 else text[:47] + '...'} ({type(value).__name__})"
+
+
+def is_missing(value: Any) -> bool:
+    """Whether a value is None, NaN or pandas' NA."""
+    if isinstance(value, (float, np.floating)):
+        return math.isnan(value)
+    return value is None or type(value).__name__ in ("NAType", "NaTType")
+
+
+def check_same_lengths(first: ArrayLike, second: ArrayLike, names: tuple[str, str] = ("X", "y")) -> None:
+    """Refuse two lists of sequences, given by their lengths, that do not pair up token for token."""
+    first, second = np.asarray(first), np.asarray(second)
+    if len(first) != len(second):
+        raise ValueError(f"{names[0]} has {len(first)} sequences, but {names[1]} has {len(second)}.")
+    for index in np.flatnonzero(first != second)[:1]:
+        raise ValueError(
+            f"The lengths of sequence {index} differ: {first[index]} tokens in {names[0]}, "
+            f"but {second[index]} in {names[1]}."
+        )
+
+
+def check_sample_weight(sample_weight: Any, n_sequences: int) -> NDArray[np.float64]:
+    """One finite, non-negative weight per sequence."""
+    if sample_weight is None:
+        return np.ones(n_sequences)
+    rule = f"sample_weight must hold one number per sequence ({n_sequences}), not one per token"
+    try:
+        values = list(sample_weight) if isinstance(sample_weight, Iterator) else sample_weight
+        weights = np.array(values, dtype=np.float64)
+    except (TypeError, ValueError) as error:
+        raise ValueError(f"{rule}; got {describe(sample_weight)}.") from error
+    if weights.ndim == 0:
+        weights = np.full(n_sequences, weights)
+    if weights.shape != (n_sequences,):
+        raise ValueError(f"{rule}; got shape {weights.shape}.")
+    for index in np.flatnonzero(~np.isfinite(weights) | (weights < 0))[:1]:
+        raise ValueError(
+            f"sample_weight must be finite and not negative, but is {weights[index]} for sequence {index}."
+        )
+    return weights
+
+
+def check_number(
+    name: str,
+    value: Any,
+    low: float = 0,
+    high: float = math.inf,
+    *,
+    integer: bool = False,
+    exclusive: bool = False,
+) -> None:
+    """Refuse a parameter that is not a finite number from `low` to `high`."""
+    kind = "an integer" if integer else "a finite number"
+    if high == math.inf:
+        rule = f"{name} must be {kind} {'>' if exclusive else '>='} {low}, not {describe(value)}."
+    else:
+        rule = f"{name} must be {kind} {'strictly ' * exclusive}between {low} and {high}, not {describe(value)}."
+    if isinstance(value, bool) or not isinstance(value, numbers.Integral if integer else numbers.Real):
+        raise ParameterError(rule)
+    number = float(value)
+    if not (math.isfinite(number) and (low < number < high if exclusive else low <= number <= high)):
+        raise ParameterError(rule)
+
+
+def check_option(name: str, value: Any, options: Collection[Any]) -> None:
+    """Refuse a parameter that is none of `options`."""
+    if not (value is None or isinstance(value, (str, numbers.Integral))) or value not in options:
+        raise ParameterError(f"{name} must be one of {', '.join(map(repr, options))}, not {describe(value)}.")
+
+
+def check_flags(**flags: Any) -> None:
+    """Refuse parameters that are not True or False."""
+    for name, value in flags.items():
+        if not isinstance(value, (bool, np.bool_)):
+            raise ParameterError(f"{name} must be True or False, not {describe(value)}.")
+
+
+class ParameterError(ValueError, TypeError):
+    """A parameter of the wrong type or range. Like scikit-learn's, it is caught as either."""
