@@ -45,7 +45,9 @@ def kernel_modules() -> list[Extension]:
             if not source.exists():
                 source.parent.mkdir(parents=True, exist_ok=True)
                 source.write_text('include "skcrf/_kernels/module.pxi"\n')
-            modules.append(extension(f"skcrf._kernels.{source.stem}", source, [*flags, f"-DREAL_BITS={bits}"]))
+            modules.append(
+                extension(f"skcrf._kernels.{source.stem}", source, [*flags, f"-DREAL_BITS={bits}"])
+            )
     return modules
 
 

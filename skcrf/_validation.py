@@ -110,7 +110,9 @@ def check_number(
     if high == math.inf:
         rule = f"{name} must be {kind} {'>' if exclusive else '>='} {low}, not {describe(value)}."
     else:
-        rule = f"{name} must be {kind} {'strictly ' * exclusive}between {low} and {high}, not {describe(value)}."
+        rule = (
+            f"{name} must be {kind} {'strictly ' * exclusive}between {low} and {high}, not {describe(value)}."
+        )
     if isinstance(value, bool) or not isinstance(value, numbers.Integral if integer else numbers.Real):
         raise ParameterError(rule)
     number = float(value)

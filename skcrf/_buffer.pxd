@@ -1,0 +1,54 @@
+from cpython.unicode cimport PyUnicode_DATA, PyUnicode_GET_LENGTH
+from libc.stdint cimport int32_t, int64_t
+from libc.string cimport memcpy
+
+cdef extern from "Python.h":
+    bint PyUnicode_IS_COMPACT_ASCII(object text)
+
+cimport cython
+
+
+@cython.final
+cdef class Buffer:
+    cdef bytearray storage
+    cdef char* data
+    cdef Py_ssize_t size, capacity
+
+    cdef int grow(self, Py_ssize_t extra) except -1
+    cdef int put_encoded(self, object text) except -1
+    cpdef object release(self, dtype)
+
+
+cdef inline char* claim(Buffer buffer, Py_ssize_t n_bytes) except NULL:
+    """Lengthen the buffer, and return where the new bytes start."""
+    if buffer.size + n_bytes > buffer.capacity:
+        buffer.grow(n_bytes)
+    buffer.size += n_bytes
+    return buffer.data + buffer.size - n_bytes
+
+
+cdef inline int put_bytes(Buffer buffer, const char* source, Py_ssize_t n_bytes) except -1:
+    memcpy(claim(buffer, n_bytes), source, n_bytes)
+    return 0
+
+
+cdef inline int put_text(Buffer buffer, object text) except -1:
+    """Append a str as UTF-8."""
+    if PyUnicode_IS_COMPACT_ASCII(text):
+        return put_bytes(buffer, <const char*> PyUnicode_DATA(text), PyUnicode_GET_LENGTH(text))
+    return buffer.put_encoded(text)
+
+
+cdef inline int put_int32(Buffer buffer, int32_t value) except -1:
+    (<int32_t*> claim(buffer, 4))[0] = value
+    return 0
+
+
+cdef inline int put_int64(Buffer buffer, int64_t value) except -1:
+    (<int64_t*> claim(buffer, 8))[0] = value
+    return 0
+
+
+cdef inline int put_double(Buffer buffer, double value) except -1:
+    (<double*> claim(buffer, 8))[0] = value
+    return 0

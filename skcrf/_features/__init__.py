@@ -1,0 +1,1 @@
+"""From tokens or feature dicts to a SequenceMatrix."""

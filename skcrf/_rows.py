@@ -1,0 +1,129 @@
+"""Ragged arrays: runs of items given by offsets, and sparse rows built on them."""
+
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+from scipy import sparse
+
+
+def offsets_of(lengths: ArrayLike) -> NDArray[np.int64]:
+    """Where each run starts, then where the last ends."""
+    lengths = np.asarray(lengths)
+    offsets = np.zeros(len(lengths) + 1, dtype=np.int64)
+    np.cumsum(lengths, out=offsets[1:], dtype=np.int64)
+    return offsets
+
+
+def split(items: Any, offsets: NDArray[np.int64]) -> list[Any]:
+    """The runs of a flat list or array."""
+    bounds = offsets.tolist()
+    return [items[start:stop] for start, stop in zip(bounds, bounds[1:], strict=False)]  # noqa: RUF007
+
+
+def take_runs(items: NDArray[Any], offsets: NDArray[np.int64], runs: NDArray[Any]) -> NDArray[Any]:
+    """The chosen runs, end to end."""
+    bounds = zip(offsets[runs].tolist(), offsets[runs + 1].tolist(), strict=True)
+    return np.concatenate([items[:0], *(items[start:stop] for start, stop in bounds)])
+
+
+def locate(position: int, offsets: NDArray[np.int64]) -> tuple[int, int]:
+    """The run that holds a flat position, and the place in that run."""
+    run = int(np.searchsorted(offsets, position, side="right")) - 1
+    return run, int(position - offsets[run])
+
+
+def place_of(token: int, offsets: NDArray[np.int64]) -> str:
+    """A flat token position as error messages name it."""
+    return "sequence {}, token {}".format(*locate(token, offsets))
+
+
+def check_offsets(offsets: NDArray[np.int64], total: int, what: str) -> None:
+    if offsets.ndim != 1 or not len(offsets) or offsets[0] or (offsets[1:] < offsets[:-1]).any():
+        raise ValueError(f"The {what} are out of range: they must start at 0 and never fall.")
+    if offsets[-1] != total:
+        raise ValueError(f"The {what} are out of range: they end at {offsets[-1]}, not at {total}.")
+
+
+class Rows(NamedTuple):
+    """Compressed sparse rows. A column may repeat in a row, and a stored value may be zero."""
+
+    indptr: NDArray[np.int64]
+    indices: NDArray[np.int32]
+    values: NDArray[np.float64] | None = None  # None when all are 1
+
+    @classmethod
+    def empty(cls, n_rows: int) -> "Rows":
+        return cls(np.zeros(n_rows + 1, dtype=np.int64), np.empty(0, dtype=np.int32))
+
+    @classmethod
+    def from_scipy(cls, matrix: Any) -> "Rows":
+        if matrix.format in ("csr", "csc"):
+            # SciPy's conversions trust these arrays.
+            n_inner = matrix.shape[matrix.format == "csr"]
+            cls(matrix.indptr, matrix.indices, matrix.data).check(
+                matrix.shape[matrix.format == "csc"], n_inner
+            )
+        if matrix.shape[1] >= 2**31:
+            raise ValueError(f"A matrix may have at most {2**31 - 1:,} columns, not {matrix.shape[1]:,}.")
+        if matrix.dtype.kind not in "biuf":
+            raise TypeError(f"Feature values must be real numbers, not {matrix.dtype}.")
+        csr = matrix.tocsr()
+        values = None if (csr.data == 1).all() else csr.data.astype(np.float64)
+        return cls(csr.indptr.astype(np.int64), csr.indices.astype(np.int32), values)
+
+    @classmethod
+    def side_by_side(cls, parts: Sequence["Rows"], widths: Sequence[int]) -> "Rows":
+        matrices = [part.to_scipy(width) for part, width in zip(parts, widths, strict=True)]
+        return cls.from_scipy(sparse.hstack(matrices, format="csr"))
+
+    def all_values(self) -> NDArray[np.float64]:
+        return np.ones(len(self.indices)) if self.values is None else self.values
+
+    def row_of_each_entry(self) -> NDArray[np.int64]:
+        return np.repeat(np.arange(len(self.indptr) - 1), np.diff(self.indptr))
+
+    def to_scipy(self, width: int) -> Any:
+        arrays = self.all_values(), self.indices, self.indptr
+        return sparse.csr_array(arrays, shape=(len(self.indptr) - 1, width), copy=True)
+
+    def between(self, start: int, stop: int) -> "Rows":
+        """Rows `start` to `stop`, sharing this one's entries."""
+        entries = slice(self.indptr[start], self.indptr[stop])
+        values = None if self.values is None else self.values[entries]
+        return Rows(self.indptr[start : stop + 1] - entries.start, self.indices[entries], values)
+
+    def take_runs(self, offsets: NDArray[np.int64], runs: NDArray[Any]) -> "Rows":
+        """The chosen runs of rows, end to end."""
+        entry_offsets = self.indptr[offsets]
+        return Rows(
+            offsets_of(take_runs(np.diff(self.indptr), offsets, runs)),
+            take_runs(self.indices, entry_offsets, runs),
+            None if self.values is None else take_runs(self.values, entry_offsets, runs),
+        )
+
+    def keep(self, entries: NDArray[np.bool_]) -> "Rows":
+        """Only the entries that are marked."""
+        dropped = np.flatnonzero(~entries)
+        values = None if self.values is None else self.values[entries]
+        return Rows(self.indptr - np.searchsorted(dropped, self.indptr), self.indices[entries], values)
+
+    def renumber(self, new_columns: NDArray[np.int32]) -> "Rows":
+        """Move column c to new_columns[c], and drop it if that is -1."""
+        moved = self._replace(indices=new_columns[self.indices])
+        return moved.keep(moved.indices >= 0)
+
+    def check(self, n_rows: int, width: int) -> None:
+        """Refuse anything that would send a kernel outside an array."""
+        check_offsets(self.indptr, len(self.indices), "offsets of the sparse rows")
+        if len(self.indptr) != n_rows + 1:
+            raise ValueError(f"There are {len(self.indptr) - 1} sparse rows, where {n_rows} belong.")
+        if self.values is not None and self.values.shape != self.indices.shape:
+            raise ValueError(f"There are {len(self.values)} sparse values for {len(self.indices)} indices.")
+        if len(self.indices) and not 0 <= self.indices.min() <= self.indices.max() < width:
+            entry = int(np.argmax((self.indices < 0) | (self.indices >= width)))
+            raise ValueError(
+                f"Index {self.indices[entry]} in sparse row {locate(entry, self.indptr)[0]} is out of range "
+                f"for {width} columns."
+            )
