@@ -235,8 +235,8 @@ class SequenceMatrix:
 
     def _refuse(self, value: float, token: int, column: int) -> None:
         raise ValueError(
-            f"Feature values must be finite, not NaN or infinite, but {self._space.name(column)!r} is {value} "
-            f"at {place_of(token, self._offsets)}."
+            f"Feature values must be finite, not NaN or infinite, but {self._space.name(column)!r} is "
+            f"{value} at {place_of(token, self._offsets)}."
         )
 
 
