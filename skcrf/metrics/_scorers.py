@@ -1,0 +1,66 @@
+"""The measures as values for the ``scoring`` parameter of scikit-learn's searches and cross-validation."""
+
+from collections.abc import Callable
+from typing import Any
+
+from sklearn import config_context
+from sklearn.metrics import make_scorer
+from sklearn.utils.metadata_routing import MetadataRequest
+
+from ._log_loss import log_loss
+from ._span_scores import span_f1_score, span_precision_score, span_recall_score
+from ._token_scores import (
+    many_to_one_accuracy_score,
+    sequence_accuracy_score,
+    token_accuracy_score,
+    token_f1_score,
+    token_precision_score,
+    token_recall_score,
+)
+
+
+def _scorer(measure: Callable[..., Any]) -> Any:
+    # The scorers are shared, so they ask for weights from the start and nobody needs to change them.
+    with config_context(enable_metadata_routing=True):
+        return make_scorer(measure).set_score_request(sample_weight=True)
+
+
+class _NegLogLossScorer:
+    """Minus `log_loss`. Not from make_scorer, which takes probabilities only from flat classifiers."""
+
+    def __init__(self) -> None:
+        self._request: bool | str | None = True
+
+    def __call__(self, estimator: Any, X: Any, y: Any, sample_weight: Any = None) -> float:
+        return -log_loss(
+            y, estimator.predict_proba(X), labels=estimator.classes_, sample_weight=sample_weight
+        )
+
+    def __repr__(self) -> str:
+        return "neg_log_loss_scorer"
+
+    def set_score_request(self, *, sample_weight: bool | str | None) -> "_NegLogLossScorer":
+        """Say whether, or under which name, metadata routing passes weights to this scorer."""
+        self._request = sample_weight
+        return self
+
+    def get_metadata_routing(self) -> MetadataRequest:
+        request = MetadataRequest(owner=repr(self))
+        request.score.add_request(param="sample_weight", alias=self._request)
+        return request
+
+    def _accept_sample_weight(self) -> bool:
+        # Without routing, a search that is given weights calls this on each scorer of a dict.
+        return True
+
+
+token_accuracy_scorer = _scorer(token_accuracy_score)
+token_precision_scorer = _scorer(token_precision_score)
+token_recall_scorer = _scorer(token_recall_score)
+token_f1_scorer = _scorer(token_f1_score)
+sequence_accuracy_scorer = _scorer(sequence_accuracy_score)
+many_to_one_accuracy_scorer = _scorer(many_to_one_accuracy_score)
+span_precision_scorer = _scorer(span_precision_score)
+span_recall_scorer = _scorer(span_recall_score)
+span_f1_scorer = _scorer(span_f1_score)
+neg_log_loss_scorer = _NegLogLossScorer()
