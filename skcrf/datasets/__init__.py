@@ -1,0 +1,27 @@
+"""Reading and writing labelled sequences, a small built-in sample, and public corpora."""
+
+from ._conll import iter_conll, read_conll, write_conll
+from ._conllu import iter_conllu, read_conllu, write_conllu
+from ._fetch import fetch_conll2000, fetch_conll2002, fetch_ewt, fetch_twpos
+from ._frames import from_frame, to_frame
+from ._jsonl import iter_jsonl, read_jsonl, write_jsonl
+from ._sample import load_sample
+
+__all__ = [
+    "fetch_conll2000",
+    "fetch_conll2002",
+    "fetch_ewt",
+    "fetch_twpos",
+    "from_frame",
+    "iter_conll",
+    "iter_conllu",
+    "iter_jsonl",
+    "load_sample",
+    "read_conll",
+    "read_conllu",
+    "read_jsonl",
+    "to_frame",
+    "write_conll",
+    "write_conllu",
+    "write_jsonl",
+]

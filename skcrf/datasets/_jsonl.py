@@ -1,0 +1,212 @@
+"""JSON lines: an object for each sequence, with lists of tokens and of tags."""
+
+import json
+import numbers
+from collections.abc import Iterable, Iterator, Mapping
+from typing import Any
+
+from .._validation import describe
+from ._reading import (
+    Corpus,
+    File,
+    FormatError,
+    Sentence,
+    Share,
+    as_columns,
+    collect,
+    error_at,
+    no_sharing,
+    open_lines,
+    sharing,
+    stream,
+)
+from ._writing import check_text, check_width, format_rows, write_text
+
+_USUAL_LABEL_KEYS = ("ner_tags", "tags", "labels")
+
+
+def read_jsonl(
+    path: File,
+    label: str | None = "auto",
+    *,
+    columns: Any = "tokens",
+    names: Any = None,
+    encoding: str = "utf-8",
+) -> Corpus:
+    """Read lines such as ``{"tokens": ["Ana", "sings"], "ner_tags": [1, 0]}``, as Hugging Face exports them.
+
+    Parameters
+    ----------
+    path : path or open file
+        A name that ends in ``.gz`` is decompressed.
+    label : str or None, default="auto"
+        The key of the labels, which are strings or integers. "auto" takes whichever one of "ner_tags",
+        "tags" and "labels" the first object has. None to read no labels.
+    columns : str or list of str, default="tokens"
+        The keys of the input columns. Integers in them become strings.
+    names : list or dict, optional
+        The name of each integer label, such as ``["O", "B-PER", "I-PER"]``.
+    encoding : str, default="utf-8"
+        The encoding of a path or a binary file.
+
+    Returns
+    -------
+    X : list of lists
+        Each token is a string if there is one input column, or else a tuple of strings.
+    y : list of lists, or None
+        None if `label` is.
+    """
+    return collect(_sentences(path, label, columns, names, encoding, sharing()), label is not None)
+
+
+def iter_jsonl(
+    path: File,
+    label: str | None = "auto",
+    *,
+    columns: Any = "tokens",
+    names: Any = None,
+    encoding: str = "utf-8",
+    keep_input: bool = False,
+) -> Iterator[tuple[Any, ...]]:
+    """Read JSON lines one sequence at a time, in constant memory.
+
+    Parameters
+    ----------
+    path, label, columns, names, encoding
+        As for `read_jsonl`.
+    keep_input : bool, default=False
+        Yield a third item: the line's whole object, as a dict.
+
+    Yields
+    ------
+    tokens : list
+    labels : list or None
+    """
+    return stream(_sentences(path, label, columns, names, encoding, no_sharing), keep_input)
+
+
+def write_jsonl(X: Any, y: Any, path: File, label: str = "tags", *, columns: Any = "tokens") -> None:
+    """Write JSON lines in UTF-8. They can hold any text, integer labels and empty sequences.
+
+    What `read_jsonl` would not give back the same is refused, and an existing file then stays as it was.
+
+    Parameters
+    ----------
+    X : iterable of sequences
+        Each token is a string or a tuple of strings.
+    y : iterable of sequences of str or int, or None
+        The labels, if any.
+    path : path or open file
+        A name that ends in ``.gz`` is compressed.
+    label : str, default="tags"
+        The key for the labels.
+    columns : str or list of str, default="tokens"
+        The key for each column of a token.
+    """
+    inputs = as_columns(columns, None if y is None else label)
+    keys = inputs if y is None else [*inputs, label]
+    if not all(isinstance(key, str) for key in keys):
+        raise TypeError(f"label and columns must be strings, not {keys}.")
+
+    def format_row(position: int, values: list[Any], tag: list[Any]) -> list[Any]:
+        check_width(values, inputs)
+        is_number = bool(tag) and isinstance(tag[0], numbers.Integral) and not isinstance(tag[0], bool)
+        for value in values if is_number else values + tag:
+            check_text(value, "utf-8")
+        return [*values, int(tag[0])] if is_number else values + tag
+
+    records = (
+        {key: [row[i] for row in rows] for i, key in enumerate(keys)}
+        for rows in format_rows(X, y, format_row)
+    )
+    write_text(path, (json.dumps(record, ensure_ascii=False) + "\n" for record in records), "utf-8")
+
+
+def _sentences(
+    file: File, label: str | None, columns: Any, names: Any, encoding: str, share: Share
+) -> Iterator[Sentence]:
+    keys, lookup = as_columns(columns, label), _name_table(names)
+    with open_lines(file, encoding) as lines:
+        for number, line in lines:
+            if not line.strip(" \t\r\n"):
+                continue
+            try:
+                record = _parse(line)
+                if label == "auto":
+                    label = _label_key(record, keys)
+                tokens = _tokens(record, keys, share)
+                labels = None if label is None else _labels(record, label, len(tokens), lookup, share)
+            except FormatError as error:
+                raise error_at(file, number, error) from None
+            yield tokens, labels, record
+
+
+def _name_table(names: Any) -> dict[int, Any] | None:
+    if names is None:
+        return None
+    if isinstance(names, (str, set)) or not isinstance(names, Iterable):
+        raise TypeError(f"names must be a list, or a dict from numbers to names, not {describe(names)}.")
+    pairs = names.items() if isinstance(names, Mapping) else enumerate(names)
+    return {int(number): name for number, name in pairs}  # a table that came from JSON has strings as keys
+
+
+def _parse(line: str) -> dict[str, Any]:
+    rule = "each line must be one JSON object"
+    try:
+        record = json.loads(line)
+    except json.JSONDecodeError as error:
+        raise FormatError(f"{rule}. {error.msg} (character {error.pos + 1}).") from None
+    except (RecursionError, ValueError) as error:
+        raise FormatError(f"{rule}: {error}.") from None
+    if not isinstance(record, dict):
+        raise FormatError(f"{rule}, not {describe(record)}.")
+    return record
+
+
+def _label_key(record: dict[str, Any], inputs: list[str]) -> str:
+    found = [key for key in _USUAL_LABEL_KEYS if key in record and key not in inputs]
+    if len(found) != 1:
+        raise FormatError(
+            f"cannot tell which of the keys {list(record)} holds the labels. Name it with the label option, "
+            "or pass label=None if there are none."
+        )
+    return found[0]
+
+
+def _values(record: dict[str, Any], key: str, length: int | None = None) -> tuple[list[Any], set[type]]:
+    """The strings and integers under a key, and their types."""
+    if key not in record:
+        raise FormatError(f"there is no key {key!r}, only {list(record)}. See the label and columns options.")
+    values = record[key]
+    if not isinstance(values, list):
+        raise FormatError(f"{key!r} must be a list with an item for each token, not {describe(values)}.")
+    if length not in (None, len(values)):
+        raise FormatError(f"there are {length} tokens, but {key!r} has {len(values)} items.")
+    types = set(map(type, values))
+    if not types <= {str, int}:
+        position = next(i for i, value in enumerate(values) if type(value) not in (str, int))
+        raise FormatError(
+            f"{key}[{position}] must be a string or an integer, not {describe(values[position])}."
+        )
+    return values, types
+
+
+def _tokens(record: dict[str, Any], keys: list[str], share: Share) -> list[Any]:
+    columns: list[list[str]] = []
+    for key in keys:
+        values, types = _values(record, key, len(columns[0]) if columns else None)
+        columns.append(list(map(share, map(str, values) if int in types else values)))
+    return columns[0] if len(columns) == 1 else list(zip(*columns, strict=True))
+
+
+def _labels(
+    record: dict[str, Any], key: str, length: int, names: dict[int, Any] | None, share: Share
+) -> list[Any]:
+    values, _ = _values(record, key, length)
+    try:
+        return list(map(share if names is None else names.__getitem__, values))
+    except KeyError as error:
+        value = error.args[0]
+        raise FormatError(
+            f"{key}[{values.index(value)}] is {value!r}, which has no entry in names."
+        ) from None
