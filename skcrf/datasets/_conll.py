@@ -159,8 +159,8 @@ def _line_parser(
         row = _split(line, on_tabs)
         if len(row) != width:
             raise FormatError(
-                f"found {len(row)} columns in {line.strip()[:50]!r}, but the first row has {width}, separated by "
-                f"{'tabs' if on_tabs else 'spaces'}."
+                f"found {len(row)} columns in {line.strip()[:50]!r}, but the first row has {width}, "
+                f"separated by {'tabs' if on_tabs else 'spaces'}."
             )
         if target is not None and not row[target]:
             raise FormatError("the label is empty.")

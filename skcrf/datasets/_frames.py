@@ -125,7 +125,7 @@ def to_frame(X: Any, y: Any = None, *, columns: Any = None) -> Any:
             row = [token[n] for n in names if n in token] if isinstance(token, Mapping) else values_of(token)
             if len(row) != len(names) or (columns is None and len(_default_names(token)) != len(names)):
                 raise ValueError(
-                    f"Sequence {index}, token {position}: {describe(token)} does not have the columns {names}."
+                    f"Sequence {index}, token {position}: expected columns {names}, got {describe(token)}."
                 )
             rows.append(row)
         ids += [index] * len(tokens)

@@ -107,12 +107,14 @@ def write_jsonl(X: Any, y: Any, path: File, label: str = "tags", *, columns: Any
     keys = inputs if y is None else [*inputs, label]
     if not all(isinstance(key, str) for key in keys):
         raise TypeError(f"label and columns must be strings, not {keys}.")
+    label_types: set[type] = set()
 
     def format_row(position: int, values: list[Any], tag: list[Any]) -> list[Any]:
         check_width(values, inputs)
         is_number = bool(tag) and isinstance(tag[0], numbers.Integral) and not isinstance(tag[0], bool)
         for value in values if is_number else values + tag:
             check_text(value, "utf-8")
+        _check_one_type(label_types, [int if is_number else str])
         return [*values, int(tag[0])] if is_number else values + tag
 
     records = (
@@ -126,6 +128,7 @@ def _sentences(
     file: File, label: str | None, columns: Any, names: Any, encoding: str, share: Share
 ) -> Iterator[Sentence]:
     keys, lookup = as_columns(columns, label), _name_table(names)
+    label_types: set[type] = set()
     with open_lines(file, encoding) as lines:
         for number, line in lines:
             if not line.strip(" \t\r\n"):
@@ -136,9 +139,16 @@ def _sentences(
                     label = _label_key(record, keys)
                 tokens = _tokens(record, keys, share)
                 labels = None if label is None else _labels(record, label, len(tokens), lookup, share)
+                _check_one_type(label_types, map(type, labels or ()))
             except FormatError as error:
                 raise error_at(file, number, error) from None
             yield tokens, labels, record
+
+
+def _check_one_type(seen: set[type], types: Iterable[type]) -> None:
+    seen.update(types)
+    if len(seen) > 1:
+        raise FormatError("some labels are strings and some are integers.")
 
 
 def _name_table(names: Any) -> dict[int, Any] | None:

@@ -59,8 +59,8 @@ def open_lines(file: File, encoding: str) -> Iterator[Iterator[tuple[int, str]]]
             yield enumerate(chain([text.readline().removeprefix("\ufeff")], text), 1)
         except UnicodeError as error:
             raise ValueError(
-                f"{name_of(file)} is not {getattr(text, 'encoding', encoding)} text ({_near(error)}). Name its "
-                "encoding with the encoding option, such as encoding='latin-1' or encoding='utf-16'."
+                f"{name_of(file)} is not {getattr(text, 'encoding', encoding)} text ({_near(error)}). "
+                "Name its encoding with the encoding option, such as encoding='latin-1' or encoding='utf-16'."
             ) from None
         except (EOFError, gzip.BadGzipFile, zlib.error) as error:
             raise ValueError(f"{name_of(file)} is not a whole gzip file: {error}.") from None

@@ -2,7 +2,6 @@
 
 import codecs
 import gzip
-import io
 import os
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack
@@ -83,8 +82,8 @@ def as_blocks(sequences: Iterator[list[str]]) -> Iterator[str]:
 
 
 def write_text(file: File, parts: Iterator[str], encoding: str) -> None:
-    if isinstance(file, io.TextIOBase):
-        file.writelines(parts)
+    if hasattr(file, "encoding"):  # open in text mode
+        file.writelines(parts)  # type: ignore[union-attr]
         return
     with ExitStack() as stack:
         binary: Any = file
