@@ -1,11 +1,13 @@
 """Sequence labelling with linear-chain models, as scikit-learn estimators."""
 
 from ._features.dicts import DictSequenceVectorizer
+from ._features.templates import TemplateVectorizer
 from ._matrix import SequenceMatrix
 from ._version import __version__
 
 __all__ = [
     "DictSequenceVectorizer",
     "SequenceMatrix",
+    "TemplateVectorizer",
     "__version__",
 ]

@@ -1,0 +1,22 @@
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from .._rows import Rows
+from .._vocabulary import Vocabulary
+from .sources import Source, Values
+
+class Block:
+    def __init__(
+        self, values: Values, vocabulary: Vocabulary | None, n_hashed: int, growing: bool, skips_first: bool
+    ) -> None: ...
+    def add_template(
+        self, terms: list[tuple[Source, int, int, bool]], literals: tuple[str, ...], native: bool
+    ) -> None: ...
+    def finish(self) -> Rows: ...
+
+class Extractor:
+    def __init__(self, values: Values, sources: list[Source], blocks: list[Block]) -> None: ...
+    def read(self, tokens: tuple[Any, ...]) -> None: ...
+    def finish(self) -> NDArray[np.int64]: ...

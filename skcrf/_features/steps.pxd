@@ -1,0 +1,21 @@
+cimport cython
+
+
+@cython.final
+cdef class Padding:
+    cdef readonly str text
+
+
+@cython.final
+cdef class Step:
+    cdef readonly str name
+    cdef int operation
+    cdef Py_ssize_t size
+    cdef object function
+
+    cdef object run(self, object value)
+    cdef object run_on_text(self, str text)
+    cdef object run_on_each(self, tuple texts)
+
+
+cpdef object normalized(object value)

@@ -1,0 +1,214 @@
+"""Tokens to a SequenceMatrix, through feature templates."""
+
+import itertools
+import operator
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from typing import Any, NamedTuple
+
+from sklearn.utils.validation import check_is_fitted
+
+from .._matrix import SequenceMatrix
+from .._space import Columns, FeatureSpace
+from .._validation import iter_sequences
+from .base import SequenceVectorizer, drop_rare
+from .plan import Plan, Recipe
+from .token_reader import TokenReader
+
+_MOST_IDLE_READERS = 16
+
+
+class _Cache(NamedTuple):
+    """What is derived from a vectorizer's state. It holds while each of `key` is the same object."""
+
+    key: tuple[Any, ...]
+    plan: Plan
+    space: FeatureSpace
+    idle_readers: list[TokenReader]
+
+
+class TemplateVectorizer(SequenceVectorizer):
+    r"""Turn sequences of tokens into a SequenceMatrix, with features that templates describe.
+
+    A token is a string, a tuple or list of columns, or a dict of them. `X` may be a generator, which is
+    read once. A template names a column, an offset from the token, and functions to apply::
+
+        bias    word[0]    word[-2..2].lower    word[0].lower.suffix(3)    word[0].shape
+        pos[-1]|pos[0]     word[0].matches(\d{4})     word[0].lexicon(cities)
+
+    The manual's page on features has the whole language.
+
+    Parameters
+    ----------
+    templates : str or list of str, default="default"
+        Templates, lines of a CRF++ or Wapiti template file, and presets: ``"default"``, ``"pos"`` and
+        ``"ner"`` read words alone, and ``"chunk"`` reads words and their tags.
+    columns : list of str, optional
+        The names of a token's columns. By default they are ``word`` and ``pos``, or the keys of the
+        first token if that is a dict.
+    edge_templates : str or list of str, optional
+        Templates whose features score the pair of a token's label and the label before it.
+    lexicons : dict, optional
+        For ``.lexicon(name)``: lists of words or phrases, or dicts from them to classes.
+    embeddings : dict, optional
+        For ``.embedding(name)``: dicts from words to vectors, or ``(words, matrix)`` pairs.
+    functions : dict, optional
+        For ``.name``: functions of one value that return a string, a bool, a number, None or several
+        strings. Their results are remembered, so they must depend on that value alone.
+    min_count : int, default=1
+        Keep the sparse and edge features that occur at least this often.
+    n_features : int, optional
+        Hash the sparse features into this many columns, and the edge features into as many more. There
+        is then no vocabulary, and `transform` needs no `fit`.
+
+    Attributes
+    ----------
+    templates_, edge_templates_ : list of str
+        The templates in use, with presets, windows and ranges written out.
+    columns_ : list of str
+        The names of the columns.
+    lexicons_, embeddings_, functions_ : dict
+        The parameters of those names, as they were in `fit`.
+
+    Examples
+    --------
+    >>> vectorizer = TemplateVectorizer(["word[-1..0].lower", "word[0].istitle"])
+    >>> vectorizer.inverse_transform(vectorizer.fit_transform([["Lima"]]))
+    [[{'word[-1].lower=<s>': 1.0, 'word[0].lower=lima': 1.0, 'word[0].istitle': 1.0}]]
+    """
+
+    templates_: list[str]
+    edge_templates_: list[str]
+    columns_: list[str]
+    lexicons_: dict[str, Any]
+    embeddings_: dict[str, Any]
+    functions_: dict[str, Callable[[Any], Any]]
+    _cache: _Cache | None = None
+
+    def __init__(
+        self,
+        templates: str | Sequence[str] = "default",
+        *,
+        columns: Sequence[str] | None = None,
+        edge_templates: str | Sequence[str] | None = None,
+        lexicons: Mapping[str, Any] | None = None,
+        embeddings: Mapping[str, Any] | None = None,
+        functions: Mapping[str, Callable[[Any], Any]] | None = None,
+        min_count: int = 1,
+        n_features: int | None = None,
+    ) -> None:
+        self.templates = templates
+        self.columns = columns
+        self.edge_templates = edge_templates
+        self.lexicons = lexicons
+        self.embeddings = embeddings
+        self.functions = functions
+        self.min_count = min_count
+        self.n_features = n_features
+
+    def fit_transform(self, X: Any, y: Any = None) -> SequenceMatrix:
+        """Learn the features of `X` and return its matrix, in one pass. `y` is ignored."""
+        self._check_size_parameters()
+        recipe, sequences = _with_columns(self._parameters(), iter_sequences(X))
+        plan = Plan(recipe)
+        matrix = TokenReader(plan, self._empty_space(plan), growing=True).read(sequences)
+        if not matrix.n_tokens and self.n_features is None:
+            raise ValueError("X has no tokens to learn features from.")
+        sparse, dense, edge = matrix._space
+        rows, sparse = drop_rare(matrix._sparse, sparse, self.min_count)
+        edge_rows = matrix._edge
+        if edge_rows is not None:
+            edge_rows, edge = drop_rare(edge_rows, edge, self.min_count)
+        space = FeatureSpace(sparse, dense, edge)
+        self._set_fitted(plan, space)
+        return SequenceMatrix._of(matrix._offsets, space, rows, matrix._dense, edge_rows)
+
+    def partial_fit(self, X: Any, y: Any = None) -> "TemplateVectorizer":
+        """Add the new features of `X` after the known ones, and return the vectorizer."""
+        self._check_size_parameters()
+        if self.min_count != 1:
+            raise ValueError("min_count needs all the data at once, so it cannot be used with partial_fit.")
+        if not self.__sklearn_is_fitted__():
+            return self.fit(X)
+        plan = self._fitted_cache().plan
+        self._set_fitted(plan, TokenReader(plan, self._space, growing=True).read(iter_sequences(X))._space)
+        return self
+
+    def transform(self, X: Any) -> SequenceMatrix:
+        """The matrix of `X`. Features that `fit` did not see are left out."""
+        sequences = iter_sequences(X)
+        is_fitted = self.__sklearn_is_fitted__()
+        if is_fitted:
+            cache = self._fitted_cache()
+        else:
+            if self.n_features is None:
+                check_is_fitted(self)
+            recipe, sequences = _with_columns(self._parameters(), sequences)
+            cache = self._hashing_cache(recipe)
+        # Each call takes a reader for itself, and gives it back only if all went well.
+        try:
+            reader = cache.idle_readers.pop()
+        except IndexError:
+            reader = TokenReader(cache.plan, cache.space, growing=not is_fitted)
+        matrix = reader.read(sequences)
+        if len(cache.idle_readers) < _MOST_IDLE_READERS:
+            cache.idle_readers.append(reader)
+        return matrix
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {name: value for name, value in super().__getstate__().items() if name != "_cache"}
+
+    def _parameters(self) -> Recipe:
+        return Recipe(*(getattr(self, name) for name in Recipe._fields))
+
+    def _fitted_recipe(self) -> Recipe:
+        """The parameters as they were in fit. One that a loader did not set is taken as it is now."""
+        state = self.__dict__
+        return Recipe(*[state.get(f"{name}_", state[name]) for name in Recipe._fields])
+
+    def _empty_space(self, plan: Plan) -> FeatureSpace:
+        width = int(self.n_features or 0)
+        has_sparse = not all(template.is_dense for template in plan.state)
+        return FeatureSpace(
+            Columns(width if has_sparse else 0), Columns(), Columns(width if plan.edge else 0)
+        )
+
+    def _set_fitted(self, plan: Plan, space: FeatureSpace) -> None:
+        fitted = {f"{name}_": value for name, value in plan.recipe._asdict().items()}
+        # One update, so that an interruption cannot leave half of each fit.
+        self.__dict__.update(fitted, _space=space, _cache=_Cache(plan.recipe, plan, space, []))
+
+    def _fitted_cache(self) -> _Cache:
+        cache, recipe = self._cache, self._fitted_recipe()
+        if cache is None or not _same_objects(cache.key, recipe):
+            cache = self._cache = _Cache(recipe, Plan(recipe), self._space, [])
+        elif cache.space is not self._space:
+            cache = self._cache = _Cache(recipe, cache.plan, self._space, [])
+        return cache
+
+    def _hashing_cache(self, recipe: Recipe) -> _Cache:
+        cache, key = self._cache, (*recipe, self.n_features, self.min_count)
+        if cache is None or not _same_objects(cache.key, key):
+            self._check_size_parameters()
+            plan = Plan(recipe)
+            cache = self._cache = _Cache(key, plan, self._empty_space(plan), [])
+        return cache
+
+
+def _same_objects(first: tuple[Any, ...], second: tuple[Any, ...]) -> bool:
+    return len(first) == len(second) and all(map(operator.is_, first, second))
+
+
+def _with_columns(recipe: Recipe, sequences: Iterator[Any]) -> tuple[Recipe, Iterator[Any]]:
+    """The recipe with the first token's keys as its columns, if it names none and that token is a dict."""
+    if recipe.columns is not None:
+        return recipe, sequences
+    seen = []
+    for sequence in sequences:
+        seen.append(sequence)
+        if len(getattr(sequence, "shape", "1")) > 1:
+            break
+        if len(sequence):
+            if isinstance(sequence[0], Mapping) and sequence[0]:
+                recipe = recipe._replace(columns=list(sequence[0]))
+            break
+    return recipe, itertools.chain(seen, sequences)
