@@ -51,17 +51,20 @@ def kernel_modules() -> list[Extension]:
     return modules
 
 
-setup(
-    ext_modules=cythonize(
-        plain_modules(),
-        build_dir="build/checked" if BOUNDS_CHECKS else "build/c",
-        compiler_directives={
-            "language_level": 3,
-            "boundscheck": BOUNDS_CHECKS,
-            "initializedcheck": BOUNDS_CHECKS,
-            "wraparound": False,
-            "cdivision": True,
-        },
-    ),
-    options={"build_ext": {"parallel": os.cpu_count()}},
-)
+if __name__ == "__main__":
+    setup(
+        ext_modules=cythonize(
+            plain_modules() + kernel_modules(),
+            include_path=["."],
+            nthreads=0 if MSVC or sys.platform == "darwin" else os.cpu_count(),
+            build_dir="build/checked" if BOUNDS_CHECKS else "build/c",
+            compiler_directives={
+                "language_level": 3,
+                "boundscheck": BOUNDS_CHECKS,
+                "initializedcheck": BOUNDS_CHECKS,
+                "wraparound": False,
+                "cdivision": True,
+            },
+        ),
+        options={"build_ext": {"parallel": os.cpu_count()}},
+    )

@@ -1,11 +1,13 @@
 """Sequence labelling with linear-chain models, as scikit-learn estimators."""
 
+from ._estimators.crf import CRF
 from ._features.dicts import DictSequenceVectorizer
 from ._features.templates import TemplateVectorizer
 from ._matrix import SequenceMatrix
 from ._version import __version__
 
 __all__ = [
+    "CRF",
     "DictSequenceVectorizer",
     "SequenceMatrix",
     "TemplateVectorizer",

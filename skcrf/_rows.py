@@ -58,6 +58,12 @@ class Rows(NamedTuple):
         return cls(np.zeros(n_rows + 1, dtype=np.int64), np.empty(0, dtype=np.int32))
 
     @classmethod
+    def from_keys(cls, keys: NDArray[np.int64], n_rows: int, width: int) -> "Rows":
+        """Ones at the sorted flat positions row * width + column."""
+        rows, columns = np.divmod(keys, max(width, 1))
+        return cls(offsets_of(np.bincount(rows, minlength=n_rows)), columns.astype(np.int32))
+
+    @classmethod
     def from_scipy(cls, matrix: Any) -> "Rows":
         if matrix.format in ("csr", "csc"):
             # SciPy's conversions trust these arrays.
@@ -83,6 +89,10 @@ class Rows(NamedTuple):
 
     def row_of_each_entry(self) -> NDArray[np.int64]:
         return np.repeat(np.arange(len(self.indptr) - 1), np.diff(self.indptr))
+
+    def keys(self, width: int) -> NDArray[np.int64]:
+        """The flat position of each entry."""
+        return self.row_of_each_entry() * width + self.indices
 
     def to_scipy(self, width: int) -> Any:
         arrays = self.all_values(), self.indices, self.indptr

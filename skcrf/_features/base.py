@@ -14,7 +14,7 @@ from .._space import Columns, FeatureSpace
 from .._validation import check_number
 
 
-class SequenceVectorizer(TransformerMixin, BaseEstimator, auto_wrap_output_keys=None):
+class SequenceVectorizer(TransformerMixin, BaseEstimator, auto_wrap_output_keys=None):  # type: ignore[call-arg]
     """A transformer whose output is a SequenceMatrix with the columns `_space`."""
 
     min_count: int

@@ -101,7 +101,7 @@ def _with_new_vectors(known: Columns, vectors: _Vectors) -> Columns:
 
 def _dense_block(vectors: _Vectors, names: Vocabulary, offsets: NDArray[np.int64]) -> NDArray[np.floating]:
     narrow = all(array.dtype == np.float32 for _, arrays in vectors.values() for array in arrays)
-    block = np.zeros((offsets[-1], len(names)), dtype=np.float32 if narrow else np.float64)
+    block: NDArray[Any] = np.zeros((offsets[-1], len(names)), dtype=np.float32 if narrow else np.float64)
     for key, (tokens, arrays) in vectors.items():
         first, size = names.find(f"{key}:0"), len(arrays[0])
         if first < 0:

@@ -1,0 +1,213 @@
+"""Inference on a batch of sequences: cut into blocks, run on threads, and checked."""
+
+from collections.abc import Callable, Iterator
+from typing import Any, TypeVar
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ._kernels import choose_kernels, padded
+from ._labels import Targets
+from ._matrix import SequenceMatrix
+from ._memory import check_memory
+from ._rows import Rows, offsets_of
+from ._space import Columns, FeatureSpace
+from ._threads import Threads, cut_evenly
+
+Floats = NDArray[np.float64]
+Result = TypeVar("Result")
+
+MOST_PATHS = 10_000
+
+
+class Scorer:
+    """A model's weights, laid out for decoding.
+
+    `state` has a row of (label, weight) per sparse feature, and `edge` one of (from * n_labels + to,
+    weight) per edge feature. `dense` is (n_dense, n_labels), or None if the dense block holds the scores.
+    """
+
+    def __init__(
+        self,
+        transitions: Floats,
+        start: Floats,
+        end: Floats,
+        state: Rows | None = None,
+        dense: Floats | None = None,
+        edge: Rows | None = None,
+    ) -> None:
+        self.n_labels, self.dense, self.moves = len(start), dense, (transitions, start, end)
+        self.kernels = choose_kernels(self.n_labels)
+        width = padded(self.n_labels, self.kernels.lanes)
+        if state is not None:
+            state = _pad_full_rows(state, width)
+        if edge is not None:
+            edge = padded_cells(edge, self.n_labels, width)._replace(values=edge.all_values())
+        self.compiled = self.kernels.Scorer(width, transitions, start, end, state, edge)
+
+
+def padded_cells(edge: Rows, n_labels: int, width: int) -> Rows:
+    """Edge weights indexed by their cell in a table of padded rows."""
+    return edge._replace(indices=edge.indices // n_labels * np.int32(width) + edge.indices % n_labels)
+
+
+def _pad_full_rows(state: Rows, width: int) -> Rows:
+    """Store in full each row that vector instructions add faster than a loop over its entries."""
+    lengths = np.diff(state.indptr)
+    full = lengths > width // 5 + 1
+    indptr = offsets_of(np.where(full, width, lengths))
+    rows = state.row_of_each_entry()
+    places = indptr[rows] + np.where(full[rows], state.indices, np.arange(len(rows)) - state.indptr[rows])
+    labels, weights = np.zeros(indptr[-1], dtype=np.int32), np.zeros(indptr[-1])
+    labels[places], weights[places] = state.indices, state.all_values()
+    return Rows(indptr, labels, weights)
+
+
+def matrix_of_scores(scores: Floats, offsets: NDArray[np.int64]) -> SequenceMatrix:
+    """Scores of shape (n_tokens, n_labels), for a scorer without state weights."""
+    return SequenceMatrix._of(offsets, FeatureSpace(dense=Columns(scores.shape[1])), None, scores)
+
+
+class Chains:
+    """The sequences of `matrix` under a scorer, and within the labels that `allowed` permits.
+
+    Results are flat, with a row per token: cut them at `offsets`.
+    """
+
+    def __init__(
+        self,
+        scorer: Scorer,
+        matrix: SequenceMatrix,
+        allowed: Targets | None = None,
+        n_threads: int = 1,
+        first_sequence: int = 0,
+    ) -> None:
+        self.scorer, self.matrix, self.allowed, self.n_threads = scorer, matrix, allowed, n_threads
+        self.offsets, self.n_labels = matrix._offsets, scorer.n_labels
+        self._masks = None if allowed is None else allowed.masks()
+        self._first_sequence = first_sequence  # its number in the user's batch, for messages
+
+    def within(self, allowed: Targets) -> "Chains":
+        """The same sequences, with `allowed` in place of any earlier restriction."""
+        return Chains(self.scorer, self.matrix, allowed, self.n_threads, self._first_sequence)
+
+    def viterbi(self) -> tuple[NDArray[np.int32], Floats]:
+        """The best label of each token, and the score of each path."""
+        parts = self._map(lambda decoder, _: decoder.viterbi())
+        labels, scores = parts[0] if len(parts) == 1 else map(np.concatenate, zip(*parts, strict=True))
+        return labels, self._checked(scores)
+
+    def best_by_marginals(self) -> NDArray[np.int32]:
+        """Among the possible paths, the one expected to have the most labels right."""
+        marginals = self.marginals()[0]
+        marginals[marginals == 0] = -np.inf
+        transitions, start, end = (np.where(scores > -np.inf, 0.0, -np.inf) for scores in self.scorer.moves)
+        scorer = Scorer(transitions, start, end)
+        return Chains(scorer, matrix_of_scores(marginals, self.offsets), None, self.n_threads).viterbi()[0]
+
+    def log_z(self, *, may_be_pathless: bool = False) -> Floats:
+        return self._checked(self._fill(None, None), may_be_pathless)
+
+    def marginals(self) -> tuple[Floats, Floats]:
+        """p(label) for each token, and log Z for each sequence."""
+        tokens = self._table(self.n_labels)
+        return tokens, self._checked(self._fill(tokens, None))
+
+    def pair_marginals(self) -> tuple[Floats, Floats, Floats]:
+        """As `marginals`, after p(label before, label) for each token: zeros at a sequence's first."""
+        pairs, tokens = self._table(self.n_labels, self.n_labels), self._table(self.n_labels)
+        return pairs, tokens, self._checked(self._fill(tokens, pairs))
+
+    def path_scores(self, labels: NDArray[np.int32]) -> Floats:
+        """The score of each sequence with these labels; -inf if they are forbidden."""
+        parts = self._map(lambda decoder, tokens: decoder.path_scores(labels[tokens]))
+        return self._checked(np.concatenate(parts), may_be_pathless=True)
+
+    def nbest(self, wanted: int) -> list[tuple[NDArray[np.int32], Floats]]:
+        """For each sequence its best paths, as the rows of an array, and their scores."""
+        longest = int(np.diff(self.offsets).max(initial=0))
+        wanted = min(int(wanted), self.n_labels ** min(longest, 64))
+        if wanted > MOST_PATHS:
+            raise ValueError(f"At most the {MOST_PATHS:,} best paths can be listed, not {wanted:,}.")
+        check_memory(
+            12.0 * wanted * self.matrix.n_tokens, f"{wanted} paths of {self.matrix.n_tokens:,} tokens"
+        )
+        parts = self._map(lambda decoder, _: decoder.nbest(wanted), effort=wanted)
+        labels, scores, counts = map(np.concatenate, zip(*parts, strict=True))
+        self._checked(scores[:, 0])
+        runs = zip(
+            self.offsets.tolist(), np.diff(self.offsets).tolist(), counts.tolist(), scores, strict=False
+        )
+        return [
+            (labels[start * wanted : start * wanted + count * length].reshape(count, length), ranked[:count])
+            for start, length, count, ranked in runs
+        ]
+
+    def sample(self, n_draws: int, random: np.random.RandomState) -> NDArray[np.int32]:
+        """Exact draws of shape (n_draws, n_tokens)."""
+        check_memory(
+            20.0 * n_draws * self.matrix.n_tokens, f"{n_draws} draws of {self.matrix.n_tokens:,} tokens"
+        )
+        uniforms = random.random_sample((n_draws, self.matrix.n_tokens))
+        parts = self._map(lambda decoder, tokens: decoder.sample(uniforms[:, tokens].copy()), effort=n_draws)
+        self._checked(np.concatenate([log_z for _, log_z in parts]))
+        return np.hstack([labels for labels, _ in parts])
+
+    def in_parts(self) -> Iterator["Chains"]:
+        """Runs of whole sequences, each small enough for its pair marginals to be held at once."""
+        for first, last in cut_evenly(self.offsets, self.matrix.n_tokens * self.n_labels**2 // 2**22 + 1):
+            allowed = self.allowed and self.allowed.take(np.arange(first, last))
+            part = self.matrix._between(first, last)
+            yield Chains(self.scorer, part, allowed, self.n_threads, self._first_sequence + first)
+
+    def _table(self, *shape: int) -> Floats:
+        n_tokens = self.matrix.n_tokens
+        what = f"the marginals of {n_tokens:,} tokens and {self.n_labels:,} labels"
+        check_memory(8.0 * n_tokens * self.n_labels ** len(shape), what)
+        return np.zeros((n_tokens, *shape))
+
+    def _fill(self, tokens: Floats | None, pairs: Floats | None) -> Floats:
+        def fill(decoder: Any, rows: slice) -> Floats:
+            return decoder.marginals(*(None if table is None else table[rows] for table in (tokens, pairs)))
+
+        return np.concatenate(self._map(fill))
+
+    def _map(self, task: Callable[[Any, slice], Result], effort: int = 1) -> list[Result]:
+        """Call task(decoder, its tokens) on each block. Blocks, and so results, are the same on any threads."""
+
+        def run(block: tuple[int, int]) -> Result:
+            part = self.matrix if len(blocks) == 1 else self.matrix._between(*block)
+            tokens = slice(self.offsets[block[0]], self.offsets[block[1]])
+            return task(self._decoder(part, tokens), tokens)
+
+        block_size = min(4096, 1 + 2**27 // (self.n_labels * (self.n_labels + effort)))
+        blocks = cut_evenly(self.offsets, self.matrix.n_tokens // block_size + 1)
+        if len(blocks) == 1:
+            return [run(blocks[0])]
+        with Threads(min(self.n_threads, len(blocks))) as threads:
+            return threads.map(run, blocks)
+
+    def _decoder(self, part: SequenceMatrix, tokens: slice) -> Any:
+        given = part._dense
+        if given is not None and self.scorer.dense is not None:
+            with np.errstate(over="ignore", invalid="ignore"):  # _checked() reports it, with the place
+                given = given @ self.scorer.dense
+        return self.scorer.kernels.Decoder(
+            self.scorer.compiled,
+            part._offsets,
+            part._sparse if part._space.sparse.width else None,
+            given,
+            part._edge,
+            None if self.allowed is None else self.allowed.ids[tokens],
+            self._masks,
+        )
+
+    def _checked(self, totals: Floats, may_be_pathless: bool = False) -> Floats:
+        sound = totals < np.inf if may_be_pathless else np.isfinite(totals)
+        if not sound.all():
+            index = int(np.argmin(sound))
+            place = f"sequence {self._first_sequence + index}"
+            if totals[index] == -np.inf:
+                raise ValueError(f"The constraints and allowed labels leave no path through {place}.")
+            raise ValueError(f"The scores of {place} overflow. Scale its feature values down.")
+        return totals

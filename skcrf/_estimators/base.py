@@ -1,0 +1,164 @@
+"""Prediction and fitted attributes, the same for every chain model."""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+from sklearn.base import BaseEstimator
+from sklearn.exceptions import NotFittedError
+from sklearn.utils import Tags
+
+from .._chains import Chains
+from .._features.encoding import matrix_for_predict
+from .._labels import RawLabels, SequenceList, Targets
+from .._matrix import SequenceMatrix
+from .._model import ChainModel, read_only
+from .._threads import count_threads
+from .._validation import check_number, check_same_lengths, check_sample_weight
+
+Floats = NDArray[np.float64]
+
+
+class ChainEstimator(BaseEstimator):
+    """An estimator whose fitted state is a ChainModel.
+
+    It is no ClassifierMixin: scikit-learn would then stratify folds, which ragged labels do not allow.
+    """
+
+    n_jobs: int | None
+    _fitted: ChainModel  # replaced at a stroke, so that a failed refit leaves the earlier model whole
+
+    def predict(self, X: Any, *, allowed: Any = None) -> list[list[Any]]:
+        """The most likely labels of each sequence.
+
+        Parameters
+        ----------
+        X : SequenceMatrix or list of sequences
+            In any form that `fit` accepts.
+        allowed : list of sequences, optional
+            For each token None, a label or a set of labels. Only paths within them are considered. None
+            may also stand for a whole sequence.
+
+        Returns
+        -------
+        list of list
+            A label per token.
+        """
+        chains = self._chains(X, allowed)
+        return self._model.labels.decode(self._decode(chains), chains.offsets)
+
+    def predict_nbest(
+        self, X: Any, n: int = 5, *, allowed: Any = None
+    ) -> list[list[tuple[list[Any], float]]]:
+        """The exact `n` best labellings of each sequence, or all if there are fewer.
+
+        Returns
+        -------
+        list of list of (labels, score)
+            Best first. The score is log p(labels | sequence) if the model has probabilities, and otherwise
+            the sum of the path's weights.
+        """
+        check_number("n", n, 1, integer=True)
+        chains = self._chains(X, allowed)
+        labels = self._model.labels
+        return SequenceList(
+            list(zip(labels.decode_rows(paths), (scores - baseline).tolist(), strict=True))
+            for (paths, scores), baseline in zip(
+                chains.nbest(n), self._baselines(chains).tolist(), strict=True
+            )
+        )
+
+    def score(self, X: Any, y: Any, sample_weight: ArrayLike | None = None) -> float:
+        """The share of tokens that `predict` labels as `y` does, with a weight for each sequence.
+
+        With ``partial_labels=True``, tokens labelled None do not count, and any label of a set is right.
+        """
+        chains, raw = self._chains(X), RawLabels(y)
+        check_same_lengths(np.diff(chains.offsets), np.diff(raw.offsets))
+        if not getattr(self, "partial_labels", False):
+            raw.refuse_open()
+        weights = check_sample_weight(sample_weight, len(chains.matrix))
+        return raw.encode(self._model.labels).accuracy(self._decode(chains), weights)
+
+    @property
+    def classes_(self) -> NDArray[Any]:
+        """The labels, in the order of the columns of every array."""
+        return self._model.labels.as_array()
+
+    @property
+    def n_features_in_(self) -> int:
+        """The number of features."""
+        return self._model.space.width
+
+    @property
+    def coef_(self) -> Floats:
+        """State weights of shape (n_labels, n_features), made dense on first use."""
+        return self._model.coef
+
+    @property
+    def transitions_(self) -> Floats:
+        """The weight of moving from each label (row) to each label (column)."""
+        return read_only(self._model.weights.transitions)
+
+    @property
+    def start_(self) -> Floats:
+        """The weight of starting with each label."""
+        return read_only(self._model.weights.start)
+
+    @property
+    def end_(self) -> Floats:
+        """The weight of ending with each label."""
+        return read_only(self._model.weights.end)
+
+    @property
+    def state_features_(self) -> dict[tuple[Any, ...], float]:
+        """``{(feature name, label): weight}``, without zeros."""
+        return self._model.state_features
+
+    @property
+    def transition_features_(self) -> dict[tuple[Any, Any], float]:
+        """``{(from, to): weight}``, without zeros."""
+        return self._model.transition_features
+
+    @property
+    def edge_features_(self) -> dict[tuple[Any, ...], float]:
+        """``{(feature name, from, to): weight}``, without zeros."""
+        return self._model.edge_features
+
+    @property
+    def _model(self) -> ChainModel:
+        if not self.__sklearn_is_fitted__():
+            raise NotFittedError(f"This {type(self).__name__} is not fitted yet. Call fit first.")
+        return self._fitted
+
+    def _matrix(self, X: Any) -> SequenceMatrix:
+        return matrix_for_predict(X, self._model.space)
+
+    def _chains(self, X: Any, allowed: Any = None) -> Chains:
+        scorer, matrix = self._model.scorer, self._matrix(X)
+        restriction = None if allowed is None else self._restriction(allowed, matrix.lengths)
+        return Chains(scorer, matrix, restriction, count_threads(self.n_jobs))
+
+    def _restriction(self, allowed: Any, lengths: NDArray[np.int64]) -> Targets:
+        if isinstance(allowed, (list, tuple)) and len(allowed) == len(lengths):
+            allowed = [[None] * n if item is None else item for item, n in zip(allowed, lengths, strict=True)]
+        raw = RawLabels(allowed, "allowed")
+        check_same_lengths(lengths, np.diff(raw.offsets), ("X", "allowed"))
+        raw.refuse_unknown(self._model.labels)
+        return raw.encode(self._model.labels)
+
+    def _decode(self, chains: Chains) -> NDArray[np.int32]:
+        return chains.viterbi()[0]
+
+    def _baselines(self, chains: Chains) -> Floats:
+        """What to subtract from each sequence's path scores before showing them."""
+        return np.zeros(len(chains.matrix))
+
+    def __sklearn_is_fitted__(self) -> bool:
+        return "_fitted" in self.__dict__
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.two_d_array = False
+        tags.target_tags.required = True
+        return tags

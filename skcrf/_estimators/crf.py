@@ -1,0 +1,132 @@
+"""The conditional random field."""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from .._threads import Threads
+from .._training.lbfgs import LBFGS
+from .._training.likelihood import LogLoss
+from .._training.problem import Problem, Trainer
+from .._validation import check_flags, check_number, check_option
+from .discriminative import DiscriminativeChain
+from .probabilistic import DECODERS, ProbabilisticChain
+
+
+class CRF(ProbabilisticChain, DiscriminativeChain):
+    """A linear-chain conditional random field.
+
+    It minimises ``sum(weight * -log p(y | x)) + c1 * |w|_1 + c2 * |w|_2^2`` over whole sequences. This
+    is CRFsuite's objective, so values of `c1` and `c2` carry over.
+
+    Parameters
+    ----------
+    c1 : float, default=0.0
+        The L1 penalty. Above 0 it sets many weights to zero.
+    c2 : float, default=1.0
+        The L2 penalty.
+    solver : {"lbfgs"}, default="lbfgs"
+        L-BFGS, in its orthant-wise form (OWL-QN) when ``c1 > 0``.
+    max_iter : int, default=1000
+        The most iterations. Stopping here gives a ConvergenceWarning.
+    tol : float, default=1e-4
+        Stop when ten iterations have lowered the objective by less than this share of it.
+    all_possible_states : bool, default=False
+        Give every feature a weight for every label, not only for those that it occurs with.
+    all_possible_transitions : bool, default=True
+        Give every pair of labels a weight, not only those that occur.
+    fit_boundaries : bool, default=True
+        Learn weights for the first and the last label. CRFsuite has none.
+    constraints : {"bio", "bioes", "bilou"}, list or dict, optional
+        Moves that never happen, in training or prediction: those that a tagging scheme forbids, a list
+        of forbidden ``(from, to)`` pairs, or a dict with lists of forbidden ``"transitions"``,
+        ``"starts"`` and ``"ends"``.
+    partial_labels : bool, default=False
+        Let a label be None (unknown) or a set, and maximise the probability of what is known.
+    class_weight : dict or "balanced", optional
+        How much a mistake on each true label counts. In training, each path's share of the normaliser is
+        multiplied by this for every token that it gets wrong (softmax-margin).
+    decoder : {"viterbi", "marginal"}, default="viterbi"
+        `predict` gives the most probable path, or the allowed path expected to have most labels right.
+    early_stopping : bool, default=False
+        Hold sequences out, stop when their accuracy no longer rises, and keep the best weights.
+    validation_fraction : float, default=0.1
+        The share of sequences that `early_stopping` holds out.
+    n_iter_no_change : int, default=10
+        How many iterations `early_stopping` waits for a better accuracy.
+    warm_start : bool, default=False
+        Start `fit` from the last fit's weights. Features and labels may be new.
+    n_jobs : int, optional
+        Threads for fitting and prediction. None is one, and -1 all cores.
+    random_state : int or RandomState, optional
+        Chooses the held-out sequences.
+    verbose : int or bool, default=0
+        Show a progress bar.
+
+    Attributes
+    ----------
+    n_iter_ : int
+        The iterations made.
+    n_weights_ : int
+        The weights trained, those that ended at zero included.
+    loss_curve_ : list of float
+        The objective after each iteration.
+    validation_scores_ : list of float or None
+        With `early_stopping`, the held-out accuracy after each iteration.
+    """
+
+    def __init__(
+        self,
+        *,
+        c1: float = 0.0,
+        c2: float = 1.0,
+        solver: str = "lbfgs",
+        max_iter: int = 1000,
+        tol: float = 1e-4,
+        all_possible_states: bool = False,
+        all_possible_transitions: bool = True,
+        fit_boundaries: bool = True,
+        constraints: Any = None,
+        partial_labels: bool = False,
+        class_weight: Any = None,
+        decoder: str = "viterbi",
+        early_stopping: bool = False,
+        validation_fraction: float = 0.1,
+        n_iter_no_change: int = 10,
+        warm_start: bool = False,
+        n_jobs: int | None = None,
+        random_state: Any = None,
+        verbose: int = 0,
+    ) -> None:
+        self.c1 = c1
+        self.c2 = c2
+        self.solver = solver
+        self.max_iter = max_iter
+        self.tol = tol
+        self.all_possible_states = all_possible_states
+        self.all_possible_transitions = all_possible_transitions
+        self.fit_boundaries = fit_boundaries
+        self.constraints = constraints
+        self.partial_labels = partial_labels
+        self.class_weight = class_weight
+        self.decoder = decoder
+        self.early_stopping = early_stopping
+        self.validation_fraction = validation_fraction
+        self.n_iter_no_change = n_iter_no_change
+        self.warm_start = warm_start
+        self.n_jobs = n_jobs
+        self.random_state = random_state
+        self.verbose = verbose
+
+    def _check_parameters(self) -> None:
+        super()._check_parameters()
+        for name in "c1", "c2", "tol":
+            check_number(name, getattr(self, name))
+        check_option("solver", self.solver, ("lbfgs",))
+        check_option("decoder", self.decoder, DECODERS)
+        check_flags(partial_labels=self.partial_labels)
+
+    def _trainer(self, problem: Problem, weights: NDArray[np.float64] | None, threads: Threads) -> Trainer:
+        start = np.zeros(problem.support.size) if weights is None else weights
+        return LBFGS(LogLoss(problem, threads), start, self.c1, self.c2, self.tol, threads)

@@ -1,0 +1,107 @@
+"""From users' training data to a checked Problem."""
+
+from collections.abc import Iterable, Mapping
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from .._constraints import barriers_for, check_obeyed
+from .._labels import Labels, RawLabels, Targets
+from .._matrix import SequenceMatrix
+from .._memory import check_memory
+from .._validation import ParameterError, check_number, check_same_lengths, check_sample_weight, describe
+
+Floats = NDArray[np.float64]
+
+# The tables of the kernels, and the vectors of an optimiser.
+BYTES_PER_TRANSITION = 200
+BYTES_PER_WEIGHT = 120
+
+
+class Labelled(NamedTuple):
+    """Sequences with their labels and weights."""
+
+    matrix: SequenceMatrix
+    targets: Targets
+    sample_weight: Floats
+
+    def take(self, sequences: NDArray[Any]) -> "Labelled":
+        matrix = self.matrix
+        if matrix.lengths[sequences].sum() == matrix.n_tokens:  # only empty ones go, so copy nothing
+            offsets = np.append(matrix._offsets[sequences], matrix.n_tokens)
+            matrix = SequenceMatrix._of(offsets, matrix._space, matrix._sparse, matrix._dense, matrix._edge)
+        else:
+            matrix = matrix[sequences]
+        return Labelled(matrix, self.targets.take(sequences), self.sample_weight[sequences])
+
+
+def read_labelled(
+    matrix: SequenceMatrix,
+    y: Any,
+    sample_weight: Any,
+    *,
+    constraints: Any,
+    partial_labels: bool,
+    known_labels: Iterable[Any] = (),
+) -> tuple[Labelled, Floats]:
+    """The sequences that have tokens and weight, and the barriers of the constraints."""
+    if y is None:
+        raise ValueError("fit needs y: a list with the labels of each sequence.")
+    raw = RawLabels(y)
+    check_same_lengths(matrix.lengths, np.diff(raw.offsets))
+    weights = check_sample_weight(sample_weight, len(matrix))
+    if not partial_labels:
+        raw.refuse_open(" To learn from incomplete labels, use CRF(partial_labels=True).")
+    if not weights.all():
+        raw = raw.emptied(weights == 0)
+    if not raw.flat:
+        raise ValueError(
+            "There are no tokens to fit on" + (" with a positive weight." if matrix.n_tokens else ".")
+        )
+    labels = Labels.in_order([*known_labels, *raw.mentioned()])
+    if not len(labels):
+        raise ValueError("There are no labels to learn: every label in y is missing.")
+    check_memory(BYTES_PER_TRANSITION * len(labels) ** 2, f"the transitions between {len(labels):,} labels")
+    targets, barriers = raw.encode(labels), barriers_for(constraints, labels)
+    check_obeyed(targets, barriers)
+    return Labelled(matrix, targets, weights).take(np.flatnonzero(np.diff(raw.offsets))), barriers
+
+
+def hold_out(data: Labelled, fraction: float, random: np.random.RandomState) -> tuple[Labelled, Labelled]:
+    """A random part to train on, and the rest."""
+    n_sequences = len(data.matrix)
+    if n_sequences < 2:
+        raise ValueError("early_stopping holds whole sequences out, so it needs at least two with tokens.")
+    n_held = min(max(round(fraction * n_sequences), 1), n_sequences - 1)
+    order = random.permutation(n_sequences)
+    return data.take(np.sort(order[n_held:])), data.take(np.sort(order[:n_held]))
+
+
+def label_totals(data: Labelled) -> Floats:
+    """The summed weight of the tokens that have each label."""
+    token_weights = np.repeat(data.sample_weight, data.matrix.lengths)
+    n_labels = len(data.targets.labels)
+    return np.bincount(data.targets.ids, token_weights, n_labels)[:n_labels].astype(np.float64)
+
+
+def class_weights(
+    class_weight: Any, labels: Labels, totals: Floats, *, labels_are_final: bool
+) -> Floats | None:
+    """The `class_weight` parameter as a weight for each label."""
+    if class_weight is None:
+        return None
+    if isinstance(class_weight, str) and class_weight == "balanced":
+        return np.divide(
+            totals.sum(), totals * np.count_nonzero(totals), out=np.ones(len(totals)), where=totals > 0
+        )
+    if not isinstance(class_weight, Mapping):
+        raise ParameterError(
+            f"class_weight must be None, 'balanced' or a dict, not {describe(class_weight)}."
+        )
+    for label, weight in class_weight.items():
+        check_number(f"class_weight[{label!r}]", weight)
+        # A fold may lack a rare label. With every label named, a stray key cannot be a misspelling.
+        if labels_are_final and label not in labels.index and labels.index.keys() - class_weight.keys():
+            raise ValueError(f"class_weight names the label {label!r}, which is not in y.")
+    return np.array([class_weight.get(label, 1) for label in labels.values], dtype=np.float64)

@@ -1,0 +1,108 @@
+"""Any X that an estimator accepts, as a SequenceMatrix."""
+
+import numbers
+from collections.abc import Iterator
+from itertools import chain
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+
+from .._matrix import SequenceMatrix
+from .._rows import Rows
+from .._space import FeatureSpace
+from .._validation import iter_sequences
+from .dicts import read_dicts
+
+
+def matrix_for_fit(X: Any, known: FeatureSpace | None = None) -> SequenceMatrix:
+    """The features of dicts come after the `known` ones of an earlier fit."""
+    if isinstance(X, SequenceMatrix):
+        X._check()
+        return X
+    sequences, numeric = _look_ahead(iter_sequences(X))
+    if numeric:
+        return _stack(list(sequences), known)
+    return read_dicts(sequences, _named(known or FeatureSpace()), growing=True)
+
+
+def matrix_for_predict(X: Any, space: FeatureSpace) -> SequenceMatrix:
+    if isinstance(X, SequenceMatrix):
+        X._check()
+        matrix = X
+    else:
+        sequences, numeric = _look_ahead(iter_sequences(X))
+        if numeric is None:
+            offsets = np.zeros(sum(1 for _ in sequences) + 1, dtype=np.int64)
+            return SequenceMatrix._of(offsets, space, None, np.zeros((0, space.dense.width)), Rows.empty(0))
+        if not numeric:
+            return read_dicts(sequences, _named(space), keep_zeros=False)
+        matrix = _stack(list(sequences), space)
+    matrix._space.check_matches(space)
+    return matrix
+
+
+def _look_ahead(sequences: Iterator[Any]) -> tuple[Iterator[Any], bool | None]:
+    """The same sequences, and whether the first token is a row of numbers; None if there is no token."""
+    empty: list[Any] = []
+    for sequence in sequences:
+        if _length(sequence):
+            return chain(empty, [sequence], sequences), _is_numeric(sequence)
+        empty.append([])
+    return iter(empty), None
+
+
+def _length(sequence: Any) -> int:
+    return sequence.shape[0] if sparse.issparse(sequence) else len(sequence)
+
+
+def _is_numeric(sequence: Any) -> bool:
+    if sparse.issparse(sequence):
+        return True
+    token = sequence[0]
+    if isinstance(token, np.ndarray) and token.dtype != object:
+        return token.dtype.kind in "biufc"
+    return (
+        isinstance(token, (list, tuple, np.ndarray)) and len(token) > 0 and isinstance(token[0], numbers.Real)
+    )
+
+
+def _named(space: FeatureSpace) -> FeatureSpace:
+    if space.edge.width or any(block.width and block.names is None for block in space):
+        raise TypeError(
+            "The model was fitted on arrays, hashed features or edge features, which raw tokens and dicts cannot "
+            "be matched to. Transform X with the vectorizer, such as a TemplateVectorizer, that made the "
+            "training data."
+        )
+    return space
+
+
+def _stack(sequences: list[Any], like: FeatureSpace | None) -> SequenceMatrix:
+    """A list of 2-D arrays, as a dense or a sparse block: whichever the fitted model has."""
+    arrays = {
+        index: _as_table(sequence, index) for index, sequence in enumerate(sequences) if _length(sequence)
+    }
+    widths = {array.shape[1]: index for index, array in reversed(arrays.items())}
+    if len(widths) > 1:
+        (width, index), (other_width, other) = sorted(widths.items(), key=lambda item: item[1])[:2]
+        raise ValueError(f"Sequence {other} has {other_width} features, but sequence {index} has {width}.")
+    if any(map(sparse.issparse, arrays.values())):
+        table = sparse.vstack([sparse.csr_array(array) for array in arrays.values()], format="csr")
+        table = table.toarray() if like and like.dense.width == table.shape[1] else table
+    else:
+        table = np.concatenate(list(arrays.values()))
+        table = sparse.csr_array(table) if like and like.sparse.width == table.shape[1] else table
+    return SequenceMatrix.from_arrays(table, [_length(sequence) for sequence in sequences])
+
+
+def _as_table(sequence: Any, index: int) -> Any:
+    if sparse.issparse(sequence):
+        return Rows.from_scipy(sequence).to_scipy(sequence.shape[1])
+    try:
+        table = np.asarray(sequence)
+        table = np.array(table.tolist(), dtype=np.float64) if table.dtype == object else table
+    except (TypeError, ValueError):
+        table = None
+    if table is None or table.ndim != 2 or table.dtype.kind not in "biuf":
+        raise ValueError(f"Sequence {index} must be a 2-D array of real numbers, with a row for each token.")
+    return table

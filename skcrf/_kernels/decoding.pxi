@@ -1,0 +1,206 @@
+# A fitted model's weights applied to a batch of sequences.
+#
+# Each method also gives a total per sequence (a path's score, or log Z): -inf where no path is allowed,
+# NaN or +inf where scores overflowed, and 0 for an empty sequence.
+
+# Sums of millions of such scores still fit a double.
+cdef double GREATEST_SCORE = 1e300
+
+
+@cython.final
+cdef class Scorer:
+    """Weights in the form that decoding reads. Threads may share one.
+
+    `state` has a row of (label, weight) per feature; a row of `width` entries is dense and padded.
+    `edge` has a row of (from * width + to, weight) per edge feature.
+    """
+
+    cdef Chain chain
+    cdef SparseRows state
+    cdef real* padding
+    cdef real* start
+    cdef real* end
+
+    def __init__(self, Py_ssize_t width, const double[:, :] transitions, start, end, state, edge):
+        cdef Py_ssize_t i, j, n_labels = transitions.shape[0]
+        self.chain, self.state = Chain(n_labels, width), open_rows(state)
+        self.padding = self.chain.arena.reals(3 * width)
+        self.start, self.end = self.padding + width, self.padding + 2 * width
+        fill_row(self.padding, -INFINITY, 3 * width)
+        for i in range(n_labels):
+            self.padding[i], self.start[i], self.end[i] = 0, start[i], end[i]
+            for j in range(n_labels):
+                self.chain.scores[i * width + j] = transitions[i, j]
+        derive_factors(self.chain)
+        if edge is not None:
+            self.chain.edge_cells = SparseRows(edge)
+            self.chain.edge_weights = <const real*> self.chain.edge_cells.values
+
+
+@cython.final
+cdef class Decoder:
+    """A scorer and one batch: sparse features, given scores per token, edge features and masks."""
+
+    cdef Scorer scorer
+    cdef const int64_t[::1] offsets
+    cdef SparseRows features, edges
+    cdef const double[:, ::1] given, masks
+    cdef const int32_t[::1] mask_ids
+    cdef Py_ssize_t n_sequences, n_tokens, n_labels, longest
+
+    def __init__(self, Scorer scorer not None, offsets, features, given, edges, mask_ids, masks):
+        if sizeof(real) != sizeof(double):
+            raise TypeError("Decoding is done in double precision.")
+        self.scorer, self.offsets, self.given, self.mask_ids, self.masks = scorer, offsets, given, mask_ids, masks
+        self.features, self.edges = open_rows(features), open_rows(edges)
+        self.n_sequences, self.n_labels = self.offsets.shape[0] - 1, scorer.chain.n_labels
+        self.n_tokens, self.longest = self.offsets[self.n_sequences], longest_run(self.offsets)
+
+    def viterbi(self):
+        """The best label of each token, and the score of each path."""
+        cdef Lattice lattice = Lattice(self.scorer.chain, self.longest, self.edges, False)
+        result = np.zeros(self.n_tokens, dtype=np.int32), np.zeros(self.n_sequences)
+        cdef int32_t[::1] labels = result[0]
+        cdef double[::1] totals = result[1]
+        cdef Py_ssize_t s
+        with nogil:
+            for s in range(self.n_sequences):
+                if self.prepare(lattice, s, &totals[s]):
+                    totals[s] = viterbi(lattice, &labels[lattice.first_token])
+        return result
+
+    def marginals(self, double[:, ::1] tokens, double[:, :, ::1] pairs):
+        """Return log Z. Fill those that are not None: p(label) per token, p(label before, label) per token."""
+        cdef Lattice lattice = Lattice(self.scorer.chain, self.longest, self.edges, True)
+        result = np.zeros(self.n_sequences)
+        cdef double[::1] totals = result
+        cdef Py_ssize_t s, t
+        cdef unsigned mode
+        with nogil:
+            mode = flush_subnormals()
+            for s in range(self.n_sequences):
+                if not self.prepare(lattice, s, &totals[s]):
+                    continue
+                totals[s] = solve(lattice)
+                if not isfinite(totals[s]):
+                    continue
+                if pairs is not None or (tokens is not None and not lattice.scaled):
+                    for t in range(lattice.length - 1, 0, -1):
+                        pair_marginals(lattice, t)
+                        if pairs is not None:
+                            export(lattice, &pairs[lattice.first_token + t, 0, 0], lattice.pairs, self.n_labels)
+                if tokens is not None:
+                    export(lattice, &tokens[lattice.first_token, 0], lattice.marginals, lattice.length)
+            restore_subnormals(mode)
+        return result
+
+    def path_scores(self, const int32_t[::1] labels):
+        """The score of each sequence with the given labels."""
+        cdef Lattice lattice = Lattice(self.scorer.chain, self.longest, self.edges, False)
+        result = np.zeros(self.n_sequences)
+        cdef double[::1] totals = result
+        cdef Py_ssize_t s
+        with nogil:
+            for s in range(self.n_sequences):
+                if self.prepare(lattice, s, &totals[s]):
+                    totals[s] = path_score(lattice, &labels[lattice.first_token])
+        return result
+
+    def nbest(self, Py_ssize_t wanted):
+        """Labels, scores of shape (n_sequences, wanted), and how many paths each sequence has.
+
+        The paths of the sequence at `offset` lie end to end from labels[offset * wanted].
+        """
+        cdef Lattice lattice = Lattice(self.scorer.chain, self.longest, self.edges, False)
+        cdef Detour* ranking = <Detour*> lattice.arena.take(wanted, sizeof(Detour))
+        result = (
+            np.zeros(self.n_tokens * wanted, dtype=np.int32),
+            np.zeros((self.n_sequences, wanted)),
+            np.ones(self.n_sequences, dtype=np.int64),
+        )
+        cdef int32_t[::1] labels = result[0]
+        cdef double[:, ::1] scores = result[1]
+        cdef int64_t[::1] counts = result[2]
+        cdef Py_ssize_t s
+        with nogil:
+            for s in range(self.n_sequences):
+                if self.prepare(lattice, s, &scores[s, 0]):
+                    counts[s] = best_paths(
+                        lattice, wanted, &labels[lattice.first_token * wanted], &scores[s, 0], ranking
+                    )
+        return result
+
+    def sample(self, const double[:, ::1] uniforms):
+        """A label for each of the uniform numbers, of shape (n_draws, n_tokens), and log Z."""
+        cdef Lattice lattice = Lattice(self.scorer.chain, self.longest, self.edges, False)
+        result = np.zeros((uniforms.shape[0], self.n_tokens), dtype=np.int32), np.zeros(self.n_sequences)
+        cdef int32_t[:, ::1] labels = result[0]
+        cdef double[::1] totals = result[1]
+        cdef Py_ssize_t s, draw
+        with nogil:
+            for s in range(self.n_sequences):
+                if self.prepare(lattice, s, &totals[s]):
+                    totals[s] = log_forward(lattice)
+                    for draw in range(uniforms.shape[0] if isfinite(totals[s]) else 0):
+                        draw_path(lattice, &uniforms[draw, lattice.first_token], &labels[draw, lattice.first_token])
+        return result
+
+    cdef bint prepare(self, Lattice lattice, Py_ssize_t s, double* total) noexcept nogil:
+        """Put the scores of sequence s in the lattice. False if it is empty, or if they overflow."""
+        cdef Py_ssize_t t, j, token, width = lattice.width
+        cdef real* row
+        cdef int overflows = 0
+        lattice.first_token, lattice.length = self.offsets[s], self.offsets[s + 1] - self.offsets[s]
+        if lattice.length == 0:
+            return False
+        for t in range(lattice.length):
+            token, row = lattice.first_token + t, lattice.scores + t * width
+            scale_row(row, self.scorer.padding, 1, width)
+            if self.features is not None:
+                add_state_scores(row, self.scorer.state, self.features, token, width)
+            if self.given is not None:
+                for j in range(self.n_labels):
+                    row[j] += self.given[token, j]
+            if self.mask_ids is not None:
+                for j in range(self.n_labels):
+                    row[j] += self.masks[self.mask_ids[token], j]
+        for j in range(lattice.length * width):
+            overflows |= not lattice.scores[j] < GREATEST_SCORE
+        if overflows:
+            total[0] = NAN
+            return False
+        add_row(lattice.scores, self.scorer.start, 1, width)
+        add_row(lattice.scores + (lattice.length - 1) * width, self.scorer.end, 1, width)
+        return True
+
+
+cdef inline void add_state_scores(
+    real* row, SparseRows weights, SparseRows features, Py_ssize_t token, Py_ssize_t width
+) noexcept nogil:
+    cdef int64_t entry, k, first, last
+    cdef real value
+    for entry in range(features.indptr[token], features.indptr[token + 1]):
+        first, last = weights.indptr[features.ids[entry]], weights.indptr[features.ids[entry] + 1]
+        value = value_at(features, entry)
+        if last - first == width:
+            add_row(row, <const real*> weights.values + first, value, width)
+        else:
+            for k in range(first, last):
+                row[weights.ids[k]] += value * weights.values[k]
+
+
+cdef void export(Lattice lattice, double* out, const real* rows, Py_ssize_t n_rows) noexcept nogil:
+    """Copy rows of probabilities without their padding."""
+    cdef Py_ssize_t i, j, n_labels = lattice.n_labels, width = lattice.width
+    cdef double p, least = NEGLIGIBLE if lattice.scaled else 0
+    for i in range(n_rows):
+        for j in range(n_labels):
+            p = rows[i * width + j]
+            out[i * n_labels + j] = 0 if p < least else min(p, 1)
+
+
+cdef Py_ssize_t longest_run(const int64_t[::1] offsets) noexcept:
+    cdef Py_ssize_t s, longest = 0
+    for s in range(offsets.shape[0] - 1):
+        longest = max(longest, offsets[s + 1] - offsets[s])
+    return longest

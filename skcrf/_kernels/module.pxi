@@ -1,0 +1,8 @@
+# One kernel module. setup.py builds it for each instruction set, in single and double precision.
+
+include "skcrf/_kernels/vector.pxi"
+include "skcrf/_inference.pyx"
+include "skcrf/_kernels/paths.pxi"
+include "skcrf/_kernels/decoding.pxi"
+include "skcrf/_kernels/training.pxi"
+include "skcrf/_kernels/likelihood.pxi"

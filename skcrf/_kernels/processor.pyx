@@ -1,0 +1,18 @@
+"""Ask the processor which vector instructions it has."""
+
+cdef extern from *:
+    """
+    #if defined(__GNUC__) && defined(__x86_64__)
+    #define SKCRF_HAS(name) __builtin_cpu_supports(name)
+    #else
+    #define SKCRF_HAS(name) 0
+    #endif
+    #define SKCRF_AVX2 (SKCRF_HAS("avx2") && SKCRF_HAS("fma"))
+    #define SKCRF_AVX512 (SKCRF_HAS("avx512f") && SKCRF_HAS("avx512dq"))
+    """
+    bint SKCRF_AVX2, SKCRF_AVX512
+
+
+def instruction_sets():
+    """Those that can run here, narrowest first."""
+    return ["portable"] + ["avx2"] * bool(SKCRF_AVX2) + ["avx512"] * bool(SKCRF_AVX2 and SKCRF_AVX512)

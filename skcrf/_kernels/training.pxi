@@ -1,0 +1,122 @@
+# What every learner does with a training sequence: score it, and add multiples of its features to a vector.
+# Weights, gradients and the like are packed vectors: see _training/layout.py.
+
+
+@cython.final
+cdef class Examples:
+    """A `Block` of training sequences and their `Layout`, opened for kernels."""
+
+    cdef Py_ssize_t n_labels, width, transitions_at, start_at, end_at, edge_at
+    cdef SparseRows edge_cells
+    cdef const double[:, ::1] barriers  # 0 or -inf: a row per label, then one for starts and one for ends
+
+    cdef Py_ssize_t n_sequences, longest
+    cdef const int64_t[::1] offsets
+    cdef const double[::1] sample_weight
+    cdef const int32_t[::1] labels  # a row of `masks` per token; below n_labels, it is that label alone
+    cdef const double[:, ::1] masks  # 0 or -inf
+    cdef const double[:, ::1] costs  # [true label][label], or None
+    cdef SparseRows rows  # per token: the rows of weights that it adds
+    cdef SparseRows singles  # per sequence: the positions of the single weights that it adds,
+    cdef const uint32_t[::1] cells  # and where in the lattice each goes
+    cdef SparseRows edges
+
+    def __init__(self, layout, block):
+        self.n_labels, self.width, self.barriers = layout.n_labels, layout.width, layout.barriers
+        self.transitions_at, self.start_at = layout.transitions_at, layout.start_at
+        self.end_at, self.edge_at = layout.end_at, layout.edge_at
+        self.offsets, self.sample_weight, self.labels = block.offsets, block.sample_weight, block.labels
+        self.masks, self.costs, self.cells = block.masks, block.costs, block.cells
+        self.rows, self.singles = SparseRows(block.rows), SparseRows(block.singles)
+        self.edges, self.edge_cells = open_rows(block.edges), open_rows(layout.edge_cells)
+        self.n_sequences, self.longest = self.offsets.shape[0] - 1, longest_run(self.offsets)
+
+    cdef Lattice new_lattice(self, bint for_marginals):
+        cdef Chain chain = Chain(self.n_labels, self.width)
+        chain.edge_cells = self.edge_cells
+        return Lattice(chain, self.longest, self.edges, for_marginals)
+
+
+cdef void load_transitions(Examples examples, Chain chain, const real* weights) noexcept nogil:
+    cdef Py_ssize_t i, j, width = examples.width
+    for i in range(examples.n_labels):
+        for j in range(examples.n_labels):
+            chain.scores[i * width + j] = weights[examples.transitions_at + i * width + j] + examples.barriers[i, j]
+    chain.edge_weights = weights + examples.edge_at
+    derive_factors(chain)
+
+
+cdef void score_sequence(
+    Examples examples, Py_ssize_t s, Lattice lattice, const real* weights, const real* dense_scores
+) noexcept nogil:
+    """Fill the lattice's scores for sequence s, which has tokens. `dense_scores` is NULL or its rows."""
+    cdef Py_ssize_t t, j, width = examples.width, first = examples.offsets[s]
+    cdef Py_ssize_t n = examples.offsets[s + 1] - first
+    cdef real* scores = lattice.scores
+    cdef real* padding = lattice.spare
+    cdef const int32_t* positions = examples.singles.ids
+    cdef const double* values = examples.singles.values
+    cdef int64_t k
+    lattice.first_token, lattice.length = first, n
+    for j in range(width):
+        padding[j] = 0 if j < examples.n_labels else -INFINITY
+    for t in range(n):
+        scale_row(scores + t * width, padding, 1, width)
+    if dense_scores:
+        add_row(scores, dense_scores, 1, n * width)
+    if values:
+        for k in range(examples.singles.indptr[s], examples.singles.indptr[s + 1]):
+            scores[examples.cells[k]] += <real> values[k] * weights[positions[k]]
+    else:
+        for k in range(examples.singles.indptr[s], examples.singles.indptr[s + 1]):
+            scores[examples.cells[k]] += weights[positions[k]]
+    gather_rows(scores, weights, width, &examples.rows.indptr[first], examples.rows.ids, examples.rows.values, n)
+    for j in range(examples.n_labels):
+        scores[j] += weights[examples.start_at + j] + examples.barriers[examples.n_labels, j]
+        scores[(n - 1) * width + j] += weights[examples.end_at + j] + examples.barriers[examples.n_labels + 1, j]
+
+
+cdef void add_label_rows(Examples examples, Lattice lattice, const double[:, ::1] table) noexcept nogil:
+    """Add to each token's scores the row of `table` that its label names."""
+    cdef Py_ssize_t t, j
+    cdef const double* row
+    for t in range(lattice.length):
+        row = &table[examples.labels[lattice.first_token + t], 0]
+        for j in range(examples.n_labels):
+            lattice.scores[t * examples.width + j] += row[j]
+
+
+cdef void add_state_features(
+    Examples examples, Py_ssize_t s, const real* amounts, bint valued, real* target
+) noexcept nogil:
+    """Add amounts[t][j] times the sparse, start and end features that token t has with label j.
+
+    Unless `valued`, each feature counts as 1.
+    """
+    cdef Py_ssize_t width = examples.width, first = examples.offsets[s], n = examples.offsets[s + 1] - first
+    cdef const int32_t* positions = examples.singles.ids
+    cdef const double* values = examples.rows.values if valued else NULL
+    cdef int64_t k
+    scatter_rows(target, amounts, width, &examples.rows.indptr[first], examples.rows.ids, values, n)
+    values = examples.singles.values if valued else NULL
+    if values:
+        for k in range(examples.singles.indptr[s], examples.singles.indptr[s + 1]):
+            target[positions[k]] += <real> values[k] * amounts[examples.cells[k]]
+    else:
+        for k in range(examples.singles.indptr[s], examples.singles.indptr[s + 1]):
+            target[positions[k]] += amounts[examples.cells[k]]
+    add_row(target + examples.start_at, amounts, 1, width)
+    add_row(target + examples.end_at, amounts + (n - 1) * width, 1, width)
+
+
+cdef void add_edge_features(
+    Examples examples, Py_ssize_t token, const real* amounts, real scale, bint valued, real* target
+) noexcept nogil:
+    """Add scale * amounts[i][j] times the edge features that the token has with labels i and j."""
+    cdef int64_t entry, k
+    cdef int32_t feature
+    cdef real value
+    for entry in range(examples.edges.indptr[token], examples.edges.indptr[token + 1]):
+        feature, value = examples.edges.ids[entry], scale * (value_at(examples.edges, entry) if valued else 1)
+        for k in range(examples.edge_cells.indptr[feature], examples.edge_cells.indptr[feature + 1]):
+            target[examples.edge_at + k] += value * amounts[examples.edge_cells.ids[k]]

@@ -1,0 +1,73 @@
+"""Python threads over kernels that release the GIL. A pool lives for one call, so forking is safe."""
+
+import numbers
+import os
+from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from typing import Any, TypeVar
+
+import joblib
+import numpy as np
+from numpy.typing import NDArray
+
+from ._validation import ParameterError, describe
+
+Item = TypeVar("Item")
+Result = TypeVar("Result")
+
+
+def count_threads(n_jobs: Any) -> int:
+    """None is one thread, -1 all cores, -2 all but one."""
+    if n_jobs is None:
+        return 1
+    if isinstance(n_jobs, bool) or not isinstance(n_jobs, numbers.Integral) or n_jobs == 0:
+        raise ParameterError(f"n_jobs must be None or an integer other than 0, not {describe(n_jobs)}.")
+    if int(n_jobs) > 0:
+        return int(n_jobs)
+    # joblib tells each of its worker processes its share of the cores through this variable.
+    share = os.environ.get("OMP_NUM_THREADS", "")
+    return max(1, (int(share) if share.isdecimal() else joblib.cpu_count()) + 1 + int(n_jobs))
+
+
+class Threads:
+    """A context in which `map` spreads work over the caller and `count - 1` more threads."""
+
+    def __init__(self, count: int) -> None:
+        self.count = count
+        self._pool = ThreadPoolExecutor(count - 1) if count > 1 else None
+        self._stopped = False
+
+    def __enter__(self) -> "Threads":
+        return self
+
+    def __exit__(self, *error: object) -> None:
+        self._stopped = True
+        if self._pool:
+            self._pool.shutdown(cancel_futures=True)
+
+    def map(self, function: Callable[[Item], Result], items: Sequence[Item]) -> list[Result]:
+        """Thread k takes items k, k + count, ... in order. Short items keep Ctrl-C quick."""
+        if self._pool is None or len(items) < 2:
+            return [function(item) for item in items]
+        results: list[Any] = [None] * len(items)
+
+        def run_share(first: int) -> None:
+            for index in range(first, len(items), self.count):
+                if not self._stopped:
+                    results[index] = function(items[index])
+
+        others = [self._pool.submit(run_share, first) for first in range(1, min(self.count, len(items)))]
+        run_share(0)
+        for other in others:
+            other.result()
+        return results
+
+
+def cut_evenly(offsets: NDArray[np.int64], n_parts: int) -> list[tuple[int, int]]:
+    """At most `n_parts` ranges of whole sequences, with about as many tokens in each."""
+    n_sequences = len(offsets) - 1
+    if n_parts <= 1 or not n_sequences:
+        return [(0, n_sequences)]
+    inner = np.searchsorted(offsets, np.arange(1, n_parts) * (offsets[-1] / n_parts))
+    cuts = sorted({0, *inner.tolist(), n_sequences})
+    return [(cuts[i], cuts[i + 1]) for i in range(len(cuts) - 1)]

@@ -1,0 +1,1 @@
+"""Objectives, optimisers and online updates. None of them knows an estimator."""

@@ -1,0 +1,99 @@
+"""Weights and features arranged for the training kernels.
+
+A packed vector holds, in this order: a padded row for each frequent sparse feature, for each dense
+feature, for the transitions from each label, for starts and for ends; then the single weights of the rare
+sparse features; then the edge weights. `slots` gives the packed position of each weight of the support.
+Cells of a row that are no weight stay zero in packed weights, and are never read from a packed gradient.
+"""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from .._chains import padded_cells
+from .._kernels import Kernels, aligned_zeros, padded
+from .._rows import Rows, offsets_of
+from .problem import Problem
+from .scan import split_entries
+
+Floats = NDArray[np.float64]
+
+
+class Block(NamedTuple):
+    """A run of sequences. See Examples in _kernels/training.pxi."""
+
+    offsets: NDArray[np.int64]
+    sample_weight: Floats
+    labels: NDArray[np.int32]
+    masks: Floats | None
+    costs: Floats | None
+    rows: Rows
+    singles: Rows
+    cells: NDArray[np.uint32]
+    edges: Rows | None
+    dense: NDArray[np.floating] | None
+
+
+class Layout:
+    """The packed form of one problem's weights."""
+
+    def __init__(self, problem: Problem, kernels: Kernels) -> None:
+        support = problem.support
+        self.problem, self.barriers, self.n_labels = problem, problem.barriers, support.n_labels
+        self.width = width = padded(self.n_labels, kernels.lanes)
+        n_weights, occurrences = np.diff(support.state.indptr), problem.moments[0][0]
+        # A row costs a few vector additions an occurrence, and its own memory; singles cost an entry each.
+        in_row = (n_weights > min(width // kernels.lanes, 8)) & (n_weights * occurrences >= 2 * width)
+        row_of, first_single = np.cumsum(in_row) - 1, offsets_of(np.where(in_row, 0, n_weights))
+
+        self.dense_at = int(in_row.sum()) * width
+        self.transitions_at = self.dense_at + support.n_dense * width
+        self.start_at = self.transitions_at + self.n_labels * width
+        self.end_at = self.start_at + width
+        singles_at = self.end_at + width
+        self.edge_at = singles_at + int(first_single[-1])
+        self.size = self.edge_at + len(support.edge.indices)
+        if max(self.size, np.diff(problem.matrix._offsets).max() * width) >= 2**31:
+            raise ValueError(
+                "The weights, and the tokens of one sequence times the labels, must each be under 2**31."
+            )
+
+        row_weights = np.repeat(in_row, n_weights)
+        state_slots = np.repeat((row_of * width).astype(np.int32), n_weights) + support.state.indices
+        state_slots[~row_weights] = np.arange(singles_at, self.edge_at)
+        cells = np.arange(support.n_dense + self.n_labels + 2)[:, None] * width + np.arange(self.n_labels)
+        dense_slots, move_slots = np.split(self.dense_at + cells, [support.n_dense])
+        parts = (
+            state_slots,
+            dense_slots.ravel(),
+            np.arange(self.edge_at, self.size),
+            move_slots[support.transitions],
+        )
+        self.slots = np.concatenate(parts, dtype=np.int32)
+        self.edge_cells = padded_cells(support.edge, self.n_labels, width)
+
+        self._homes = np.empty((len(in_row), 2), dtype=np.int32)
+        self._homes[:, 0] = np.where(in_row, row_of, singles_at + first_single[:-1])
+        self._homes[:, 1] = np.where(in_row, -1, n_weights)
+        self._single_labels = np.zeros(self.edge_at, dtype=np.int32)
+        self._single_labels[singles_at:] = support.state.indices[~row_weights]
+        self._masks = problem.targets.masks() if len(problem.targets.sets) else None
+
+    def block(self, first: int, last: int, costs: Floats | None = None) -> Block:
+        """Sequences `first` up to `last`. `costs` is added to each token's scores, by its label's id."""
+        problem = self.problem
+        part = problem.matrix._between(first, last)
+        labels = problem.targets.ids[problem.matrix._offsets[first] : problem.matrix._offsets[last]]
+        entries = split_entries(part._sparse, part._offsets, self._homes, self._single_labels, self.width)
+        weights = problem.sample_weight[first:last]
+        return Block(part._offsets, weights, labels, self._masks, costs, *entries, part._edge, part._dense)
+
+    def pack(self, flat: Floats, kernels: Kernels) -> NDArray[Any]:
+        packed = aligned_zeros(self.size, kernels.dtype)
+        packed[self.slots] = flat
+        return packed
+
+    def dense_rows(self, packed: NDArray[Any]) -> NDArray[Any]:
+        """A view of the dense features' part of a packed vector."""
+        return packed[self.dense_at : self.transitions_at].reshape(-1, self.width)

@@ -1,0 +1,78 @@
+"""What a learner is given, and what it must do."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Protocol
+
+import numpy as np
+from numpy.typing import NDArray
+
+from .._labels import Targets
+from .._matrix import SequenceMatrix
+from .._model import ChainModel
+from .scan import column_moments
+from .support import Support
+
+Floats = NDArray[np.float64]
+
+# Squares of sums of such values still fit a double.
+GREATEST_VALUE = 1e100
+
+
+@dataclass(frozen=True, eq=False)
+class Problem:
+    """Checked and encoded training data. Every sequence has tokens and a positive weight."""
+
+    matrix: SequenceMatrix
+    targets: Targets
+    sample_weight: Floats
+    class_weight: Floats | None  # what a mistake on each true label costs
+    barriers: Floats
+    support: Support
+
+    def model(self, flat: Floats) -> ChainModel:
+        return ChainModel(
+            self.targets.labels, self.matrix._space, self.support.unflatten(flat), self.barriers
+        )
+
+    @cached_property
+    def moments(self) -> list[tuple[Floats, Floats]]:
+        """For the sparse, dense and edge features: how many values are not zero, and their summed squares."""
+        matrix, space = self.matrix, self.matrix._space
+        dense = edge = np.zeros(0), np.zeros(0)
+        if matrix._dense is not None:
+            counts, squares = np.zeros(space.dense.width), np.zeros(space.dense.width)
+            for part in np.array_split(matrix._dense, matrix._dense.size // 2**18 + 1):
+                counts += np.count_nonzero(part, axis=0)
+                squares += np.einsum("ij,ij->j", part, part, dtype=np.float64)
+            dense = counts, squares
+        if matrix._edge is not None:
+            edge = column_moments(matrix._edge, space.edge.width)
+        moments = [column_moments(matrix._sparse, space.sparse.width), dense, edge]
+        for column in np.flatnonzero(np.concatenate([squares for _, squares in moments]) > GREATEST_VALUE**2)[
+            :1
+        ]:
+            raise ValueError(
+                f"The values of the feature {space.name(column)!r} are too large to train on: the limit is "
+                f"about {GREATEST_VALUE:g}."
+            )
+        return moments
+
+    def mean_squares(self) -> Floats:
+        """For each weight, the mean square of its feature's values where they are not zero; else 1."""
+        means = [
+            np.where(squares > 0, squares / np.maximum(counts, 1), 1) for counts, squares in self.moments
+        ]
+        return self.support.spread(means[0], means[1], means[2], 1.0)
+
+
+class Trainer(Protocol):
+    """Any way of finding weights, one iteration or epoch at a time."""
+
+    converged: bool
+
+    def step(self) -> float | None:
+        """Improve the weights and return the objective; None if no step could be taken."""
+
+    def solution(self) -> Floats:
+        """The weights so far, flat in the order of the support. A later step may overwrite them."""
