@@ -4,13 +4,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from .._rows import Rows
-from .._vocabulary import Vocabulary
+from .finder import ColumnFinder
 from .sources import Source, Values
 
 class Block:
-    def __init__(
-        self, values: Values, vocabulary: Vocabulary | None, n_hashed: int, growing: bool, skips_first: bool
-    ) -> None: ...
+    def __init__(self, values: Values, finder: ColumnFinder, skips_first: bool) -> None: ...
     def add_template(
         self, terms: list[tuple[Source, int, int, bool]], literals: tuple[str, ...], native: bool
     ) -> None: ...

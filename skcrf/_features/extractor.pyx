@@ -8,17 +8,9 @@ from libc.stdint cimport int32_t, int64_t, uint32_t, uint64_t
 from libc.string cimport memset
 
 from skcrf._buffer cimport Buffer, claim, put_bytes, put_double, put_int32, put_int64, put_text
-from skcrf._features.sources cimport (
-    ABSENT,
-    FALSE_TEXT,
-    NUMBER_TEXT,
-    UNKNOWN,
-    Bundle,
-    Source,
-    Values,
-    bundle_of,
-)
-from skcrf._vocabulary cimport Vocabulary, find_name, find_or_add_name, hash_name
+from skcrf._features.finder cimport ABSENT, BUNDLED, UNKNOWN, ColumnFinder, store
+from skcrf._features.sources cimport FALSE_TEXT, NUMBER_TEXT, Bundle, Source, Values, bundle_of
+from skcrf._vocabulary cimport Vocabulary
 
 import numpy as np
 
@@ -28,9 +20,12 @@ cdef enum:
     MOST_TERMS = 32
     MOST_COMBINATIONS = 1_000_000
     MEMO_BITS = 16
+    # Single terms come to the memos only for new words, and use few enough to stay in the processor's cache.
+    SINGLE_MEMO_BITS = 12
+    BATCH = 64  # tokens
     # What is remembered of words is forgotten at about this size, so that an endless stream can be read.
     MOST_CACHE_BYTES = 64 << 20
-    BYTES_PER_WORD = 150  # a str and its place in a dict
+    BYTES_PER_ENTRY = 48  # of a table, beside the text
 
 
 cdef struct Span:
@@ -52,11 +47,14 @@ cdef struct Template:
     Py_ssize_t first_term, n_terms
     Span literal  # the text that starts a name
     bint native
+    uint32_t number  # counted from 1, so that zeros are an empty memo
+    int bits  # for each text in a memo
+    int memo_shift
 
 
 cdef struct Memo:
     uint64_t texts  # packed
-    int32_t template  # counted from 1, so that zeros are an empty memo
+    uint32_t template
     int32_t column
 
 
@@ -68,45 +66,41 @@ cdef inline int32_t* record_at(const Term* term, Py_ssize_t t) noexcept:
 cdef class Block:
     """The templates of one block of columns, and the rows that they have made so far.
 
-    A name is looked up in `vocabulary`, and added if it is `growing`. Without a vocabulary it is hashed
-    to one of `n_hashed` columns. Either is the slow way: a template of one term keeps its column in the
-    word's record, and the others remember recent combinations of values in `memos`.
+    Spelling a name out for the `finder` is the slow way to a column. A template of one term keeps its
+    column in the word's record, and `memos` holds those of recent combinations of values.
     """
 
     cdef Values values
-    cdef Vocabulary vocabulary
-    cdef uint32_t n_hashed
-    cdef bint growing, skips_first
+    cdef ColumnFinder finder
+    cdef bint skips_first
     cdef list sources
-    cdef Buffer templates, terms, literals, memos, name
+    cdef Buffer templates, terms, literals, memos
+    cdef Buffer grid, combined  # the answers of a batch of tokens, and of one template's combinations
     cdef Buffer indptr, indices, scaled_entries, scales
     cdef Py_ssize_t n_templates, sequence
 
-    def __init__(
-        self, Values values not None, Vocabulary vocabulary, uint32_t n_hashed, bint growing, bint skips_first
-    ):
-        if vocabulary is None and n_hashed == 0:
-            raise ValueError("A block needs a vocabulary or a number of columns.")
-        self.values, self.vocabulary, self.n_hashed = values, vocabulary, n_hashed
-        self.growing, self.skips_first, self.sources = growing, skips_first, []
+    def __init__(self, Values values not None, ColumnFinder finder not None, bint skips_first):
+        self.values, self.finder, self.skips_first, self.sources = values, finder, skips_first, []
         self.templates, self.terms, self.literals = Buffer(), Buffer(), Buffer()
-        self.memos, self.name = Buffer(), Buffer()
+        self.memos, self.grid, self.combined = Buffer(), Buffer(), Buffer()
         self.indptr, self.indices, self.scaled_entries, self.scales = Buffer(), Buffer(), Buffer(), Buffer()
         put_int64(self.indptr, 0)
-        claim(self.memos, sizeof(Memo) << MEMO_BITS)
-        self.forget()
-        if vocabulary is not None:
-            vocabulary.index()
 
     def add_template(self, list terms, tuple literals, bint native):
         """Each term is (source, node, row, absolute), and there is one more literal than terms."""
         cdef Source source
         cdef Term* term
+        cdef int memo_bits = MEMO_BITS if len(terms) > 1 else SINGLE_MEMO_BITS
         if len(terms) > MOST_TERMS:
             raise ValueError(f"A template may have at most {MOST_TERMS} terms.")
         cdef Template* template = <Template*> claim(self.templates, sizeof(Template))
         template.first_term, template.n_terms = self.terms.size // sizeof(Term), len(terms)
-        template.native = native
+        template.native, template.number = native, self.n_templates + 1
+        template.bits = 64 // max(len(terms), 2)
+        template.memo_shift = 64 - memo_bits
+        if <size_t> self.memos.size < sizeof(Memo) << memo_bits:
+            claim(self.memos, (sizeof(Memo) << memo_bits) - self.memos.size)
+            self.forget()
         template.literal = self.add_literal(literals[0])
         for (source, node, row, absolute), literal in zip(terms, literals[1:], strict=True):
             self.sources.append(source)
@@ -138,15 +132,23 @@ cdef class Block:
 
     cdef int read(self, Py_ssize_t length, Py_ssize_t sequence) except -1:
         """Add a row for each token of the sequence that the sources have just read."""
-        cdef Py_ssize_t t
+        cdef Py_ssize_t i, t, stop, start = 0
         self.sequence = sequence
         self.aim_terms(length)
-        for t in range(length):
-            if t & 255 == 0:
-                PyErr_CheckSignals()
-            if t or not self.skips_first:
-                self.put_row(t)
+        if self.skips_first and length:
             put_int64(self.indptr, self.indices.size // 4)
+            start = 1
+        while start < length:
+            PyErr_CheckSignals()
+            stop = min(start + BATCH, length)
+            self.grid.size = 0
+            claim(self.grid, 4 * self.n_templates * (stop - start))
+            for i in range(self.n_templates):
+                self.fill_grid(i, start, stop)
+            self.finder.settle()
+            for t in range(start, stop):
+                self.put_row(<const int32_t*> self.grid.data + (t - start) * self.n_templates, t)
+            start = stop
         return 0
 
     cdef void aim_terms(self, Py_ssize_t length) noexcept:
@@ -161,49 +163,56 @@ cdef class Block:
             term.records = <int32_t*> source.records.data
             term.stride, term.width = not term.absolute, source.width
 
-    cdef inline int put_row(self, Py_ssize_t t) except -1:
-        cdef const Template* templates = <const Template*> self.templates.data
-        cdef const Term* terms = <const Term*> self.terms.data
-        cdef const Term* term
-        cdef Py_ssize_t i
-        cdef int32_t column
-        cdef int32_t* out = self.room_for_row()
-        for i in range(self.n_templates):
-            term = terms + templates[i].first_term
-            column = record_at(term, t)[term.column_slot] if templates[i].n_terms == 1 else UNKNOWN
-            if column == UNKNOWN:
-                column = self.single_column(i, t)
-            if column == UNKNOWN:
-                self.indices.size = <char*> out - self.indices.data
-                self.put_combinations(i, t)
-                out = self.room_for_row()
-            else:
-                out[0] = column
-                out += column >= 0  # without a branch, as absent features come at random
-        self.indices.size = <char*> out - self.indices.data
+    cdef inline int fill_grid(self, Py_ssize_t i, Py_ssize_t start, Py_ssize_t stop) except -1:
+        """The answers of template i at these tokens."""
+        cdef Template template = (<const Template*> self.templates.data)[i]
+        cdef const Term* terms = <const Term*> self.terms.data + template.first_term
+        cdef int32_t* cell = <int32_t*> self.grid.data + i
+        cdef int32_t* slot
+        cdef Py_ssize_t t, step = self.n_templates
+        if template.n_terms != 1:
+            for t in range(start, stop):
+                store(self.finder, cell + (t - start) * step, self.answer(&template, t))
+            return 0
+        cdef Term term = terms[0]
+        for t in range(start, stop):
+            slot = record_at(&term, t) + term.column_slot
+            cell[0] = slot[0]
+            if slot[0] < ABSENT:
+                if slot[0] == UNKNOWN:
+                    store(self.finder, slot, self.answer(&template, t))
+                store(self.finder, cell, slot[0])
+            cell += step
         return 0
 
-    cdef inline int32_t* room_for_row(self) except NULL:
-        if self.indices.size + 4 * self.n_templates + 4 > self.indices.capacity:
-            self.indices.grow(4 * self.n_templates + 4)
-        return <int32_t*> (self.indices.data + self.indices.size)
-
-    cdef inline int32_t single_column(self, Py_ssize_t i, Py_ssize_t t) except -3:
-        """The column of template i at token t, or ABSENT; UNKNOWN if a value is a bundle."""
-        cdef const Template* template = <const Template*> self.templates.data + i
+    cdef inline int32_t answer(self, const Template* template, Py_ssize_t t) except? UNKNOWN:
+        """A column, a promise of one, ABSENT or BUNDLED."""
         cdef const Term* terms = <const Term*> self.terms.data + template.first_term
         cdef int32_t texts[MOST_TERMS]
-        cdef int32_t column, lowest = 0
+        cdef int32_t lowest = 0
         cdef Py_ssize_t k
         for k in range(template.n_terms):
             texts[k] = record_at(terms + k, t)[terms[k].value_slot]
             lowest = min(lowest, texts[k])
-        if lowest < ABSENT:
-            return UNKNOWN
-        column = ABSENT if lowest == ABSENT else self.remembered_column(i, texts)
-        if template.n_terms == 1:
-            record_at(terms, t)[terms.column_slot] = column
-        return column
+        if lowest < 0:
+            return ABSENT if lowest == ABSENT else BUNDLED
+        return self.recall(template, texts)
+
+    cdef inline int put_row(self, const int32_t* answers, Py_ssize_t t) except -1:
+        cdef Py_ssize_t i, n_templates = self.n_templates
+        cdef int32_t column
+        cdef int32_t* out = <int32_t*> claim(self.indices, 4 * n_templates)
+        for i in range(n_templates):
+            column = answers[i]
+            if column == BUNDLED:
+                self.indices.size = <char*> out - self.indices.data
+                self.put_combinations(i, t)
+                out = <int32_t*> claim(self.indices, 4 * n_templates)
+            else:
+                out[0] = column
+                out += column >= 0  # without a branch, as absent features come at random
+        self.indices.size = <char*> out - self.indices.data
+        return put_int64(self.indptr, self.indices.size // 4)
 
     cdef int put_combinations(self, Py_ssize_t i, Py_ssize_t t) except -1:
         """A feature for each choice of one text from every term, valued at the product of their numbers."""
@@ -226,13 +235,18 @@ cdef class Block:
                 total *= bundle.count
         if total > MOST_COMBINATIONS or not isfinite(scale):
             self.refuse(template, t, total)
+        self.combined.size = 0
+        cdef int32_t* columns = <int32_t*> claim(self.combined, 4 * <Py_ssize_t> total)
         for combination in range(<int32_t> total):
             rest = combination
             for k in range(template.n_terms - 1, 0, -1):
                 texts[k] = choices[k][rest % counts[k]]
                 rest //= counts[k]
             texts[0] = choices[0][rest]
-            self.put_entry(self.remembered_column(i, texts), scale)
+            store(self.finder, columns + combination, self.recall(template, texts))
+        self.finder.settle()
+        for combination in range(<int32_t> total):
+            self.put_entry(columns[combination], scale)
         return PyErr_CheckSignals() if total > 100 else 0
 
     cdef int refuse(self, const Template* template, Py_ssize_t t, double total) except -1:
@@ -248,44 +262,38 @@ cdef class Block:
             put_double(self.scales, scale)
         return put_int32(self.indices, column)
 
-    cdef inline int32_t remembered_column(self, Py_ssize_t i, const int32_t* texts) except -3:
-        cdef const Template* template = <const Template*> self.templates.data + i
+    cdef inline int32_t recall(self, const Template* template, const int32_t* texts) except? UNKNOWN:
         cdef uint64_t packed = 0, widest = 0
-        cdef int k, bits = 32 if template.n_terms <= 2 else 64 // <int> template.n_terms
+        cdef Py_ssize_t k
         for k in range(template.n_terms):
-            packed = packed << bits | <uint64_t> texts[k]
+            packed = packed << template.bits | <uint64_t> texts[k]
             widest |= <uint64_t> texts[k]
-        if widest >> bits:
+        if widest >> template.bits:
             return self.look_up(template, texts)
-        cdef uint64_t mixed = (packed + <uint64_t> i * 0xBF58476D1CE4E5B9ULL) * 0x9E3779B97F4A7C15ULL
-        cdef Memo* memo = <Memo*> self.memos.data + (mixed >> 64 - MEMO_BITS)
-        if memo.texts != packed or memo.template != i + 1:
-            memo[0] = Memo(packed, i + 1, self.look_up(template, texts))
+        cdef uint64_t mixed = (packed + template.number * 0xBF58476D1CE4E5B9ULL) * 0x9E3779B97F4A7C15ULL
+        cdef Memo* memo = <Memo*> self.memos.data + (mixed >> template.memo_shift)
+        if memo.texts != packed or memo.template != template.number:
+            memo.texts, memo.template = packed, template.number
+            store(self.finder, &memo.column, self.look_up(template, texts))
         return memo.column
 
-    cdef int32_t look_up(self, const Template* template, const int32_t* texts) except -3:
+    cdef int32_t look_up(self, const Template* template, const int32_t* texts) except? UNKNOWN:
         cdef const Term* terms = <const Term*> self.terms.data + template.first_term
         cdef const int64_t* bounds = <const int64_t*> self.values.texts.bounds.data
         cdef const char* spellings = self.values.texts.text.data
         cdef const char* literals = self.literals.data
-        cdef Buffer name = self.name
-        cdef Py_ssize_t k
-        name.size = 0
-        put_bytes(name, literals + template.literal.start, template.literal.length)
-        if template.native and template.n_terms == 1 and texts[0] <= NUMBER_TEXT:
-            if texts[0] == FALSE_TEXT:
-                return ABSENT
-            name.size -= 1  # a test or a number goes by the template's own name, without "="
-        else:
-            for k in range(template.n_terms):
-                put_bytes(name, spellings + bounds[texts[k]], bounds[texts[k] + 1] - bounds[texts[k]])
-                put_bytes(name, literals + terms[k].literal.start, terms[k].literal.length)
-        cdef uint32_t hash = hash_name(name.data, name.size)
-        if self.vocabulary is None:
-            return hash % self.n_hashed
-        if self.growing:
-            return find_or_add_name(self.vocabulary, name.data, name.size, hash)
-        return find_name(self.vocabulary, name.data, name.size, hash)
+        cdef Buffer names = self.finder.names
+        cdef Py_ssize_t k, start = names.size
+        # A test or a number goes by the template's own name, without "=".
+        cdef bint is_bare = template.native and template.n_terms == 1 and texts[0] <= NUMBER_TEXT
+        if is_bare and texts[0] == FALSE_TEXT:
+            return ABSENT
+        put_bytes(names, literals + template.literal.start, template.literal.length - is_bare)
+        for k in range(template.n_terms - is_bare):
+            put_bytes(names, spellings + bounds[texts[k]], bounds[texts[k] + 1] - bounds[texts[k]])
+            if terms[k].literal.length:
+                put_bytes(names, literals + terms[k].literal.start, terms[k].literal.length)
+        return self.finder.ask(start)
 
 
 @cython.final
@@ -324,10 +332,10 @@ cdef class Extractor:
         cdef Source source
         cdef Block block
         cdef Vocabulary texts = self.values.texts
-        cdef Py_ssize_t size = texts.text.size + 32 * texts.size + self.values.bundles.size
+        cdef Py_ssize_t size = texts.text.size + BYTES_PER_ENTRY * texts.size + self.values.bundles.size
         for source in self.sources:
-            size += source.records.size + source.words.size + source.n_characters
-            size += BYTES_PER_WORD * source.n_words * (1 + len(source.kept))
+            size += source.records.size + source.words.size + source.texts.text.size
+            size += BYTES_PER_ENTRY * source.n_words * (1 + 4 * len(source.kept))
         if size > MOST_CACHE_BYTES:
             self.values.clear()
             for source in self.sources:

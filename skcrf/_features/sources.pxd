@@ -1,19 +1,15 @@
 cimport cython
-from libc.stdint cimport int32_t
+from libc.stdint cimport int32_t, uint64_t
 
 from skcrf._buffer cimport Buffer
+from skcrf._features.finder cimport ABSENT
 from skcrf._vocabulary cimport Vocabulary
 
 # A value is the number of one of Values.texts, or ABSENT, or below that a place in Values.bundles.
 cdef enum:
-    ABSENT = -1
     FALSE_TEXT = 0
     TRUE_TEXT = 1
     NUMBER_TEXT = 2
-
-# A column in a record that has not been looked up yet.
-cdef enum:
-    UNKNOWN = -2
 
 
 cdef struct Bundle:  # several texts, or a number
@@ -37,6 +33,15 @@ cdef inline Bundle* bundle_of(Values values, int32_t value) noexcept:
     return <Bundle*> (values.bundles.data + 8 * <Py_ssize_t> (ABSENT - 1 - value))
 
 
+cdef enum:
+    SHORT_WORD_BITS = 12
+
+
+cdef struct ShortWord:
+    uint64_t key  # up to 7 ASCII characters and their count; 0 while unused
+    int32_t word
+
+
 cdef class Source:
     cdef Values values
     cdef bint native
@@ -47,15 +52,18 @@ cdef class Source:
     cdef list encoded_nodes  # for each place in a record; None where it holds a column
     cdef dict kept
     cdef Py_ssize_t width
-    cdef dict known
-    cdef Buffer records, margins, words
+    cdef Vocabulary texts  # the cells that are strings
+    cdef dict others  # cell: word
+    cdef Buffer word_of_text, short_words, records, margins, words
     cdef list spare_records
-    cdef Py_ssize_t n_words, n_spare_used, n_characters, length
+    cdef Py_ssize_t n_words, n_spare_used, length
 
     cdef int clear(self) except -1
     cdef int read(self, tuple tokens, Py_ssize_t sequence) except -1
     cdef int read_cells(self, tuple tokens, Py_ssize_t sequence, int32_t* words) except -1
     cdef int32_t word_of(self, object cell) except -1
+    cdef int32_t word_of_str(self, object cell) except -1
+    cdef int32_t word_of_any_str(self, object cell) except -1
     cdef int32_t new_record(self) except -1
     cdef int fill_record(self, int32_t word, object cell) except -1
     cpdef list results_of(self, int node)

@@ -1,15 +1,16 @@
 """Where templates get their values: each distinct cell of a column is worked out once, into a record."""
 
 cimport cython
-from cpython.dict cimport PyDict_GetItemWithError
 from cpython.exc cimport PyErr_CheckSignals
-from cpython.object cimport PyObject
-from libc.stdint cimport INT32_MAX, int32_t, uint32_t
-from libc.string cimport memcpy
+from cpython.tuple cimport PyTuple_GET_ITEM
+from cpython.unicode cimport PyUnicode_DATA, PyUnicode_GET_LENGTH
+from libc.stdint cimport INT32_MAX, int32_t, uint32_t, uint64_t
+from libc.string cimport memcpy, memset
 
-from skcrf._buffer cimport Buffer, claim, put_int32, put_text
-from skcrf._features.steps cimport Padding, Step, normalized
-from skcrf._vocabulary cimport Vocabulary, find_or_add_name, hash_name
+from skcrf._buffer cimport Buffer, PyUnicode_IS_COMPACT_ASCII, claim, put_int32, put_text
+from skcrf._features.finder cimport ABSENT, UNKNOWN
+from skcrf._features.steps cimport Padding, Step, lasting, normalized
+from skcrf._vocabulary cimport Vocabulary, find_name, find_or_add_name, hash_name, prefetch
 
 import numbers
 from collections.abc import Mapping, Sequence
@@ -18,6 +19,9 @@ import numpy as np
 
 from skcrf._features.steps import CellError
 from skcrf._validation import describe, is_missing
+
+cdef extern from "Python.h":
+    bint PY_LITTLE_ENDIAN
 
 cdef str TOO_LONG = "One sequence holds too many different values. Cut it into shorter ones."
 
@@ -135,9 +139,14 @@ cdef class Source:
         return [by_word[words[t]] for t in range(self.length)]
 
     cdef int clear(self) except -1:
-        self.known, self.spare_records, self.kept = {}, [], {node: [] for node in self.kept}
+        self.texts, self.word_of_text = Vocabulary(), Buffer()
+        self.texts.index()
+        self.short_words = Buffer()
+        cdef size_t n_bytes = sizeof(ShortWord) << SHORT_WORD_BITS
+        memset(claim(self.short_words, n_bytes), 0, n_bytes)
+        self.others, self.spare_records, self.kept = {}, [], {node: [] for node in self.kept}
         self.records, self.margins, self.words = Buffer(), Buffer(), Buffer()
-        self.n_words = self.n_characters = self.length = 0
+        self.n_words = self.length = 0
         return 0
 
     cdef int read(self, tuple tokens, Py_ssize_t sequence) except -1:
@@ -158,28 +167,51 @@ cdef class Source:
 
     cdef int32_t word_of(self, object cell) except -1:
         cdef int32_t word
-        cdef PyObject* found
-        if type(cell) is str or type(cell) is Padding or cell is None:
-            key = cell
-        elif type(cell) is bool or type(cell) is int:
-            key = type(cell), cell  # True == 1, but they give different features
-        else:
-            # Measurements and arrays seldom recur, so their records serve again in the next sequence.
-            if self.n_spare_used == len(self.spare_records):
-                self.spare_records.append(self.new_record())
-            word = self.spare_records[self.n_spare_used]
-            self.n_spare_used += 1
-            self.fill_record(word, cell)
-            return word
-        found = PyDict_GetItemWithError(self.known, key)
-        if found != NULL:
-            return <object> found
-        word = self.new_record()
-        self.fill_record(word, cell)
-        self.known[key] = word
         if type(cell) is str:
-            self.n_characters += len(<str> cell)
+            return self.word_of_str(cell)
+        if cell is None or type(cell) is bool or type(cell) is int or type(cell) is Padding:
+            key = (cell,) if type(cell) is int else cell  # 1 == True, but they give different features
+            if key not in self.others:
+                self.others[key] = self.new_record()
+                self.fill_record(self.others[key], cell)
+            return self.others[key]
+        # Measurements and arrays seldom recur, so their records serve again in the next sequence.
+        if self.n_spare_used == len(self.spare_records):
+            self.spare_records.append(self.new_record())
+        word = self.spare_records[self.n_spare_used]
+        self.n_spare_used += 1
+        self.fill_record(word, cell)
         return word
+
+    cdef int32_t word_of_str(self, object cell) except -1:
+        """Most words are short and frequent, and are found without a loop over their characters."""
+        cdef Py_ssize_t length = PyUnicode_GET_LENGTH(cell)
+        cdef uint64_t key = 0
+        if not (PY_LITTLE_ENDIAN and 0 < length < 8 and PyUnicode_IS_COMPACT_ASCII(cell)):
+            return self.word_of_any_str(cell)
+        # The object's header lies just before its characters: that part is read and shifted out.
+        memcpy(&key, <const char*> PyUnicode_DATA(cell) + length - 8, 8)
+        key = key >> 8 * (8 - length) << 8 | <uint64_t> length
+        cdef size_t place = key * 0x9E3779B97F4A7C15ULL >> 64 - SHORT_WORD_BITS
+        cdef ShortWord* recent = <ShortWord*> self.short_words.data + place
+        if recent.key != key:
+            recent[0] = ShortWord(key, self.word_of_any_str(cell))
+        return recent.word
+
+    cdef int32_t word_of_any_str(self, object cell) except -1:
+        cdef const char* text = <const char*> PyUnicode_DATA(cell)
+        cdef Py_ssize_t length = PyUnicode_GET_LENGTH(cell)
+        if not PyUnicode_IS_COMPACT_ASCII(cell):
+            self.values.spelling.size = 0
+            put_text(self.values.spelling, cell)
+            text, length = self.values.spelling.data, self.values.spelling.size
+        cdef uint32_t hash = hash_name(text, length)
+        cdef int32_t number = find_name(self.texts, text, length, hash)
+        if number < 0:
+            number = self.texts.append(text, length, hash)
+            put_int32(self.word_of_text, self.new_record())
+            self.fill_record(self.n_words - 1, cell)
+        return (<const int32_t*> self.word_of_text.data)[number]
 
     cdef int32_t new_record(self) except -1:
         if self.n_words == INT32_MAX:
@@ -228,6 +260,9 @@ cdef class ColumnSource(Source):
 
     cdef int read_cells(self, tuple tokens, Py_ssize_t sequence, int32_t* words) except -1:
         cdef Py_ssize_t t = 0
+        for token in tokens:  # the cells lie all over memory, so ask for them side by side
+            if type(token) is tuple and self.index < len(<tuple> token):
+                prefetch(PyTuple_GET_ITEM(token, self.index))
         cell = None
         try:
             for t in range(len(tokens)):
@@ -238,7 +273,8 @@ cdef class ColumnSource(Source):
                     cell = (<list> token)[self.index]
                 elif type(token) is not str or self.index:
                     cell = self.cell_of(token)
-                words[t] = self.word_of(cell if type(cell) is str else self.checked(cell))
+                words[t] = self.word_of_str(cell) if type(cell) is str else self.word_of(self.checked(cell))
+                prefetch(self.records.data + 4 * self.width * words[t])
         except Exception as error:
             add_place(error, describe(cell), sequence, t)
             raise
@@ -261,7 +297,7 @@ cdef class ColumnSource(Source):
         if isinstance(cell, str):
             return str.__str__(cell)
         if self.native and self.name != "word":
-            return cell
+            return lasting(cell)
         if isinstance(cell, numbers.Integral) and not isinstance(cell, bool):
             return str(int(cell))
         if is_missing(cell):

@@ -18,4 +18,5 @@ cdef class Step:
     cdef object run_on_each(self, tuple texts)
 
 
+cdef object lasting(object value)
 cpdef object normalized(object value)

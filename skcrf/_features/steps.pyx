@@ -14,6 +14,7 @@ import numpy as np
 from skcrf._validation import describe, is_missing
 
 cdef extern from "Python.h":
+    bint PyIter_Check(object value)
     object PyUnicode_FromKindAndData(int kind, const void* characters, Py_ssize_t length)
     object PyUnicode_Substring(object text, Py_ssize_t start, Py_ssize_t stop)
 
@@ -59,7 +60,7 @@ cdef class Step:
         if value is None or self.operation == NOPAD:
             return value
         if self.operation == ON_ANYTHING:
-            return self.function(value)
+            return lasting(self.function(value))
         plain = normalized(value)
         if plain is False:
             return False
@@ -72,7 +73,7 @@ cdef class Step:
     cdef object run_on_text(self, str text):
         cdef Py_ssize_t i, length = len(text)
         if self.operation >= ON_TEXT:
-            return self.function(text)
+            return lasting(self.function(text))
         if self.operation == PREFIX:
             return PyUnicode_Substring(text, 0, min(self.size, length))
         if self.operation == SUFFIX:
@@ -84,16 +85,21 @@ cdef class Step:
     cdef object run_on_each(self, tuple texts):
         """The strings that come of each text; for a test, whether any passes."""
         cdef list found = []
-        cdef bint passed = False
+        passed = None
         for text in texts:
             result = normalized(self.run_on_text(text))
             if type(result) is float:
                 raise CellError(f"{self.name} gives a number, so it needs one string, not {describe(texts)}")
             if type(result) is bool:
-                passed |= result
+                passed = passed or result
             elif result is not None:
                 found.extend((result,) if type(result) is str else result)
         return found or passed
+
+
+cdef object lasting(object value):
+    """An iterator as a list, since several templates may read it."""
+    return list(value) if PyIter_Check(value) else value
 
 
 cpdef object normalized(object value):

@@ -15,6 +15,7 @@ from .plan import Plan, Recipe
 from .token_reader import TokenReader
 
 _MOST_IDLE_READERS = 16
+_FITTED_NAMES = {name: f"{name}_" for name in Recipe._fields}
 
 
 class _Cache(NamedTuple):
@@ -163,7 +164,7 @@ class TemplateVectorizer(SequenceVectorizer):
     def _fitted_recipe(self) -> Recipe:
         """The parameters as they were in fit. One that a loader did not set is taken as it is now."""
         state = self.__dict__
-        return Recipe(*[state.get(f"{name}_", state[name]) for name in Recipe._fields])
+        return Recipe(*[state.get(fitted, state[name]) for name, fitted in _FITTED_NAMES.items()])
 
     def _empty_space(self, plan: Plan) -> FeatureSpace:
         width = int(self.n_features or 0)
@@ -173,7 +174,7 @@ class TemplateVectorizer(SequenceVectorizer):
         )
 
     def _set_fitted(self, plan: Plan, space: FeatureSpace) -> None:
-        fitted = {f"{name}_": value for name, value in plan.recipe._asdict().items()}
+        fitted = dict(zip(_FITTED_NAMES.values(), plan.recipe, strict=True))
         # One update, so that an interruption cannot leave half of each fit.
         self.__dict__.update(fitted, _space=space, _cache=_Cache(plan.recipe, plan, space, []))
 

@@ -12,6 +12,7 @@ from .._vocabulary import Vocabulary
 from . import macros
 from .embeddings import DenseBlock, VectorTap, VectorTemplate
 from .extractor import Block, Extractor
+from .finder import ColumnFinder
 from .plan import Plan
 from .sources import ColumnSource, PhraseSource, PlaceSource, Source, Values
 from .steps import Padding
@@ -62,8 +63,8 @@ class TokenReader:
         return self.space._replace(**grown, dense=self.dense.columns if self.dense else self.space.dense)
 
     def _block(self, kind: str, templates: list[Template]) -> Block:
-        width = getattr(self.space, kind).width
-        block = Block(self.values, self.names[kind], width, self.growing, kind == "edge")
+        finder = ColumnFinder(self.names[kind], getattr(self.space, kind).width, self.growing)
+        block = Block(self.values, finder, skips_first=kind == "edge")
         for _, terms, literals, dialect in templates:
             wired = [(*self._node(dialect, t.column, t.calls), t.row, t.absolute) for t in terms]
             block.add_template(wired, literals, dialect == "native")
