@@ -11,16 +11,15 @@ from numpy.typing import NDArray
 
 from ._labels import Labels, Targets
 from ._rows import place_of
-from ._schemes import forbidden_moves
+from ._schemes import CONSTRAINT_SCHEMES, forbidden_moves
 from ._validation import ParameterError, describe
 
-SCHEMES = ("bio", "bioes", "bilou")
 _KEYS = ("transitions", "starts", "ends")
 
 
 def barriers_for(constraints: Any, labels: Labels) -> NDArray[np.float64]:
     barriers = np.zeros((len(labels) + 2, len(labels)))
-    if isinstance(constraints, str) and constraints.lower() in SCHEMES:
+    if isinstance(constraints, str) and constraints.lower() in CONSTRAINT_SCHEMES:
         barriers[np.vstack(forbidden_moves(labels.values, constraints.lower()))] = -np.inf
     elif constraints is not None:
         moves = _explicit_moves(constraints)
@@ -40,8 +39,9 @@ def _explicit_moves(constraints: Any) -> dict[str, Any]:
     lists = all(isinstance(value, Iterable) and not isinstance(value, str) for value in moves.values())
     if not lists or moves.keys() - set(_KEYS):
         raise ParameterError(
-            f"constraints must be None, {', '.join(map(repr, SCHEMES))}, a list of forbidden (from, to) pairs, or "
-            f"a dict of lists of forbidden {', '.join(map(repr, _KEYS))}; not {describe(constraints)}."
+            f"constraints must be None, {', '.join(map(repr, CONSTRAINT_SCHEMES))}, a list of forbidden "
+            f"(from, to) pairs, or a dict of lists of forbidden {', '.join(map(repr, _KEYS))}; "
+            f"not {describe(constraints)}."
         )
     return dict.fromkeys(_KEYS, ()) | moves
 

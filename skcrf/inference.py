@@ -1,0 +1,227 @@
+"""Exact inference on plain score arrays, such as the output of a neural network.
+
+Labels are column numbers. The path ``y`` scores::
+
+    start[y[0]] + sum(scores[t, y[t]]) + sum(transitions[y[t - 1], y[t]]) + end[y[-1]]
+
+and has the probability ``exp(score) / Z``. A score of -inf forbids a label or a move.
+"""
+
+from collections.abc import Callable, Iterable
+from inspect import cleandoc
+from typing import Any, NamedTuple, TypeVar
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+from sklearn.utils import check_random_state
+
+from ._constraints import barriers_for
+from ._labels import Labels
+from ._rows import split
+from ._schemes import CONSTRAINT_SCHEMES
+from ._score_arrays import read_batch
+from ._validation import check_flags, check_number, check_option, describe
+
+__all__ = ["Marginals", "Path", "forward_backward", "nbest", "sample", "scheme_constraints", "viterbi"]
+
+_Floats = NDArray[np.float64]
+_Function = TypeVar("_Function", bound=Callable[..., Any])
+
+_CHAIN = """scores : array of shape (n_tokens, n_labels), or a batch of them
+        The score of each label at each token. A batch is a list of such arrays, or one padded array of
+        shape (n_sequences, n_tokens, n_labels). It gives a list, with the result of each sequence.
+    transitions : array of shape (n_labels, n_labels)
+        The score of moving from each label (row) to each label (column).
+    start, end : arrays of shape (n_labels,), optional
+        The scores of starting and of ending with each label.
+    mask : boolean array or list of them, optional
+        In the shape of `scores`: True where a label is allowed.
+    lengths : array-like of int, optional
+        The number of tokens in each sequence of a padded batch. The padding may hold anything.
+    n_jobs : int, optional
+        Threads that share a batch. None is one, and -1 all cores."""
+
+
+def _with_chain_parameters(function: _Function) -> _Function:
+    function.__doc__ = cleandoc(function.__doc__ or "").replace("{chain}", cleandoc(_CHAIN))
+    return function
+
+
+class Path(NamedTuple):
+    """The label of each token, and the path's score. Its log-probability is ``score - log_z``."""
+
+    labels: NDArray[np.int32]
+    score: float
+
+
+class Marginals(NamedTuple):
+    """The log of the summed ``exp(score)`` of all paths, and the probabilities of labels.
+
+    ``marginals[t, i]`` is p(label i at t), and ``pairwise[t, i, j]`` is p(i at t and j at t + 1).
+    """
+
+    log_z: float
+    marginals: _Floats
+    pairwise: _Floats | None
+
+
+@_with_chain_parameters
+def viterbi(
+    scores: Any,
+    transitions: ArrayLike,
+    start: ArrayLike | None = None,
+    end: ArrayLike | None = None,
+    *,
+    mask: Any = None,
+    lengths: ArrayLike | None = None,
+    n_jobs: int | None = None,
+) -> Any:
+    """Find the path with the highest score.
+
+    Parameters
+    ----------
+    {chain}
+
+    Returns
+    -------
+    Path
+        ``(labels, score)``.
+
+    Examples
+    --------
+    >>> viterbi([[1, 0], [0, 3]], [[0, -2], [0, 0]])
+    Path(labels=array([1, 1], dtype=int32), score=3.0)
+    """
+    batch = read_batch(scores, transitions, start, end, mask, lengths, n_jobs)
+    labels, totals = batch.chains.viterbi()
+    return batch.answer(map(Path, split(labels, batch.chains.offsets), totals.tolist()))
+
+
+@_with_chain_parameters
+def forward_backward(
+    scores: Any,
+    transitions: ArrayLike,
+    start: ArrayLike | None = None,
+    end: ArrayLike | None = None,
+    *,
+    mask: Any = None,
+    lengths: ArrayLike | None = None,
+    n_jobs: int | None = None,
+    pairwise: bool = False,
+) -> Any:
+    """Compute log Z and the marginal probabilities, which are its gradient.
+
+    The gradient of log Z is ``marginals`` with respect to `scores`, ``pairwise.sum(axis=0)`` with respect
+    to `transitions`, and the first and last rows of ``marginals`` with respect to `start` and `end`.
+
+    Parameters
+    ----------
+    {chain}
+    pairwise : bool, default=False
+        Also compute the probabilities of neighbouring labels, of shape (n_tokens - 1, n_labels, n_labels).
+
+    Returns
+    -------
+    Marginals
+        ``(log_z, marginals, pairwise)``. The last is None unless it was asked for.
+    """
+    check_flags(pairwise=pairwise)
+    batch = read_batch(scores, transitions, start, end, mask, lengths, n_jobs)
+    offsets = batch.chains.offsets
+    if pairwise:
+        pairs, tokens, log_z = batch.chains.pair_marginals()
+        steps = [table[1:] for table in split(pairs, offsets)]
+    else:
+        tokens, log_z = batch.chains.marginals()
+        steps = [None] * len(log_z)
+    return batch.answer(map(Marginals, log_z.tolist(), split(tokens, offsets), steps))
+
+
+@_with_chain_parameters
+def nbest(
+    scores: Any,
+    transitions: ArrayLike,
+    start: ArrayLike | None = None,
+    end: ArrayLike | None = None,
+    *,
+    mask: Any = None,
+    lengths: ArrayLike | None = None,
+    n_jobs: int | None = None,
+    n: int = 5,
+) -> Any:
+    """Find the exact `n` best paths, or all that are possible if there are fewer.
+
+    Parameters
+    ----------
+    {chain}
+    n : int, default=5
+        How many paths, up to 10,000.
+
+    Returns
+    -------
+    list of Path
+        ``(labels, score)`` pairs, best first.
+    """
+    check_number("n", n, 1, integer=True)
+    batch = read_batch(scores, transitions, start, end, mask, lengths, n_jobs)
+    return batch.answer(list(map(Path, paths, totals.tolist())) for paths, totals in batch.chains.nbest(n))
+
+
+@_with_chain_parameters
+def sample(
+    scores: Any,
+    transitions: ArrayLike,
+    start: ArrayLike | None = None,
+    end: ArrayLike | None = None,
+    *,
+    mask: Any = None,
+    lengths: ArrayLike | None = None,
+    n_jobs: int | None = None,
+    n_samples: int = 1,
+    random_state: Any = None,
+) -> Any:
+    """Draw independent paths, each with exactly its probability.
+
+    Parameters
+    ----------
+    {chain}
+    n_samples : int, default=1
+        How many paths.
+    random_state : int or RandomState, optional
+        The same seed gives the same draws, whatever `n_jobs` is.
+
+    Returns
+    -------
+    array of shape (n_samples, n_tokens)
+    """
+    check_number("n_samples", n_samples, 1, integer=True)
+    batch = read_batch(scores, transitions, start, end, mask, lengths, n_jobs)
+    draws = batch.chains.sample(n_samples, check_random_state(random_state))
+    return batch.answer(part.T.copy() for part in split(draws.T, batch.chains.offsets))
+
+
+def scheme_constraints(labels: Iterable[str], scheme: str = "bio") -> tuple[_Floats, _Floats, _Floats]:
+    """Make the scores that allow only well-formed tags: 0 for a valid move, and -inf for any other.
+
+    Parameters
+    ----------
+    labels : iterable of str
+        The tag of each column, such as ``["O", "B-PER", "I-PER"]``.
+    scheme : {"bio", "bioes", "bilou"}, default="bio"
+        The tagging scheme.
+
+    Returns
+    -------
+    transitions, start, end : arrays
+        Pass them as they are, or add them to learnt scores.
+
+    Examples
+    --------
+    >>> viterbi([[1, 0, 0], [0, 1, 5]], *scheme_constraints(["O", "B-PER", "I-PER"])).labels
+    array([1, 2], dtype=int32)
+    """
+    check_option("scheme", scheme.lower() if isinstance(scheme, str) else scheme, CONSTRAINT_SCHEMES)
+    if isinstance(labels, (str, set, frozenset, dict)):
+        raise TypeError(f"labels must be a list of tags in the order of the columns, not {describe(labels)}.")
+    barriers = barriers_for(scheme, Labels(labels))
+    return barriers[:-2], barriers[-2], barriers[-1]
