@@ -1,0 +1,179 @@
+"""Models in CRFsuite's format, which python-crfsuite, sklearn-crfsuite and NLTK use."""
+
+import os
+from pathlib import Path
+from typing import Any, NoReturn
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy import sparse
+
+from .._estimators.base import ChainEstimator
+from .._estimators.crf import CRF
+from .._files import atomic_write
+from .._model import ChainModel
+from .._pipelines import steps_of
+from .._rows import Rows
+from .._validation import ParameterError, describe
+from .._vocabulary import Vocabulary
+from ._crfsuite_format import format_model, parse_model
+
+Floats = NDArray[np.float64]
+
+# No sum of real scores makes up for this, and its exp is 0. CRFsuite's decoder cannot take -inf.
+_FORBIDDEN = -1e30
+
+
+def read_crfsuite(path: str | os.PathLike[str] | bytes, *, encoding: str = "utf-8") -> CRF:
+    """Read a model that CRFsuite trained, with any of its algorithms.
+
+    Parameters
+    ----------
+    path : path or bytes
+        The file, or its content.
+    encoding : str, default="utf-8"
+        The encoding of its labels and attributes. python-crfsuite writes UTF-8.
+
+    Returns
+    -------
+    CRF
+        Fitted, with `classes_` in the file's order. It takes the feature dicts that CRFsuite took. The
+        file does not record `c1`, `c2` or the algorithm, so those parameters have their defaults.
+    """
+    if isinstance(path, (bytes, bytearray, memoryview)):
+        name, content = "The data", bytes(path)
+    else:
+        name, content = os.fspath(path), Path(path).read_bytes()
+    try:
+        fitted = parse_model(content, encoding)
+    except UnicodeError as error:
+        raise ValueError(
+            f"{name} has a name that is not {encoding} text ({error}). It is damaged, or needs another encoding=."
+        ) from None
+    except ValueError as error:
+        hint = " For a model that skcrf.save wrote, use skcrf.load." * content.startswith(b"PK")
+        raise ValueError(f"{name} is not a valid CRFsuite model: {error}.{hint}") from None
+    model = CRF(fit_boundaries=False, all_possible_transitions=False)
+    model._fitted = fitted
+    return model
+
+
+def write_crfsuite(
+    model: Any,
+    path: str | os.PathLike[str],
+    *,
+    bias: str | None = None,
+    boundaries: tuple[str, str] | None = None,
+) -> None:
+    """Write a model so that CRFsuite gives the same labels and marginals, or say why that cannot be.
+
+    CRFsuite has no start and end weights. A model with them needs `bias` or `boundaries`, which name
+    attributes to carry them. The attributes need not have been in the training data.
+
+    Parameters
+    ----------
+    model : fitted estimator, Pipeline or search
+        With string labels and named features. A vectorizer is not written: CRFsuite then needs the dicts
+        of ``vectorizer.inverse_transform(vectorizer.transform(X))``.
+    path : path
+        An existing file is replaced only once the new one is whole.
+    bias : str, optional
+        An attribute that every token will have, with the value 1. The ``bias`` template of a Pipeline is
+        used without being named.
+    boundaries : (str, str), optional
+        Attributes that the first and the last token of each sequence, and no others, will have with the
+        value 1. These also carry constraints on the first and the last label.
+    """
+    content = crfsuite_bytes(model, bias=bias, boundaries=boundaries)
+    with atomic_write(path) as file:
+        file.write(content)
+
+
+def crfsuite_bytes(
+    model: Any, *, bias: str | None = None, boundaries: tuple[str, str] | None = None
+) -> bytes:
+    """The content of the file that `write_crfsuite` writes."""
+    *before, estimator = steps_of(model) or [model]
+    if not isinstance(estimator, ChainEstimator):
+        raise TypeError(f"model must be a fitted estimator of skcrf or a Pipeline, not {describe(model)}.")
+    fitted = estimator._model
+    _check_expressible(estimator, fitted)
+    if bias is None and len(before) == 1 and "bias" in getattr(before[0], "templates_", ()):
+        bias = "bias"
+    transitions, carriers = _without_boundaries(fitted, bias, boundaries)
+    labels = Vocabulary(fitted.labels.values)
+    attributes, state = _attributes(fitted, carriers)
+    _check_names("label", labels)
+    return format_model(labels, attributes, state, Rows.from_scipy(sparse.csr_array(transitions)))
+
+
+def _refuse(reason: str) -> NoReturn:
+    raise ValueError(f"CRFsuite cannot express this model: {reason} skcrf.save stores any model.")
+
+
+def _check_expressible(estimator: ChainEstimator, fitted: ChainModel) -> None:
+    if not hasattr(estimator, "all_possible_states"):
+        _refuse(f"a {type(estimator).__name__} does not score named features as CRFsuite does.")
+    if getattr(estimator, "decoder", "viterbi") != "viterbi":
+        _refuse("it decodes by marginals, and CRFsuite by Viterbi. Call set_params(decoder='viterbi').")
+    if len(fitted.weights.edge.indices):
+        _refuse(
+            "it has edge features, and CRFsuite's transitions never depend on the tokens. Fit without them."
+        )
+    if any(block.width and block.names is None for block in fitted.space[:2]):
+        _refuse("its features have no names. Fit without hashing, or give arrays feature_names.")
+    for label in fitted.labels.values:
+        if not isinstance(label, str):
+            _refuse(f"its label {describe(label)} is not a string. Fit on strings.")
+
+
+def _without_boundaries(fitted: ChainModel, bias: Any, boundaries: Any) -> tuple[Floats, dict[str, Floats]]:
+    """The transitions, and the weights to add to some attributes, that stand for the starts and ends."""
+    if not (bias is None or isinstance(bias, str)):
+        raise ParameterError(f"bias must be the name of an attribute, not {describe(bias)}.")
+    weights, forbidden = fitted.weights, fitted.barriers < 0
+    moves = np.where(forbidden, _FORBIDDEN, np.vstack([weights.transitions, weights.start, weights.end]))
+    transitions, start, end = moves[:-2], moves[-2], moves[-1]
+    if boundaries is not None:
+        names = boundaries if isinstance(boundaries, (tuple, list)) else ()
+        if len(names) != 2 or not all(isinstance(name, str) for name in names) or names[0] == names[1]:
+            raise ParameterError(f"boundaries must be two different names, not {describe(boundaries)}.")
+        return transitions, {names[0]: start, names[1]: end}
+    if not moves[-2:].any():
+        return transitions, {}
+    marked = "boundaries=('BOS', 'EOS') and give the first and the last token those attributes"
+    if forbidden[-2:].any():
+        _refuse(f"its constraints forbid some first or last labels. Fit without them, or pass {marked}.")
+    if bias is None:
+        _refuse(
+            "it has start and end weights. Fit with fit_boundaries=False, or pass bias='name' with an "
+            f"attribute that is 1 on every token, or pass {marked}."
+        )
+    # Every token gets both weights, and each transition takes back the end before it and the start after it.
+    return transitions - end[:, None] - start, {bias: start + end}
+
+
+def _attributes(fitted: ChainModel, carriers: dict[str, Floats]) -> tuple[Vocabulary, Rows]:
+    """The features that have a weight, and a row of weights for each."""
+    space, weights, n_labels = fitted.space, fitted.weights, len(fitted.labels)
+    table = sparse.vstack([weights.state.to_scipy(n_labels), sparse.csr_array(weights.dense)], format="csr")
+    used = np.flatnonzero(np.diff(table.indptr))
+    names = ((space.sparse.names or Vocabulary()) + (space.dense.names or Vocabulary())).take(used)
+    names += Vocabulary(name for name in carriers if names.find(name) < 0)
+    _check_names("feature", names)
+    table = table[used]
+    table.resize(len(names), n_labels)
+    for name, values in carriers.items():
+        places = np.full(n_labels, names.find(name)), np.arange(n_labels)
+        table = table + sparse.csr_array((values, places), shape=table.shape)
+    return names, Rows.from_scipy(table)
+
+
+def _check_names(kind: str, names: Vocabulary) -> None:
+    for column in np.flatnonzero(names.find_all(names) != np.arange(len(names)))[:1]:
+        _refuse(f"two {kind}s are named {names[column]!r}. Let only one vectorizer make it.")
+    text, bounds = names.to_arrays()
+    is_surrogate = (text == 0xED) & (np.roll(text, -1) >= 0xA0)
+    for place in np.flatnonzero((text == 0) | is_surrogate)[:1]:
+        name = names[int(np.searchsorted(bounds, place, side="right")) - 1]
+        _refuse(f"the {kind} {name!r} holds a NUL or a lone surrogate. Replace that character.")

@@ -1,0 +1,112 @@
+"""The bytes of a CRFsuite model, to and from a ChainModel.
+
+A file is a header and five chunks: the weights, the labels, the attributes, and for each label and each
+attribute the list of its weights. CRFsuite calls a feature an attribute, and a weight a feature.
+"""
+
+import struct
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from .._labels import Labels
+from .._memory import check_memory
+from .._model import ChainModel, Weights
+from .._rows import Rows, offsets_of
+from .._space import Columns, FeatureSpace
+from .._vocabulary import Vocabulary
+from ._cqdb import as_words, read_strings, write_strings
+
+MAGIC = b"lCRF"
+
+_HEADER = struct.Struct("<4sI4s9I")  # magic, size, type, version, three counts, the places of the chunks
+_CHUNK = struct.Struct("<4sII")  # mark, size, number of items
+_WEIGHT = np.dtype([("is_transition", "<u4"), ("source", "<u4"), ("label", "<u4"), ("value", "<f8")])
+_TYPE, _VERSION = b"FOMC", 100
+_BYTES_PER_TRANSITION = 64
+_LARGEST_WEIGHT = 1e100  # only damage gives more, and sums of it could overflow
+
+
+def parse_model(content: bytes, encoding: str = "utf-8") -> ChainModel:
+    """A ValueError says what is wrong with the bytes, in words that follow a colon."""
+    if not content.startswith(MAGIC):
+        raise ValueError(f"it does not start with {MAGIC.decode()!r}" if content else "it is empty")
+    if len(content) < _HEADER.size:
+        raise ValueError("it is cut short")
+    _, size, kind, version, _, n_labels, n_attributes, *places = _HEADER.unpack_from(content)
+    if (kind, version) != (_TYPE, _VERSION):
+        raise ValueError(f"it has type {kind!r} and version {version}, not {_TYPE!r} and {_VERSION}")
+    if size > len(content):
+        raise ValueError(f"it is cut short, at {len(content):,} of {size:,} bytes")
+    data = memoryview(content)[:size]
+    labels = Labels(read_strings(data[places[1] :], n_labels, encoding))
+    if not n_labels or len(labels.index) < n_labels:
+        raise ValueError("a label occurs twice" if n_labels else "it has no labels")
+    attributes = read_strings(data[places[2] :], n_attributes, encoding)
+    check_memory(_BYTES_PER_TRANSITION * n_labels**2, f"the transitions between {n_labels:,} labels")
+    weights = _weights(_records(data[places[0] :]), n_attributes, n_labels)
+    space = FeatureSpace(Columns.named(attributes))
+    return ChainModel(labels, space, weights, np.zeros((n_labels + 2, n_labels)))
+
+
+def _records(data: memoryview) -> NDArray[Any]:
+    mark, size, count = _CHUNK.unpack_from(data) if len(data) >= _CHUNK.size else (b"", 0, 0)
+    if mark != b"FEAT" or size != _CHUNK.size + count * _WEIGHT.itemsize or size > len(data):
+        raise ValueError("the chunk of weights has a wrong header")
+    return np.frombuffer(data, _WEIGHT, count, _CHUNK.size)
+
+
+def _weights(records: NDArray[Any], n_attributes: int, n_labels: int) -> Weights:
+    kind, source, label, value = (records[field] for field in _WEIGHT.names or ())
+    wrong = (kind > 1) | (source >= np.where(kind, n_labels, n_attributes)) | (label >= n_labels)
+    for number in np.flatnonzero(wrong | ~(np.abs(value) < _LARGEST_WEIGHT))[:1]:
+        raise ValueError(f"weight {number} is out of range")
+    # Transitions become further rows below the attributes.
+    keys = (source.astype(np.int64) + np.where(kind, n_attributes, 0)) * n_labels + label
+    keys, order = np.unique(keys, return_index=True)
+    if len(keys) < len(records):
+        raise ValueError("a weight occurs twice")
+    values = value[order].astype(np.float64)
+    rows = Rows.from_keys(keys, n_attributes + n_labels, n_labels)._replace(values=values).keep(values != 0)
+    transitions = rows.between(n_attributes, n_attributes + n_labels).to_scipy(n_labels).toarray()
+    no_edges = Rows.empty(0)._replace(values=np.zeros(0))
+    start, end = np.zeros((2, n_labels))
+    return Weights(rows.between(0, n_attributes), np.zeros((0, n_labels)), no_edges, transitions, start, end)
+
+
+def format_model(labels: Vocabulary, attributes: Vocabulary, state: Rows, transitions: Rows) -> bytes:
+    """`state` has a row of weights for each attribute, and `transitions` one for each label."""
+    n_state = len(state.indices)
+    records = np.zeros(n_state + len(transitions.indices), _WEIGHT)
+    records["is_transition"][n_state:] = 1
+    for part, rows in (records[:n_state], state), (records[n_state:], transitions):
+        part["source"], part["label"], part["value"] = (
+            rows.row_of_each_entry(),
+            rows.indices,
+            rows.all_values(),
+        )
+    n_bytes = 24 * len(records) + sum(40 * len(v) + len(v.to_arrays()[0]) for v in (labels, attributes))
+    if n_bytes > 2**32 - 2**16:
+        raise ValueError("A CRFsuite file holds at most 4 GB. Fit with c1 > 0 for fewer weights.")
+    chunks = [
+        _CHUNK.pack(b"FEAT", _CHUNK.size + records.nbytes, len(records)) + records.tobytes(),
+        write_strings(labels),
+        write_strings(attributes),
+    ]
+    chunks[-1] += bytes(-sum(map(len, chunks)) % 4)
+    # CRFsuite leaves room for two more labels than there are.
+    for mark, rows, first, n_spare in (b"LFRF", transitions, n_state, 2), (b"AFRF", state, 0, 0):
+        chunks.append(_references(mark, rows, first, n_spare, _HEADER.size + sum(map(len, chunks))))
+    *places, size = (_HEADER.size + offsets_of([len(chunk) for chunk in chunks])).tolist()
+    counts = len(records), len(labels), len(attributes)
+    return b"".join([_HEADER.pack(MAGIC, size, _TYPE, _VERSION, *counts, *places), *chunks])
+
+
+def _references(mark: bytes, rows: Rows, first_weight: int, n_spare: int, place: int) -> bytes:
+    """The place in the file of each row's list, then the lists: a count, and the numbers of the weights."""
+    starts, n_rows = rows.indptr[:-1], len(rows.indptr) - 1
+    lists = np.insert(first_weight + np.arange(len(rows.indices)), starts, np.diff(rows.indptr))
+    places = place + _CHUNK.size + 4 * (n_rows + n_spare + starts + np.arange(n_rows))
+    body = as_words(places) + bytes(4 * n_spare) + as_words(lists)
+    return _CHUNK.pack(mark, _CHUNK.size + len(body), n_rows + n_spare) + body
