@@ -13,8 +13,11 @@ from .._features.encoding import matrix_for_predict
 from .._labels import RawLabels, SequenceList, Targets
 from .._matrix import SequenceMatrix
 from .._model import ChainModel, read_only
+from .._review.confidence import Span, read_tags, spans_of
+from .._review.explanation import explanations, top_features
+from .._review.reports import Explanations, TopFeatures
 from .._threads import count_threads
-from .._validation import check_number, check_same_lengths, check_sample_weight
+from .._validation import check_flags, check_number, check_same_lengths, check_sample_weight
 
 Floats = NDArray[np.float64]
 
@@ -67,6 +70,45 @@ class ChainEstimator(BaseEstimator):
                 chains.nbest(n), self._baselines(chains).tolist(), strict=True
             )
         )
+
+    def predict_spans(self, X: Any, *, allowed: Any = None) -> list[list[Span]]:
+        """The spans that the labels of `predict` mark, read by conlleval's rules.
+
+        Returns
+        -------
+        list of list of Span
+            Each has `start`, `end` (exclusive), `type` and `probability`: the exact sum over all labellings
+            that have a span of this type with these boundaries, or None if the model has no probabilities.
+        """
+        tags, chains = read_tags(self._model.labels.values), self._chains(X, allowed)
+        return spans_of(tags, self._decode(chains), chains, with_probabilities=hasattr(self, "predict_proba"))
+
+    def explain(self, X: Any, *, allowed: Any = None) -> Explanations:
+        """For each token, what favours the label of `predict` over the runner-up.
+
+        The runner-up is the token's label in the best labelling that gives it another.
+
+        Returns
+        -------
+        list of list of TokenExplanation
+            Each has `label`, `runner_up`, `margin` (the difference in score between the two labellings) and
+            `contributions`, a list of ``(kind, name, value)`` that adds up to the margin. The result, and
+            each sequence's part of it, prints as text and shows as a table in a notebook.
+        """
+        chains = self._chains(X, allowed)
+        return explanations(self._model, chains, self._decode(chains))
+
+    def top_features(self, n: int = 10, *, lowest: bool = False) -> TopFeatures:
+        """For each label, the `n` of its `state_features_` with the highest weights, or the lowest.
+
+        Returns
+        -------
+        dict
+            ``{label: [(feature name, weight), ...]}``. It prints as text and shows as a table in a notebook.
+        """
+        check_number("n", n, 1, integer=True)
+        check_flags(lowest=lowest)
+        return top_features(self._model, n, lowest=lowest)
 
     def score(self, X: Any, y: Any, sample_weight: ArrayLike | None = None) -> float:
         """The share of tokens that `predict` labels as `y` does, with a weight for each sequence.

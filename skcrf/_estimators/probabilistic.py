@@ -8,6 +8,7 @@ from sklearn.utils import check_random_state
 
 from .._chains import Chains
 from .._labels import RawLabels, SequenceList
+from .._review.confidence import entropies
 from .._rows import split
 from .._validation import check_number, check_option, check_same_lengths
 from .base import ChainEstimator
@@ -42,6 +43,10 @@ class ProbabilisticChain(ChainEstimator):
         """
         chains = self._chains(X, allowed)
         return SequenceList(pairs[1:] for pairs in split(chains.pair_marginals()[0], chains.offsets))
+
+    def predict_entropy(self, X: Any, *, allowed: Any = None) -> Floats:
+        """For each sequence, the exact entropy of p(labels | sequence) over whole labellings, in nats."""
+        return entropies(self._chains(X, allowed))
 
     def log_likelihood(self, X: Any, y: Any) -> Floats:
         """For each sequence, log p(y | X).

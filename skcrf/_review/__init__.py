@@ -1,0 +1,1 @@
+"""What helps a person check predictions: span probabilities, entropy and explanations."""

@@ -1,0 +1,80 @@
+"""Training labels that a model fitted without them finds improbable."""
+
+from collections.abc import Mapping
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from .._labels import Labels, RawLabels
+from .._rows import locate
+from .._validation import check_number
+from .._wrapped import first_step, words_of
+from ._out_of_fold import out_of_fold, read_sequences
+
+
+class LabelError(NamedTuple):
+    """A doubtful label, ``y[sequence][token]``, and the likeliest, each with its out-of-fold probability.
+
+    `word` is None if `X` does not show the words.
+    """
+
+    sequence: int
+    token: int
+    word: str | None
+    label: Any
+    probability: float
+    suggestion: Any
+    suggestion_probability: float
+
+
+def find_label_errors(
+    estimator: Any,
+    X: Any,
+    y: Any,
+    *,
+    n: int | None = None,
+    groups: ArrayLike | None = None,
+    cv: Any = None,
+    n_jobs: int | None = None,
+    sample_weight: ArrayLike | None = None,
+    params: Mapping[str, Any] | None = None,
+) -> list[LabelError]:
+    """Rank the labels of `y` that are most likely to be wrong.
+
+    A label is listed if another is more probable by `cross_val_predict_proba`. A set of labels counts
+    with its summed probability, and an unknown label is never listed.
+
+    Parameters
+    ----------
+    estimator, X, y
+        As in `cross_val_predict_proba`.
+    n : int, optional
+        List at most this many.
+    groups, cv, n_jobs, sample_weight, params
+        As in `cross_val_predict_proba`.
+
+    Returns
+    -------
+    list of LabelError
+        The least probable label first.
+    """
+    if n is not None:
+        check_number("n", n, 1, integer=True)
+    X, raw = read_sequences(X), RawLabels(y)
+    tables = out_of_fold(estimator, X, raw, groups, cv, n_jobs, sample_weight, params)
+    labels, marginals = Labels(tables.classes_.tolist()), np.concatenate(list(tables))
+    targets = raw.encode(labels)
+    given = marginals.sum(axis=1, where=targets.permitted()[targets.ids])
+    best, suggestions = marginals.max(axis=1), marginals.argmax(axis=1)
+    doubtful = np.flatnonzero(given < best)
+    words = words_of(X, first_step(estimator))
+    errors = []
+    for flat in doubtful[np.lexsort((-best[doubtful], given[doubtful]))][:n].tolist():
+        sequence, token = locate(flat, raw.offsets)
+        word = None if words is None else words[sequence][token]
+        suggestion = labels.values[suggestions[flat]]
+        errors.append(
+            LabelError(sequence, token, word, raw.flat[flat], float(given[flat]), suggestion, float(best[flat]))
+        )
+    return errors

@@ -1,0 +1,10 @@
+"""Pictures of a fitted model. They need matplotlib: ``pip install "skcrf[plot]"``.
+
+Each function takes an estimator, a Pipeline, a search or a Tagger, draws on `ax` or on a new figure, and
+returns the Axes.
+"""
+
+from ._curves import calibration_curve, loss_curve
+from ._tables import marginals, top_features, transitions
+
+__all__ = ["calibration_curve", "loss_curve", "marginals", "top_features", "transitions"]

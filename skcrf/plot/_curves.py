@@ -1,0 +1,102 @@
+"""Line plots: how training went, and whether probabilities mean what they say."""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from .._labels import Labels, RawLabels
+from .._rows import split
+from .._tagger import Tagger
+from .._validation import check_number, check_option, check_same_lengths
+from .._wrapped import lengths_of, rereadable
+from ..metrics import extract_spans
+from ._axes import GREY, axes_for, with_probabilities
+
+Outcomes = tuple[NDArray[np.float64], NDArray[np.bool_]]  # each answer's probability, and if it is right
+
+
+def loss_curve(model: Any, *, ax: Any = None) -> Any:
+    """Draw the objective after each iteration, on a log scale if it falls more than tenfold.
+
+    Parameters
+    ----------
+    model : fitted estimator, Pipeline, search or Tagger
+    ax : matplotlib Axes, optional
+
+    Returns
+    -------
+    matplotlib Axes
+    """
+    estimator = Tagger(model).estimator
+    losses = np.asarray(getattr(estimator, "loss_curve_", ()), dtype=np.float64)
+    if not losses.size:
+        raise ValueError(f"This {type(estimator).__name__} has no loss curve: it made no iterations.")
+    ax = axes_for(ax)
+    ax.plot(np.arange(1, len(losses) + 1), losses, marker="." if len(losses) < 30 else None)
+    if 0 < 10 * losses.min() < losses.max():
+        ax.set_yscale("log")
+    ax.locator_params(axis="x", integer=True)
+    ax.set(xlabel="Iteration", ylabel="Objective")
+    return ax
+
+
+def calibration_curve(
+    model: Any, X: Any, y: Any, *, level: str = "token", n_bins: int = 10, ax: Any = None
+) -> Any:
+    """Draw how often answers are right against the probability that the model gives them.
+
+    Beside each point stands its number of answers.
+
+    Parameters
+    ----------
+    model : fitted estimator, Pipeline, search or Tagger
+    X, y : lists of sequences
+        Labelled data that the model was not fitted on.
+    level : {"token", "span"}, default="token"
+        An answer is the most probable label of a token, or a span of `predict_spans`. Tokens labelled
+        None do not count.
+    n_bins : int, default=10
+        Ranges of probability, of equal width. An empty one has no point.
+    ax : matplotlib Axes, optional
+
+    Returns
+    -------
+    matplotlib Axes
+    """
+    check_option("level", level, ("token", "span"))
+    check_number("n_bins", n_bins, 1, 1000, integer=True)
+    outcomes = _token_outcomes if level == "token" else _span_outcomes
+    probabilities, right = outcomes(with_probabilities(model), X, RawLabels(y))
+    if not len(right):
+        raise ValueError(f"There are no {'labelled tokens' if level == 'token' else 'predicted spans'} to draw.")
+    _, bins, counts = np.unique(
+        np.minimum((probabilities * n_bins).astype(int), n_bins - 1), return_inverse=True, return_counts=True
+    )
+    promised, delivered = np.bincount(bins, probabilities) / counts, np.bincount(bins, right) / counts
+    ax = axes_for(ax, 4.2, 4)
+    ax.plot([0, 1], [0, 1], color=GREY, linestyle="--", linewidth=1)
+    ax.plot(promised, delivered, marker="o")
+    for count, *point in zip(counts, promised, delivered, strict=True):
+        ax.annotate(f"{count:,}", point, xytext=(-3, 5), textcoords="offset points", ha="right", size=7)
+    ax.set(xlabel=f"Probability of the {level}" + "'s label" * (level == "token"), ylabel="Share that is right")
+    ax.set(xlim=(-0.03, 1.03), ylim=(-0.03, 1.07))
+    return ax
+
+
+def _token_outcomes(tagger: Tagger, X: Any, raw: RawLabels) -> Outcomes:
+    tables, labels = tagger.predict_proba(X), Labels(tagger.classes_.tolist())
+    check_same_lengths([len(table) for table in tables], np.diff(raw.offsets))
+    marginals, targets = np.concatenate([np.zeros((0, len(labels))), *tables]), raw.encode(labels)
+    known = np.append(np.ones(len(labels), dtype=bool), ~targets.sets.all(axis=1))[targets.ids]
+    return marginals.max(axis=1)[known], targets.permitted()[targets.ids, marginals.argmax(axis=1)][known]
+
+
+def _span_outcomes(tagger: Tagger, X: Any, raw: RawLabels) -> Outcomes:
+    raw.refuse_open()
+    features = rereadable(tagger._transform(X))
+    found = tagger.estimator.predict_spans(features)
+    check_same_lengths(lengths_of(features), np.diff(raw.offsets))
+    truth = extract_spans(split(raw.flat, raw.offsets))
+    right = [span[:3] in true for spans, true in zip(found, map(set, truth), strict=True) for span in spans]
+    return np.array([span.probability for spans in found for span in spans]), np.array(right)
