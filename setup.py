@@ -12,7 +12,7 @@ MSVC = sys.platform == "win32"
 BOUNDS_CHECKS = os.environ.get("SKCRF_BOUNDSCHECK") == "1"
 SANITIZE = ["-fsanitize=address,undefined", "-fno-sanitize-recover=undefined", "-g"]
 LINK_FLAGS = SANITIZE if os.environ.get("SKCRF_SANITIZE") == "1" else []
-COMPILE_FLAGS = ["/O2"] if MSVC else ["-O3", "-g0", "-fno-math-errno", *LINK_FLAGS]
+COMPILE_FLAGS = ["/O2"] if MSVC else ["-O3", "-g0", "-fno-math-errno", "-fno-trapping-math", *LINK_FLAGS]
 
 INSTRUCTION_SETS = {"portable": []}
 if sysconfig.get_platform().endswith("x86_64"):

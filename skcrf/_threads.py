@@ -71,3 +71,9 @@ def cut_evenly(offsets: NDArray[np.int64], n_parts: int) -> list[tuple[int, int]
     inner = np.searchsorted(offsets, np.arange(1, n_parts) * (offsets[-1] / n_parts))
     cuts = sorted({0, *inner.tolist(), n_sequences})
     return [(cuts[i], cuts[i + 1]) for i in range(len(cuts) - 1)]
+
+
+def cut_range(size: int, n_parts: int, least: int) -> list[tuple[int, int]]:
+    """At most `n_parts` equal ranges that cover `size` items, and have `least` each if there are several."""
+    n_parts = max(1, min(n_parts, size // least))
+    return [(size * part // n_parts, size * (part + 1) // n_parts) for part in range(n_parts)]

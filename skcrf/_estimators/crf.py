@@ -9,6 +9,7 @@ from .._threads import Threads
 from .._training.lbfgs import LBFGS
 from .._training.likelihood import LogLoss
 from .._training.problem import Problem, Trainer
+from .._training.warm_up import starting_weights
 from .._validation import check_flags, check_number, check_option
 from .discriminative import DiscriminativeChain
 from .probabilistic import DECODERS, ProbabilisticChain
@@ -128,5 +129,6 @@ class CRF(ProbabilisticChain, DiscriminativeChain):
         check_flags(partial_labels=self.partial_labels)
 
     def _trainer(self, problem: Problem, weights: NDArray[np.float64] | None, threads: Threads) -> Trainer:
-        start = np.zeros(problem.support.size) if weights is None else weights
-        return LBFGS(LogLoss(problem, threads), start, self.c1, self.c2, self.tol, threads)
+        loss = LogLoss(problem, threads)
+        start = starting_weights(loss, self.c1, self.c2) if weights is None else weights
+        return LBFGS(loss, start, self.c1, self.c2, self.tol, threads)

@@ -33,8 +33,11 @@ cdef class Likelihood:
         self.expected = <double*> self.lattice.arena.take(2 * size, sizeof(double))
         self.observed = self.expected + size
 
-    def add_derivatives(self, const real[::1] weights, real[::1] gradient, real[:, ::1] dense):
-        """Return the loss of all the examples, and add its gradient to `gradient`.
+    def add_derivatives(
+        self, const real[::1] weights, real[::1] gradient, real[:, ::1] dense,
+        Py_ssize_t first=0, Py_ssize_t step=1,
+    ):
+        """Return the loss of the examples [first::step], and add its gradient to `gradient`.
 
         `dense` is None, or holds each token's dense scores and is overwritten with their gradient.
         """
@@ -44,7 +47,7 @@ cdef class Likelihood:
         with nogil:
             mode = flush_subnormals()
             self.begin(&weights[0])
-            for s in range(self.examples.n_sequences):
+            for s from first <= s < self.examples.n_sequences by step:
                 if self.examples.offsets[s] < self.examples.offsets[s + 1]:
                     loss += self.add_sequence(
                         s, &weights[0], &gradient[0], NULL if dense is None else &dense[self.examples.offsets[s], 0]

@@ -130,6 +130,7 @@ INLINE vec exponential(vec x) { return (real) exp(x); }
 
 #endif
 
+INLINE real square_root(real x) { return BY_PRECISION(sqrtf, sqrt)(x); }
 INLINE vec load(const real *source) { return *(const vec *) source; }
 INLINE void store(real *target, vec x) { *(vec *) target = x; }
 

@@ -16,6 +16,7 @@ cdef extern from "_kernels/rows.h" nogil:
 
     unsigned flush_subnormals()
     void restore_subnormals(unsigned mode)
+    real square_root(real x)
     vec splat(real x)
     vec load(const real* source)
     void store(real* target, vec x)

@@ -1,21 +1,40 @@
-"""L-BFGS for loss + c1 |w|_1 + c2 |w|^2, orthant-wise (OWL-QN) when c1 > 0."""
+"""L-BFGS for loss + c1 |w|_1 + c2 |w|^2, orthant-wise (OWL-QN) when c1 > 0.
 
-from collections import deque
-from typing import Protocol
+Three things set it apart from the textbook's, and each saves passes over the data:
+
+- The first guess at the inverse Hessian is a diagonal, from the loss's curvature.
+- Curvature pairs count only on the free weights: those that the L1 penalty does not hold at zero.
+- The direction is held to the sign of steepest descent only where a weight is zero.
+
+The two-loop recursion runs on inner products, so that it takes three sweeps that threads can share.
+"""
+
+from collections.abc import Callable
+from typing import Any, Protocol
 
 import numpy as np
 from numpy.typing import NDArray
 
-from .._threads import Threads
+from .._kernels import choose_kernels
+from .._threads import Threads, cut_range
 
 Floats = NDArray[np.float64]
 
-MEMORY = 6
+MEMORY = 8
 PERIOD = 10
+# 1 would be Jacobi's scaling. Features overlap so much that it overshoots, and a root does better.
+CURVATURE_POWER = 0.5
+_RESCALE_AT = (0, 12, 48)
+_MOST_TRIALS = 25
+# A relative gain that rounding could hide, in single and in double precision.
+_NOISE = {32: 1e-7, 64: 1e-15}
 
 
 class Loss(Protocol):
     """A smooth function of a flat vector."""
+
+    bits: int  # the precision that it now computes in
+    mean_squares: Floats  # of the feature that each weight multiplies
 
     def __call__(self, weights: Floats, gradient: Floats) -> float:
         """Return the value, and write the gradient."""
@@ -24,60 +43,104 @@ class Loss(Protocol):
         """An estimate of the Hessian's diagonal."""
 
     def refine(self) -> bool:
-        """Compute more exactly from now on; False if that is not possible."""
+        """Go on in double precision; False if that is no change."""
 
 
 class LBFGS:
     """A Trainer. It has converged when PERIOD steps gain less than `tol` of the objective."""
 
     def __init__(self, loss: Loss, start: Floats, c1: float, c2: float, tol: float, threads: Threads) -> None:
-        self.loss, self.c1, self.c2, self.tol, self.converged = loss, c1, c2, tol, False
-        self.weights = start
-        self.pairs: deque[tuple[Floats, Floats]] = deque(maxlen=MEMORY)
-        self.value, self.gradient = self._evaluate(start)
-        self.values = [self.value]
-        self.scale = 1 / np.sqrt(loss.curvature(start) + 2 * c2 + 1e-3)
+        self.converged = not len(start)
+        self._loss, self._c1, self._c2, self._tol, self._threads = loss, float(c1), float(c2), tol, threads
+        self._history = choose_kernels(16, loss.bits).History(len(start), MEMORY, c1, c2)
+        self._ranges = cut_range(self._history.n_stretches, threads.count, least=64)
+        self._pairs = np.empty(0, dtype=np.int64)
+        self._point, self._trial = np.empty((2, 2, len(start)))  # each holds weights and the loss's gradient
+        self._point[0] = start
+        self._values = [self._value_here()]
 
     def solution(self) -> Floats:
-        return self.weights
-
-    def _evaluate(self, weights: Floats) -> tuple[float, Floats]:
-        gradient = np.empty(len(weights))
-        value = self.loss(weights, gradient) + self.c1 * np.abs(weights).sum() + self.c2 * weights @ weights
-        return float(value), gradient + 2 * self.c2 * weights
+        return self._point[0]
 
     def step(self) -> float | None:
-        x, g = self.weights, self.gradient
-        slope = np.where(x != 0, g + self.c1 * np.sign(x), np.sign(g) * np.maximum(np.abs(g) - self.c1, 0))
-        free = (x != 0) | (slope != 0)
-        pairs = [(s, y) for s, y in ((s * free, y * free) for s, y in self.pairs) if s @ y > 0]
-        direction, shares = -slope, []
-        for s, y in reversed(pairs):
-            shares.append(s @ direction / (s @ y))
-            direction -= shares[-1] * y
-        direction *= self.scale
-        if pairs:
-            s, y = pairs[-1]
-            direction *= s @ y / (y @ (self.scale * y))
-        else:
-            direction /= np.linalg.norm(direction) or 1
-        for s, y in pairs:
-            direction += (shares.pop() - y @ direction / (s @ y)) * s
-        for step in 0.5 ** np.arange(30):
-            trial = x + step * direction
-            if self.c1:
-                trial[trial * np.where(x != 0, x, -slope) <= 0] = 0
-            value, gradient = self._evaluate(trial)
-            if value < self.value + min(1e-4 * slope @ (trial - x), 0):
-                self.pairs.append((trial - x, gradient - g))
-                self.weights, self.gradient, self.value = trial, gradient, value
-                self.values.append(value)
-                self.converged = (
-                    len(self.values) > PERIOD and self.values[-PERIOD - 1] - value <= self.tol * value
-                )
+        if len(self._values) - 1 in _RESCALE_AT:
+            self._rescale()
+        while (value := self._search()) is None:
+            if self._loss.refine():
+                self._values[-1] = self._value_here()
+            elif len(self._pairs) and not self.converged:
+                self._pairs = self._pairs[:0]
+            else:
+                return None
+            self._take_in(None)
+        self._values.append(value)
+        self._point, self._trial = self._trial, self._point
+        slot = len(self._pairs) if len(self._pairs) < MEMORY else self._pairs[0]
+        self._pairs = np.append(self._pairs, slot)[-MEMORY:]
+        self._take_in(self._trial)
+        self.converged = len(self._values) > PERIOD and self._values[-PERIOD - 1] - value <= self._tol * value
+        return value
+
+    def _value_here(self) -> float:
+        weights = self._point[0]
+        return self._loss(*self._point) + float(
+            (np.abs(weights) * (self._c1 + self._c2 * np.abs(weights))).sum()
+        )
+
+    def _rescale(self) -> None:
+        # Only how often a feature occurs is damped by the root. Its magnitude is undone in full.
+        units = np.maximum(self._loss.mean_squares, min(self._c2, 1))
+        curvature = (self._loss.curvature(self._point[0]) + 2 * self._c2) / units
+        self._history.set_scale((curvature + 0.1) ** -CURVATURE_POWER / units)
+        self._take_in(None)
+
+    def _sweep(self, kernel: Callable[..., Any], *arguments: Any) -> Any:
+        return sum(self._threads.map(lambda part: kernel(*part, *arguments), self._ranges))
+
+    def _take_in(self, before: Floats | None) -> None:
+        self._products = self._sweep(self._history.move_to, before, self._point, self._pairs)
+
+    def _find_direction(self) -> tuple[Floats, float]:
+        """Run the two loops, up to the last sweep: return the shares of each s and of the direction so far."""
+        m = len(self._pairs)
+        s_y, s_descent, y_y = self._products[:, :m], self._products[:, m], self._products[:, m + 1]
+        usable = [i for i in range(m) if s_y[i, i] > 0 and y_y[i] > 0]
+        shares = np.zeros(m)
+        for i in reversed(usable):
+            shares[i] = (s_descent[i] - s_y[i] @ shares) / s_y[i, i]
+        y_direction = self._sweep(self._history.subtract_ys, self._pairs, shares)
+        if not usable:
+            return shares, 1 / max(float(np.sqrt(y_direction[m])), 1e-30)
+        factor = s_y[usable[-1], usable[-1]] / y_y[usable[-1]]
+        for i in usable:
+            shares[i] -= (factor * y_direction[i] + shares[:i] @ s_y[:i, i]) / s_y[i, i]
+        return shares, factor
+
+    def _search(self) -> float | None:
+        """Backtrack until a step gains enough, and return the objective there; None if none does."""
+        shares, factor = self._find_direction()
+        before, step = self._values[-1], 1.0
+        noise = _NOISE[self._loss.bits] * max(before, 1e-3)
+
+        def try_step(first: int, last: int, is_first: bool) -> Floats:
+            if is_first:
+                self._history.add_ss(first, last, self._pairs, shares, factor)
+            return self._history.try_step(first, last, self._point[0], step, self._trial[0])
+
+        for attempt in range(_MOST_TRIALS):
+            penalty, promised = self._sweep(try_step, attempt == 0).tolist()
+            if attempt == 0:
+                # If no step is found, this says whether there was anything left to gain.
+                self.converged = abs(promised) <= max(self._tol / PERIOD, 1e-9) * max(before, 1)
+            if abs(promised) <= noise:
+                break
+            value = self._loss(*self._trial) + penalty if promised > 0 else np.nan
+            if value < before - 1e-4 * promised:
                 return value
-        if self.loss.refine():
-            self.value, self.gradient = self._evaluate(x)
-            return self.step()
-        self.converged = bool(-slope @ direction <= 1e-9 * max(self.value, 1))
+            # The least of the parabola through what is known.
+            step *= (
+                min(max(promised / (2 * (value - before + promised)), 0.1), 0.5)
+                if np.isfinite(value)
+                else 0.2
+            )
         return None

@@ -1,15 +1,14 @@
 """The CRF's loss without penalties, and its derivatives, summed over threads."""
 
 from contextlib import nullcontext
-from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 from threadpoolctl import ThreadpoolController
 
-from .._kernels import Kernels, aligned_zeros, choose_kernels, in_double_precision
-from .._threads import Threads, cut_evenly
-from .layout import Block, Layout
+from .._kernels import Kernels, aligned_zeros, choose_kernels, in_double_precision, padded
+from .._threads import Threads, cut_evenly, cut_range
+from .layout import Layout
 from .problem import Problem
 
 Floats = NDArray[np.float64]
@@ -36,11 +35,12 @@ class LogLoss:
 
     def __init__(self, problem: Problem, threads: Threads) -> None:
         self.problem, self.threads = problem, threads
-        self._mean_squares = problem.mean_squares()
+        self.mean_squares = problem.mean_squares()
         kernels = choose_kernels(problem.support.n_labels, 32 if self._suits_single_precision() else 64)
         self.layout = Layout(problem, kernels)
         costs = margin_costs(problem)
-        self._blocks = threads.map(lambda cut: self.layout.block(*cut, costs), self._cuts())
+        self.cuts = self._cut_into_blocks()
+        self._blocks = threads.map(lambda cut: self.layout.block(*cut, costs), self.cuts)
         self._blas = ThreadpoolController() if problem.support.n_dense else None
         self._use(kernels)
 
@@ -52,58 +52,66 @@ class LogLoss:
         """An estimate of the Hessian's diagonal."""
         result = np.empty(len(weights))
         self._sum(weights, result, True)
-        return result * self._mean_squares
+        return result * self.mean_squares
 
     def refine(self) -> bool:
         """Go on in double precision; False if that is no change."""
-        if self._kernels.dtype == np.float64:
+        if self.bits == 64:
             return False
-        self._use(in_double_precision(self._kernels))
+        self._use(in_double_precision(self.kernels))
         return True
 
     def _suits_single_precision(self) -> bool:
-        magnitudes = self._mean_squares, self.problem.sample_weight**2
+        magnitudes = self.mean_squares, self.problem.sample_weight**2
         moderate = all(((values > 1e-12) & (values < 1e12)).all() for values in magnitudes)
         return moderate and self.problem.matrix.n_tokens > 2000
 
-    def _cuts(self) -> list[tuple[int, int]]:
+    def _cut_into_blocks(self) -> list[tuple[int, int]]:
         """Blocks short enough for Ctrl-C to be quick, and for their dense features to stay in cache."""
         matrix, support = self.problem.matrix, self.problem.support
         work = support.n_labels**2 * (1 if matrix._edge is None else 10)
-        size = max(64, min(2**15, 2**29 // work, 2**19 // (support.n_dense + 1)))
+        size = max(64, min(2**18, 2**29 // work, 2**19 // (support.n_dense + 1)))
         return cut_evenly(
             matrix._offsets, (matrix.n_tokens // (size * self.threads.count) + 1) * self.threads.count
         )
 
     def _use(self, kernels: Kernels) -> None:
-        self._kernels = kernels
+        self.kernels, self.bits = kernels, 8 * kernels.dtype.itemsize
         self._examples = [kernels.Examples(self.layout, block) for block in self._blocks]
-        n_sums = min(self.threads.count, len(self._blocks))
-        self._packed, *self._sums = (
-            aligned_zeros(self.layout.size, kernels.dtype) for _ in range(1 + n_sums)
-        )
+        size, n_sums = padded(self.layout.size, 16), min(self.threads.count, len(self._blocks))
+        self.packed = aligned_zeros(size, kernels.dtype)
+        self.sums = aligned_zeros(n_sums * size, kernels.dtype).reshape(n_sums, size)  # one per thread
+
+    def add_batch(self, first: int, step: int) -> None:
+        """Add to `sums` the gradient at `packed` of every `step`-th sequence. Not for dense features."""
+
+        def add_block(index: int) -> None:
+            likelihood = self.kernels.Likelihood(self._examples[index])
+            likelihood.add_derivatives(self.packed, self.sums[index % len(self.sums)], None, first, step)
+
+        self.threads.map(add_block, range(len(self._blocks)))
 
     def _sum(self, weights: Floats, result: Floats, second_order: bool) -> float:
-        self._packed[self.layout.slots] = weights
-
-        def add_block(index: int) -> float:
-            total = self._sums[index % len(self._sums)]
-            if index < len(self._sums):
-                total.fill(0)
-            return self._add_block(self._blocks[index], self._examples[index], total, second_order)
-
+        slots = self.layout.slots
+        parts = [slice(*part) for part in cut_range(len(slots), self.threads.count, least=2**16)]
+        self.threads.map(lambda part: self.kernels.pack(weights[part], slots[part], self.packed), parts)
         # Our threads are the only ones: BLAS's own would compete with them and with joblib's workers.
         with self._blas.limit(limits=1, user_api="blas") if self._blas else nullcontext():
-            loss = sum(self.threads.map(add_block, range(len(self._blocks))))
-        result[:] = sum(total[self.layout.slots] for total in self._sums)
-        return loss
+            losses = self.threads.map(
+                lambda index: self._add_block(index, second_order), range(len(self._blocks))
+            )
+        self.threads.map(lambda part: self.kernels.unpack_sum(self.sums, slots[part], result[part]), parts)
+        return sum(losses)
 
-    def _add_block(self, block: Block, examples: Any, total: NDArray[Any], second_order: bool) -> float:
-        likelihood = self._kernels.Likelihood(examples, second_order)
-        if block.dense is None:
-            return likelihood.add_derivatives(self._packed, total, None)
+    def _add_block(self, index: int, second_order: bool) -> float:
+        dense, total = self._blocks[index].dense, self.sums[index % len(self.sums)]
+        if index < len(self.sums):
+            total.fill(0)
+        likelihood = self.kernels.Likelihood(self._examples[index], second_order)
+        if dense is None:
+            return likelihood.add_derivatives(self.packed, total, None)
         with np.errstate(over="ignore", invalid="ignore"):  # the loss shows it, and the step is refused
-            scores = (block.dense @ self.layout.dense_rows(self._packed)).astype(total.dtype, copy=False)
-            loss = likelihood.add_derivatives(self._packed, total, scores)
-            self.layout.dense_rows(total)[:] += scores.sum(axis=0) if second_order else block.dense.T @ scores
+            scores = (dense @ self.layout.dense_rows(self.packed)).astype(total.dtype, copy=False)
+            loss = likelihood.add_derivatives(self.packed, total, scores)
+            self.layout.dense_rows(total)[:] += scores.sum(axis=0) if second_order else dense.T @ scores
         return loss

@@ -1,0 +1,53 @@
+"""A starting point for L-BFGS from a few epochs of mini-batch AdaGrad.
+
+Far from the optimum, many cheap steps do more than one exact one. The batches are fixed, so no seed is needed.
+"""
+
+import numpy as np
+from numpy.typing import NDArray
+
+from .._kernels import aligned_zeros
+from .._threads import cut_range
+from .likelihood import LogLoss
+
+Floats = NDArray[np.float64]
+
+EPOCHS = 8
+RATE = 1.0
+FIRST_SQUARES = 2.0
+MOST_BATCHES = 64
+
+
+def starting_weights(loss: LogLoss, c1: float, c2: float) -> Floats:
+    """Zeros if the problem is too small to gain, or has dense features."""
+    problem, layout, threads = loss.problem, loss.layout, loss.threads
+    n_batches = _count_batches(loss)
+    if n_batches < 4 or problem.support.n_dense:
+        return np.zeros(problem.support.size)
+
+    # Rates undo the features' magnitudes, and fall with their number, since all move at once.
+    units = np.maximum(loss.mean_squares, 1)
+    per_token = problem.moments[0][0].sum() / problem.matrix.n_tokens
+    rates, squares = (aligned_zeros(len(loss.packed), loss.packed.dtype) for _ in range(2))
+    rates[layout.slots] = RATE * min(1, 4 / np.sqrt(per_token + 1)) / np.sqrt(units)
+    squares += 1
+    squares[layout.slots] = FIRST_SQUARES * units * problem.sample_weight.mean() ** 2
+    ranges = cut_range(len(rates), threads.count, least=2**17)
+
+    # Neighbouring sequences are alike, so follow each batch with a distant one.
+    order = np.argsort(np.arange(n_batches) * 0.618034 % 1).tolist() * EPOCHS
+    for done, batch in enumerate(order):
+        loss.add_batch(batch, n_batches)
+        step = loss.packed, loss.sums, squares, rates, 1 - done / len(order), c1 / n_batches, c2 / n_batches
+        threads.map(lambda part, step=step: loss.kernels.adagrad_step(*part, *step), ranges)  # type: ignore[misc]
+    weights = loss.packed[layout.slots].astype(np.float64)
+    loss.packed.fill(0)
+    return weights if np.isfinite(weights).all() else np.zeros(len(weights))
+
+
+def _count_batches(loss: LogLoss) -> int:
+    """Few enough that reading a batch outweighs the sweep over all weights that follows it."""
+    matrix = loss.problem.matrix
+    by_sweep = 8 * len(matrix._sparse.indices) // loss.layout.size
+    by_block = matrix.n_tokens // (256 * max(1, len(loss.cuts) // loss.threads.count))
+    return min(MOST_BATCHES, by_sweep, by_block, len(matrix) // 8)
