@@ -1,7 +1,10 @@
+import importlib
 import os
 from pathlib import Path
 
 import pytest
+
+from skcrf._kernels import AVAILABLE
 
 
 @pytest.fixture(scope="session")
@@ -11,3 +14,16 @@ def corpora():
     if not folder:
         pytest.skip("set SKCRF_DATA to run the tests on real corpora")
     return Path(folder)
+
+
+@pytest.fixture(params=[(name, space) for name in AVAILABLE for space in ("scaled", "log")], ids="-".join)
+def kernels(request, monkeypatch):
+    """Run a test on every instruction set, scaled and in log space. Gives the modules by their bits."""
+    name, space = request.param
+    monkeypatch.setenv("SKCRF_KERNELS", name)
+    modules = {bits: importlib.import_module(f"skcrf._kernels.{name}_{bits}") for bits in (32, 64)}
+    for module in modules.values():
+        module.force_log_space(space == "log")
+    yield modules
+    for module in modules.values():
+        module.force_log_space(False)
