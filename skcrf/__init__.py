@@ -1,6 +1,7 @@
 """Sequence labelling with linear-chain models, as scikit-learn estimators."""
 
 from ._estimators.crf import CRF
+from ._estimators.hmm import HMM
 from ._features.dicts import DictSequenceVectorizer
 from ._features.templates import TemplateVectorizer
 from ._matrix import SequenceMatrix
@@ -8,6 +9,7 @@ from ._version import __version__
 
 __all__ = [
     "CRF",
+    "HMM",
     "DictSequenceVectorizer",
     "SequenceMatrix",
     "TemplateVectorizer",

@@ -1,0 +1,311 @@
+"""The hidden Markov model."""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+from sklearn.utils import Tags, check_random_state
+from sklearn.utils.validation import check_is_fitted
+
+from .._chains import Chains
+from .._labels import Labels, RawLabels
+from .._markov.model import MarkovModel
+from .._matrix import SequenceMatrix
+from .._model import ChainModel, read_only
+from .._threads import count_threads
+from .._training.support import support_of
+from .._validation import check_flags, check_number, check_option, check_same_lengths, check_sample_weight
+from .crf import CRF
+from .hmm_fitting import Fit
+from .hmm_input import fill_unlabelled
+from .probabilistic import DECODERS, ProbabilisticChain
+from .symbol_crf import SymbolCRF
+
+Floats = NDArray[np.float64]
+
+
+class HMM(ProbabilisticChain):
+    """A hidden Markov model over words or symbols, learnt with labels, without them, or with some.
+
+    It reads tokens as they are, with no vectorizer. A word that `fit` did not see is emitted as a class of
+    words with its shape and suffix, whose probabilities come from the rare words of the training data.
+
+    Parameters
+    ----------
+    n_states : int, optional
+        The number of states, named 0, 1 and so on, when `y` has no labels. Otherwise the labels are the
+        states.
+    alpha : float, default=1.0
+        Scales all pseudo-counts, those of unknown words included. 0 gives maximum likelihood.
+    fit_ends : bool, default=False
+        Give each state a probability of ending the sequence, so that lengths are modelled too. Constraints
+        that say where a sequence may or must end turn this on.
+    symbols : list, optional
+        The vocabulary, in the order of the columns of emissions. By default, the symbols of `X`, sorted.
+    start_init : array-like of shape (n_states,), optional
+        Probabilities to start Baum-Welch from. Here and in the next two, a zero stays zero.
+    transitions_init : array-like of shape (n_states, n_states), optional
+        A row for each state. If ends are modelled, a further column holds their probabilities.
+    emissions_init : array-like of shape (n_states, n_symbols), optional
+        Without `symbols`, integers from 0 to ``n_symbols - 1`` stand for these columns.
+    n_init : int, default=1
+        Run Baum-Welch from this many random starts, and keep the one with the lowest loss. A start that
+        labels, given probabilities or an earlier fit settle is run once.
+    max_iter : int, default=1000
+        The most iterations of a run. Stopping here gives a ConvergenceWarning. 0 keeps the start as it is.
+    tol : float, default=1e-5
+        Stop when ten iterations have lowered the loss by less than this share of it.
+    constraints : {"bio", "bioes", "bilou"}, list or dict, optional
+        Moves whose probability is 0, as for `CRF`.
+    partial_labels : bool, default=False
+        Let a token's label be None (unknown) or a set. A whole sequence may be None in any case.
+    decoder : {"viterbi", "marginal"}, default="viterbi"
+        `predict` gives the most probable path, or the possible path expected to have most labels right.
+    warm_start : bool, default=False
+        Keep the last fit's states and symbols, and start Baum-Welch from its probabilities.
+    n_jobs : int, optional
+        Threads for Baum-Welch and prediction. None is one, and -1 all cores.
+    random_state : int or RandomState, optional
+        Draws the random starts.
+    verbose : int or bool, default=0
+        Show a progress bar for each run.
+
+    Attributes
+    ----------
+    n_iter_ : int
+        The iterations of the run that was kept; 0 if all labels were known.
+    loss_curve_ : list of float
+        After each of them, minus the log-likelihood of the data and the pseudo-counts. It never rises.
+    """
+
+    _markov: MarkovModel
+    n_iter_: int
+    loss_curve_: list[float]
+
+    def __init__(
+        self,
+        n_states: int | None = None,
+        *,
+        alpha: float = 1.0,
+        fit_ends: bool = False,
+        symbols: Any = None,
+        start_init: ArrayLike | None = None,
+        transitions_init: ArrayLike | None = None,
+        emissions_init: ArrayLike | None = None,
+        n_init: int = 1,
+        max_iter: int = 1000,
+        tol: float = 1e-5,
+        constraints: Any = None,
+        partial_labels: bool = False,
+        decoder: str = "viterbi",
+        warm_start: bool = False,
+        n_jobs: int | None = None,
+        random_state: Any = None,
+        verbose: int = 0,
+    ) -> None:
+        self.n_states = n_states
+        self.alpha = alpha
+        self.fit_ends = fit_ends
+        self.symbols = symbols
+        self.start_init = start_init
+        self.transitions_init = transitions_init
+        self.emissions_init = emissions_init
+        self.n_init = n_init
+        self.max_iter = max_iter
+        self.tol = tol
+        self.constraints = constraints
+        self.partial_labels = partial_labels
+        self.decoder = decoder
+        self.warm_start = warm_start
+        self.n_jobs = n_jobs
+        self.random_state = random_state
+        self.verbose = verbose
+
+    def fit(self, X: Any, y: Any = None, sample_weight: ArrayLike | None = None) -> "HMM":
+        """Learn the probabilities: by counting if all labels are known, and otherwise by Baum-Welch.
+
+        Parameters
+        ----------
+        X : list of sequences
+            Each token is a string, an integer, or a tuple of these. A tuple is one symbol as a whole.
+        y : list of sequences, optional
+            The label of each token, or None in place of a sequence that has no labels.
+        sample_weight : array-like of shape (n_sequences,), optional
+            How many times each sequence counts.
+
+        Returns
+        -------
+        self
+        """
+        self._check_parameters()
+        earlier = self._markov if self.warm_start and self.__sklearn_is_fitted__() else None
+        markov, losses = Fit(self, X, y, sample_weight, earlier).run()
+        self.__dict__.update(_markov=markov, n_iter_=len(losses), loss_curve_=losses)
+        return self
+
+    def score_samples(self, X: Any) -> Floats:
+        """For each sequence, log P(symbols), summed over all paths; -inf if it is impossible.
+
+        An unknown word counts as its whole class. Unless ends are modelled, the length is taken as given.
+        An empty sequence gets 0.
+        """
+        return self._log_probabilities(self._chains(X))
+
+    def score(self, X: Any, y: Any = None, sample_weight: ArrayLike | None = None) -> float:
+        """The share of labelled tokens that `predict` gets right; without `y`, log P(symbols) per token."""
+        chains = self._chains(X)
+        lengths, weights = chains.matrix.lengths, check_sample_weight(sample_weight, len(chains.matrix))
+        if y is not None:
+            raw = RawLabels(fill_unlabelled(y, lengths, self.partial_labels)[0])
+            check_same_lengths(lengths, np.diff(raw.offsets))
+            return raw.encode(self._model.labels).accuracy(self._decode(chains), weights)
+        if not weights @ lengths:
+            raise ValueError("There are no tokens with a positive weight to score.")
+        return float(
+            weights[weights > 0] @ self._log_probabilities(chains)[weights > 0] / (weights @ lengths)
+        )
+
+    def generate(
+        self, n_sequences: int = 1, *, length: int | None = None, random_state: Any = None
+    ) -> tuple[list[list[Any]], list[list[Any]]]:
+        """Draw new sequences. Each state emits known symbols only, in proportion to their probabilities.
+
+        Parameters
+        ----------
+        n_sequences : int, default=1
+        length : int, optional
+            The tokens in each sequence. A model of ends draws the lengths itself if this is None.
+        random_state : int or RandomState, optional
+
+        Returns
+        -------
+        X, y : list of list
+            The symbols, and the states that emitted them.
+        """
+        markov, random = self._fitted_markov, check_random_state(random_state)
+        check_number("n_sequences", n_sequences, 1, integer=True)
+        if length is None and markov.has_ends:
+            return markov.draw(markov.draw_lengths(n_sequences, random), random)
+        if length is None:
+            raise ValueError(
+                "This HMM does not model where sequences end. Give a length, or use fit_ends=True."
+            )
+        check_number("length", length, integer=True)
+        return markov.draw(np.full(n_sequences, length, dtype=np.int64), random)
+
+    def to_crf(self, **params: Any) -> CRF:
+        """A fitted `CRF` that reads the same `X` and has the same p(y | X), for unknown words too.
+
+        Its weights are finite. It has ``warm_start=True``, so its `fit` goes on from them.
+
+        Parameters
+        ----------
+        **params
+            Parameters of `CRF`, for further training.
+        """
+        model = self._fitted_markov.log_linear()
+        shared = "constraints", "partial_labels", "decoder", "n_jobs", "random_state", "verbose"
+        crf = SymbolCRF(warm_start=True, **{name: getattr(self, name) for name in shared}).set_params(
+            **params
+        )
+        n_weights = support_of(model.weights).size
+        crf.__dict__.update(
+            _fitted=model, n_iter_=0, n_weights_=n_weights, loss_curve_=[], validation_scores_=None
+        )
+        return crf
+
+    @property
+    def symbols_(self) -> NDArray[Any]:
+        """The known symbols, in the order of the columns of `emission_probabilities_`."""
+        return Labels(self._fitted_markov.symbols).as_array()
+
+    @property
+    def unknown_classes_(self) -> NDArray[np.object_]:
+        """The classes of unknown words, in the order of the columns of `unknown_probabilities_`."""
+        return np.array(self._fitted_markov.classes, dtype=object)
+
+    @property
+    def start_probabilities_(self) -> Floats:
+        """P(first state), in `classes_` order."""
+        return read_only(self._fitted_markov.probabilities.start)
+
+    @property
+    def transition_probabilities_(self) -> Floats:
+        """P(next state | state). Each row sums to 1 with the state's probability of ending, if it has one."""
+        return read_only(self._fitted_markov.probabilities.moves[:, :-1])
+
+    @property
+    def end_probabilities_(self) -> Floats | None:
+        """P(the sequence ends | state), or None if ends are not modelled."""
+        markov = self._fitted_markov
+        return read_only(markov.probabilities.moves[:, -1]) if markov.has_ends else None
+
+    @property
+    def emission_probabilities_(self) -> Floats:
+        """P(symbol | state), of shape (n_states, n_symbols)."""
+        return read_only(self._fitted_markov.probabilities.emissions.T)
+
+    @property
+    def unknown_probabilities_(self) -> Floats:
+        """P(an unknown word of each class | state): what the rows of `emission_probabilities_` lack of 1."""
+        return read_only(self._fitted_markov.unknown.T)
+
+    @property
+    def _fitted(self) -> ChainModel:  # type: ignore[override]
+        return self._markov.chain
+
+    @property
+    def _fitted_markov(self) -> MarkovModel:
+        check_is_fitted(self)
+        return self._markov
+
+    def _check_parameters(self) -> None:
+        if self.n_states is not None:
+            check_number("n_states", self.n_states, 1, integer=True)
+        check_number("alpha", self.alpha)
+        check_number("tol", self.tol)
+        check_number("n_init", self.n_init, 1, integer=True)
+        check_number("max_iter", self.max_iter, integer=True)
+        if not isinstance(self.verbose, bool):
+            check_number("verbose", self.verbose, integer=True)
+        check_option("decoder", self.decoder, DECODERS)
+        check_flags(fit_ends=self.fit_ends, partial_labels=self.partial_labels, warm_start=self.warm_start)
+        check_random_state(self.random_state)
+        count_threads(self.n_jobs)
+
+    def _matrix(self, X: Any) -> SequenceMatrix:
+        if isinstance(X, SequenceMatrix) and X._space is self._model.space:
+            return X
+        return self._fitted_markov.matrix(X)
+
+    def _chains(self, X: Any, allowed: Any = None) -> Chains:
+        chains = super()._chains(X, allowed)
+        if not self._markov.has_zeros:
+            return chains
+        return _ChainsWithZeros(chains.scorer, chains.matrix, chains.allowed, chains.n_threads)
+
+    def _log_probabilities(self, chains: Chains) -> Floats:
+        result = np.minimum(chains.log_z(may_be_pathless=True), 0)
+        never_emitted = np.flatnonzero(~self._markov.emitted[chains.matrix._sparse.indices])
+        result[np.searchsorted(chains.offsets, never_emitted, side="right") - 1] = -np.inf
+        return result
+
+    def __sklearn_is_fitted__(self) -> bool:
+        return "_markov" in self.__dict__
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.target_tags.required = False
+        return tags
+
+
+class _ChainsWithZeros(Chains):
+    """Names the other cause that a sequence may have no path."""
+
+    def _checked(self, totals: Floats, may_be_pathless: bool = False) -> Floats:
+        try:
+            return super()._checked(totals, may_be_pathless)
+        except ValueError as error:
+            raise ValueError(
+                f"{error} In an HMM a probability of 0 is a constraint too, as alpha=0 or given zeros make."
+            ) from None

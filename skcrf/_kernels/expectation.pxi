@@ -1,0 +1,53 @@
+# The E-step of Baum-Welch: how often a hidden Markov model expects each move and emission.
+
+
+def add_expected_counts(
+    Decoder decoder not None, const double[::1] sample_weight, real[:, ::1] moves, real[:, ::1] emissions
+):
+    """Return log Z of each sequence, and add its weighted counts to tables of padded rows.
+
+    `moves` has a row for the moves from each label, then one for starts and one for ends. `emissions` has
+    a row for each feature of the decoder.
+    """
+    cdef Lattice lattice = Lattice(decoder.scorer.chain, decoder.longest, None, True)
+    cdef Py_ssize_t s, k, n_labels = lattice.n_labels, width = lattice.width
+    cdef real* products = lattice.arena.reals(n_labels * width)
+    cdef real* steps = &moves[0, 0]
+    cdef unsigned mode
+    result = np.zeros(decoder.n_sequences)
+    cdef double[::1] totals = result
+    with nogil:
+        mode = flush_subnormals()
+        fill_row(products, 0, n_labels * width)
+        for s in range(decoder.n_sequences):
+            if not decoder.prepare(lattice, s, &totals[s]):
+                continue
+            totals[s] = solve(lattice)
+            if not isfinite(totals[s]):
+                continue
+            count_steps(lattice, sample_weight[s], products, steps)
+            if sample_weight[s] != 1:
+                scale_row(lattice.marginals, lattice.marginals, sample_weight[s], lattice.length * width)
+            add_row(&moves[n_labels, 0], lattice.marginals, 1, width)
+            add_row(&moves[n_labels + 1, 0], lattice.marginals + (lattice.length - 1) * width, 1, width)
+            scatter_rows(
+                &emissions[0, 0], lattice.marginals, width, &decoder.features.indptr[lattice.first_token],
+                decoder.features.ids, NULL, lattice.length,
+            )
+        for k in range(n_labels * width):
+            steps[k] += products[k] * lattice.chain.factors[k]
+        restore_subnormals(mode)
+    return result
+
+
+cdef void count_steps(Lattice lattice, real weight, real* products, real* steps) noexcept nogil:
+    """After solve(), add to `steps`, or to `products`, which are still to be multiplied by the factors."""
+    cdef Py_ssize_t t, width = lattice.width
+    if lattice.scaled:
+        add_outer_products(
+            products, lattice.alpha, lattice.right + width, weight, lattice.length - 1, lattice.n_labels, width
+        )
+        return
+    for t in range(lattice.length - 1, 0, -1):
+        pair_marginals(lattice, t)
+        add_row(steps, lattice.pairs, weight, lattice.n_labels * width)

@@ -1,0 +1,1 @@
+"""Hidden Markov models: symbols, counts and their smoothing, and Baum-Welch."""

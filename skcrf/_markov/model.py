@@ -1,0 +1,139 @@
+"""A fitted hidden Markov model, and the chains that it amounts to."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from .._chains import Chains, Scorer
+from .._labels import Labels, SequenceList
+from .._matrix import SequenceMatrix
+from .._memory import check_memory
+from .._model import ChainModel, Weights
+from .._rows import Rows, offsets_of
+from .._space import Columns, FeatureSpace
+from .._vocabulary import Vocabulary
+from .symbols import Symbol, classes_of, name_of, read_text
+from .tables import Tables, shares
+
+Floats = NDArray[np.float64]
+
+# What stands for log 0 where weights must be finite. It is below the logarithm of any positive double.
+LOG_ZERO = -1000.0
+LONGEST_DRAW = 10**6
+
+
+@dataclass(frozen=True, eq=False)
+class MarkovModel:
+    """Its features are the known symbols, then the classes of unknown ones. It never changes."""
+
+    labels: Labels
+    symbols: list[Symbol]
+    classes: list[str]
+    parents: NDArray[np.int64]  # of each class, the next wider one; class 0 holds everything
+    probabilities: Tables
+    unknown: Floats  # (n_classes, n_states)
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {name: getattr(self, name) for name in self.__dataclass_fields__}
+
+    @property
+    def has_ends(self) -> bool:
+        return bool(self.probabilities.moves[:, -1].any())
+
+    @cached_property
+    def emitted(self) -> NDArray[np.bool_]:
+        """For each feature, whether any state can emit it."""
+        return np.append(self.probabilities.emissions.any(axis=1), self.unknown.any(axis=1))
+
+    @cached_property
+    def has_zeros(self) -> bool:
+        start, moves, emissions = self.probabilities
+        return not (start.all() and moves[:, :-1].all() and emissions.all())
+
+    @cached_property
+    def chain(self) -> ChainModel:
+        """The chain whose weights are log-probabilities, so that its log Z is log P(symbols)."""
+        return self._chain([f"unknown:{name}" for name in self.classes], self._log_emissions(), -np.inf)
+
+    def log_linear(self) -> ChainModel:
+        """A chain with finite weights, for tokens that have the features of their symbol and all its classes.
+
+        Each weight is what its feature adds to the next wider class, so a token's weights sum to its
+        log-probability, whichever of its features are known.
+        """
+        scores = np.maximum(self._log_emissions(), LOG_ZERO)
+        wider = len(self.symbols) + np.append(list(map(self._class_of, self.symbols)), self.parents)
+        differences = scores - scores[wider]
+        differences[len(self.symbols)] = scores[len(self.symbols)]
+        return self._chain(self.classes, differences, LOG_ZERO)
+
+    def matrix(self, X: Any) -> SequenceMatrix:
+        text = read_text(X)
+        return text.matrix(self.columns_of(text.symbols), self.chain.space)
+
+    def columns_of(self, symbols: list[Symbol]) -> NDArray[np.int32]:
+        known = self._symbol_index
+        columns = [known[each] if each in known else len(known) + self._class_of(each) for each in symbols]
+        return np.array(columns, dtype=np.int32)
+
+    def draw_lengths(self, n_sequences: int, random: np.random.RandomState) -> NDArray[np.int64]:
+        """Invert P(length > n), which is the mass still in the states after n moves."""
+        uniforms = 1 - random.random_sample(n_sequences)
+        mass, moves, least = self.probabilities.start, self.probabilities.moves[:, :-1], uniforms.min()
+        surviving = [1.0]
+        while surviving[-1] >= least:
+            if len(surviving) > LONGEST_DRAW:
+                raise ValueError(f"A sequence did not end within {LONGEST_DRAW:,} tokens. Give a length.")
+            mass = mass @ moves
+            surviving.append(mass.sum())
+        return np.searchsorted(-np.array(surviving), -uniforms, side="right")
+
+    def draw(
+        self, lengths: NDArray[np.int64], random: np.random.RandomState
+    ) -> tuple[SequenceList, SequenceList]:
+        """Symbols and states. A chain that sees no features draws its states from the prior."""
+        check_memory(60.0 * lengths.sum(dtype=float), f"{lengths.sum(dtype=float):,.0f} new tokens")
+        offsets = offsets_of(lengths)
+        blank = SequenceMatrix._of(offsets, FeatureSpace())
+        scorer = Scorer(*self.probabilities.log().chain_scores(self.has_ends))
+        states = Chains(scorer, blank).sample(1, random)[0]
+        ids, emissions = np.zeros_like(states), shares(self.probabilities.emissions, 0)
+        for state in np.unique(states):
+            tokens = np.flatnonzero(states == state)
+            ids[tokens] = random.choice(len(self.symbols), len(tokens), p=emissions[:, state])
+        return Labels(self.symbols).decode(ids, offsets), self.labels.decode(states, offsets)
+
+    @cached_property
+    def _symbol_index(self) -> dict[Symbol, int]:
+        return {symbol: position for position, symbol in enumerate(self.symbols)}
+
+    @cached_property
+    def _class_index(self) -> dict[str, int]:
+        return {name: position for position, name in enumerate(self.classes)}
+
+    def _class_of(self, symbol: Symbol) -> int:
+        index = self._class_index
+        return next(index[name] for name in reversed(classes_of(symbol)) if name in index)
+
+    def _log_emissions(self) -> Floats:
+        """A symbol that no state emits says nothing about the state."""
+        with np.errstate(divide="ignore"):
+            scores = np.log(np.vstack([self.probabilities.emissions, self.unknown]))
+        scores[~self.emitted] = 0
+        return scores
+
+    def _chain(self, class_names: list[str], scores: Floats, log_zero: float) -> ChainModel:
+        n_features, n_states = scores.shape
+        space = FeatureSpace(Columns.named(Vocabulary([*map(name_of, self.symbols), *class_names])))
+        columns = np.tile(np.arange(n_states, dtype=np.int32), n_features)
+        state = Rows(offsets_of(np.full(n_features, n_states)), columns, scores.ravel()).keep(
+            scores.ravel() != 0
+        )
+        moves = self.probabilities.log().chain_scores(self.has_ends)
+        barriers = np.where(np.vstack(moves) > -np.inf, 0, -np.inf)
+        transitions, start, end = (np.maximum(table, log_zero) for table in moves)
+        weights = Weights(state, np.zeros((0, n_states)), Rows.empty(0), transitions, start, end)
+        return ChainModel(self.labels, space, weights, barriers)

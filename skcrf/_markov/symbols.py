@@ -1,0 +1,110 @@
+"""Tokens as symbols, and the ever narrower classes that each symbol belongs to."""
+
+import json
+import numbers
+import unicodedata
+from collections.abc import Mapping
+from functools import lru_cache
+from itertools import chain
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy import sparse
+
+from .._matrix import SequenceMatrix
+from .._rows import Rows, offsets_of, place_of
+from .._space import FeatureSpace
+from .._validation import describe, is_missing, iter_sequences
+
+Symbol = str | int | tuple[str | int, ...]
+
+ANY = "any"  # the widest class
+LONGEST_SUFFIX = 4
+
+_NO_FEATURES = "This model reads words or symbols, not features: pass them as they are, with no vectorizer."
+
+
+class Text(NamedTuple):
+    """Sequences of symbols. Token t is ``symbols[ids[t]]``."""
+
+    symbols: list[Symbol]
+    ids: NDArray[np.int32]
+    offsets: NDArray[np.int64]
+
+    def matrix(self, columns: NDArray[np.int32], space: FeatureSpace) -> SequenceMatrix:
+        """One feature a token: the column given for its symbol."""
+        rows = Rows(np.arange(len(self.ids) + 1, dtype=np.int64), columns[self.ids])
+        return SequenceMatrix._of(self.offsets, space, rows)
+
+
+def read_text(X: Any) -> Text:
+    if isinstance(X, SequenceMatrix):
+        raise TypeError(f"X is a SequenceMatrix. {_NO_FEATURES}")
+    sequences = []
+    for index, sequence in enumerate(iter_sequences(X)):
+        if sparse.issparse(sequence):
+            raise TypeError(f"X[{index}] (sequence {index}) is a sparse matrix. {_NO_FEATURES}")
+        sequences.append(sequence.tolist() if isinstance(sequence, np.ndarray) else sequence)
+    offsets = offsets_of([len(sequence) for sequence in sequences])
+    tokens = list(chain.from_iterable(sequences))
+    if not set(map(type, tokens)) <= {str, int}:
+        symbols = list(map(as_symbol, tokens))
+        if None in symbols:
+            token = symbols.index(None)
+            raise _refusal(tokens[token], place_of(token, offsets))
+        tokens = symbols
+    index_of = {symbol: position for position, symbol in enumerate(dict.fromkeys(tokens))}
+    return Text(list(index_of), np.fromiter(map(index_of.get, tokens), np.int32, len(tokens)), offsets)
+
+
+def as_symbol(token: Any) -> Symbol | None:
+    """The token in built-in types, or None if it is no symbol. A single column is the same as its value."""
+    if not isinstance(token, (tuple, list)) and not (isinstance(token, np.ndarray) and token.ndim == 1):
+        return _as_cell(token)
+    cells: tuple[Any, ...] = tuple(map(_as_cell, token))
+    if not cells or None in cells:
+        return None
+    return cells if len(cells) > 1 else cells[0]
+
+
+def _as_cell(value: Any) -> str | int | None:
+    if isinstance(value, str):
+        return str.__str__(value)
+    return int(value) if isinstance(value, (numbers.Integral, np.bool_)) else None
+
+
+def _refusal(token: Any, place: str) -> Exception:
+    advice = f" {_NO_FEATURES} For a single sequence, pass [sequence]." if isinstance(token, Mapping) else ""
+    return (ValueError if is_missing(token) else TypeError)(
+        f"A token must be a string, an integer or a tuple of these, but {place} is {describe(token)}.{advice}"
+    )
+
+
+def name_of(symbol: Symbol) -> str:
+    """A feature name that no other symbol, and no class, has."""
+    if isinstance(symbol, tuple):
+        return f"columns:{json.dumps(symbol, ensure_ascii=False)}"
+    return f"word:{symbol}" if isinstance(symbol, str) else f"symbol:{symbol}"
+
+
+def classes_of(symbol: Symbol) -> list[str]:
+    """The names of the symbol's classes, each within the one before: further columns, shape, suffixes."""
+    names, word, rest = [ANY], symbol, ""
+    if isinstance(symbol, tuple):
+        word, rest = symbol[0], json.dumps(symbol[1:], ensure_ascii=False)
+        names.append(f"rest:{rest}")
+    if isinstance(word, str) and word:
+        shape = rest + _kind_of(word[0]) + "".join(sorted(set(map(_kind_of, word[1:]))))
+        ending = word[-LONGEST_SUFFIX:].lower()[-LONGEST_SUFFIX:]
+        names.append(f"shape:{shape}")
+        names += [f"suffix:{shape}:{ending[-length:]}" for length in range(1, len(ending) + 1)]
+    return names
+
+
+@lru_cache(maxsize=2**14)
+def _kind_of(character: str) -> str:
+    """X for a capital, x for any other letter or mark, d for a digit, - for a dash and . for the rest."""
+    category = unicodedata.category(character)
+    kinds = {"Lu": "X", "Lt": "X", "Pd": "-", "L": "x", "M": "x", "N": "d"}
+    return kinds.get(category) or kinds.get(category[0], ".")
