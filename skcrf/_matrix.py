@@ -182,6 +182,17 @@ class SequenceMatrix:
             None if self._edge is None else self._edge.between(start, stop),
         )
 
+    def _pruned(self, sparse: NDArray[np.bool_], edge: NDArray[np.bool_]) -> "SequenceMatrix":
+        """Only the marked sparse and edge columns; the matrix as it is if the marks are for other widths."""
+        if (self._space.sparse.width, self._space.edge.width) != (len(sparse), len(edge)):
+            return self
+        self._check()
+        rows, edge_rows = (
+            None if part is None else part.renumber(np.where(kept, np.cumsum(kept) - 1, -1).astype(np.int32))
+            for part, kept in ((self._sparse, sparse), (self._edge, edge))
+        )
+        return self._of(self._offsets, self._space.keep(sparse, edge), rows, self._dense, edge_rows)
+
     def __mul__(self, factor: Any) -> "SequenceMatrix":
         if not isinstance(factor, numbers.Real):
             return NotImplemented

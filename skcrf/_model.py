@@ -67,6 +67,8 @@ class ChainModel:
     space: FeatureSpace
     weights: Weights
     barriers: Floats  # see _constraints.py
+    # Once features without weights have been pruned: which sparse and edge columns of the fit are left.
+    kept: tuple[NDArray[np.bool_], NDArray[np.bool_]] | None = None
 
     @cached_property
     def scorer(self) -> Scorer:

@@ -31,6 +31,12 @@ class Columns(NamedTuple):
             names += part.names or Vocabulary(f"x{len(names) + i}" for i in range(part.width))
         return cls.named(names)
 
+    def keep(self, marked: NDArray[np.bool_]) -> "Columns":
+        columns = np.flatnonzero(marked)
+        if len(columns) == self.width:
+            return self
+        return Columns(len(columns), None if self.names is None else self.names.take(columns))
+
     def positions_in(self, other: "Columns") -> NDArray[np.int32]:
         """Where each of these columns is among the others, or -1."""
         if self.names is not None and other.names is not None and not other.names.starts_with(self.names):
@@ -53,6 +59,10 @@ class FeatureSpace(NamedTuple):
     @property
     def width(self) -> int:
         return self.sparse.width + self.dense.width + self.edge.width
+
+    def keep(self, sparse: NDArray[np.bool_], edge: NDArray[np.bool_]) -> "FeatureSpace":
+        """Only the sparse and edge columns that are marked."""
+        return FeatureSpace(self.sparse.keep(sparse), self.dense, self.edge.keep(edge))
 
     def name(self, column: int) -> str:
         """The name of a column; `x7` for column 7 if it has none."""

@@ -174,7 +174,10 @@ class ChainEstimator(BaseEstimator):
         return self._fitted
 
     def _matrix(self, X: Any) -> SequenceMatrix:
-        return matrix_for_predict(X, self._model.space)
+        model = self._model
+        if model.kept is not None and isinstance(X, SequenceMatrix):
+            X = X._pruned(*model.kept)
+        return matrix_for_predict(X, model.space)
 
     def _chains(self, X: Any, allowed: Any = None) -> Chains:
         scorer, matrix = self._model.scorer, self._matrix(X)
