@@ -5,6 +5,7 @@ from ._estimators.hmm import HMM
 from ._features.dicts import DictSequenceVectorizer
 from ._features.templates import TemplateVectorizer
 from ._matrix import SequenceMatrix
+from ._storage.files import load, save
 from ._version import __version__
 
 __all__ = [
@@ -14,4 +15,6 @@ __all__ = [
     "SequenceMatrix",
     "TemplateVectorizer",
     "__version__",
+    "load",
+    "save",
 ]

@@ -1,0 +1,1 @@
+"""Models in files, without pickle. docs/saving.md describes the format."""

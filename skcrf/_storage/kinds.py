@@ -1,0 +1,220 @@
+"""Each kind of object that a file can hold. To add one, give it a line in KINDS and a fixture."""
+
+import inspect
+import re
+import warnings
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+from sklearn.pipeline import FeatureUnion, Pipeline
+from sklearn.utils.validation import check_is_fitted
+
+from .._estimators.crf import CRF
+from .._features.dicts import DictSequenceVectorizer
+from .._features.plan import Plan, Recipe
+from .._features.presets import PRESETS
+from .._features.templates import TemplateVectorizer
+from .._pipelines import without_search
+from .._validation import describe
+from .chain import Reader, Writer
+from .values import NotData, read_value, write_value
+
+Entry = dict[str, Any]
+
+_FITTED_ATTRIBUTE = re.compile(r"[a-z]\w*_")
+_TABLES = ("lexicons", "embeddings")
+
+
+class CannotLoad(ValueError):
+    """A file that may be sound, but needs more than this call has. The message follows the file's name."""
+
+
+def write_object(model: Any, writer: Writer) -> Any:
+    model = without_search(model)
+    if model is None or (isinstance(model, str) and model in ("passthrough", "drop")):
+        return model
+    for name, kind in KINDS.items():
+        if type(model) is kind.cls:
+            return {"kind": name, **kind.write(model, writer)}
+    raise TypeError(
+        f"{describe(model)} cannot be saved, because loading runs no code. A file can hold {', '.join(KINDS)} "
+        "and the best estimator of a fitted search, but no subclass of them. Pickle other objects."
+    )
+
+
+def read_object(entry: Any, reader: Reader) -> Any:
+    if entry in (None, "passthrough", "drop"):
+        return entry
+    if entry["kind"] not in KINDS:
+        raise CannotLoad(f"holds a {entry['kind']!r}, which this version of skcrf lacks. Upgrade skcrf.")
+    kind = KINDS[entry["kind"]]
+    return kind.read(kind.cls, entry, reader)
+
+
+def _write_all(values: dict[str, Any], writer: Writer) -> Entry:
+    entries = {}
+    for name, value in values.items():
+        try:
+            entries[name] = write_value(value, writer)
+        except NotData as error:
+            raise TypeError(f"{name} cannot be saved: {error}.") from None
+    return entries
+
+
+def _read_all(entries: Entry, reader: Reader) -> dict[str, Any]:
+    return {name: read_value(entry, reader) for name, entry in entries.items()}
+
+
+def _construct(cls: type, entry: Entry, reader: Reader, **more: Any) -> Any:
+    """A parameter that the file lacks takes its default."""
+    parameters = _read_all(entry["parameters"], reader)
+    for name in sorted(parameters.keys() - inspect.signature(cls).parameters.keys()):
+        raise CannotLoad(
+            f"gives {cls.__name__} the parameter {name!r}, which this version of skcrf lacks. Upgrade skcrf."
+        )
+    return cls(**{**parameters, **more})
+
+
+def _write_estimator(model: Any, writer: Writer) -> Entry:
+    entry = {"chain": writer.chain(model._model), "parameters": {}, "attributes": {}}
+    attributes = {name: value for name, value in vars(model).items() if _FITTED_ATTRIBUTE.fullmatch(name)}
+    for group, values in ("parameters", model.get_params(deep=False)), ("attributes", attributes):
+        for name, value in values.items():
+            try:
+                entry[group][name] = write_value(value, writer)
+            except NotData as error:  # the chain holds all that prediction needs, so this must not lose it
+                warnings.warn(
+                    f"{name} is left out of the file: {error}. Predictions do not change.", stacklevel=2
+                )
+    return entry
+
+
+def _read_estimator(cls: type, entry: Entry, reader: Reader) -> Any:
+    model = _construct(cls, entry, reader)
+    for name, value in _read_all(entry["attributes"], reader).items():
+        if not _FITTED_ATTRIBUTE.fullmatch(name) or hasattr(cls, name):
+            raise ValueError(f"{name!r} is not a fitted attribute")
+        setattr(model, name, value)
+    model._fitted = reader.chain(entry["chain"])
+    return model
+
+
+def _write_dict_vectorizer(model: DictSequenceVectorizer, writer: Writer) -> Entry:
+    check_is_fitted(model)
+    return {"parameters": _write_all(model.get_params(), writer), "features": writer.space(model._space)}
+
+
+def _read_dict_vectorizer(cls: type, entry: Entry, reader: Reader) -> Any:
+    model = _construct(cls, entry, reader)
+    model._space = _read_output_space(entry["features"], reader, has_dense=True, has_edge=False)
+    return model
+
+
+def _read_output_space(entry: Entry, reader: Reader, *, has_dense: bool, has_edge: bool) -> Any:
+    space = reader.space(entry)
+    if (space.dense.width and not (has_dense and space.dense.names)) or (space.edge.width and not has_edge):
+        raise ValueError("a vectorizer has features that it cannot make")
+    return space
+
+
+def _write_template_vectorizer(model: TemplateVectorizer, writer: Writer) -> Entry:
+    parameters, fitted = model.get_params(), None
+    if model.__sklearn_is_fitted__() or model.n_features is None:
+        check_is_fitted(model)
+        recipe = model._fitted_recipe()
+        values = {name: getattr(recipe, name) for name in ("templates", "edge_templates", "columns")}
+        values["functions"] = _function_names(recipe.functions, writer)
+        # The tables may be large, so they are stored again only if they have been replaced since the fit.
+        values |= {
+            n: getattr(recipe, n) for n in _TABLES if not _same_items(getattr(recipe, n), parameters[n])
+        }
+        fitted = {**_write_all(values, writer), "features": writer.space(model._space)}
+    else:  # hashing needs no fit, but what a preset means must not change with the version that loads it
+        parameters |= {name: _without_presets(parameters[name]) for name in ("templates", "edge_templates")}
+    parameters["functions"] = _function_names(parameters["functions"], writer)
+    return {"parameters": _write_all(parameters, writer), "fitted": fitted}
+
+
+def _same_items(first: Any, second: Any) -> bool:
+    first, second = first or {}, second or {}
+    return first.keys() == second.keys() and all(first[name] is second[name] for name in first)
+
+
+def _without_presets(templates: Any) -> list[str] | None:
+    texts = [templates] if isinstance(templates, str) else templates
+    return None if texts is None else [each for text in texts for each in PRESETS.get(text.strip(), [text])]
+
+
+def _function_names(functions: Any, writer: Writer) -> list[str] | None:
+    for name, function in (functions or {}).items():
+        if writer.functions.setdefault(name, function) != function:
+            raise ValueError(f"Two template functions are named {name!r}, so load could not tell them apart.")
+    return None if functions is None else list(functions)
+
+
+def _read_template_vectorizer(cls: type, entry: Entry, reader: Reader) -> Any:
+    model = _construct(cls, entry, reader)
+    model.functions = _functions_named(model.functions, reader)
+    if (fitted := entry["fitted"]) is not None:
+        values = _read_all({name: value for name, value in fitted.items() if name != "features"}, reader)
+        values["functions"] = _functions_named(values["functions"], reader)
+        plan = Plan(Recipe(**{**{name: getattr(model, name) for name in _TABLES}, **values}))
+        has_dense = any(template.is_dense for template in plan.state)
+        space = _read_output_space(fitted["features"], reader, has_dense=has_dense, has_edge=bool(plan.edge))
+        model._set_fitted(plan, space)
+    return model
+
+
+def _functions_named(names: list[str] | None, reader: Reader) -> dict[str, Any] | None:
+    if missing := [name for name in names or () if name not in reader.functions]:
+        example = ", ".join(f"{name!r}: ..." for name in missing)
+        raise CannotLoad(
+            f"uses template functions of your own, and a file holds no code. Hand them over: "
+            f"skcrf.load(path, functions={{{example}}})."
+        )
+    return None if names is None else {name: reader.functions[name] for name in names}
+
+
+class Kind(NamedTuple):
+    cls: type
+    write: Callable[[Any, Writer], Entry] = _write_estimator
+    read: Callable[[type, Entry, Reader], Any] = _read_estimator
+
+
+def _container(cls: type, members: str, *parameters: str) -> Kind:
+    """One of scikit-learn's. The parameters are those that every supported version has, but no cache."""
+
+    def write(model: Any, writer: Writer) -> Entry:
+        return {
+            "parameters": _write_all({name: getattr(model, name) for name in parameters}, writer),
+            "steps": [[name, write_object(step, writer)] for name, step in getattr(model, members)],
+        }
+
+    def read(cls: type, entry: Entry, reader: Reader) -> Any:
+        steps = [(name, read_object(step, reader)) for name, step in entry["steps"]]
+        if (
+            not steps
+            or not all(isinstance(name, str) for name, _ in steps)
+            or entry["parameters"].keys() - parameters
+        ):
+            raise ValueError(f"a {cls.__name__} has wrong steps or parameters")
+        return _construct(cls, entry, reader, **{members: steps})
+
+    return Kind(cls, write, read)
+
+
+# The names are part of the format: they stay, whatever becomes of the classes.
+KINDS = {
+    "CRF": Kind(CRF),
+    "DictSequenceVectorizer": Kind(DictSequenceVectorizer, _write_dict_vectorizer, _read_dict_vectorizer),
+    "TemplateVectorizer": Kind(TemplateVectorizer, _write_template_vectorizer, _read_template_vectorizer),
+    "Pipeline": _container(Pipeline, "steps", "verbose"),
+    "FeatureUnion": _container(
+        FeatureUnion,
+        "transformer_list",
+        "transformer_weights",
+        "n_jobs",
+        "verbose",
+        "verbose_feature_names_out",
+    ),
+}
