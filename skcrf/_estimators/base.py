@@ -21,6 +21,9 @@ from .._validation import check_flags, check_number, check_same_lengths, check_s
 
 Floats = NDArray[np.float64]
 
+# These tables can take gigabytes.
+_BUILT_ON_DEMAND = {"coef_", "state_features_", "transition_features_", "edge_features_"}
+
 
 class ChainEstimator(BaseEstimator):
     """An estimator whose fitted state is a ChainModel.
@@ -198,6 +201,11 @@ class ChainEstimator(BaseEstimator):
     def _baselines(self, chains: Chains) -> Floats:
         """What to subtract from each sequence's path scores before showing them."""
         return np.zeros(len(chains.matrix))
+
+    def __dir__(self) -> list[str]:
+        # scikit-learn reads every listed attribute to show a model in a notebook.
+        names = set(object.__dir__(self)) - _BUILT_ON_DEMAND
+        return [name for name in names if hasattr(self, name)]
 
     def __sklearn_is_fitted__(self) -> bool:
         return "_fitted" in self.__dict__
