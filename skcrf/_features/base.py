@@ -21,6 +21,10 @@ class SequenceVectorizer(TransformerMixin, BaseEstimator, auto_wrap_output_keys=
     n_features: int | None
     _space: FeatureSpace
 
+    def __init_subclass__(cls, **options: Any) -> None:
+        # The option is not inherited, and a global transform_output="pandas" would wrap the subclass.
+        super().__init_subclass__(**options | {"auto_wrap_output_keys": None})
+
     def fit(self, X: Any, y: Any = None) -> Any:
         """Learn the features of `X`, and return the vectorizer. `y` is ignored."""
         self.fit_transform(X)
