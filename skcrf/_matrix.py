@@ -294,7 +294,10 @@ def _side_by_side(parts: Sequence[Any]) -> SequenceMatrix:
             )
         if not np.array_equal(part._offsets, parts[0]._offsets):
             raise ValueError("Matrices can be joined only if their sequences have the same lengths.")
-    space = FeatureSpace(*map(Columns.side_by_side, zip(*(part._space for part in parts), strict=True)))
+    blocks: list[Columns] = []
+    for same_kind in zip(*(part._space for part in parts), strict=True):
+        blocks.append(Columns.side_by_side(same_kind, sum(block.width for block in blocks)))
+    space = FeatureSpace(*blocks)
     if space.width >= 2**31:
         raise ValueError(f"A matrix may have at most {2**31 - 1:,} columns, not {space.width:,}.")
     dense = [part._dense for part in parts if part._dense is not None]

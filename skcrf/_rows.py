@@ -65,12 +65,7 @@ class Rows(NamedTuple):
 
     @classmethod
     def from_scipy(cls, matrix: Any) -> "Rows":
-        if matrix.format in ("csr", "csc"):
-            # SciPy's conversions trust these arrays.
-            n_inner = matrix.shape[matrix.format == "csr"]
-            cls(matrix.indptr, matrix.indices, matrix.data).check(
-                matrix.shape[matrix.format == "csc"], n_inner
-            )
+        _check_indices(matrix)
         if matrix.shape[1] >= 2**31:
             raise ValueError(f"A matrix may have at most {2**31 - 1:,} columns, not {matrix.shape[1]:,}.")
         if matrix.dtype.kind not in "biuf":
@@ -137,3 +132,17 @@ class Rows(NamedTuple):
                 f"Index {self.indices[entry]} in sparse row {locate(entry, self.indptr)[0]} is out of range "
                 f"for {width} columns."
             )
+
+
+def _check_indices(matrix: Any) -> None:
+    """SciPy's conversions trust the index arrays of a 2-D matrix, and crash on bad ones."""
+    if matrix.format == "coo":
+        for indices, size in zip((matrix.row, matrix.col), matrix.shape, strict=True):
+            if len(indices) and not 0 <= indices.min() <= indices.max() < size:
+                raise ValueError(
+                    f"An index of the sparse matrix is out of range for its shape, {matrix.shape}."
+                )
+    elif matrix.format in ("csr", "csc", "bsr"):
+        shape = np.floor_divide(matrix.shape, getattr(matrix, "blocksize", 1))
+        values = matrix.data[:, 0, 0] if matrix.format == "bsr" else matrix.data
+        Rows(matrix.indptr, matrix.indices, values).check(*shape[:: -1 if matrix.format == "csc" else 1])

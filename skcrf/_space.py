@@ -20,7 +20,8 @@ class Columns(NamedTuple):
         return cls(len(names), names)
 
     @classmethod
-    def side_by_side(cls, parts: Sequence["Columns"]) -> "Columns":
+    def side_by_side(cls, parts: Sequence["Columns"], first: int) -> "Columns":
+        """The block that these make together, whose first column has the number `first`."""
         parts = [part for part in parts if part.width]
         if len(parts) == 1:
             return parts[0]
@@ -28,7 +29,7 @@ class Columns(NamedTuple):
             return cls(sum(part.width for part in parts))
         names = Vocabulary()
         for part in parts:
-            names += part.names or Vocabulary(f"x{len(names) + i}" for i in range(part.width))
+            names += part.names or Vocabulary(f"x{first + len(names) + i}" for i in range(part.width))
         return cls.named(names)
 
     def keep(self, marked: NDArray[np.bool_]) -> "Columns":

@@ -2,6 +2,7 @@
 
 import math
 import numbers
+import sys
 from collections.abc import Collection, Iterable, Iterator, Mapping, Set
 from typing import Any
 
@@ -115,8 +116,10 @@ def check_number(
         )
     if isinstance(value, bool) or not isinstance(value, numbers.Integral if integer else numbers.Real):
         raise ParameterError(rule)
-    number = float(value)
-    if not (math.isfinite(number) and (low < number < high if exclusive else low <= number <= high)):
+    number: Any = value if isinstance(value, int) else float(value)
+    if not (
+        abs(number) <= sys.float_info.max and (low < number < high if exclusive else low <= number <= high)
+    ):
         raise ParameterError(rule)
 
 

@@ -97,6 +97,8 @@ def _stack(sequences: list[Any], like: FeatureSpace | None) -> SequenceMatrix:
 
 def _as_table(sequence: Any, index: int) -> Any:
     if sparse.issparse(sequence):
+        if sequence.ndim != 2:
+            raise ValueError(f"Sequence {index} must be a 2-D matrix, with a row for each token.")
         return Rows.from_scipy(sequence).to_scipy(sequence.shape[1])
     try:
         table = np.asarray(sequence)
