@@ -5,10 +5,11 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
+from scipy.sparse import coo_array
 from sklearn.utils.validation import check_is_fitted
 
 from .._matrix import SequenceMatrix
-from .._rows import place_of
+from .._rows import Rows, place_of
 from .._space import Columns, FeatureSpace
 from .._validation import iter_sequences
 from .._vocabulary import Vocabulary
@@ -76,19 +77,47 @@ def read_dicts(
     if growing and names is not None:
         names = names.copy()
     reader = DictReader(names, space.sparse.width, growing, keep_zeros)
+    # A dense column may also come as a number under its own name, as inverse_transform gives it.
+    singles = None if growing or not space.dense.names else DictReader(space.dense.names, 0, False, False)
     for sequence in sequences:
         reader.read(sequence)
+        if singles is not None:
+            singles.read(sequence)
+            singles.vectors.clear()
     offsets, rows = reader.finish()
     if growing:
         sparse = space.sparse if names is None else Columns.named(names)
         space = FeatureSpace(sparse, _with_new_vectors(space.dense, reader.vectors), space.edge)
-    if not space.dense.names:
-        return SequenceMatrix._of(offsets, space, rows)
-    matrix = SequenceMatrix._of(
-        offsets, space, rows, _dense_block(reader.vectors, space.dense.names, offsets)
-    )
-    matrix._check()
+    matrix = SequenceMatrix._of(offsets, space, _with_sparse_vectors(rows, reader.vectors, space))
+    if space.dense.names:
+        matrix._dense = _dense_block(reader.vectors, space.dense.names, offsets)
+        if singles is not None:
+            matrix._dense = _with_singles(matrix._dense, singles.finish()[1], space)
+    if reader.vectors:
+        matrix._check()
     return matrix
+
+
+def _with_singles(block: NDArray[np.floating], singles: Rows, space: FeatureSpace) -> NDArray[np.floating]:
+    """Add the numbers that name a dense column, unless a sparse column of that name has taken them."""
+    if space.sparse.names and space.dense.names and len(singles.indices):
+        singles = singles.keep(space.sparse.names.find_all(space.dense.names)[singles.indices] < 0)
+    return block + singles.to_scipy(space.dense.width).toarray() if len(singles.indices) else block
+
+
+def _with_sparse_vectors(rows: Rows, vectors: _Vectors, space: FeatureSpace) -> Rows:
+    """Add the vectors whose values `fit` saw one by one, and so as sparse features."""
+    for key, (tokens, arrays) in vectors.items():
+        if not space.sparse.names or (space.dense.names and space.dense.names.find(f"{key}:0") >= 0):
+            continue
+        columns = space.sparse.names.find_all(Vocabulary(f"{key}:{i}" for i in range(len(arrays[0]))))
+        if (known := columns >= 0).any():
+            table = rows.to_scipy(space.sparse.width)
+            cells = np.repeat(tokens, known.sum()), np.tile(columns[known], len(tokens))
+            rows = Rows.from_scipy(
+                table + coo_array((np.array(arrays)[:, known].ravel(), cells), table.shape)
+            )
+    return rows
 
 
 def _with_new_vectors(known: Columns, vectors: _Vectors) -> Columns:
