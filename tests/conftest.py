@@ -3,6 +3,7 @@ import os
 from pathlib import Path
 
 import pytest
+from learners import LEARNERS
 
 from skcrf._kernels import AVAILABLE
 
@@ -27,3 +28,14 @@ def kernels(request, monkeypatch):
     yield modules
     for module in modules.values():
         module.force_log_space(False)
+
+
+@pytest.fixture(params=LEARNERS)
+def learner(request):
+    return LEARNERS[request.param]
+
+
+@pytest.fixture(params=[name for name, learner in LEARNERS.items() if learner.takes_features])
+def featured(request):
+    """Each learner that takes features, not words."""
+    return LEARNERS[request.param]
