@@ -6,6 +6,7 @@ from ._features.dicts import DictSequenceVectorizer
 from ._features.templates import TemplateVectorizer
 from ._matrix import SequenceMatrix
 from ._storage.files import load, save
+from ._tagger import Tagger
 from ._version import __version__
 
 __all__ = [
@@ -13,6 +14,7 @@ __all__ = [
     "HMM",
     "DictSequenceVectorizer",
     "SequenceMatrix",
+    "Tagger",
     "TemplateVectorizer",
     "__version__",
     "load",

@@ -55,7 +55,9 @@ class Tagger:
         """The most likely labels of each sequence."""
         return self._call("predict", X, allowed=allowed)
 
-    def predict_nbest(self, X: Any, n: int = 5, *, allowed: Any = None) -> list[list[tuple[list[Any], float]]]:
+    def predict_nbest(
+        self, X: Any, n: int = 5, *, allowed: Any = None
+    ) -> list[list[tuple[list[Any], float]]]:
         """The exact `n` best ``(labels, score)`` of each sequence."""
         return self._call("predict_nbest", X, n, allowed=allowed)
 
@@ -123,7 +125,9 @@ class Tagger:
         if name.endswith("_") and not name.startswith("_"):
             return getattr(self.estimator, name)
         if name in vars(Tagger) and "model" in vars(self):
-            raise AttributeError(f"A {type(self.estimator).__name__} has no {name}, and so nor has its Tagger.")
+            raise AttributeError(
+                f"A {type(self.estimator).__name__} has no {name}, and so nor has its Tagger."
+            )
         raise AttributeError(f"A Tagger has no attribute {name!r}.")
 
     def __dir__(self) -> list[str]:
@@ -140,7 +144,9 @@ class Tagger:
             X = transformer.transform(X)
         return X
 
-    def _call_with_words(self, method: str, X: Any, allowed: Any = None) -> tuple[Any, list[list[str]] | None]:
+    def _call_with_words(
+        self, method: str, X: Any, allowed: Any = None
+    ) -> tuple[Any, list[list[str]] | None]:
         """The words are the earliest that pair up with the tokens, as a step may split or drop some."""
         transformers, estimator = unwrap(self.model)
         X, candidates = rereadable(X), []

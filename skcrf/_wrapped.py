@@ -27,7 +27,9 @@ def unwrap(model: Any) -> tuple[list[Any], ChainEstimator]:
         return unwrap(model.estimator)
     if isinstance(model, Pipeline):
         transformers, estimator = unwrap(model.steps[-1][1])
-        return [step for _, step in model.steps[:-1] if step not in (None, "passthrough")] + transformers, estimator
+        return [
+            step for _, step in model.steps[:-1] if step not in (None, "passthrough")
+        ] + transformers, estimator
     if is_search(model):
         if not model.refit:
             raise ValueError(f"This {type(model).__name__} has refit=False, so it keeps no fitted model.")

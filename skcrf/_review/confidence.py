@@ -57,7 +57,9 @@ def spans_of(tags: Tags, path: NDArray[Any], chains: Chains, *, with_probabiliti
     return SequenceList(split(spans, np.searchsorted(starts, offsets)))
 
 
-def _probabilities(tags: Tags, chains: Chains, starts: Positions, ends: Positions, kinds: Positions) -> Floats:
+def _probabilities(
+    tags: Tags, chains: Chains, starts: Positions, ends: Positions, kinds: Positions
+) -> Floats:
     result, first = np.zeros(len(starts)), 0
     for part in chains.in_parts():
         low, high = np.searchsorted(starts, [first, first + part.matrix.n_tokens])

@@ -122,7 +122,9 @@ class _Explainer:
         context, edge_suffix = ("(tokens before)", "") if is_left else ("(tokens after)", " (next token)")
         if is_left:
             yield [self._boundary("start with", self.start, *pairs[0])]
-        for (own, rival), (own_rest, rival_rest), edge in zip(cells.tolist(), beyond, edge_parts, strict=True):
+        for (own, rival), (own_rest, rival_rest), edge in zip(
+            cells.tolist(), beyond, edge_parts, strict=True
+        ):
             move = f"{self._move(own)}, not {self._move(rival)}"
             yield [
                 ("transition", move, self.transitions.flat[own] - self.transitions.flat[rival]),
@@ -136,7 +138,11 @@ class _Explainer:
         return f"{self.labels[cell // self.n_labels]} -> {self.labels[cell % self.n_labels]}"
 
     def _boundary(self, verb: str, weights: Floats, own: int, rival: int) -> tuple[str, str, float]:
-        return "transition", f"{verb} {self.labels[own]}, not {self.labels[rival]}", weights[own] - weights[rival]
+        return (
+            "transition",
+            f"{verb} {self.labels[own]}, not {self.labels[rival]}",
+            weights[own] - weights[rival],
+        )
 
 
 def _sweep(scores: Floats, steps: Floats, boundary: Floats, path: NDArray[np.int32]) -> _Side:

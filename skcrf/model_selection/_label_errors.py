@@ -75,6 +75,8 @@ def find_label_errors(
         word = None if words is None else words[sequence][token]
         suggestion = labels.values[suggestions[flat]]
         errors.append(
-            LabelError(sequence, token, word, raw.flat[flat], float(given[flat]), suggestion, float(best[flat]))
+            LabelError(
+                sequence, token, word, raw.flat[flat], float(given[flat]), suggestion, float(best[flat])
+            )
         )
     return errors

@@ -127,9 +127,16 @@ def _folds(cv: Any, n_sequences: int, groups: Any) -> list[tuple[NDArray[np.intp
 
 
 def _fit_and_predict(
-    estimator: Any, X: Any, y: list[Any], train: NDArray[np.intp], test: NDArray[np.intp], params: dict[str, Any]
+    estimator: Any,
+    X: Any,
+    y: list[Any],
+    train: NDArray[np.intp],
+    test: NDArray[np.intp],
+    params: dict[str, Any],
 ) -> tuple[list[Any], list[Floats]]:
-    params = {name: _take(value, train) if _is_per_sequence(value, y) else value for name, value in params.items()}
+    params = {
+        name: _take(value, train) if _is_per_sequence(value, y) else value for name, value in params.items()
+    }
     estimator.fit(_take(X, train), _take(y, train), **params)
     return estimator.classes_.tolist(), estimator.predict_proba(_take(X, test))
 

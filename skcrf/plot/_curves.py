@@ -69,7 +69,9 @@ def calibration_curve(
     outcomes = _token_outcomes if level == "token" else _span_outcomes
     probabilities, right = outcomes(with_probabilities(model), X, RawLabels(y))
     if not len(right):
-        raise ValueError(f"There are no {'labelled tokens' if level == 'token' else 'predicted spans'} to draw.")
+        raise ValueError(
+            f"There are no {'labelled tokens' if level == 'token' else 'predicted spans'} to draw."
+        )
     _, bins, counts = np.unique(
         np.minimum((probabilities * n_bins).astype(int), n_bins - 1), return_inverse=True, return_counts=True
     )
@@ -79,7 +81,9 @@ def calibration_curve(
     ax.plot(promised, delivered, marker="o")
     for count, *point in zip(counts, promised, delivered, strict=True):
         ax.annotate(f"{count:,}", point, xytext=(-3, 5), textcoords="offset points", ha="right", size=7)
-    ax.set(xlabel=f"Probability of the {level}" + "'s label" * (level == "token"), ylabel="Share that is right")
+    ax.set(
+        xlabel=f"Probability of the {level}" + "'s label" * (level == "token"), ylabel="Share that is right"
+    )
     ax.set(xlim=(-0.03, 1.03), ylim=(-0.03, 1.07))
     return ax
 

@@ -49,7 +49,14 @@ def transitions(model: Any, *, labels: Iterable[Any] | None = None, ax: Any = No
     side = _cell_inches(len(table)) * len(table) + inches_for([*names, "(start)"])
     ax = axes_for(ax, max(side + 1.6, 4), max(side + 0.5, 3))
     image = ax.imshow(table, cmap="RdBu", vmin=-limit, vmax=limit, aspect="auto", interpolation="nearest")
-    ax.imshow(np.where(table == -np.inf, 0.35, np.nan), cmap="Greys", vmin=0, vmax=1, aspect="auto", interpolation="nearest")
+    ax.imshow(
+        np.where(table == -np.inf, 0.35, np.nan),
+        cmap="Greys",
+        vmin=0,
+        vmax=1,
+        aspect="auto",
+        interpolation="nearest",
+    )
     ax.scatter(*np.nonzero(table == -np.inf)[::-1], marker="x", color="white", s=16, linewidths=1)
     if len(table) <= _MOST_NUMBERED[1]:
         _write_numbers(ax, table, np.isfinite(table), np.abs(table) > 0.6 * limit, "{:.1f}")
@@ -86,7 +93,9 @@ def marginals(
     allowed = None if allowed is None else [allowed]
     tables, words = tagger._call_with_words("predict_proba", X, allowed)
     if len(tables) != 1 or not 0 < len(tables[0]) <= _MOST_TOKENS:
-        raise ValueError(f"sequence must be one sequence of 1 to {_MOST_TOKENS:,} tokens, not {describe(sequence)}.")
+        raise ValueError(
+            f"sequence must be one sequence of 1 to {_MOST_TOKENS:,} tokens, not {describe(sequence)}."
+        )
     table = tables[0][:, columns].T
     ticks: list[Any] = words[0] if words else list(range(table.shape[1]))
     width = max(_cell_inches(len(ticks)) * len(ticks) + inches_for(names) + 1.4, 4)
@@ -104,9 +113,7 @@ def marginals(
     return ax
 
 
-def top_features(
-    model: Any, labels: Any = None, *, n: int = 5, lowest: bool = False, ax: Any = None
-) -> Any:
+def top_features(model: Any, labels: Any = None, *, n: int = 5, lowest: bool = False, ax: Any = None) -> Any:
     """Draw a bar for each of the features with the highest weights, grouped by label.
 
     Parameters
