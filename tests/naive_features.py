@@ -29,6 +29,7 @@ CHAINS = {
     ".lower.suffix(3)": lambda w: w.lower()[-3:],
     ".shape": shape,
     ".short_shape": lambda w: "".join(mark for mark, _ in itertools.groupby(shape(w))),
+    ".squeeze": lambda w: "".join(c for c, _ in itertools.groupby(w)),
     ".mask_digits": lambda w: "".join("0" if c.isdigit() else c for c in w),
     ".length": lambda w: str(len(w)),
     ".ngrams(2)": lambda w: ngrams(w, 2),

@@ -143,6 +143,19 @@ def test_nopad_gives_nothing_past_an_edge():
     ]
 
 
+def test_a_bag_counts_values_whatever_their_offset():
+    vectorizer = TemplateVectorizer(["word[-2,-1].nopad.bag", "word[1,3].bag|word[0..1]"])
+    matrix = vectorizer.fit_transform([["a", "a", "b", "c"]])
+    assert vectorizer.inverse_transform(matrix)[0][2] == {
+        "word[-2..-1].nopad.bag=a": 2,
+        **{f"word[1,3].bag|word[0]={word}|b": 1 for word in ("c", "</s>")},
+        **{f"word[1,3].bag|word[1]={word}|c": 1 for word in ("c", "</s>")},
+    }
+    again = TemplateVectorizer(vectorizer.templates_).fit_transform([["a", "a", "b", "c"]])
+    assert again._space == matrix._space
+    assert again._sparse.indices.tolist() == matrix._sparse.indices.tolist()
+
+
 def test_a_function_is_called_once_for_each_distinct_word():
     calls = Counter()
     functions = {"count": lambda word: calls.update([word]) or word}

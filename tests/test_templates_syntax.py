@@ -48,6 +48,8 @@ def names(templates, tokens=TOKENS):
         ("word[0].matches(a", "[b)", "never closed"),
         ("word[0].matches(a|", "*)", "nothing to repeat"),
         ("word[0].matches(a", "{99999999})", "at most 1000"),
+        ("word[0].matches((((){99}){99})", "{99})", "too often"),
+        ("", "word[0..1].bag.vector", "in a bag"),
         (r"word[0].matches((\w+)", "+x)", "exponential"),
         ("U01:", "%y[0,0]", "Expected a macro"),
         ("U01:%x[0", "]", "Expected ','"),

@@ -1,7 +1,7 @@
 """A vectorizer's parameters, checked and compiled into templates and the functions that they call."""
 
 import re
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -51,8 +51,8 @@ class Plan:
         }
         self.steps = {call: self._step(call, lexicons) for call in calls}
         self.recipe = Recipe(
-            [template.text for template in self.state],
-            [template.text for template in self.edge],
+            list(dict.fromkeys(template.text for template in self.state)),
+            list(dict.fromkeys(template.text for template in self.edge)),
             list(self.columns),
             lexicons,
             embeddings,
@@ -64,7 +64,7 @@ class Plan:
         name, argument, is_users = call
         if is_users:
             return Step(name, function=self.functions[name], needs_text=False)
-        if name == "vector":
+        if name in ("vector", "bag"):
             return None
         if name == "embedding":
             return Step(name, function=self.embeddings[call].look_up)
@@ -120,17 +120,25 @@ def _strings(name: str, value: Any) -> tuple[str, ...]:
 
 def _parse_all(recipe: Recipe, names: syntax.Names) -> tuple[list[Template], list[Template]]:
     """The state and the edge templates, each once."""
-    state: dict[str, Template] = {}
-    edge: dict[str, Template] = {}
+    state: dict[Template, None] = {}
+    edge: dict[Template, None] = {}
     for parameter in ("templates", "edge_templates"):
         for text in dict.fromkeys(_strings(parameter, getattr(recipe, parameter))):
             for template, on_edge in _parse(text, names, parameter == "edge_templates"):
-                (edge if on_edge else state).setdefault(template.text, template)
+                (edge if on_edge else state)[template] = None
             if len(state) + len(edge) > syntax.MOST_TEMPLATES:
                 raise TemplateError(f"There are more than {syntax.MOST_TEMPLATES:,} templates in all.")
     if not state and not edge:
         raise ParameterError("templates must hold at least one template that makes features.")
-    return list(state.values()), list(edge.values())
+    return _grouped(state), _grouped(edge)
+
+
+def _grouped(templates: Iterable[Template]) -> list[Template]:
+    """With the members of each bag together: the order that reading their texts again will give."""
+    by_text: dict[str, list[Template]] = {}
+    for template in templates:
+        by_text.setdefault(template.text, []).append(template)
+    return [template for group in by_text.values() for template in group]
 
 
 def _parse(text: str, names: syntax.Names, on_edge: bool) -> Iterator[tuple[Template, bool]]:

@@ -19,7 +19,7 @@ cdef extern from "Python.h":
     object PyUnicode_Substring(object text, Py_ssize_t start, Py_ssize_t stop)
 
 cdef enum:
-    PREFIX, SUFFIX, NGRAMS, SHAPE, SHORT_SHAPE, MASK_DIGITS, NOPAD, ON_TEXT, ON_ANYTHING
+    PREFIX, SUFFIX, NGRAMS, SHAPE, SHORT_SHAPE, SQUEEZE, MASK_DIGITS, NOPAD, ON_TEXT, ON_ANYTHING
 
 cdef dict OPERATIONS = {
     "prefix": PREFIX,
@@ -27,6 +27,7 @@ cdef dict OPERATIONS = {
     "ngrams": NGRAMS,
     "shape": SHAPE,
     "short_shape": SHORT_SHAPE,
+    "squeeze": SQUEEZE,
     "mask_digits": MASK_DIGITS,
     "nopad": NOPAD,
 }
@@ -80,7 +81,7 @@ cdef class Step:
             return PyUnicode_Substring(text, max(length - self.size, 0), length)
         if self.operation == NGRAMS:
             return [PyUnicode_Substring(text, i, i + self.size) for i in range(length - self.size + 1)]
-        return text if self.operation == NOPAD else shape_of(text, self.operation)
+        return text if self.operation == NOPAD else rewritten(text, self.operation)
 
     cdef object run_on_each(self, tuple texts):
         """The strings that come of each text; for a test, whether any passes."""
@@ -148,7 +149,8 @@ cdef tuple distinct_strings(values):
     return tuple(found)
 
 
-cdef str shape_of(str text, int operation):
+cdef str rewritten(str text, int operation):
+    cdef bint keeps_repeats = operation == SHAPE or operation == MASK_DIGITS
     cdef Py_UCS4 character
     cdef Py_ssize_t length = 0
     cdef Py_UCS4* shape = <Py_UCS4*> PyMem_Malloc(4 * len(text) + 4)
@@ -156,11 +158,11 @@ cdef str shape_of(str text, int operation):
         raise MemoryError
     try:
         for character in text:
-            if operation != MASK_DIGITS:
+            if operation == SHAPE or operation == SHORT_SHAPE:
                 character = class_of(character)
-            elif character.isdigit():
+            elif operation == MASK_DIGITS and character.isdigit():
                 character = "0"
-            if operation != SHORT_SHAPE or length == 0 or shape[length - 1] != character:
+            if keeps_repeats or length == 0 or shape[length - 1] != character:
                 shape[length] = character
                 length += 1
         return PyUnicode_FromKindAndData(4, shape, length)

@@ -18,7 +18,9 @@ MOST_CHARACTERS = 100_000
 
 NAME = re.compile(r"\w+")
 TESTS = ("istitle", "isupper", "islower", "isdigit", "isalpha", "isalnum", "ispunct")
-PLAIN = ("lower", "upper", "shape", "short_shape", "mask_digits", "length", "nopad", "vector", *TESTS)
+MODIFIERS = ("nopad", "bag")
+REWRITES = ("lower", "upper", "shape", "short_shape", "squeeze", "mask_digits", "length")
+PLAIN = (*REWRITES, "vector", *TESTS, *MODIFIERS)
 SIZED = ("prefix", "suffix", "ngrams")
 PATTERNED = ("matches", "contains", "extract")
 TABLED = ("lexicon", "embedding")
@@ -28,6 +30,7 @@ DEFAULT_CAP = 10
 
 _INTEGER = re.compile(r"[+-]?[0-9]+")
 _REGEX_PIECE = re.compile(r"\\.|\[\^?\]?(?:\\.|[^\]\\])*\]|.", re.DOTALL)
+_COUNTS = re.compile(r"\{([0-9]{0,20}),?([0-9]{0,20})\}")
 _UNBOUNDED = re.compile(r"[*+]|\{[0-9]*,\}")
 
 
@@ -51,6 +54,7 @@ class Term(NamedTuple):
     row: int = 0
     calls: tuple[Call, ...] = ()
     absolute: bool = False  # the row counts from 1 at the start of the sequence, or from -1 at its end
+    bag: str | None = None  # the window that stands for the row in names
 
     @property
     def is_dense(self) -> bool:
@@ -155,11 +159,20 @@ def parse(text: str, names: Names) -> list[Template]:
 
 def _template(terms: tuple[Term, ...], columns: tuple[str, ...]) -> Template:
     def spell(term: Term) -> str:
-        head = term.column if isinstance(term.column, Call) else f"{columns[term.column]}[{term.row}]"
+        head = (
+            term.column
+            if isinstance(term.column, Call)
+            else f"{columns[term.column]}[{term.bag or term.row}]"
+        )
         return ".".join(map(str, (head, *term.calls)))
 
     text = "|".join(map(spell, terms))
     return Template(text, terms, (f"{text}=", *["|"] * (len(terms) - 1), ""))
+
+
+def _spell_window(rows: list[int]) -> str:
+    is_range = len(rows) > 1 and rows == list(range(rows[0], rows[-1] + 1))
+    return f"{rows[0]}..{rows[-1]}" if is_range else ",".join(map(str, rows))
 
 
 class _Parser(Scanner):
@@ -189,7 +202,11 @@ class _Parser(Scanner):
             chain.append(self.calls(chain[-1][0] if chain else None))
             self.check_count([rows, *chain])
         column = self.names.columns.index(name)
-        return [Term(column, row, calls) for row in rows for calls in itertools.product(*chain)]
+        bag = _spell_window(rows) if [Call("bag")] in chain else None
+        terms = [Term(column, row, calls, bag=bag) for row in rows for calls in itertools.product(*chain)]
+        if bag and terms[0].is_dense:
+            self.fail("Vectors cannot go in a bag.", start)
+        return terms
 
     def token_place(self, name: str, start: int) -> Call:
         if name in self.names.columns and name not in PLACES:
@@ -229,7 +246,7 @@ class _Parser(Scanner):
         if previous is not None and not previous.is_users:
             if previous.name in DENSE:
                 self.fail(f"No function can follow {previous.name}.", start)
-            if previous.name in (*TESTS, "matches", "contains") and name != "nopad" and not is_users:
+            if previous.name in (*TESTS, "matches", "contains") and name not in MODIFIERS and not is_users:
                 self.fail(f"{previous.name} gives true or false, but {name} needs text.", start)
         if is_users or (name in PLAIN and not has_argument):
             return [Call(name, None, is_users)]
@@ -266,14 +283,15 @@ class _Parser(Scanner):
             depth += (piece[0] == "(") - (piece[0] == ")")
             if depth < 0:
                 self.place = piece.start()
-                self.check_regex(start, pieces)
+                self.check_regex(start)
+                self.check_repetitions(pieces)
                 return self.text[start : self.place]
             if piece[0] == "[":
                 self.fail("This '[' is never closed.", piece.start())
             pieces.append(piece)
         self.fail("This '(' is never closed.", start - 1)
 
-    def check_regex(self, start: int, pieces: list[re.Match[str]]) -> None:
+    def check_regex(self, start: int) -> None:
         pattern = self.text[start : self.place]
         if not pattern:
             self.fail("Expected a regular expression.")
@@ -284,12 +302,18 @@ class _Parser(Scanner):
         except (re.error, OverflowError, RecursionError, ValueError) as error:
             place = start + (getattr(error, "pos", None) or 0)
             self.fail(f"The regular expression is wrong: {getattr(error, 'msg', error)}.", place)
+
+    def check_repetitions(self, pieces: list[re.Match[str]]) -> None:
         marks = [piece[0] for piece in pieces]
+        repeats = 1
         for i, piece in enumerate(pieces):
             if piece[0] == "{":
-                counts = re.compile(r"\{([0-9]*),?([0-9]*)\}").match(self.text, piece.start())
+                counts = _COUNTS.match(self.text, piece.start())
                 if counts and any(int(count or 0) > MOST_SIZE for count in counts.groups()):
                     self.fail(f"A repetition count may be at most {MOST_SIZE}.", piece.start())
+                repeats *= max(int(counts[1] or 0), 1) if counts and marks[i - 1] == ")" else 1
+                if repeats > 100 * MOST_SIZE:
+                    self.fail("The groups are repeated too often in all.", piece.start())
             opens = marks[max(i - 3, 0) : i - 2] == ["("] or marks[max(i - 5, 0) : i - 2] == ["(", "?", ":"]
             if (
                 piece[0] == ")"

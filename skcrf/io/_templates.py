@@ -8,7 +8,7 @@ from .._features.syntax import TemplateError
 
 _MOST_CHARACTERS = 10_000_000
 # A "#" starts a comment, except in the quoted pattern of a macro.
-_BEFORE_COMMENT = re.compile(r'(?:%[tTmM]\[[^"\]%]*"(?:\\.|[^"\\])*"?|[^#])*')
+_BEFORE_COMMENT = re.compile(r'(?:%[tTmM]\[[^"\]%]*"(?:\\.|[^"\\])*"?|[^#%]+|%)*')
 
 
 def read_templates(path: str | os.PathLike[str], *, encoding: str = "utf-8") -> list[str]:
