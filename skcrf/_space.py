@@ -20,7 +20,7 @@ class Columns(NamedTuple):
         return cls(len(names), names)
 
     @classmethod
-    def side_by_side(cls, parts: Sequence["Columns"], first: int) -> "Columns":
+    def side_by_side(cls, parts: Sequence["Columns"], first: int = 0) -> "Columns":
         """The block that these make together, whose first column has the number `first`."""
         parts = [part for part in parts if part.width]
         if len(parts) == 1:
