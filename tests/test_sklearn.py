@@ -127,9 +127,9 @@ def test_halving_search_and_curves(data):
     expected = span_scores(tagger(), X, y, KFold(2).split(X))
     sizes, _, scores = learning_curve(tagger(), X, y, train_sizes=[0.5, 1.0], **options)
     assert (sizes.tolist(), scores[1].tolist()) == ([12, 24], expected)
-    assert validation_curve(tagger(), X, y, param_name="crf__c2", param_range=[1], **options)[1].tolist() == [
-        expected
-    ]
+    assert validation_curve(tagger(), X, y, param_name="crf__c2", param_range=[0.1], **options)[
+        1
+    ].tolist() == [expected]
 
 
 def test_groups_and_several_scorers(data):
@@ -156,7 +156,7 @@ def test_sample_weight_reaches_each_fold_routed_or_not(data):
         model = tagger()
         model[-1].set_fit_request(sample_weight=True).set_score_request(sample_weight=True)
         for scoring in None, metrics.token_accuracy_scorer:
-            search = GridSearchCV(model, {"crf__c2": [1]}, scoring=scoring, cv=2).fit(
+            search = GridSearchCV(model, {"crf__c2": [0.1]}, scoring=scoring, cv=2).fit(
                 X, y, sample_weight=weights
             )
             assert search.best_score_ == pytest.approx(np.mean(expected))

@@ -25,7 +25,7 @@ class CRF(ProbabilisticChain, DiscriminativeChain):
     ----------
     c1 : float, default=0.0
         The L1 penalty. Above 0 it sets many weights to zero.
-    c2 : float, default=1.0
+    c2 : float, default=0.1
         The L2 penalty.
     solver : {"lbfgs"}, default="lbfgs"
         L-BFGS, in its orthant-wise form (OWL-QN) when ``c1 > 0``.
@@ -81,7 +81,7 @@ class CRF(ProbabilisticChain, DiscriminativeChain):
         self,
         *,
         c1: float = 0.0,
-        c2: float = 1.0,
+        c2: float = 0.1,
         solver: str = "lbfgs",
         max_iter: int = 1000,
         tol: float = 1e-4,
