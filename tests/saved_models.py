@@ -11,7 +11,8 @@ import numpy as np
 from sklearn.pipeline import make_pipeline, make_union
 
 import skcrf
-from skcrf import CRF, DictSequenceVectorizer, TemplateVectorizer
+from skcrf import CRF, HMM, DictSequenceVectorizer, TemplateVectorizer
+from skcrf._estimators.symbol_crf import SymbolCRF
 from skcrf._storage.files import FORMAT_VERSION
 
 FOLDER = Path(__file__).parent / "fixtures"
@@ -57,6 +58,8 @@ def models():
     hashed = TemplateVectorizer("word[-1..1]", n_features=64)
     return {
         "CRF": (CRF(c1=0.05, c2=0.1, constraints="bio", class_weight={"O": 0.5}), "dicts"),
+        "HMM": (HMM(constraints="bio", fit_ends=True), "words"),
+        "SymbolCRF": (SymbolCRF(c1=0.05, c2=0.1), "words"),
         "DictSequenceVectorizer": (DictSequenceVectorizer(), "dicts"),
         "TemplateVectorizer": (rich_vectorizer(), "words"),
         "Pipeline": (make_pipeline(rich_vectorizer(), CRF(c1=0.05, c2=0.1)), "words"),

@@ -10,6 +10,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.exceptions import NotFittedError
 from sklearn.model_selection import GridSearchCV, cross_val_predict
 
+import skcrf
 from skcrf import HMM, TemplateVectorizer
 
 pytestmark = pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
@@ -146,3 +147,18 @@ def test_other_refusals():
         HMM(10**7).fit(X)
     with pytest.raises(ValueError, match="Give a length"):
         HMM().fit(X, Y).generate()
+
+
+@pytest.mark.parametrize("alpha", [0, 1])
+def test_a_saved_model_comes_back_bit_for_bit(tmp_path, alpha):
+    words = [[1, "1", ("1", 2), "a\0b", "\ud800", "ab", "cb"], [2**70, "ab", "語"]]
+    hmm = HMM(alpha=alpha, start_init=np.array([0.25, 0.75]), max_iter=3, random_state=0).fit(words)
+    tests, loaded = [*words, ["zb", ("z", 2), 9]], []
+    for model in hmm.to_crf(), hmm:
+        skcrf.save(model, tmp_path / "model")
+        loaded.append(skcrf.load(tmp_path / "model"))
+        assert_array_equal(*(np.vstack(each.predict_proba(tests)) for each in (model, loaded[-1])))
+    assert_array_equal(loaded[1].score_samples(tests), hmm.score_samples(tests))
+    assert_array_equal(loaded[1].to_crf().coef_, hmm.to_crf().coef_)
+    assert loaded[1].loss_curve_ == hmm.loss_curve_
+    assert loaded[1].generate(length=9, random_state=0) == hmm.generate(length=9, random_state=0)

@@ -81,6 +81,7 @@ def _refusal(token: Any, place: str) -> Exception:
     )
 
 
+# Saved models hold the names that the next two functions make, so those names must never change.
 def name_of(symbol: Symbol) -> str:
     """A feature name that no other symbol, and no class, has."""
     if isinstance(symbol, tuple):

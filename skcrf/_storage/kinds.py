@@ -10,6 +10,8 @@ from sklearn.pipeline import FeatureUnion, Pipeline
 from sklearn.utils.validation import check_is_fitted
 
 from .._estimators.crf import CRF
+from .._estimators.hmm import HMM
+from .._estimators.symbol_crf import SymbolCRF
 from .._features.dicts import DictSequenceVectorizer
 from .._features.plan import Plan, Recipe
 from .._features.presets import PRESETS
@@ -17,6 +19,7 @@ from .._features.templates import TemplateVectorizer
 from .._pipelines import without_search
 from .._validation import describe
 from .chain import Reader, Writer
+from .markov import read_markov, write_markov
 from .values import NotData, read_value, write_value
 
 Entry = dict[str, Any]
@@ -76,7 +79,15 @@ def _construct(cls: type, entry: Entry, reader: Reader, **more: Any) -> Any:
 
 
 def _write_estimator(model: Any, writer: Writer) -> Entry:
-    entry = {"chain": writer.chain(model._model), "parameters": {}, "attributes": {}}
+    return {"chain": writer.chain(model._model), **_write_settings(model, writer)}
+
+
+def _write_hmm(model: HMM, writer: Writer) -> Entry:
+    return {"markov": write_markov(model._fitted_markov, writer), **_write_settings(model, writer)}
+
+
+def _write_settings(model: Any, writer: Writer) -> Entry:
+    entry: Entry = {"parameters": {}, "attributes": {}}
     attributes = {name: value for name, value in vars(model).items() if _FITTED_ATTRIBUTE.fullmatch(name)}
     for group, values in ("parameters", model.get_params(deep=False)), ("attributes", attributes):
         for name, value in values.items():
@@ -90,12 +101,23 @@ def _write_estimator(model: Any, writer: Writer) -> Entry:
 
 
 def _read_estimator(cls: type, entry: Entry, reader: Reader) -> Any:
+    model = _read_settings(cls, entry, reader)
+    model._fitted = reader.chain(entry["chain"])
+    return model
+
+
+def _read_hmm(cls: type, entry: Entry, reader: Reader) -> Any:
+    model = _read_settings(cls, entry, reader)
+    model._markov = read_markov(entry["markov"], reader)
+    return model
+
+
+def _read_settings(cls: type, entry: Entry, reader: Reader) -> Any:
     model = _construct(cls, entry, reader)
     for name, value in _read_all(entry["attributes"], reader).items():
         if not _FITTED_ATTRIBUTE.fullmatch(name) or hasattr(cls, name):
             raise ValueError(f"{name!r} is not a fitted attribute")
         setattr(model, name, value)
-    model._fitted = reader.chain(entry["chain"])
     return model
 
 
@@ -206,6 +228,8 @@ def _container(cls: type, members: str, *parameters: str) -> Kind:
 # The names are part of the format: they stay, whatever becomes of the classes.
 KINDS = {
     "CRF": Kind(CRF),
+    "HMM": Kind(HMM, _write_hmm, _read_hmm),
+    "SymbolCRF": Kind(SymbolCRF),
     "DictSequenceVectorizer": Kind(DictSequenceVectorizer, _write_dict_vectorizer, _read_dict_vectorizer),
     "TemplateVectorizer": Kind(TemplateVectorizer, _write_template_vectorizer, _read_template_vectorizer),
     "Pipeline": _container(Pipeline, "steps", "verbose"),
