@@ -21,15 +21,15 @@ from .._validation import check_flags, check_number, check_same_lengths, check_s
 
 Floats = NDArray[np.float64]
 
-# These tables can take gigabytes.
-_BUILT_ON_DEMAND = {"coef_", "state_features_", "transition_features_", "edge_features_"}
-
 
 class ChainEstimator(BaseEstimator):
     """An estimator whose fitted state is a ChainModel.
 
     It is no ClassifierMixin: scikit-learn would then stratify folds, which ragged labels do not allow.
     """
+
+    # These tables can take gigabytes.
+    _BUILT_ON_DEMAND: tuple[str, ...] = ("coef_", "state_features_", "transition_features_", "edge_features_")
 
     n_jobs: int | None
     _fitted: ChainModel  # replaced at a stroke, so that a failed refit leaves the earlier model whole
@@ -204,7 +204,7 @@ class ChainEstimator(BaseEstimator):
 
     def __dir__(self) -> list[str]:
         # scikit-learn reads every listed attribute to show a model in a notebook.
-        names = set(object.__dir__(self)) - _BUILT_ON_DEMAND
+        names = set(object.__dir__(self)).difference(self._BUILT_ON_DEMAND)
         return [name for name in names if hasattr(self, name)]
 
     def __sklearn_is_fitted__(self) -> bool:

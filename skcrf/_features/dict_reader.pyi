@@ -8,6 +8,7 @@ from .._rows import Rows
 from .._vocabulary import Vocabulary
 
 class DictReader:
+    sequence: int
     vectors: dict[str, tuple[list[int], list[NDArray[Any]]]]
     def __init__(
         self, vocabulary: Vocabulary | None, n_hashed: int, growing: bool, keep_zeros: bool

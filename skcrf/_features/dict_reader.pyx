@@ -47,7 +47,8 @@ cdef class DictReader:
     cdef uint32_t n_hashed
     cdef bint growing, keep_zeros, all_ones
     cdef Buffer names, queue, offsets, indptr, indices, values
-    cdef Py_ssize_t sequence, token, n_tokens
+    cdef public Py_ssize_t sequence  # the number of the next one, for messages
+    cdef Py_ssize_t token, n_tokens
     cdef readonly dict vectors
 
     def __init__(self, Vocabulary vocabulary, uint32_t n_hashed, bint growing, bint keep_zeros):
