@@ -34,7 +34,7 @@ def packed(document, members, method=zipfile.ZIP_STORED):
 
 
 def load(content):
-    return load_bytes(content, "FILE", FUNCTIONS)
+    return load_bytes(content, "FILE", FUNCTIONS)[0]
 
 
 def test_a_cut_file_is_refused():

@@ -41,10 +41,15 @@ def save(model: Any, path: str | os.PathLike[str]) -> None:
     """
     if isinstance(model, (str, os.PathLike)) or model is None:
         raise TypeError(f"save takes the model first and then the path, but got {describe(model)} first.")
+    save_with_notes(model, path, None)
+
+
+def save_with_notes(model: Any, path: str | os.PathLike[str], notes: Any) -> None:
+    """`notes` is JSON that says how the command line read the training file."""
     writer = Writer()
     entry = write_object(pruned(model), writer)
     header = {"format": "skcrf", "version": FORMAT_VERSION, "written_by": __version__}
-    content = writer.pack({**header, "model": entry, "names": writer.name_lists()})
+    content = writer.pack({**header, "data": notes, "model": entry, "names": writer.name_lists()})
     with atomic_write(path) as file:
         file.write(content)
 
@@ -69,10 +74,11 @@ def load(path: str | os.PathLike[str], *, functions: Functions | None = None) ->
     """
     if not (functions is None or (isinstance(functions, Mapping) and all(map(callable, functions.values())))):
         raise ParameterError(f"functions must be a dict from names to functions, not {describe(functions)}.")
-    return load_bytes(Path(path).read_bytes(), os.fspath(path), functions or {})
+    return load_bytes(Path(path).read_bytes(), os.fspath(path), functions or {})[0]
 
 
-def load_bytes(content: bytes, name: str, functions: Functions) -> Any:
+def load_bytes(content: bytes, name: str, functions: Functions) -> tuple[Any, Any]:
+    """The model and its notes."""
     try:
         return _read(Reader(content, functions))
     except CannotLoad as error:
@@ -87,7 +93,7 @@ def load_bytes(content: bytes, name: str, functions: Functions) -> Any:
         ) from None
 
 
-def _read(reader: Reader) -> Any:
+def _read(reader: Reader) -> tuple[Any, Any]:
     document = reader.document()
     if document["format"] != "skcrf" or document["version"] < 1:
         raise ValueError("it names another format")
@@ -99,4 +105,4 @@ def _read(reader: Reader) -> Any:
     if not isinstance(document["model"], dict):
         raise ValueError("it holds no model")
     reader.read_name_lists(document["names"])
-    return read_object(document["model"], reader)
+    return read_object(document["model"], reader), document.get("data")

@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 from sklearn.pipeline import FeatureUnion, Pipeline
 
 from .._estimators.base import ChainEstimator
+from .._estimators.hmm import HMM
 from .._features.base import SequenceVectorizer
 from .._pipelines import steps_of, without_search
 from .._rows import Rows, offsets_of
@@ -21,7 +22,7 @@ Mask = NDArray[np.bool_]
 def pruned(model: Any) -> Any:
     """The model itself where nothing can go, or where its parts do not fit together in a known way."""
     *before, estimator = steps_of(model) or [None]
-    if not (isinstance(estimator, ChainEstimator) and hasattr(estimator, "all_possible_states")):
+    if not isinstance(estimator, ChainEstimator) or isinstance(estimator, HMM):
         return model
     fitted = estimator._model
     spaces = list(_spaces(before)) if before else [fitted.space]

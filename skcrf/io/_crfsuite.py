@@ -10,6 +10,8 @@ from scipy import sparse
 
 from .._estimators.base import ChainEstimator
 from .._estimators.crf import CRF
+from .._estimators.hmm import HMM
+from .._estimators.symbol_crf import SymbolCRF
 from .._files import atomic_write
 from .._model import ChainModel
 from .._pipelines import steps_of
@@ -41,9 +43,11 @@ def read_crfsuite(path: str | os.PathLike[str] | bytes, *, encoding: str = "utf-
         file does not record `c1`, `c2` or the algorithm, so those parameters have their defaults.
     """
     if isinstance(path, (bytes, bytearray, memoryview)):
-        name, content = "The data", bytes(path)
-    else:
-        name, content = os.fspath(path), Path(path).read_bytes()
+        return crf_from_bytes(bytes(path), "The data", encoding)
+    return crf_from_bytes(Path(path).read_bytes(), os.fspath(path), encoding)
+
+
+def crf_from_bytes(content: bytes, name: str, encoding: str = "utf-8") -> CRF:
     try:
         fitted = parse_model(content, encoding)
     except UnicodeError as error:
@@ -112,8 +116,8 @@ def _refuse(reason: str) -> NoReturn:
 
 
 def _check_expressible(estimator: ChainEstimator, fitted: ChainModel) -> None:
-    if not hasattr(estimator, "all_possible_states"):
-        _refuse(f"a {type(estimator).__name__} does not score named features as CRFsuite does.")
+    if isinstance(estimator, (HMM, SymbolCRF)):
+        _refuse("it reads words by rules of its own, not features. Fit a CRF on features.")
     if getattr(estimator, "decoder", "viterbi") != "viterbi":
         _refuse("it decodes by marginals, and CRFsuite by Viterbi. Call set_params(decoder='viterbi').")
     if len(fitted.weights.edge.indices):

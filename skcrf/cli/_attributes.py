@@ -1,0 +1,72 @@
+"""CRFsuite's data format: on each line a label, then attributes such as ``name`` or ``name:0.5``."""
+
+import math
+import re
+from collections.abc import Iterator
+from itertools import chain
+from typing import Any
+
+from ..datasets._reading import File, FormatError, Sentence, error_at, open_lines
+from ..datasets._writing import as_blocks, format_rows, tab_separated, write_text
+
+_ATTRIBUTE = re.compile(r"((?:\\[:\\]|[^:])*)(?::(.*))?", re.DOTALL)
+_ESCAPE = re.compile(r"\\([:\\])")
+
+
+def iter_attributes(file: File, encoding: str, labelled: bool) -> Iterator[Sentence]:
+    """The label's field is there even if it is not read, though it may then be empty."""
+    tokens: list[dict[str, float]] = []
+    rows: list[list[str]] = []
+    with open_lines(file, encoding) as lines:
+        for number, line in chain(lines, [(0, "")]):
+            if line := line.rstrip(" \t\r\n"):
+                rows.append(line.split("\t"))
+                try:
+                    tokens.append(_token(rows[-1], labelled))
+                except FormatError as error:
+                    raise error_at(file, number, error) from None
+            elif rows:
+                yield tokens, [row[0] for row in rows] if labelled else None, rows
+                tokens, rows = [], []
+
+
+def _token(row: list[str], labelled: bool) -> dict[str, float]:
+    if len(row) == 1 and " " in row[0]:
+        raise FormatError("CRFsuite's format has tabs between the label and the attributes, not spaces.")
+    if row[0].startswith("@weight"):
+        raise FormatError("@weight lines are not supported. In Python, pass sample_weight to fit.")
+    if labelled and not row[0]:
+        raise FormatError("the label is empty.")
+    token: dict[str, float] = {}
+    for field in filter(None, row[1:]):
+        name, value = _attribute(field) if ":" in field or "\\" in field else (field, 1.0)
+        token[name] = token.get(name, 0.0) + value
+    return token
+
+
+def _attribute(field: str) -> tuple[str, float]:
+    name, number = _ATTRIBUTE.findall(field)[0]
+    try:
+        value = float(number or 1)
+    except ValueError:
+        value = math.nan
+    if not math.isfinite(value):
+        raise FormatError(
+            f"the value in {field[:50]!r} is not a finite number. A colon in a name is written \\:."
+        )
+    return _ESCAPE.sub(r"\1", name), value
+
+
+def write_attributes(X: Any, y: Any, file: File, encoding: str) -> None:
+    """Each token of `X` is a ``{name: value}`` dict."""
+
+    def format_row(position: int, values: list[Any], label: list[Any]) -> str:
+        fields = [_field(name, value) for name, value in values[0].items()]
+        return tab_separated([*(label or ["_"]), *fields], encoding)
+
+    write_text(file, as_blocks(format_rows(X, y, format_row)), encoding)
+
+
+def _field(name: str, value: float) -> str:
+    escaped = name.replace("\\", "\\\\").replace(":", "\\:")
+    return escaped if value == 1 and not name.endswith(" ") else f"{escaped}:{value!r}"

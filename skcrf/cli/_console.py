@@ -1,0 +1,35 @@
+"""Messages, tables and progress bars."""
+
+import sys
+from argparse import Namespace
+from collections.abc import Iterable, Sequence
+from contextlib import suppress
+from typing import Any
+
+from tqdm import tqdm
+
+
+def printable(value: Any) -> str:
+    """Text on one line, in which nothing can steer a terminal."""
+    return "".join(c if c.isprintable() else ascii(c)[1:-1] for c in str(value))
+
+
+def tell(message: str) -> None:
+    """Write a line to standard error, above any progress bar."""
+    with suppress(OSError):
+        tqdm.write(message, sys.stderr)
+
+
+def shows_progress(options: Namespace) -> bool:
+    return not options.quiet and sys.stderr.isatty()
+
+
+def progress(items: Iterable[Any], options: Namespace, description: str, unit: str = "sequences") -> Any:
+    return tqdm(items, description, unit=f" {unit}", leave=False, disable=not shows_progress(options))
+
+
+def print_table(rows: Iterable[Sequence[Any]], indent: str = "") -> None:
+    cells = [[printable(cell) for cell in row] for row in rows]
+    widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
+    for row in cells:
+        print(indent + "  ".join(map(str.ljust, row, widths)).rstrip())

@@ -1,0 +1,171 @@
+"""``skcrf convert``."""
+
+import warnings
+from argparse import ArgumentParser, Namespace
+from collections.abc import Iterator
+from itertools import tee
+from typing import Any
+
+from .._schemes import SCHEMES
+from .._storage.files import save_with_notes
+from ..datasets import write_conll, write_conllu, write_jsonl
+from ..datasets._reading import Sentence
+from ..io import write_crfsuite
+from ..metrics import convert_scheme
+from ._attributes import write_attributes
+from ._console import progress
+from ._layout import default_columns, new_layout
+from ._models import (
+    BATCH_TOKENS,
+    Model,
+    batches,
+    counting_from,
+    has_crfsuite_suffix,
+    is_model_file,
+    open_model,
+)
+from ._paths import STANDARD, check_output, destination
+from ._source import Layout, add_data_arguments, comma_list, format_by_suffix, open_source
+
+HELP = """\
+Convert a data file, its tag scheme, or a model.
+
+Of a data file, the input columns and the label are written. The format is that
+of --to, of the output's suffix, or of the input. A model goes from CRFsuite's
+format to skcrf's, or back if CRFsuite can express it.
+
+examples:
+  skcrf convert train.conllu --label xpos -o train.jsonl
+  skcrf convert iob1.conll --scheme bio -o bio.conll
+  skcrf convert old.crfsuite -o old.skcrf
+  skcrf convert ner.skcrf -o ner.crfsuite
+  skcrf convert test.conll --model ner.skcrf -o attributes.txt"""
+
+_MODEL_OPTIONS = ("bias", "boundaries")
+_DATA_OPTIONS = (
+    "scheme",
+    "model",
+    "no_label",
+    "to_columns",
+    "to_label",
+    "format",
+    "columns",
+    "label",
+    "label_names",
+)
+
+
+def add_arguments(parser: ArgumentParser) -> None:
+    parser.add_argument("-o", "--output", default=STANDARD, metavar="FILE", help="default: standard output")
+    parser.add_argument(
+        "--to", choices=("conll", "conllu", "jsonl", "crfsuite", "skcrf"), help="the format to write"
+    )
+    add_data_arguments(parser).add_argument("--no-label", action="store_true", help="FILE has no labels")
+    add = parser.add_argument_group("writing data (always as UTF-8)").add_argument
+    add("--scheme", choices=SCHEMES, help="rewrite span tags in this scheme, or repair them")
+    add("--to-columns", type=comma_list, metavar="A,B", help="CoNLL-U fields or JSON keys for the inputs")
+    add("--to-label", metavar="NAME", help="the CoNLL-U field or JSON key for the labels")
+    add("--model", help="write the features of this model's templates, in CRFsuite's data format")
+    add = parser.add_argument_group(
+        "writing a CRFsuite model, which has no start and end weights"
+    ).add_argument
+    add("--bias", metavar="NAME", help="put them on this attribute, which every token has")
+    add(
+        "--boundaries",
+        nargs=2,
+        metavar=("FIRST", "LAST"),
+        help="or on attributes of the first and last token",
+    )
+
+
+def run(options: Namespace) -> None:
+    is_model = is_model_file(options.file)
+    for name in _DATA_OPTIONS if is_model else _MODEL_OPTIONS:
+        if getattr(options, name):
+            raise ValueError(
+                f"--{name.replace('_', '-')} does not apply to a {'model' if is_model else 'data file'}."
+            )
+    check_output(options.output, options.file, options.model, is_model=is_model)
+    (_convert_model if is_model else _convert_data)(options)
+
+
+def _convert_model(options: Namespace) -> None:
+    model = open_model(options.file)
+    to = options.to or ("crfsuite" if has_crfsuite_suffix(options.output) else "skcrf")
+    if to == "skcrf":
+        save_with_notes(model.whole, options.output, model.trained and model.trained._asdict())
+    elif to == "crfsuite":
+        write_crfsuite(model.whole, options.output, bias=options.bias, boundaries=options.boundaries)
+        if model.n_inputs():
+            warnings.warn(
+                f"CRFsuite has no templates. Make its input with: skcrf convert FILE --model {options.file}",
+                stacklevel=1,
+            )
+    else:
+        raise ValueError(f"{options.file} is a model, so --to must be skcrf or crfsuite.")
+
+
+def _convert_data(options: Namespace) -> None:
+    model = open_model(options.model) if options.model else None
+    with open_source(options.file, options) as source:
+        labelled = not options.no_label and options.format != "text"
+        if options.scheme and not labelled:
+            raise ValueError("--scheme needs labels.")
+        layout = (model.layout if model else new_layout)(source, options, labelled=labelled)
+        to = _target_format(options, layout)
+        sentences = progress(source.sentences(layout), options, "Converting")
+        pairs = _converted(sentences, model, options.scheme, as_text=to != "jsonl")
+        first, second = tee(pairs) if labelled else (pairs, None)
+        _write(
+            (tokens for tokens, _ in first), second and (labels for _, labels in second), to, layout, options
+        )
+
+
+def _target_format(options: Namespace, layout: Layout) -> str:
+    has_attributes = bool(options.model) or layout.format == "crfsuite"
+    by_suffix = (
+        "conll" if options.output.lower().removesuffix(".gz").endswith((".conll", ".tsv", ".txt")) else None
+    )
+    same = "conll" if layout.format == "text" else layout.format
+    to = options.to or (
+        "crfsuite" if has_attributes else format_by_suffix(options.output) or by_suffix or same
+    )
+    if to == "skcrf":
+        raise ValueError(f"{options.file} is not a model, so it cannot be converted to one. See skcrf train.")
+    if has_attributes != (to == "crfsuite"):
+        raise ValueError(
+            "CRFsuite's data format holds features, not words. It is made from words with --model."
+        )
+    return to
+
+
+def _converted(
+    sentences: Iterator[Sentence], model: Model | None, scheme: str | None, as_text: bool
+) -> Iterator[tuple[Any, Any]]:
+    for first, batch in batches(sentences, BATCH_TOKENS):
+        X, y = [tokens for tokens, _, _ in batch], [labels or [] for _, labels, _ in batch]
+        with counting_from(first):
+            X = model.attributes(X) if model else X
+            y = convert_scheme(y, scheme) if scheme and any(y) else y
+        yield from zip(X, [list(map(str, labels)) for labels in y] if as_text else y, strict=True)
+
+
+def _write(X: Any, y: Any, to: str, layout: Layout, options: Namespace) -> None:
+    file = destination(options.output)
+    if to == "conll":
+        write_conll(X, y, file)
+    elif to == "crfsuite":
+        write_attributes(X, y, file, "utf-8")
+    else:
+        is_same = to == layout.format
+        columns = options.to_columns or (
+            layout.columns if is_same else default_columns(to, len(layout.columns))
+        )
+        usual = (
+            layout.label
+            if is_same and layout.label not in (None, "auto")
+            else {"conllu": "upos", "jsonl": "tags"}[to]
+        )
+        (write_conllu if to == "conllu" else write_jsonl)(
+            X, y, file, options.to_label or usual, columns=columns
+        )

@@ -1,0 +1,80 @@
+"""``skcrf inspect``."""
+
+import heapq
+import reprlib
+from argparse import ArgumentParser, Namespace
+from typing import Any
+
+from .._features.syntax import suggestion
+from .._validation import check_number
+from ._console import print_table, printable
+from ._models import Model, open_model
+from ._paths import STANDARD, check_output
+
+HELP = """\
+Show what a model holds, and its strongest weights.
+
+examples:
+  skcrf inspect ner.skcrf
+  skcrf inspect model.crfsuite --label B-PER --top 30"""
+
+
+def add_arguments(parser: ArgumentParser) -> None:
+    parser.add_argument("model", metavar="MODEL", help="a model of skcrf or CRFsuite")
+    parser.add_argument("--top", type=int, default=5, metavar="N", help="weights in each list (default: 5)")
+    parser.add_argument("--label", action="append", help="list only this label's features; may be repeated")
+
+
+def run(options: Namespace) -> None:
+    check_output(STANDARD, options.model)
+    check_number("--top", options.top, integer=True)
+    model = open_model(options.model)
+    estimator = model.estimator
+    features: dict[str, dict[Any, float]] = {str(label): {} for label in estimator.classes_}
+    for label in options.label or ():
+        if label not in features:
+            raise ValueError(f"The model has no label {label!r}. {suggestion(label, features)}")
+    print_table(_summary(model))
+    if not options.top:
+        return
+    for (name, label), weight in estimator.state_features_.items():
+        features[str(label)][name] = weight
+    transitions = {f"{before} -> {after}": w for (before, after), w in estimator.transition_features_.items()}
+    edges = {
+        f"{before} -> {after} at {name}": w for (name, before, after), w in estimator.edge_features_.items()
+    }
+    _print_top("Highest transitions", transitions, options.top)
+    _print_top("Lowest transitions", transitions, options.top, heapq.nsmallest)
+    _print_top("Highest edge features", edges, options.top)
+    for label in options.label or features:
+        _print_top(f"Highest features of {label}", features[label], options.top)
+
+
+def _summary(model: Model) -> list[tuple[str, Any]]:
+    estimator, weights = model.estimator, model.estimator._model.weights
+    parameters = (f"{name}={reprlib.repr(value)}" for name, value in estimator.get_params().items())
+    rows = [
+        ("estimator", type(estimator).__name__),
+        ("labels", f"{len(estimator.classes_):,}: {' '.join(map(str, estimator.classes_))}"),
+        ("features", f"{estimator.n_features_in_:,}"),
+        ("state weights", f"{len(weights.state.indices) + (weights.dense != 0).sum():,}"),
+        ("edge weights", f"{len(weights.edge.indices):,}"),
+    ]
+    if hasattr(estimator, "n_iter_"):  # a CRFsuite file does not say how it was trained
+        rows += [("iterations", str(estimator.n_iter_)), ("parameters", ", ".join(parameters))]
+    if trained := model.trained:
+        columns = ",".join(map(str, trained.columns))
+        chosen = f" --columns {columns} --label {trained.label}" * (trained.format != "crfsuite")
+        rows.append(("trained with", f"--format {trained.format}{chosen}"))
+    for vectorizer in model.vectorizers:
+        templates = [*getattr(vectorizer, "templates_", ()), *getattr(vectorizer, "edge_templates_", ())]
+        rows += [("" if number else "templates", text) for number, text in enumerate(templates)]
+    return rows
+
+
+def _print_top(title: str, weights: dict[str, float], count: int, choose: Any = heapq.nlargest) -> None:
+    if weights:
+        print(f"\n{printable(title)}")
+        print_table(
+            ((f"{weights[name]:+8.3f}", name) for name in choose(count, weights, key=weights.get)), "  "
+        )

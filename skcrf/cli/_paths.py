@@ -1,0 +1,67 @@
+"""Where results go, checked before any long work."""
+
+import errno
+import os
+import stat
+import sys
+import tempfile
+from collections.abc import Iterator
+from typing import Any
+
+from ..datasets._writing import write_text
+
+STANDARD = "-"
+
+
+def check_output(output: str, *inputs: str | None, is_model: bool = False) -> None:
+    """Refuse an output that cannot be written, or that is one of the inputs under any name."""
+    if is_model and output == STANDARD:
+        raise ValueError("A model needs a file: give -o a path.")
+    target = _file_identity(output, sys.stdout)
+    if target and any(path and _file_identity(path, sys.stdin) == target for path in inputs):
+        name = "Standard output" if output == STANDARD else output
+        raise ValueError(f"{name} is also an input, which would be lost. Choose another output.")
+    if output == STANDARD:
+        return
+    try:
+        _try_writing(output)
+    except OSError as error:
+        raise ValueError(f"Cannot write {output}: {error.strerror}.") from None
+
+
+def _file_identity(path: str, standard_stream: Any) -> tuple[int, int] | None:
+    try:
+        status = os.fstat(standard_stream.fileno()) if path == STANDARD else os.stat(path)
+    except (OSError, AttributeError):
+        return None
+    return (status.st_dev, status.st_ino) if stat.S_ISREG(status.st_mode) else None
+
+
+def _try_writing(path: str) -> None:
+    try:
+        mode = os.stat(path).st_mode
+    except FileNotFoundError:
+        mode = None
+    if not os.path.basename(path) or (mode is not None and stat.S_ISDIR(mode)):
+        raise OSError(errno.EISDIR, "it names a folder, not a file")
+    if mode is not None and not os.access(path, os.W_OK):
+        raise OSError(errno.EACCES, os.strerror(errno.EACCES))
+    if mode is None or stat.S_ISREG(mode):
+        tempfile.TemporaryFile(dir=os.path.dirname(os.path.realpath(path))).close()
+
+
+def destination(output: str) -> Any:
+    """What the writers of data files take."""
+    return sys.stdout.buffer if output == STANDARD else output
+
+
+def write_parts(output: str, parts: Iterator[str], encoding: str) -> None:
+    """An empty part flushes standard output. A file appears only when it is whole."""
+
+    def flushing() -> Iterator[str]:
+        for part in parts:
+            yield part
+            if not part:
+                sys.stdout.buffer.flush()
+
+    write_text(destination(output), flushing(), encoding)

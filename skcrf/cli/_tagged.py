@@ -1,0 +1,105 @@
+"""A tagged sequence as columns, CoNLL-U or a line of JSON."""
+
+import json
+import math
+from argparse import Namespace
+from collections.abc import Iterator
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ..datasets._conllu import _FIELDS
+from ..datasets._reading import FormatError, Sentence
+from ..datasets._writing import tab_separated, values_of
+from ._layout import default_columns
+from ._models import Model
+from ._source import Layout
+
+
+class Tagged(NamedTuple):
+    labels: list[Any]
+    marginals: NDArray[np.float64]  # None unless asked for, like the next
+    nbest: list[tuple[list[Any], float]]
+
+
+class Printer:
+    def __init__(self, to: str, layout: Layout, model: Model, options: Namespace) -> None:
+        self.to, self.layout, self.options = to, layout, options
+        self.classes = model.estimator.classes_.tolist()
+        self.position = {label: position for position, label in enumerate(self.classes)}
+        self.has_probabilities = hasattr(model.estimator, "predict_proba")
+        if to != "jsonl":
+            self._check_cells([str(label) for label in self.classes], "the labels")
+        if to == "conllu":
+            if layout.format != "conllu" or not model.trained or model.trained.label not in _FIELDS:
+                raise ValueError(
+                    "CoNLL-U output needs CoNLL-U input, and a model that skcrf train made from CoNLL-U."
+                )
+            if options.confidence or options.marginals or options.nbest:
+                raise ValueError("CoNLL-U has no place for probabilities. Use --to conll or --to jsonl.")
+            self.field = _FIELDS.index(model.trained.label)
+
+    def text(self, number: int, sentence: Sentence, tagged: Tagged) -> Iterator[str]:
+        tokens, _, rows = sentence
+        if self.to == "jsonl":
+            yield json.dumps(self._record(tokens, rows, tagged), ensure_ascii=False, default=_as_json) + "\n"
+            return
+        if self.layout.format == "jsonl":
+            rows = [self._check_cells(values_of(token), f"sequence {number}") for token in tokens]
+        for rank, (labels, score) in enumerate(tagged.nbest or [(tagged.labels, 0.0)]):
+            if tagged.nbest:
+                yield f"# {rank} {math.exp(score) if self.has_probabilities else score:.6f}\n"
+            yield "".join(self._lines(rows, self._cells(labels, tagged))) + "\n"
+
+    def _check_cells(self, cells: list[str], what: str) -> list[str]:
+        try:
+            tab_separated(cells, self.options.encoding)
+        except FormatError as error:
+            raise ValueError(f"Cannot write {what}: {error}") from None
+        return cells
+
+    def _confidences(self, labels: list[Any], tagged: Tagged) -> list[float]:
+        return tagged.marginals[np.arange(len(labels)), [self.position[label] for label in labels]].tolist()
+
+    def _cells(self, labels: list[Any], tagged: Tagged) -> Iterator[str]:
+        """What follows the input on each token's line."""
+        cells: Any = map(str, labels)
+        if self.options.confidence:
+            cells = map("{}\t{:.6f}".format, cells, self._confidences(labels, tagged))
+        if self.options.marginals:
+            tables = (
+                "\t".join(map("{}/{:.6f}".format, self.classes, row.tolist())) for row in tagged.marginals
+            )
+            cells = map("{}\t{}".format, cells, tables)
+        return cells
+
+    def _lines(self, rows: list[Any], cells: Iterator[str]) -> Iterator[str]:
+        is_conllu = self.layout.format == "conllu"
+        for row in rows:
+            if is_conllu and not row[0].isdigit():  # a comment, a range or an empty node
+                yield "\t".join(row) + "\n"
+            elif self.to == "conllu":
+                yield "\t".join([*row[: self.field], next(cells), *row[self.field + 1 :]]) + "\n"
+            else:
+                yield "\t".join(row) + "\t" + next(cells) + "\n"
+
+    def _record(self, tokens: list[Any], given: Any, tagged: Tagged) -> dict[str, Any]:
+        if self.layout.format == "jsonl":
+            record = given
+        else:
+            keys = default_columns("jsonl", len(self.layout.columns))
+            record = dict(zip(keys, zip(*map(values_of, tokens), strict=True), strict=True))
+        record["predicted"] = tagged.labels
+        if self.options.confidence:
+            record["confidence"] = self._confidences(tagged.labels, tagged)
+        if self.options.marginals:
+            names = list(map(str, self.classes))
+            record["marginals"] = [dict(zip(names, row, strict=True)) for row in tagged.marginals.tolist()]
+        if self.options.nbest:
+            record["nbest"] = [{"labels": labels, "score": score} for labels, score in tagged.nbest]
+        return record
+
+
+def _as_json(label: Any) -> Any:
+    return label.item() if isinstance(label, np.generic) else str(label)

@@ -1,0 +1,30 @@
+"""``skcrf train``."""
+
+from argparse import ArgumentParser, Namespace
+
+from ._learning import add_learning_arguments, check_model_output, fit_and_save, make_estimator, read_corpus
+
+HELP = """\
+Train a model on a labelled file.
+
+FILE is a column file (CoNLL), CoNLL-U or JSON lines, perhaps gzipped. By
+default the label is the last column, upos, or ner_tags, tags or labels, and
+the templates suit the columns and the labels. Templates call the input columns
+word, pos, col2, col3 and so on.
+
+examples:
+  skcrf train train.conll -o ner.skcrf
+  skcrf train en-train.conllu --label xpos --c1 0.1 --c2 0.1 -j 2 -o pos.skcrf
+  skcrf train train.txt -t ner -t 'word[0].matches(\\d{4})' -o dates.skcrf
+  skcrf train train.txt -T crfpp.template -l perceptron -o chunk.skcrf"""
+
+
+def add_arguments(parser: ArgumentParser) -> None:
+    parser.add_argument("-o", "--output", metavar="MODEL", required=True, help="the model file to write")
+    add_learning_arguments(parser)
+
+
+def run(options: Namespace) -> None:
+    check_model_output(options)
+    estimator = make_estimator(options)
+    fit_and_save(estimator, read_corpus(options), options)

@@ -1,0 +1,321 @@
+import gzip
+import io
+import json
+import os
+import subprocess
+import sys
+from pathlib import Path
+from subprocess import PIPE
+
+import numpy as np
+import pytest
+from sklearn.pipeline import make_pipeline
+
+import skcrf
+from skcrf import CRF, TemplateVectorizer, metrics
+from skcrf.cli import main
+from skcrf.cli._learning import LEARNERS
+from skcrf.datasets import (
+    load_sample,
+    read_conll,
+    read_conllu,
+    read_jsonl,
+    write_conll,
+    write_conllu,
+    write_jsonl,
+)
+
+WORDS, TAGS = load_sample()
+POS = load_sample("pos")[1]
+PAIRS = [list(zip(*each, strict=True)) for each in zip(WORDS, POS, strict=True)]
+TRAIN, TEST = slice(60), slice(60, 90)
+
+
+@pytest.fixture
+def run(tmp_path, monkeypatch, capsys):
+    """Runs a command line in a folder that holds train and test files, and gives its output."""
+    monkeypatch.chdir(tmp_path)
+    for name, part in ("train", TRAIN), ("test", TEST):
+        write_conll(PAIRS[part], TAGS[part], f"{name}.conll")
+        write_conllu(WORDS[part], POS[part], f"{name}.conllu")
+        write_jsonl(WORDS[part], TAGS[part], f"{name}.jsonl")
+
+    def run(line, stdin=b"", status=0):
+        monkeypatch.setattr(sys, "stdin", io.TextIOWrapper(io.BytesIO(stdin)))
+        found = main(line.split())
+        output, run.errors = capsys.readouterr()
+        assert found == status, run.errors
+        if status:
+            assert run.errors.startswith("skcrf: ") and run.errors.count("\n") == 1
+        return run.errors if status else output
+
+    return run
+
+
+def column(output, number=-1):
+    return read_conll(io.StringIO(output), label=number)[1]
+
+
+def records(output):
+    return [json.loads(line) for line in output.split("\n")[:-1]]
+
+
+def test_demo(run):
+    output = run("demo")
+    assert float(output.split("span F1")[1].split()[0]) > 0.6
+    assert output.split("Nairobi")[1].split()[0] == "B-LOC"
+
+
+def test_columns_are_echoed_with_the_label_that_the_library_gives(run, tmp_path):
+    run("train train.conll -o m")
+    model = skcrf.load("m")
+    assert "pos[-1]|pos[0]" in model[0].templates_
+    expected = make_pipeline(TemplateVectorizer(model[0].templates), CRF()).fit(PAIRS[TRAIN], TAGS[TRAIN])
+    predicted, output = expected.predict(PAIRS[TEST]), run("tag m test.conll")
+    assert column(output) == predicted
+    assert [line.rpartition("\t")[0] for line in output.split("\n")] == (
+        tmp_path / "test.conll"
+    ).read_text().split("\n")
+    write_conll(PAIRS[TEST], None, "bare")
+    assert column(run("tag m bare --batch-size 7")) == predicted
+    scores = json.loads(run("eval m test.conll --json"))
+    assert scores["span_f1"] == metrics.span_f1_score(TAGS[TEST], predicted) > 0.5
+    assert f"{scores['token_accuracy']:.4f}" in run("eval m test.conll")
+
+
+@pytest.mark.parametrize(("suffix", "y"), [("conllu", POS), ("jsonl", TAGS)])
+def test_other_formats_need_no_flags_even_on_standard_input(run, tmp_path, suffix, y):
+    run("train -o m", (tmp_path / f"train.{suffix}").read_bytes())
+    predicted = skcrf.load("m").predict(WORDS[TEST])
+    scores = json.loads(run("eval m --json", (tmp_path / f"test.{suffix}").read_bytes()))
+    assert scores["token_accuracy"] == metrics.token_accuracy_score(y[TEST], predicted) > 0.7
+    output = run(f"tag m test.{suffix}")
+    assert (
+        column(output) if suffix == "conllu" else [each["predicted"] for each in records(output)]
+    ) == predicted
+    assert column(run("tag m --format text", b"Ana  lives\n\nin Lima\r\n"), 0) == [
+        ["Ana", "lives"],
+        ["in", "Lima"],
+    ]
+    assert column(run("tag m test.conll")) == predicted
+
+
+def test_the_model_remembers_its_columns(run):
+    run("train train.conll --label 1 --columns 0 -o m")
+    predicted = skcrf.load("m").predict(WORDS[TEST])
+    assert json.loads(run("eval m test.conll --json"))["token_accuracy"] == metrics.token_accuracy_score(
+        POS[TEST], predicted
+    )
+    write_conll(
+        [list(zip(*each, strict=True)) for each in zip(TAGS, WORDS, strict=True)][TRAIN], None, "first"
+    )
+    write_conll(WORDS[TEST], None, "words")
+    run("train first --label 0 -o m")
+    assert column(run("tag m words")) == skcrf.load("m").predict(WORDS[TEST])
+
+
+def test_a_column_of_token_numbers_is_not_the_word(run):
+    write_conll(
+        [[(str(n), word) for n, word in enumerate(words, 1)] for words in WORDS[TRAIN]], TAGS[TRAIN], "ids"
+    )
+    run("train ids -o m")
+    assert "word[0]=Ana" in skcrf.load("m")[0].get_feature_names_out()
+
+
+def test_conllu_output_fills_the_field_and_keeps_other_lines(run, tmp_path):
+    write_conllu(WORDS[TRAIN], POS[TRAIN], "x.conllu", "xpos")
+    assert "has no upos labels" in run("train x.conllu -o m", status=1)
+    run("train x.conllu --label xpos -o m")
+    head = "# text = x\n1-2\tab" + "\t_" * 8 + "\n"
+    (tmp_path / "in.conllu").write_text(head + (tmp_path / "test.conllu").read_text())
+    run("tag m in.conllu -o out.conllu")
+    assert (tmp_path / "out.conllu").read_text().startswith(head)
+    assert read_conllu("out.conllu", "xpos")[1] == skcrf.load("m").predict(WORDS[TEST])
+    assert read_conllu("out.conllu")[1] == POS[TEST]
+
+
+def test_marginals_and_nbest(run):
+    run("train train.conll -o m")
+    model = skcrf.load("m")
+    table, best = (
+        model.predict_proba(PAIRS[TEST])[0],
+        model[-1].predict_nbest(model[0].transform(PAIRS[TEST]), 2)[0],
+    )
+    record = records(run("tag m test.conll --to jsonl -c -m -n 2"))[0]
+    assert (record["tokens"], record["pos"]) == (WORDS[60], POS[60])
+    np.testing.assert_array_equal([list(token.values()) for token in record["marginals"]], table)
+    assert record["confidence"] == [
+        p[label] for p, label in zip(record["marginals"], best[0][0], strict=True)
+    ]
+    assert [(each["labels"], each["score"]) for each in record["nbest"]] == best
+    cells = run("tag m test.conll -c -m").split("\n")[0].split("\t")
+    assert cells[4:] == [f"{record['confidence'][0]:.6f}", *map("{}/{:.6f}".format, model.classes_, table[0])]
+    header, rows = run("tag m test.conll -n 2").split("\n\n")[1].split("\n", 1)
+    assert (header, column(rows)) == (f"# 1 {np.exp(best[1][1]):.6f}", [best[1][0]])
+
+
+@pytest.mark.parametrize("learner", LEARNERS)
+def test_every_learner(run, learner):
+    assert len(run(f"tune train.conll -l {learner} --dev test.conll --max-iter 5 -o m").split("\n")) > 3
+    assert json.loads(run("eval m train.conll --json"))["token_accuracy"] > 0.85
+    assert "B-PER" in run("inspect m")
+    assert column(run("tag m test.conll")) == skcrf.load("m").predict(PAIRS[TEST])
+
+
+def test_tune_keeps_the_best_point(run):
+    lines = run("tune train.conll --grid c1=50,0.1 --folds 2 -o m").split("\n")
+    assert [line.split()[1] for line in lines[:3]] == ["c1", "0.1", "50"]
+    assert skcrf.load("m")[-1].c1 == 0.1
+
+
+def test_templates_lexicons_and_parameters(run, tmp_path):
+    (tmp_path / "t").write_text("# comment\nU0:%x[0,1]\nB\nB1:%x[0,1]\n")
+    (tmp_path / "places").write_text("Lima\n")
+    run(
+        'train train.conll -T t -t word[0].lexicon(p) --lexicon p=places --set class_weight={"O":0.5} --max-iter 1 -o m'
+    )
+    assert run.errors.startswith("skcrf: warning: CRF did not converge") and run.errors.count("\n") == 2
+    model = skcrf.load("m")
+    assert {"U0:NOUN", "B1:NOUN", "word[0].lexicon(p)"} <= set(model[0].get_feature_names_out())
+    assert model[-1].class_weight == {"O": 0.5}
+
+
+def test_a_model_saved_in_python(run):
+    model = make_pipeline(TemplateVectorizer("chunk"), CRF()).fit(PAIRS[TRAIN], TAGS[TRAIN])
+    skcrf.save(model, "m")
+    assert column(run("tag m test.conll")) == model.predict(PAIRS[TEST])
+    write_conll(WORDS[TEST], TAGS[TEST], "narrow")
+    assert "2 input columns and a label" in run("eval m narrow", status=1)
+    run("tag m narrow")
+    assert "looks like labels" in run.errors
+
+
+def test_crfsuite_models_and_data(run):
+    pycrfsuite = pytest.importorskip("pycrfsuite")
+    run("train train.conll -o m")
+    run("convert m -o m.crfsuite")
+    run("convert test.conll --model m -o attributes")
+    run("convert m.crfsuite -o back")
+    model, tagger = skcrf.load("m"), pycrfsuite.Tagger()
+    tagger.open("m.crfsuite")
+    theirs = [tagger.tag(tokens) for tokens in model[0].inverse_transform(model[0].transform(PAIRS[TEST]))]
+    for name in "m.crfsuite", "back":
+        assert [each["predicted"] for each in records(run(f"tag {name} attributes --to jsonl"))] == theirs
+    assert run("eval m.crfsuite attributes") == run("eval m test.conll")
+    run("train --format crfsuite -o new.crfsuite", b"A\ta\\:b:2\tc\\\\\nB\td\td:-3\n")
+    tagger.open("new.crfsuite")
+    assert {key: value > 0 for key, value in tagger.info().state_features.items()} == {
+        ("a:b", "A"): True,
+        ("c\\", "A"): True,
+        ("d", "B"): False,
+    }
+    assert "line 2" in run("tag new.crfsuite", b"A\ta\nB\tw:x\n", status=1)
+
+
+def test_convert_formats_and_schemes(run, tmp_path):
+    run("convert train.conll --scheme bioes -o a.jsonl.gz")
+    assert read_jsonl("a.jsonl.gz", columns=["tokens", "pos"]) == (
+        PAIRS[TRAIN],
+        metrics.convert_scheme(TAGS[TRAIN], "bioes"),
+    )
+    assert (
+        run("convert a.jsonl.gz --columns tokens,pos --scheme bio --to conll")
+        == (tmp_path / "train.conll").read_text()
+    )
+    assert (
+        run("convert --to conllu", run("convert train.conllu --to jsonl").encode())
+        == (tmp_path / "train.conllu").read_text()
+    )
+    numbered = b'{"tokens": ["a", "b"], "ner_tags": [1, 0]}'
+    assert run("convert --to conll --label-names O,B-X", numbered) == "a\tB-X\nb\tO\n\n"
+    assert run("convert --no-label --to jsonl", b"a\nb\n") == '{"tokens": ["a", "b"]}\n'
+
+
+def test_files_as_people_save_them(run, tmp_path):
+    run("train train.conll -o m")
+    text, expected = (tmp_path / "test.conll").read_text(), run("tag m test.conll")
+    messy = (
+        "\ufeff-DOCSTART- -X- O\n\n"
+        + text.replace("\t", "  ").replace("\n\n", "\n \n\n").replace("\n", " \r\n").rstrip()
+    )
+    (tmp_path / "messy.gz").write_bytes(gzip.compress(messy.encode()))
+    assert run("tag m messy.gz") == run("tag m", messy.encode()) == expected
+    assert column(run("tag m", "#\tX\n\xa0\tX\nNew York\tX\n".encode()), 0) == [["#", "\xa0", "New York"]]
+    assert run("tag m", b"") == ""
+    (tmp_path / "latin").write_bytes(b"caf\xe9 X\n")
+    assert "--encoding" in run("tag m latin", status=1)
+    run("tag m latin --encoding latin-1 -o out")
+    assert (tmp_path / "out").read_bytes().startswith(b"caf\xe9\tX\t")
+
+
+@pytest.mark.parametrize(
+    ("line", "stdin", "message"),
+    [
+        ("train missing -o m", b"", "missing: No such file"),
+        ("train -o m", b"", "<stdin> has no tokens"),
+        ("train -o m", b"a X\nb c X\n", "<stdin>, line 2"),
+        ("train -o m", b"a\nb\n", "one column"),
+        ("train -o no/folder/m", b"", "Cannot write no/folder/m"),
+        ("train -o .", b"", "folder"),
+        ("train -o m.crfsuite", b"", "holds no templates"),
+        ("train -o m --c2 -1", b"", "c2 must be"),
+        ("train -o m -l hmm --c2 1", b"", "no parameter 'c2'"),
+        ("train -o m --set max_itr=3", b"", "Did you mean 'max_iter'"),
+        ("train train.conll -o ./train.conll", b"", "also an input"),
+        ("train train.conll -o m -t word[0].lowr", b"", "Did you mean 'lower'"),
+        ("train train.conll -o m --label ner", b"", "counts columns from 0"),
+        ("train train.conll -o m --label 7", b"", "column 7"),
+        ("train -o m --constraints bio", b"a I-X\n", "skcrf convert --scheme"),
+        ("tune train.conll --folds 99", b"", "--folds"),
+        ("tag test.conll m", b"", "The model comes before"),
+        ("tag m test.conll -o m", b"", "also an input"),
+        ("tag m test.conll -n 0", b"", "--nbest"),
+        ("tag m", b"Ana lives in Lima\n", "--format text"),
+        ("tag m test.jsonl --to conllu", b"", "CoNLL-U output needs"),
+        ("eval m", b"Ana\n", "has 1 column"),
+        ("eval m m", b"", "m is not utf-8 text"),
+        ("inspect m --label B-PR", b"", "Did you mean"),
+        ("convert train.conllu --scheme bio", b"", "not a span tag"),
+        ("convert m", b"", "needs a file"),
+    ],
+)
+def test_a_mistake_gets_one_line_and_loses_nothing(run, tmp_path, line, stdin, message):
+    run("train -o m", b"Ana B-PER\nsings O\n")
+    before = {path: path.read_bytes() for path in tmp_path.iterdir()}
+    assert message in run(line, stdin, status=1)
+    assert {path: path.read_bytes() for path in tmp_path.iterdir()} == before
+
+
+@pytest.mark.parametrize("line", ["", "trian", "train f", "tag m --encoding nope", "train -o m --set c1"])
+def test_a_usage_error_gets_one_line(run, line):
+    assert "--help" in run(line, status=2)
+
+
+@pytest.mark.parametrize("command", ["", "demo", "train", "tag", "eval", "tune", "inspect", "convert"])
+def test_help(run, command):
+    assert run(f"{command} --help").startswith(f"usage: skcrf {command}")
+
+
+def test_an_interrupted_fit_keeps_the_old_model(run, tmp_path, monkeypatch):
+    def interrupt(*_):
+        raise KeyboardInterrupt
+
+    (tmp_path / "m").write_text("old")
+    monkeypatch.setattr(CRF, "fit", interrupt)
+    assert run("train train.conll -o m", status=130) == "skcrf: interrupted\n"
+    assert (tmp_path / "m").read_text() == "old"
+
+
+def test_tagging_answers_before_the_input_ends_and_stops_at_a_closed_pipe(run, tmp_path):
+    run("train -o m", b"Ana B-PER\nsings O\n")
+    command = [sys.executable, "-m", "skcrf", "tag", "m", "--batch-size", "1"]
+    environment = {**os.environ, "PYTHONPATH": str(Path(skcrf.__file__).parents[1])}
+    with subprocess.Popen(
+        command, stdin=PIPE, stdout=PIPE, stderr=PIPE, env=environment, bufsize=0
+    ) as process:
+        process.stdin.write(b"Ana\n\n")
+        assert process.stdout.readline() == b"Ana\tB-PER\n"
+        process.stdout.close()
+        process.stdin.write(b"sings\n\n")
+        assert process.stderr.read() == b"skcrf: error: the output was closed before the end.\n"
+    assert process.returncode == 141
