@@ -1,6 +1,7 @@
 """The HMM against enumeration of all paths, hmmlearn, and counts made by hand."""
 
 import itertools
+import warnings
 from collections import Counter
 
 import numpy as np
@@ -13,7 +14,7 @@ from sklearn.exceptions import ConvergenceWarning
 from skcrf import CRF, HMM, metrics
 from skcrf._kernels import AVAILABLE, choose_kernels
 from skcrf._markov.symbols import classes_of
-from skcrf.datasets import fetch_ewt, load_sample
+from skcrf.datasets import fetch_ewt, fetch_twpos, load_sample
 
 pytestmark = pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
 
@@ -294,6 +295,19 @@ def test_max_iter_warns_and_verbose_shows_progress(capsys):
         HMM(2, max_iter=2, verbose=1).fit(X)
     assert caught[0].filename == __file__
     assert "2/2" in capsys.readouterr().err
+
+
+def test_no_tol_runs_every_iteration_without_a_warning():
+    with warnings.catch_warnings():
+        warnings.simplefilter("error")
+        assert HMM(2, max_iter=200, tol=None, random_state=0).fit(X).n_iter_ == 200
+
+
+def test_rare_words_without_labels_stay_with_their_classes(corpora):
+    (words, labels), dev = (fetch_twpos(split, data_home=corpora) for split in ("train", "dev"))
+    random = np.random.default_rng(0)
+    half = [[label if random.random() < 0.5 else None for label in row] for row in labels]
+    assert HMM(partial_labels=True).fit(words, half).score(*dev) > 0.76  # 0.72 if they are left free
 
 
 def test_accuracy_on_english_web_text(corpora):

@@ -53,8 +53,9 @@ class HMM(ProbabilisticChain):
         labels, given probabilities or an earlier fit settle is run once.
     max_iter : int, default=1000
         The most iterations of a run. Stopping here gives a ConvergenceWarning. 0 keeps the start as it is.
-    tol : float, default=1e-5
-        Stop when ten iterations have lowered the loss by less than this share of it.
+    tol : float or None, default=1e-5
+        Stop when ten iterations have lowered the loss by less than this share of it. None runs exactly
+        `max_iter` iterations, with no warning.
     constraints : {"bio", "bioes", "bilou"}, list or dict, optional
         Moves whose probability is 0, as for `CRF`.
     partial_labels : bool, default=False
@@ -94,7 +95,7 @@ class HMM(ProbabilisticChain):
         emissions_init: ArrayLike | None = None,
         n_init: int = 1,
         max_iter: int = 1000,
-        tol: float = 1e-5,
+        tol: float | None = 1e-5,
         constraints: Any = None,
         partial_labels: bool = False,
         decoder: str = "viterbi",
@@ -263,7 +264,8 @@ class HMM(ProbabilisticChain):
         if self.n_states is not None:
             check_number("n_states", self.n_states, 1, integer=True)
         check_number("alpha", self.alpha)
-        check_number("tol", self.tol)
+        if self.tol is not None:
+            check_number("tol", self.tol)
         check_number("n_init", self.n_init, 1, integer=True)
         check_number("max_iter", self.max_iter, integer=True)
         if not isinstance(self.verbose, bool):

@@ -58,7 +58,7 @@ class Fit:
             unknown = np.zeros((len(self.classes.names), len(self.corpus.targets.labels)))
             return self._model(next(self._starts()), unknown), []
         best = self._best_run()
-        if not best.converged:
+        if not best.converged and self.hmm.tol is not None:
             warnings.warn(
                 f"HMM did not converge: it reached max_iter={self.hmm.max_iter}. Raise max_iter or tol.",
                 ConvergenceWarning,
@@ -118,8 +118,11 @@ class Fit:
     def _best_run(self) -> Run:
         state_shares = self.classes.state_shares(self.evidence.emissions)
         pseudo_counts = self.classes.pseudo_counts(state_shares, self.possible, self.hmm.alpha)
+        tied = self.classes.tied_words(state_shares, self.evidence.emissions, self.possible)
         with Threads(self._n_threads()) as threads:
-            trainer = BaumWelch(self.corpus, pseudo_counts, self.possible, threads)
+            trainer = BaumWelch(
+                self.corpus, pseudo_counts, self.possible, tied if self.hmm.alpha else None, threads
+            )
             return min(
                 (self._run(trainer, start) for start in self._starts()), key=lambda run: run.losses[-1]
             )
@@ -130,7 +133,7 @@ class Fit:
             progress.update()
 
         with tqdm(total=self.hmm.max_iter, desc="HMM", disable=not self.hmm.verbose) as progress:
-            run = trainer.run(start, self.hmm.max_iter, self.hmm.tol, report)
+            run = trainer.run(start, self.hmm.max_iter, self.hmm.tol or 0.0, report)
             progress.total = progress.n
         return run
 

@@ -10,6 +10,7 @@ from .._kernels import aligned_zeros, choose_kernels, padded
 from .._rows import Rows, offsets_of
 from .._threads import Threads, cut_evenly
 from .corpus import Corpus
+from .smoothing import TiedWords
 from .tables import Tables
 
 Floats = NDArray[np.float64]
@@ -29,7 +30,15 @@ class BaumWelch:
     The prior is `pseudo_counts`, which stay fixed, so no iteration can raise the loss.
     """
 
-    def __init__(self, corpus: Corpus, pseudo_counts: Tables, possible: Tables, threads: Threads) -> None:
+    def __init__(
+        self,
+        corpus: Corpus,
+        pseudo_counts: Tables,
+        possible: Tables,
+        tied: TiedWords | None,
+        threads: Threads,
+    ) -> None:
+        self.tied = tied
         self.possible, self.has_ends = possible, bool(possible.moves[:, -1].any())
         labelled = corpus.is_labelled()
         self.observed = corpus.take(labelled).counts(self.has_ends)
@@ -40,7 +49,10 @@ class BaumWelch:
         expected = self.expectation(start.log())[0]
         losses: list[float] = []
         while True:
-            logs = expected.plus(self.fixed).normalised(self.possible).log()
+            counts = expected.plus(self.fixed)
+            if self.tied:
+                self.tied.pool(counts.emissions)
+            logs = counts.normalised(self.possible).log()
             following, log_likelihood = self.expectation(logs)
             losses.append(-log_likelihood - sum(map(_log_probability, self.fixed, logs)))
             report(losses[-1])

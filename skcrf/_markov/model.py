@@ -62,12 +62,14 @@ class MarkovModel:
         """A chain with finite weights, for tokens that have the features of their symbol and all its classes.
 
         Each weight is what its feature adds to the next wider class, so a token's weights sum to its
-        log-probability, whichever of its features are known.
+        log-probability and a constant, whichever of its features are known.
         """
         scores = np.maximum(self._log_emissions(), LOG_ZERO)
         wider = len(self.symbols) + np.append(list(map(self._class_of, self.symbols)), self.parents)
         differences = scores - scores[wider]
         differences[len(self.symbols)] = scores[len(self.symbols)]
+        # What a feature adds to all states alike changes no probability, and would only be penalised.
+        differences -= differences.mean(axis=1, keepdims=True)
         return self._chain(self.classes, differences, LOG_ZERO)
 
     def matrix(self, X: Any) -> SequenceMatrix:

@@ -6,6 +6,7 @@ A state emits either a known symbol or one of these classes, so its probabilitie
 
 from collections import Counter
 from itertools import chain
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -66,6 +67,27 @@ class WordClasses:
         """For starts, moves and known symbols."""
         emissions = alpha * PER_WORD * state_shares[self.narrowest] * possible.emissions
         return Tables(alpha * shares(possible.start, 0), alpha * shares(possible.moves, 1), emissions)
+
+    def tied_words(self, state_shares: Floats, evidence: Floats, possible: Tables) -> "TiedWords":
+        """The rare words that no label has reached, if labels have said anything of the classes."""
+        rows = np.flatnonzero(self.is_rare & ~evidence.any(axis=1) & evidence.any())
+        expected = (
+            self.frequencies[rows, None] * state_shares[self.narrowest[rows]] * possible.emissions[rows]
+        )
+        return TiedWords(rows, expected / np.maximum(expected.sum(axis=0), np.finfo(float).tiny))
+
+
+class TiedWords(NamedTuple):
+    """Words of which Baum-Welch learns only how often each state emits any; their classes say which.
+
+    Left free, a rare word's own expected count outvotes its class, and draws it to the smallest state.
+    """
+
+    rows: NDArray[np.intp]
+    shares: Floats  # P(word | one of these words, state)
+
+    def pool(self, emissions: Floats) -> None:
+        emissions[self.rows] = self.shares * emissions[self.rows].sum(axis=0)
 
 
 def estimate(counts: Tables, classes: WordClasses, possible: Tables, alpha: float) -> tuple[Tables, Floats]:

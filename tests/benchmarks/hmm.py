@@ -6,11 +6,9 @@ python tests/benchmarks/hmm.py [--states 17 49] [--iterations 10]
 import argparse
 import logging
 import time
-import warnings
 
 import numpy as np
 from hmmlearn.hmm import CategoricalHMM
-from sklearn.exceptions import ConvergenceWarning
 
 from skcrf import HMM
 from skcrf.datasets import fetch_ewt
@@ -49,7 +47,7 @@ def compare(X, n_states, iterations):
     peer, peer_seconds = timed(fit_peer, start, ids, lengths, iterations, faster)
     print(f"{n_states} states, {iterations} iterations: hmmlearn ({faster}) {peer_seconds:.2f} s")
     for n_jobs in 1, 2:
-        hmm, seconds = timed(HMM(alpha=0, max_iter=iterations, tol=0, n_jobs=n_jobs, **start).fit, X)
+        hmm, seconds = timed(HMM(alpha=0, max_iter=iterations, tol=None, n_jobs=n_jobs, **start).fit, X)
         pairs = (
             (hmm.start_probabilities_, peer.startprob_),
             (hmm.transition_probabilities_, peer.transmat_),
@@ -62,16 +60,29 @@ def compare(X, n_states, iterations):
         )
 
 
+def with_some_labels(X, y, test):
+    X, y = X[::10], y[::10]
+    some = [None if index % 10 else labels for index, labels in enumerate(y)]
+    fits = {
+        "those alone": HMM().fit(X[::10], y[::10]),
+        "all, for 2 iterations": HMM(max_iter=2, tol=None).fit(X, some),
+        "all, to convergence": HMM().fit(X, some),
+    }
+    print(f"With labels for {len(y[::10])} of {len(y)} sentences:")
+    for name, hmm in fits.items():
+        print(f"  fitted on {name}: test accuracy {hmm.score(*test):.2%}")
+
+
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--states", type=int, nargs="*", default=[17, 49])
     parser.add_argument("--iterations", type=int, default=10)
     arguments = parser.parse_args()
-    warnings.simplefilter("ignore", ConvergenceWarning)
     logging.getLogger("hmmlearn").setLevel(logging.ERROR)
     train, test = (fetch_ewt(split, label="xpos") for split in ("train", "test"))
     hmm, seconds = timed(HMM().fit, *train)
     print(f"With XPOS labels: fit {seconds:.2f} s, test accuracy {hmm.score(*test):.2%}")
+    with_some_labels(*train, test)
     for n_states in arguments.states:
         compare(train[0], n_states, arguments.iterations)
 
