@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 from sklearn.pipeline import make_pipeline
 
-from skcrf import CRF
+from skcrf import CRF, HMM
 
 X = [
     ["Ana", "lives", "in", "Lima"],
@@ -43,4 +43,5 @@ class Learner(NamedTuple):
 LEARNERS = {
     "lbfgs": Learner(CRF, {"solver": "lbfgs", "c2": 0.1}),
     "owlqn": Learner(CRF, {"solver": "lbfgs", "c1": 0.05, "c2": 0.05}),
+    "hmm": Learner(HMM, {}, takes_features=False),
 }
