@@ -102,6 +102,10 @@ class RawLabels:
         self.single = [value for value in distinct if not (is_missing(value) or isinstance(value, frozenset))]
         self.open = [value for value in distinct if is_missing(value) or isinstance(value, frozenset)]
 
+    @property
+    def lengths(self) -> NDArray[np.int64]:
+        return np.diff(self.offsets)
+
     def emptied(self, dropped: NDArray[np.bool_]) -> "RawLabels":
         """With no tokens in the marked sequences, which keep their numbers."""
         sequences = zip(split(self.flat, self.offsets), dropped, strict=True)

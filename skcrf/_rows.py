@@ -79,6 +79,17 @@ class Rows(NamedTuple):
         matrices = [part.to_scipy(width) for part, width in zip(parts, widths, strict=True)]
         return cls.from_scipy(sparse.hstack(matrices, format="csr"))
 
+    @classmethod
+    def end_to_end(cls, parts: Sequence["Rows"]) -> "Rows":
+        parts = [cls.empty(0), *parts]
+        starts = offsets_of([len(part.indices) for part in parts]).tolist()
+        indptr = np.concatenate(
+            [[0], *(part.indptr[1:] + start for part, start in zip(parts, starts, strict=False))]
+        )
+        valued = any(part.values is not None for part in parts)
+        values = np.concatenate([part.all_values() for part in parts]) if valued else None
+        return cls(indptr, np.concatenate([part.indices for part in parts]), values)
+
     def all_values(self) -> NDArray[np.float64]:
         return np.ones(len(self.indices)) if self.values is None else self.values
 

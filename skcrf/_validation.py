@@ -26,23 +26,25 @@ def iter_sequences(data: Any, name: str = "X") -> Iterator[Any]:
     if not _is_ordered_collection(data):
         raise TypeError(f"{name} must be a list of sequences, not {describe(data)}.")
     for index, sequence in enumerate(data):
-        if isinstance(sequence, (list, tuple)) or sparse.issparse(sequence):
-            yield sequence
-        elif not _is_ordered_collection(sequence):
-            split = " Split text into tokens first." if name == "X" and isinstance(sequence, str) else ""
-            raise TypeError(
-                f"{name} must be a list of sequences, but {name}[{index}] (sequence {index}) is "
-                f"{describe(sequence)}. For a single sequence, pass [sequence].{split}"
-            )
-        elif isinstance(sequence, np.ndarray):
-            yield sequence
-        elif hasattr(sequence, "columns"):
-            raise TypeError(
-                f"{name}[{index}] (sequence {index}) is a DataFrame. Use skcrf.datasets.from_frame on the "
-                "whole table, or .to_dict('records') or .to_numpy() on each part."
-            )
-        else:
-            yield list(sequence)
+        yield as_sequence(sequence, index, name)
+
+
+def as_sequence(sequence: Any, index: int, name: str = "X") -> Any:
+    """Sequence `index` of the argument `name`, as a list, a tuple or an array."""
+    if isinstance(sequence, (list, tuple)) or sparse.issparse(sequence):
+        return sequence
+    if not _is_ordered_collection(sequence):
+        split = " Split text into tokens first." if name == "X" and isinstance(sequence, str) else ""
+        raise TypeError(
+            f"{name} must be a list of sequences, but {name}[{index}] (sequence {index}) is "
+            f"{describe(sequence)}. For a single sequence, pass [sequence].{split}"
+        )
+    if hasattr(sequence, "columns"):
+        raise TypeError(
+            f"{name}[{index}] (sequence {index}) is a DataFrame. Use skcrf.datasets.from_frame on the "
+            "whole table, or .to_dict('records') or .to_numpy() on each part."
+        )
+    return sequence if isinstance(sequence, np.ndarray) else list(sequence)
 
 
 def _is_ordered_collection(value: Any) -> bool:

@@ -104,10 +104,17 @@ def crfsuite_bytes(
     _check_expressible(estimator, fitted)
     if bias is None and len(before) == 1 and "bias" in getattr(before[0], "templates_", ()):
         bias = "bias"
+    return chain_bytes(fitted, bias, boundaries)
+
+
+def chain_bytes(
+    fitted: ChainModel, bias: str | None = None, boundaries: tuple[str, str] | None = None
+) -> bytes:
+    """As `crfsuite_bytes`, for a model with named features and no edge features."""
+    check_labels(fitted.labels.values)
     transitions, carriers = _without_boundaries(fitted, bias, boundaries)
-    labels = Vocabulary(fitted.labels.values)
     attributes, state = _attributes(fitted, carriers)
-    _check_names("label", labels)
+    labels = Vocabulary(fitted.labels.values)
     return format_model(labels, attributes, state, Rows.from_scipy(sparse.csr_array(transitions)))
 
 
@@ -126,9 +133,13 @@ def _check_expressible(estimator: ChainEstimator, fitted: ChainModel) -> None:
         )
     if any(block.width and block.names is None for block in fitted.space[:2]):
         _refuse("its features have no names. Fit without hashing, or give arrays feature_names.")
-    for label in fitted.labels.values:
+
+
+def check_labels(labels: list[Any]) -> None:
+    for label in labels:
         if not isinstance(label, str):
             _refuse(f"its label {describe(label)} is not a string. Fit on strings.")
+    check_names("label", Vocabulary(labels))
 
 
 def _without_boundaries(fitted: ChainModel, bias: Any, boundaries: Any) -> tuple[Floats, dict[str, Floats]]:
@@ -164,7 +175,7 @@ def _attributes(fitted: ChainModel, carriers: dict[str, Floats]) -> tuple[Vocabu
     used = np.flatnonzero(np.diff(table.indptr))
     names = ((space.sparse.names or Vocabulary()) + (space.dense.names or Vocabulary())).take(used)
     names += Vocabulary(name for name in carriers if names.find(name) < 0)
-    _check_names("feature", names)
+    check_names("feature", names)
     table = table[used]
     table.resize(len(names), n_labels)
     for name, values in carriers.items():
@@ -173,7 +184,7 @@ def _attributes(fitted: ChainModel, carriers: dict[str, Floats]) -> tuple[Vocabu
     return names, Rows.from_scipy(table)
 
 
-def _check_names(kind: str, names: Vocabulary) -> None:
+def check_names(kind: str, names: Vocabulary) -> None:
     for column in np.flatnonzero(names.find_all(names) != np.arange(len(names)))[:1]:
         _refuse(f"two {kind}s are named {names[column]!r}. Let only one vectorizer make it.")
     text, bounds = names.to_arrays()

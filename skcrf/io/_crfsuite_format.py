@@ -50,6 +50,11 @@ def parse_model(content: bytes, encoding: str = "utf-8") -> ChainModel:
     return ChainModel(labels, space, weights, np.zeros((n_labels + 2, n_labels)))
 
 
+def parse_header(content: bytes) -> tuple[Any, ...]:
+    """The fields of a valid file's header."""
+    return _HEADER.unpack_from(content)
+
+
 def _records(data: memoryview) -> NDArray[Any]:
     mark, size, count = _CHUNK.unpack_from(data) if len(data) >= _CHUNK.size else (b"", 0, 0)
     if mark != b"FEAT" or size != _CHUNK.size + count * _WEIGHT.itemsize or size > len(data):
