@@ -20,7 +20,7 @@ def a_million_tokens(learner):
 
 
 def a_thousand_labels(learner):
-    y = np.arange(1000).reshape(-1, 1).tolist() + [[1, 2, 3]]
+    y = [*([label] for label in range(1000)), [1, 2, 3]]
     data = learner.encode([[str(label) for label in row] for row in y])
     model = learner.make(max_iter=2).fit(data, y)
     assert len(model.classes_) == 1000
