@@ -10,7 +10,7 @@ from ._kernels import choose_kernels, padded
 from ._labels import Targets
 from ._matrix import SequenceMatrix
 from ._memory import check_memory
-from ._rows import Rows, offsets_of
+from ._rows import Rows
 from ._space import Columns, FeatureSpace
 from ._threads import Threads, cut_evenly
 
@@ -39,8 +39,6 @@ class Scorer:
         self.n_labels, self.dense, self.moves = len(start), dense, (transitions, start, end)
         self.kernels = choose_kernels(self.n_labels)
         width = padded(self.n_labels, self.kernels.lanes)
-        if state is not None:
-            state = _pad_full_rows(state, width)
         if edge is not None:
             edge = padded_cells(edge, self.n_labels, width)._replace(values=edge.all_values())
         self.compiled = self.kernels.Scorer(width, transitions, start, end, state, edge)
@@ -49,18 +47,6 @@ class Scorer:
 def padded_cells(edge: Rows, n_labels: int, width: int) -> Rows:
     """Edge weights indexed by their cell in a table of padded rows."""
     return edge._replace(indices=edge.indices // n_labels * np.int32(width) + edge.indices % n_labels)
-
-
-def _pad_full_rows(state: Rows, width: int) -> Rows:
-    """Store in full each row that vector instructions add faster than a loop over its entries."""
-    lengths = np.diff(state.indptr)
-    full = lengths > width // 5 + 1
-    indptr = offsets_of(np.where(full, width, lengths))
-    rows = state.row_of_each_entry()
-    places = indptr[rows] + np.where(full[rows], state.indices, np.arange(len(rows)) - state.indptr[rows])
-    labels, weights = np.zeros(indptr[-1], dtype=np.int32), np.zeros(indptr[-1])
-    labels[places], weights[places] = state.indices, state.all_values()
-    return Rows(indptr, labels, weights)
 
 
 def matrix_of_scores(scores: Floats, offsets: NDArray[np.int64]) -> SequenceMatrix:

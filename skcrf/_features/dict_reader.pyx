@@ -71,7 +71,7 @@ cdef class DictReader:
                 self.read_dict(token, 0, 0, 0)
             else:
                 self.read_other_token(token)
-            (<Waiting*> claim(self.queue, sizeof(Waiting))).length = -1
+            (<Waiting*> claim(self.queue, sizeof(Waiting)))[0] = Waiting(0, -1, 0, 0)
             if self.queue.size >= <Py_ssize_t> (QUEUE_LENGTH * sizeof(Waiting)):
                 self.empty_queue()
             self.token += 1
@@ -199,19 +199,20 @@ cdef class DictReader:
                 f"Feature values must be finite, not NaN or infinite, but {self.name_from(start)!r} is {value} "
                 f"at {self.place()}."
             )
-        cdef Py_ssize_t length = self.names.size - start
-        cdef uint32_t hash = hash_name(self.names.data + start, length)
-        (<Waiting*> claim(self.queue, sizeof(Waiting)))[0] = Waiting(start, length, value, hash)
-        if self.vocabulary is not None:
-            prefetch(self.vocabulary.slots + (hash & self.vocabulary.slot_mask))
+        (<Waiting*> claim(self.queue, sizeof(Waiting)))[0] = Waiting(start, self.names.size - start, value, 0)
         return 0
 
     cdef int empty_queue(self) except -1:
         cdef Waiting* entry
         cdef const char* name
         cdef int32_t column
-        cdef size_t i
-        for i in range(self.queue.size // sizeof(Waiting)):
+        cdef size_t i, n_waiting = self.queue.size // sizeof(Waiting)
+        for i in range(n_waiting):
+            entry = <Waiting*> self.queue.data + i
+            entry.hash = hash_name(self.names.data + entry.start, max(entry.length, 0))
+            if self.vocabulary is not None:
+                prefetch(self.vocabulary.slots + (entry.hash & self.vocabulary.slot_mask))
+        for i in range(n_waiting):
             entry = <Waiting*> self.queue.data + i
             if entry.length < 0:
                 put_int64(self.indptr, self.indices.size // 4)

@@ -44,7 +44,7 @@ class Layout:
         self.width = width = padded(self.n_labels, kernels.lanes)
         n_weights, occurrences = np.diff(support.state.indptr), problem.moments[0][0]
         # A row costs a few vector additions an occurrence, and its own memory; singles cost an entry each.
-        in_row = (n_weights > min(width // kernels.lanes, 8)) & (n_weights * occurrences >= 2 * width)
+        in_row = (n_weights > min(width // kernels.lanes // 2, 4)) & (n_weights * occurrences >= 2 * width)
         row_of, first_single = np.cumsum(in_row) - 1, offsets_of(np.where(in_row, 0, n_weights))
 
         self.dense_at = int(in_row.sum()) * width
