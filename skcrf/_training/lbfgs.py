@@ -54,10 +54,19 @@ class LBFGS:
         self._loss, self._c1, self._c2, self._tol, self._threads = loss, float(c1), float(c2), tol, threads
         self._history = choose_kernels(16, loss.bits).History(len(start), MEMORY, c1, c2)
         self._ranges = cut_range(self._history.n_stretches, threads.count, least=64)
-        self._pairs = np.empty(0, dtype=np.int64)
         self._point, self._trial = np.empty((2, 2, len(start)))  # each holds weights and the loss's gradient
-        self._point[0] = start
+        self.restart(start)
+
+    def restart(self, weights: Floats) -> None:
+        """Forget all steps, and go on from these weights."""
+        self._pairs = np.empty(0, dtype=np.int64)
+        self._point[0] = weights
         self._values = [self._value_here()]
+
+    @property
+    def value(self) -> float:
+        """The objective at `solution()`."""
+        return self._values[-1]
 
     def solution(self) -> Floats:
         return self._point[0]

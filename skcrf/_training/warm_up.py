@@ -32,6 +32,8 @@ def starting_weights(loss: LogLoss, c1: float, c2: float) -> Floats:
     rates[layout.slots] = RATE * min(1, 4 / np.sqrt(per_token + 1)) / np.sqrt(units)
     squares += 1
     squares[layout.slots] = FIRST_SQUARES * units * problem.sample_weight.mean() ** 2
+    loss.packed.fill(0)
+    loss.sums.fill(0)
     ranges = cut_range(len(rates), threads.count, least=2**17)
 
     # Neighbouring sequences are alike, so follow each batch with a distant one.
