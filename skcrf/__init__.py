@@ -1,6 +1,7 @@
 """Sequence labelling with linear-chain models, as scikit-learn estimators."""
 
 from ._estimators.crf import CRF
+from ._estimators.crf_cv import CRFCV
 from ._estimators.hmm import HMM
 from ._features.dicts import DictSequenceVectorizer
 from ._features.templates import TemplateVectorizer
@@ -11,6 +12,7 @@ from ._version import __version__
 
 __all__ = [
     "CRF",
+    "CRFCV",
     "HMM",
     "DictSequenceVectorizer",
     "SequenceMatrix",

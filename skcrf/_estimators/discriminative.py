@@ -152,10 +152,12 @@ class DiscriminativeChain(ChainEstimator):
             size = (n_sparse + n_edge * n_labels) * n_labels
             check_memory(BYTES_PER_WEIGHT * size, f"the {size:,} weights of all_possible_states=True")
 
+    def _threads_for(self, problem: Problem) -> Threads:
+        return Threads(min(count_threads(self.n_jobs), problem.matrix.n_tokens // _TOKENS_PER_THREAD + 1))
+
     def _train(self, start: Start) -> None:
         problem = start.problem
-        n_threads = min(count_threads(self.n_jobs), problem.matrix.n_tokens // _TOKENS_PER_THREAD + 1)
-        with Threads(n_threads) as threads:
+        with self._threads_for(problem) as threads:
             self._run(self._trainer(problem, start.weights, threads), problem.model, start.held_out)
 
     def _run(

@@ -1,0 +1,196 @@
+"""A CRF that chooses its penalties by cross-validation."""
+
+import numbers
+from collections.abc import Iterable, Iterator
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+from sklearn.model_selection import check_cv
+from tqdm import tqdm
+
+from .._features.encoding import matrix_for_fit
+from .._labels import RawLabels
+from .._matrix import SequenceMatrix
+from .._rows import split
+from .._training.lbfgs import LBFGS
+from .._training.likelihood import LogLoss
+from .._training.warm_up import starting_weights
+from .._validation import ParameterError, check_number, check_sample_weight, describe
+from .crf import CRF
+from .preparation import read_labelled
+from .probabilistic import ProbabilisticChain
+
+Floats = NDArray[np.float64]
+_Part = tuple[SequenceMatrix, list[Any], Floats | None]
+
+_SEARCH_PARAMETERS = ("c1s", "c2s", "cv", "scoring", "search_tol", "verbose")
+
+
+class CRFCV(ProbabilisticChain):
+    """A `CRF` that tries a grid of penalties on folds, and is then fitted with the best on all the data.
+
+    It is faster than a `GridSearchCV` because it encodes each fold once, starts each point of the grid
+    from the weights of its neighbour, and stops as soon as points can be ranked.
+
+    Parameters
+    ----------
+    c1s : list of float, default=(0.0, 0.1)
+        The L1 penalties to try.
+    c2s : list of float, default=(0.01, 0.1, 1.0)
+        The L2 penalties to try with each.
+    cv : int, splitter or iterable of splits, default=5
+        As in scikit-learn. An integer gives unshuffled folds of whole sequences.
+    scoring : callable, optional
+        A scorer such as ``skcrf.metrics.span_f1_scorer``. The default is token accuracy.
+    search_tol : float, default=1e-2
+        The `tol` of the fits on folds.
+    max_iter, tol, all_possible_states, all_possible_transitions, fit_boundaries, constraints, \
+partial_labels, class_weight, decoder, n_jobs, verbose
+        As in `CRF`.
+
+    Attributes
+    ----------
+    c1_, c2_ : float
+        The penalties with the best mean score; on a tie, the strongest.
+    best_score_ : float
+        That mean score.
+    scores_ : ndarray of shape (n_folds, len(c1s), len(c2s))
+        Every score.
+    n_iter_, n_weights_, loss_curve_
+        Those of the last fit, as in `CRF`.
+    """
+
+    c1_: float
+    c2_: float
+    best_score_: float
+    scores_: Floats
+
+    def __init__(
+        self,
+        *,
+        c1s: Any = (0.0, 0.1),
+        c2s: Any = (0.01, 0.1, 1.0),
+        cv: Any = 5,
+        scoring: Any = None,
+        search_tol: float = 1e-2,
+        max_iter: int = 1000,
+        tol: float = 1e-4,
+        all_possible_states: bool = False,
+        all_possible_transitions: bool = True,
+        fit_boundaries: bool = True,
+        constraints: Any = None,
+        partial_labels: bool = False,
+        class_weight: Any = None,
+        decoder: str = "viterbi",
+        n_jobs: int | None = None,
+        verbose: int = 0,
+    ) -> None:
+        self.c1s = c1s
+        self.c2s = c2s
+        self.cv = cv
+        self.scoring = scoring
+        self.search_tol = search_tol
+        self.max_iter = max_iter
+        self.tol = tol
+        self.all_possible_states = all_possible_states
+        self.all_possible_transitions = all_possible_transitions
+        self.fit_boundaries = fit_boundaries
+        self.constraints = constraints
+        self.partial_labels = partial_labels
+        self.class_weight = class_weight
+        self.decoder = decoder
+        self.n_jobs = n_jobs
+        self.verbose = verbose
+
+    def fit(self, X: Any, y: Any, sample_weight: ArrayLike | None = None, groups: Any = None) -> "CRFCV":
+        """Choose the penalties and learn the weights.
+
+        `X`, `y` and `sample_weight` are as in `CRF.fit`; the weights count in the scores too. `groups`
+        goes to the splitter.
+        """
+        c1s, c2s = _grid("c1s", self.c1s), _grid("c2s", self.c2s)
+        self._check_parameters()
+        matrix, raw = matrix_for_fit(X), RawLabels(y)
+        labels = split(raw.flat, raw.offsets)
+        weights = None if sample_weight is None else check_sample_weight(sample_weight, len(matrix))
+        # On all the data, so that a fault is named by its place there, and every fold has every label.
+        rules = {"constraints": self.constraints, "partial_labels": self.partial_labels}
+        classes = read_labelled(matrix, labels, weights, **rules)[0].targets.labels.values
+
+        def part(chosen: NDArray[Any]) -> _Part:
+            return matrix[chosen], [labels[i] for i in chosen], None if weights is None else weights[chosen]
+
+        indices, path = np.arange(len(matrix)), list(_path(c1s, c2s))
+        folds = list(check_cv(self.cv).split(indices, groups=groups))
+        scores = np.empty((len(folds), len(c1s), len(c2s)))
+        with tqdm(total=scores.size, desc="CRFCV", disable=not self.verbose) as progress:
+            for fold, (train, test) in enumerate(folds):
+                held_out = part(indices[test])
+                models = self._fit_path(part(indices[train]), classes, [(c1s[i], c2s[j]) for i, j in path])
+                for model, point in zip(models, path, strict=True):
+                    scores[fold][point] = self._score(model, *held_out)
+                    progress.update()
+        if not len(folds) or np.isnan(scores).any():
+            raise ValueError("No penalties can be chosen: cv gave no folds, or the scorer gave NaN.")
+
+        means = scores.mean(axis=0)
+        i, j = max(path, key=means.__getitem__)
+        final = self._crf(c1=c1s[i], c2=c2s[j], verbose=self.verbose).fit(matrix, labels, weights)
+        kept = {name: getattr(final, name) for name in ("_fitted", "n_iter_", "n_weights_", "loss_curve_")}
+        self.__dict__.update(kept, c1_=c1s[i], c2_=c2s[j], best_score_=float(means[i, j]), scores_=scores)
+        return self
+
+    def _check_parameters(self) -> None:
+        self._crf(verbose=self.verbose)._check_parameters()
+        check_number("search_tol", self.search_tol)
+        if self.scoring is not None and not callable(self.scoring):
+            raise ParameterError(
+                f"scoring must be None or a scorer such as skcrf.metrics.span_f1_scorer, not {describe(self.scoring)}."
+            )
+
+    def _crf(self, **changes: Any) -> CRF:
+        shared = {
+            name: value
+            for name, value in self.get_params(deep=False).items()
+            if name not in _SEARCH_PARAMETERS
+        }
+        return CRF(**shared | changes)
+
+    def _fit_path(
+        self, train: _Part, classes: list[Any], penalties: list[tuple[float, float]]
+    ) -> Iterator[CRF]:
+        crf = self._crf()
+        problem = crf._prepare(*train, None, classes=classes).problem
+        with crf._threads_for(problem) as threads:
+            loss = LogLoss(problem, threads)
+            weights = starting_weights(loss, *penalties[0])
+            for c1, c2 in penalties:
+                trainer = LBFGS(loss, weights, c1, c2, self.search_tol, threads)
+                crf.set_params(c1=c1, c2=c2)._run(trainer, problem.model, None)
+                weights = trainer.solution()
+                yield crf
+
+    def _score(self, model: CRF, X: SequenceMatrix, y: list[Any], sample_weight: Floats | None) -> float:
+        weighting = {} if sample_weight is None else {"sample_weight": sample_weight}
+        return (self.scoring or CRF.score)(model, X, y, **weighting)
+
+
+def _grid(name: str, values: Any) -> list[float]:
+    if (
+        isinstance(values, (numbers.Number, str))
+        or not isinstance(values, Iterable)
+        or not (grid := list(values))
+    ):
+        raise ParameterError(f"{name} must be a list of penalties, not {describe(values)}.")
+    for value in grid:
+        check_number(f"Each of {name}", value)
+    return [float(value) for value in grid]
+
+
+def _path(c1s: list[float], c2s: list[float]) -> Iterator[tuple[int, int]]:
+    """The grid's indices from the strongest penalties, to and fro, so that each point is next to the last."""
+    columns = np.argsort(c2s)[::-1].tolist()
+    for i in np.argsort(c1s)[::-1].tolist():
+        yield from ((i, j) for j in columns)
+        columns.reverse()
