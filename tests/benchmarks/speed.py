@@ -1,0 +1,221 @@
+"""skcrf beside sklearn-crfsuite: fit, prediction, loading and memory, in one run.
+
+    python tests/benchmarks/speed.py WORKLOADS.py [--names ner chunk] [--repeats 3] [--plot objective.png]
+
+WORKLOADS.py defines ``load(name) -> (X_train, y_train, X_test, y_test, params)``, with feature dicts and
+sklearn-crfsuite's parameters, and ``WORKLOADS[name] = (train file, test file, read, features, params)``
+for the raw rows under ``DATA``. Times are medians; a ratio above 1 is in skcrf's favour.
+"""
+
+import argparse
+import multiprocessing
+import os
+import runpy
+import statistics
+import tempfile
+import time
+import warnings
+from pathlib import Path
+from unittest import mock
+
+import sklearn_crfsuite
+from sklearn.exceptions import ConvergenceWarning
+from sklearn.pipeline import make_pipeline
+from workload_templates import TEMPLATES
+
+import skcrf
+from skcrf._kernels import AVAILABLE
+
+CLOSE_ENOUGH = 1.0001
+
+
+def seconds(function, repeats):
+    times = []
+    for _ in range(repeats):
+        start = time.perf_counter()
+        function()
+        times.append(time.perf_counter() - start)
+    return statistics.median(times)
+
+
+def same_problem(params, **more):
+    transitions = params.get("all_possible_transitions", False)
+    return skcrf.CRF(
+        c1=params["c1"], c2=params["c2"], all_possible_transitions=transitions, fit_boundaries=False, **more
+    )
+
+
+def report(name, work, theirs, ours, unit="s"):
+    print(f"| {name} | {work} | {theirs:.4g} {unit} | {ours:.4g} {unit} | {theirs / ours:.1f}× |", flush=True)
+
+
+def fit_with_clock(model, data):
+    """The (time, objective) of each iteration."""
+    curve, start = [], time.perf_counter()
+    with mock.patch.object(
+        skcrf.CRF, "_report", lambda _, __, loss: curve.append((time.perf_counter() - start, loss))
+    ):
+        model.fit(data.X_train, data.y_train)
+    return curve
+
+
+def fit_peer(data, repeats, **params):
+    """The fitted peer, its median time, and the (time, objective) of each iteration."""
+    peer = sklearn_crfsuite.CRF(**params)
+    total = seconds(lambda: peer.fit(data.X_train, data.y_train), repeats)
+    iterations = peer.training_log_.iterations
+    scale = sum(iteration["time"] for iteration in iterations)
+    curve, now = [], max(total - scale, 0)
+    for iteration in iterations:
+        now += iteration["time"]
+        curve.append((now, iteration["loss"]))
+    return peer, total, curve
+
+
+def time_to_objective(data, target, repeats, n_jobs):
+    """Fits repeat exactly, so a first one finds how many iterations the timed ones need."""
+    probe = same_problem(data.params, n_jobs=n_jobs, max_iter=data.params.get("max_iterations", 1000))
+    curve = fit_with_clock(probe, data)
+    needed = 1 + next(i for i, value in enumerate(probe.loss_curve_) if value <= target * CLOSE_ENOUGH)
+    model = same_problem(data.params, n_jobs=n_jobs, max_iter=needed)
+    total = seconds(lambda: model.fit(data.X_train, data.y_train), repeats)
+    if model.loss_curve_[-1] > target * CLOSE_ENOUGH:
+        raise RuntimeError("The timed fit did not reach the peer's objective.")
+    return probe, total, needed, curve
+
+
+def compare_fit(name, data, repeats):
+    peer, theirs, peer_curve = fit_peer(data, repeats, **data.params)
+    target = peer_curve[-1][1]
+    model, ours, needed, curve = time_to_objective(data, target, repeats, 1)
+    report(name, f"fit, 1 thread ({len(peer_curve)} and {needed} iterations)", theirs, ours)
+    report(name, "fit, 2 threads", theirs, time_to_objective(data, target, repeats, 2)[1])
+    for kernels in AVAILABLE[:-1]:
+        with mock.patch.dict(os.environ, SKCRF_KERNELS=kernels):
+            report(
+                name, f"fit, 1 thread, {kernels}, one run", theirs, time_to_objective(data, target, 1, 1)[1]
+            )
+    for who, fitted, size, objective in [
+        ("CRFsuite", peer, peer.training_log_.featgen_num_features, target),
+        ("skcrf", model, model.n_weights_, model.loss_curve_[-1]),
+    ]:
+        print(f"  {who}: {size} weights, objective {objective:.3f}, accuracy {accuracy(fitted, data):.2f}%")
+    return peer, theirs, model, {"sklearn-crfsuite": peer_curve, "skcrf": curve}
+
+
+def accuracy(model, data):
+    return 100 * model.score(data.X_test, data.y_test)
+
+
+def compare_prediction(name, data, peer, model, repeats):
+    X = data.X_test
+    report(
+        name, "predict", seconds(lambda: peer.predict(X), repeats), seconds(lambda: model.predict(X), repeats)
+    )
+    theirs = seconds(lambda: peer.predict_marginals(X), repeats)
+    report(name, "predict_proba", theirs, seconds(lambda: model.predict_proba(X), repeats))
+    sentence = min(X, key=lambda tokens: abs(len(tokens) - 20))
+    theirs, ours = (
+        seconds(lambda: peer.predict_single(sentence), 999),
+        seconds(lambda: model.predict([sentence]), 999),
+    )
+    report(name, f"one sentence of {len(sentence)} tokens", theirs * 1e6, ours * 1e6, "µs")
+    with tempfile.TemporaryDirectory() as folder:
+        skcrf.save(model, path := Path(folder, "model.skcrf"))
+        theirs = seconds(
+            lambda: sklearn_crfsuite.CRF(model_filename=peer.modelfile.name).predict([sentence]), repeats
+        )
+        report(name, "load and tag", theirs, seconds(lambda: skcrf.load(path).predict([sentence]), repeats))
+        report(name, "model file", peer.size_ / 1e6, path.stat().st_size / 1e6, "MB")
+
+
+def compare_templates(name, data, peer, workloads, repeats):
+    *files, read, features, _ = workloads["WORKLOADS"][name]
+    train, test = (read(workloads["DATA"] / file) for file in files)
+    X_train, X_test = (
+        [[row[0] if len(row) == 2 else tuple(row[:-1]) for row in s] for s in d] for d in (train, test)
+    )
+    tagger = make_pipeline(skcrf.TemplateVectorizer(TEMPLATES[name]), same_problem(data.params, n_jobs=2))
+    tagger.fit(X_train, data.y_train).set_params(crf__n_jobs=1)
+    theirs = seconds(lambda: peer.predict([features(rows) for rows in test]), repeats)
+    report(name, "raw tokens to labels", theirs, seconds(lambda: tagger.predict(X_test), repeats))
+
+
+def compare_defaults(name, data, peer, theirs):
+    if data.params != {"c1": 0, "c2": 1}:  # else the peer has just run with its defaults
+        peer, theirs, _ = fit_peer(data, 1)
+    model = skcrf.CRF()
+    ours = seconds(lambda: model.fit(data.X_train, data.y_train), 1)
+    report(
+        name,
+        f"defaults, one run ({accuracy(peer, data):.2f}% and {accuracy(model, data):.2f}%)",
+        theirs,
+        ours,
+    )
+
+
+def resident_megabytes(field):
+    line = next(line for line in Path("/proc/self/status").read_text().splitlines() if line.startswith(field))
+    return int(line.split()[1]) / 1000
+
+
+def memory_of_fit(path, name, is_peer):
+    """The peak that fit adds to a fresh process, on Linux. Both optimisers are at full size by 9 iterations."""
+    warnings.simplefilter("ignore", ConvergenceWarning)
+    data = runpy.run_path(path)["load"](name)
+    peer = sklearn_crfsuite.CRF(**data.params | {"max_iterations": 9})
+    model = peer if is_peer else same_problem(data.params, max_iter=13)
+    Path("/proc/self/clear_refs").write_text("5")
+    before = resident_megabytes("VmRSS")
+    model.fit(data.X_train, data.y_train)
+    return resident_megabytes("VmHWM") - before
+
+
+def compare_memory(path, name):
+    with multiprocessing.get_context("spawn").Pool(1, maxtasksperchild=1) as pool:
+        theirs, ours = (pool.apply(memory_of_fit, (path, name, is_peer)) for is_peer in (True, False))
+    report(name, "peak memory that fit adds", theirs, ours, "MB")
+
+
+def plot(curves, path):
+    from matplotlib.figure import Figure
+
+    figure = Figure(figsize=(3.2 * len(curves), 3), layout="constrained")
+    for ax, (name, pair) in zip(
+        figure.subplots(1, len(curves), squeeze=False)[0], curves.items(), strict=True
+    ):
+        for who, curve in pair.items():
+            ax.loglog(*zip(*curve, strict=True), label=who)
+        ax.set(title=name, xlabel="seconds since fit was called")
+    figure.axes[0].set_ylabel("objective")
+    figure.axes[0].legend()
+    figure.savefig(path, dpi=90)
+
+
+def main():
+    parser = argparse.ArgumentParser(
+        description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
+    )
+    parser.add_argument("workloads")
+    parser.add_argument("--names", nargs="+", default=["tweets", "ner", "chunk", "pos"])
+    parser.add_argument("--repeats", type=int, default=3)
+    parser.add_argument("--plot", help="where to draw the objective against time")
+    parser.add_argument("--defaults", action="store_true", help="also compare default against default")
+    options = parser.parse_args()
+    warnings.simplefilter("ignore", ConvergenceWarning)
+    workloads, curves = runpy.run_path(options.workloads), {}
+    print("| Workload | Work | sklearn-crfsuite | skcrf | Ratio |\n|---|---|---|---|---|")
+    for name in options.names:
+        data = workloads["load"](name)
+        peer, theirs, model, curves[name] = compare_fit(name, data, options.repeats)
+        compare_prediction(name, data, peer, model, options.repeats)
+        compare_templates(name, data, peer, workloads, options.repeats)
+        compare_memory(options.workloads, name)
+        if options.defaults:
+            compare_defaults(name, data, peer, theirs)
+    if options.plot:
+        plot(curves, options.plot)
+
+
+if __name__ == "__main__":
+    main()
