@@ -4,10 +4,12 @@ from typing import Any
 
 from sklearn.pipeline import Pipeline
 
+from ._wrapped import is_search
+
 
 def without_search(model: Any) -> Any:
     """The best estimator of a fitted search; anything else as it is."""
-    return getattr(model, "best_estimator_", model) if hasattr(model, "estimator") else model
+    return getattr(model, "best_estimator_", model) if is_search(model) else model
 
 
 def steps_of(model: Any) -> list[Any]:

@@ -102,7 +102,7 @@ class Source:
     def guess_format(self) -> str:
         lines = filter(str.strip, self._ahead())
         first = next(lines, "")
-        if "\0" in first:
+        if first.count("\0") > max(len(first) // 4, 2):
             raise ValueError(
                 f"{self.name} is not {self.encoding} text. Is it a model, or in another --encoding?"
             )
