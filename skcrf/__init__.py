@@ -3,6 +3,8 @@
 from ._estimators.crf import CRF
 from ._estimators.crf_cv import CRFCV
 from ._estimators.hmm import HMM
+from ._estimators.perceptron import StructuredPerceptron
+from ._estimators.svm import StructuredSVM
 from ._features.dicts import DictSequenceVectorizer
 from ._features.templates import TemplateVectorizer
 from ._matrix import SequenceMatrix
@@ -16,6 +18,8 @@ __all__ = [
     "HMM",
     "DictSequenceVectorizer",
     "SequenceMatrix",
+    "StructuredPerceptron",
+    "StructuredSVM",
     "Tagger",
     "TemplateVectorizer",
     "__version__",

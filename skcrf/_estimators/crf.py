@@ -8,14 +8,16 @@ from numpy.typing import NDArray
 from .._threads import Threads
 from .._training.lbfgs import LBFGS
 from .._training.likelihood import LogLoss
+from .._training.online import Job, OnlineTrainer
 from .._training.problem import Problem, Trainer
+from .._training.sgd import SGD, SGDStream
 from .._training.warm_up import starting_weights
 from .._validation import check_flags, check_number, check_option
-from .discriminative import DiscriminativeChain
+from .online import OnlineChain
 from .probabilistic import DECODERS, ProbabilisticChain
 
 
-class CRF(ProbabilisticChain, DiscriminativeChain):
+class CRF(ProbabilisticChain, OnlineChain):
     """A linear-chain conditional random field.
 
     It minimises ``sum(weight * -log p(y | x)) + c1 * |w|_1 + c2 * |w|_2^2`` over whole sequences. This
@@ -27,12 +29,14 @@ class CRF(ProbabilisticChain, DiscriminativeChain):
         The L1 penalty. Above 0 it sets many weights to zero.
     c2 : float, default=0.1
         The L2 penalty.
-    solver : {"lbfgs"}, default="lbfgs"
-        L-BFGS, in its orthant-wise form (OWL-QN) when ``c1 > 0``.
+    solver : {"lbfgs", "sgd"}, default="lbfgs"
+        L-BFGS, in its orthant-wise form (OWL-QN) when ``c1 > 0``; or stochastic gradient descent with
+        adaptive steps, which comes close in a few epochs and has `partial_fit`.
     max_iter : int, default=1000
-        The most iterations. Stopping here gives a ConvergenceWarning.
-    tol : float, default=1e-4
-        Stop when ten iterations have lowered the objective by less than this share of it.
+        The most iterations or epochs. Stopping here gives a ConvergenceWarning, unless `tol` is None.
+    tol : float or None, default=1e-4
+        Stop when ten iterations have lowered the objective by less than this share of it: together for
+        "lbfgs", and on average for "sgd". None goes on to `max_iter` while a step can be taken.
     all_possible_states : bool, default=False
         Give every feature a weight for every label, not only for those that it occurs with.
     all_possible_transitions : bool, default=True
@@ -59,9 +63,9 @@ class CRF(ProbabilisticChain, DiscriminativeChain):
     warm_start : bool, default=False
         Start `fit` from the last fit's weights. Features and labels may be new.
     n_jobs : int, optional
-        Threads for fitting and prediction. None is one, and -1 all cores.
+        Threads for prediction, and for fitting with "lbfgs". None is one, and -1 all cores.
     random_state : int or RandomState, optional
-        Chooses the held-out sequences.
+        Chooses the held-out sequences, and their order for "sgd".
     verbose : int or bool, default=0
         Show a progress bar.
 
@@ -84,7 +88,7 @@ class CRF(ProbabilisticChain, DiscriminativeChain):
         c2: float = 0.1,
         solver: str = "lbfgs",
         max_iter: int = 1000,
-        tol: float = 1e-4,
+        tol: float | None = 1e-4,
         all_possible_states: bool = False,
         all_possible_transitions: bool = True,
         fit_boundaries: bool = True,
@@ -122,13 +126,21 @@ class CRF(ProbabilisticChain, DiscriminativeChain):
 
     def _check_parameters(self) -> None:
         super()._check_parameters()
-        for name in "c1", "c2", "tol":
+        for name in "c1", "c2":
             check_number(name, getattr(self, name))
-        check_option("solver", self.solver, ("lbfgs",))
+        check_option("solver", self.solver, ("lbfgs", "sgd"))
         check_option("decoder", self.decoder, DECODERS)
         check_flags(partial_labels=self.partial_labels)
 
+    def _learns_online(self) -> bool:
+        return isinstance(self.solver, str) and self.solver == "sgd"
+
+    def _online_trainer(self, job: Job) -> OnlineTrainer:
+        return (SGD if job.whole else SGDStream)(job, self.c1, self.c2)
+
     def _trainer(self, problem: Problem, weights: NDArray[np.float64] | None, threads: Threads) -> Trainer:
+        if self._learns_online():
+            return super()._trainer(problem, weights, threads)
         loss = LogLoss(problem, threads)
         start = starting_weights(loss, self.c1, self.c2) if weights is None else weights
-        return LBFGS(loss, start, self.c1, self.c2, self.tol, threads)
+        return LBFGS(loss, start, self.c1, self.c2, self.tol or 0.0, threads)

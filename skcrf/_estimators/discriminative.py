@@ -1,5 +1,7 @@
 """The fit that all learners from features share: prepare, step a trainer, keep the model."""
 
+import sys
+import traceback
 import warnings
 from collections.abc import Callable, Iterable
 from typing import Any, NamedTuple
@@ -40,6 +42,7 @@ class DiscriminativeChain(ChainEstimator):
     """A subclass names its parameters and makes a trainer."""
 
     max_iter: int
+    tol: float | None
     all_possible_states: bool
     all_possible_transitions: bool
     fit_boundaries: bool
@@ -83,6 +86,8 @@ class DiscriminativeChain(ChainEstimator):
 
     def _check_parameters(self) -> None:
         check_number("max_iter", self.max_iter, 1, integer=True)
+        if self.tol is not None:
+            check_number("tol", self.tol)
         check_number("validation_fraction", self.validation_fraction, 0, 1, exclusive=True)
         check_number("n_iter_no_change", self.n_iter_no_change, 1, integer=True)
         if not isinstance(self.verbose, bool):
@@ -108,7 +113,10 @@ class DiscriminativeChain(ChainEstimator):
         classes: Iterable[Any] = (),
         whole: bool = True,
     ) -> Start:
-        """Encode the data, with the features and labels of an `earlier` model. A batch is not `whole`."""
+        """Encode the data, with the features and labels of an `earlier` model.
+
+        A batch is not `whole`: none of it is held out, and its support holds only what it shows itself.
+        """
         matrix = matrix_for_fit(X, earlier.space if earlier else None)
         data, barriers = read_labelled(
             matrix,
@@ -122,13 +130,13 @@ class DiscriminativeChain(ChainEstimator):
         if self.early_stopping and whole:
             data, held_out = hold_out(data, self.validation_fraction, check_random_state(self.random_state))
         labels, support, weights = data.targets.labels, self._observed_support(data), None
-        if earlier:
+        if earlier and whole:
             carried = earlier.relabelling(matrix._space, labels).apply(earlier.weights)
             support |= support_of(carried)
             support.transitions[-2:] = self.fit_boundaries
         support.transitions[barriers < 0] = False
         check_memory(BYTES_PER_WEIGHT * support.size, f"training {support.size:,} weights")
-        if earlier:
+        if earlier and whole:
             weights = support.flatten(carried)
         class_weight = class_weights(self.class_weight, labels, label_totals(data), labels_are_final=whole)
         return Start(Problem(*data, class_weight, barriers, support), weights, held_out)
@@ -163,7 +171,13 @@ class DiscriminativeChain(ChainEstimator):
     def _run(
         self, trainer: Trainer, model_of: Callable[[Floats], ChainModel], held_out: Labelled | None
     ) -> None:
-        """Step until the trainer or the held-out accuracy says to stop, and only then keep the result."""
+        """Train, and only then keep the result."""
+        self.__dict__.update(self._iterate(trainer, model_of, held_out))
+
+    def _iterate(
+        self, trainer: Trainer, model_of: Callable[[Floats], ChainModel], held_out: Labelled | None
+    ) -> dict[str, Any]:
+        """Step until the trainer or the held-out accuracy says to stop, and return the fitted attributes."""
         losses: list[float] = []
         scores: list[float] = []
         best, trouble = None, None
@@ -186,20 +200,20 @@ class DiscriminativeChain(ChainEstimator):
                 if trainer.converged:
                     break
             else:
-                trouble = f"it reached max_iter={self.max_iter}. Raise max_iter or tol"
+                if self.tol is not None:
+                    trouble = f"it reached max_iter={self.max_iter}. Raise max_iter or tol"
             progress.total = progress.n
         model = best or model_of(trainer.solution())
         if trouble:
-            warnings.warn(
-                f"{type(self).__name__} did not converge: {trouble}.", ConvergenceWarning, stacklevel=4
-            )
-        self.__dict__.update(
-            _fitted=model,
-            n_iter_=len(losses),
-            n_weights_=len(trainer.solution()),
-            loss_curve_=losses,
-            validation_scores_=scores if held_out else None,
-        )
+            message = f"{type(self).__name__} did not converge: {trouble}."
+            warnings.warn(message, ConvergenceWarning, stacklevel=_depth_of_caller())
+        return {
+            "_fitted": model,
+            "n_iter_": len(losses),
+            "n_weights_": len(trainer.solution()),
+            "loss_curve_": losses,
+            "validation_scores_": scores if held_out else None,
+        }
 
     def _report(self, progress: tqdm, loss: float) -> None:
         """Called after each iteration."""
@@ -209,3 +223,9 @@ class DiscriminativeChain(ChainEstimator):
     def _held_out_accuracy(self, model: ChainModel, held_out: Labelled) -> float:
         chains = Chains(model.scorer, held_out.matrix, None, count_threads(self.n_jobs))
         return held_out.targets.accuracy(self._decode(chains), held_out.sample_weight)
+
+
+def _depth_of_caller() -> int:
+    """The stacklevel at which a warning names the code that called into this package."""
+    modules = (frame.f_globals.get("__name__", "") for frame, _ in traceback.walk_stack(sys._getframe(1)))
+    return next((depth for depth, name in enumerate(modules, 1) if not name.startswith("skcrf.")), 1)

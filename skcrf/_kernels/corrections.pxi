@@ -1,0 +1,182 @@
+# Learners that move the weights along the difference between the features of two paths.
+
+
+cdef class PathLearner(Learner):
+    """Holds the difference as a list, in which a weight's position occurs once."""
+
+    cdef int32_t* best  # room for one path
+    cdef real* signs  # per token and label; all 0 between uses
+    cdef int32_t[::1] entry_of  # per position: its place in the list plus one, or 0
+    cdef int32_t* positions
+    cdef double* amounts
+    cdef Py_ssize_t n_entries
+
+    def __init__(self, layout, block, weights, lags, rates):
+        Learner.__init__(self, layout, block, weights, lags, rates)
+        cdef Py_ssize_t size = self.examples.longest * self.examples.width
+        self.lattice = self.examples.new_lattice(False)
+        self.best = <int32_t*> self.arena.take(self.examples.longest, sizeof(int32_t))
+        self.signs = self.arena.reals(size)
+        fill_row(self.signs, 0, size)
+        self.entry_of = np.zeros(layout.size, dtype=np.int32)
+        self.positions = <int32_t*> self.arena.take(layout.size, sizeof(int32_t))
+        self.amounts = <double*> self.arena.take(layout.size, sizeof(double))
+
+
+cdef double lead_over_truth(PathLearner learner, const int32_t* path) noexcept nogil:
+    """The score of a path less that of the true one, summed only where they differ."""
+    cdef const int32_t* truth = true_path(learner)
+    cdef const real* step
+    cdef Py_ssize_t t, width = learner.lattice.width
+    cdef double lead = 0
+    for t in range(learner.lattice.length):
+        if path[t] != truth[t]:
+            lead += learner.lattice.scores[t * width + path[t]] - learner.lattice.scores[t * width + truth[t]]
+        if t and (path[t] != truth[t] or path[t - 1] != truth[t - 1]):
+            step = scores_of_step(learner.lattice, t)
+            lead += step[path[t - 1] * width + path[t]] - step[truth[t - 1] * width + truth[t]]
+    return lead
+
+
+cdef inline void add_entry(PathLearner learner, Py_ssize_t position, double amount) noexcept nogil:
+    if learner.entry_of[position]:
+        learner.amounts[learner.entry_of[position] - 1] += amount
+    elif learner.rates[position]:
+        learner.positions[learner.n_entries], learner.amounts[learner.n_entries] = position, amount
+        learner.n_entries += 1
+        learner.entry_of[position] = learner.n_entries
+
+
+cdef void list_difference(PathLearner learner, Py_ssize_t s, const int32_t* good, const int32_t* bad) noexcept nogil:
+    """List the features of `good` less those of `bad`, for the sequence in the lattice."""
+    cdef Py_ssize_t t, k, width = learner.lattice.width, n = learner.lattice.length
+    cdef real sign
+    learner.n_entries = 0
+    for t in range(n):
+        if good[t] != bad[t]:
+            add_token(learner, t, good[t], 1)
+            add_token(learner, t, bad[t], -1)
+        if t and (good[t] != bad[t] or good[t - 1] != bad[t - 1]):
+            add_step(learner, t, good[t - 1] * width + good[t], 1)
+            add_step(learner, t, bad[t - 1] * width + bad[t], -1)
+    for k in range(learner.examples.singles.indptr[s], learner.examples.singles.indptr[s + 1]):
+        sign = learner.signs[learner.examples.cells[k]]
+        if sign:
+            add_entry(learner, learner.examples.singles.ids[k], sign * value_at(learner.examples.singles, k))
+    for t in range(n):
+        learner.signs[t * width + good[t]] = learner.signs[t * width + bad[t]] = 0
+    for k in range(learner.n_entries):
+        learner.entry_of[learner.positions[k]] = 0
+
+
+cdef void add_token(PathLearner learner, Py_ssize_t t, Py_ssize_t label, real sign) noexcept nogil:
+    """Add the weights that lie in rows, and leave the sign for the single ones."""
+    cdef Py_ssize_t k, width = learner.lattice.width, token = learner.lattice.first_token + t
+    learner.signs[t * width + label] = sign
+    for k in range(learner.examples.rows.indptr[token], learner.examples.rows.indptr[token + 1]):
+        add_entry(learner, learner.examples.rows.ids[k] * width + label, sign * value_at(learner.examples.rows, k))
+    for k in range(learner.n_dense):
+        add_entry(learner, learner.dense_at + k * width + label, sign * dense_value(learner, token, k))
+    if t == 0:
+        add_entry(learner, learner.examples.start_at + label, sign)
+    if t == learner.lattice.length - 1:
+        add_entry(learner, learner.examples.end_at + label, sign)
+
+
+cdef void add_step(PathLearner learner, Py_ssize_t t, Py_ssize_t cell, real sign) noexcept nogil:
+    cdef Py_ssize_t entry, k, feature, token = learner.lattice.first_token + t
+    add_entry(learner, learner.examples.transitions_at + cell, sign)
+    if learner.examples.edges is None:
+        return
+    for entry in range(learner.examples.edges.indptr[token], learner.examples.edges.indptr[token + 1]):
+        feature = learner.examples.edges.ids[entry]
+        for k in range(learner.examples.edge_cells.indptr[feature], learner.examples.edge_cells.indptr[feature + 1]):
+            if learner.examples.edge_cells.ids[k] == cell:
+                add_entry(learner, learner.examples.edge_at + k, sign * value_at(learner.examples.edges, entry))
+
+
+cdef double gain_of_unit_step(PathLearner learner) noexcept nogil:
+    """How much a step of 1 raises the good path over the bad one: the squared norm, under the rates."""
+    cdef Py_ssize_t k
+    cdef double total = 0
+    for k in range(learner.n_entries):
+        total += learner.rates[learner.positions[k]] * learner.amounts[k] * learner.amounts[k]
+    return total
+
+
+cdef void take_step(PathLearner learner, double step) noexcept nogil:
+    cdef Py_ssize_t k, position
+    cdef double change
+    for k in range(learner.n_entries):
+        position = learner.positions[k]
+        change = step * learner.rates[position] * learner.amounts[k]
+        learner.weights[position] += change
+        learner.lags[position] += learner.clock * change
+    load_transitions(learner.examples, learner.lattice.chain, &learner.weights[0])
+
+
+cdef class Perceptron(PathLearner):
+    """Adds the difference after each mistake. Its loss is the share of a sequence's tokens that are wrong."""
+
+    cdef const double[::1] class_weight
+
+    def __init__(self, layout, block, weights, lags, rates, class_weight):
+        PathLearner.__init__(self, layout, block, weights, lags, rates)
+        self.class_weight = class_weight
+
+    cdef double learn(self, Py_ssize_t s) noexcept nogil:
+        cdef Py_ssize_t t, n_wrong = 0
+        cdef double importance = 0, weight = self.examples.sample_weight[s]
+        self.score(s, &self.weights[0])
+        if not isfinite(viterbi(self.lattice, self.best)):
+            return NAN
+        cdef const int32_t* truth = true_path(self)
+        for t in range(self.lattice.length):
+            if self.best[t] != truth[t]:
+                n_wrong += 1
+                importance += self.class_weight[truth[t]]
+        if importance == 0:
+            return 0
+        list_difference(self, s, truth, self.best)
+        return weight * self.correct(n_wrong, importance / n_wrong, weight)
+
+    cdef double correct(self, Py_ssize_t n_wrong, double importance, double weight) noexcept nogil:
+        """Step along the listed difference, and return the loss. `importance` is the mean class weight."""
+        take_step(self, weight * importance)
+        return importance * n_wrong / self.lattice.length
+
+
+@cython.final
+cdef class PassiveAggressive(Perceptron):
+    """The least step that gives the truth a margin over the prediction (Crammer et al., 2006).
+
+    A finite `cap` makes it PA-I, and a `softness` of 1 / (2 C) PA-II.
+    """
+
+    cdef public double cap, softness
+    cdef public bint error_sensitive
+
+    cdef double correct(self, Py_ssize_t n_wrong, double importance, double weight) noexcept nogil:
+        cdef double margin = importance * (sqrt(n_wrong) if self.error_sensitive else 1)
+        cdef double loss = lead_over_truth(self, self.best) + margin, gain = gain_of_unit_step(self)
+        if gain > 0:
+            take_step(self, min(loss / (gain + self.softness / weight), self.cap * weight))
+        return loss
+
+
+@cython.final
+cdef class Arow(Perceptron):
+    """Adaptive regularisation of weights (Crammer et al., 2009), with the rates as diagonal variances."""
+
+    cdef public real[::1] variances  # the memory of `rates`
+    cdef public double gamma
+
+    cdef double correct(self, Py_ssize_t n_wrong, double importance, double weight) noexcept nogil:
+        cdef double loss = lead_over_truth(self, self.best) + importance * n_wrong, gamma = self.gamma / weight
+        cdef real* variance
+        cdef Py_ssize_t k
+        take_step(self, loss / (gain_of_unit_step(self) + gamma))
+        for k in range(self.n_entries):
+            variance = &self.variances[self.positions[k]]
+            variance[0] /= 1 + variance[0] * self.amounts[k] * self.amounts[k] / gamma
+        return loss

@@ -1,0 +1,87 @@
+# What the learners share that change their weights after every sequence.
+
+
+cdef class Learner:
+    """Visits training sequences one at a time. All vectors are packed, and `weights` and `lags` change in place.
+
+    `rates` scales the steps of each weight, and is 0 in the cells that are no weight. `clock` sums the
+    sample weights of the visits so far, and `lags` each change of a weight times the clock before it, so that
+    the mean of the weights over all visits is weights - lags / clock.
+    """
+
+    cdef Examples examples
+    cdef Lattice lattice
+    cdef Arena arena
+    cdef real[::1] weights, lags
+    cdef const real[::1] rates
+    cdef public double clock
+    cdef Py_ssize_t n_dense, dense_at
+    cdef const float[:, ::1] narrow_dense  # the dense features are in one of these two
+    cdef const double[:, ::1] wide_dense
+    cdef real* dense_scores  # NULL without dense features
+    cdef real* dense_values  # room for one token's values, or for one feature's in a sequence
+
+    def __init__(self, layout, block, weights, lags, rates):
+        self.examples, self.arena = Examples(layout, block), Arena()
+        self.weights, self.lags, self.rates, self.dense_at = weights, lags, rates, layout.dense_at
+        if block.dense is not None:
+            self.n_dense = block.dense.shape[1]
+            if block.dense.dtype == np.float32:
+                self.narrow_dense = block.dense
+                self.wide_dense = None
+            else:
+                self.wide_dense = block.dense
+            self.dense_scores = self.arena.reals(self.examples.longest * self.examples.width)
+            self.dense_values = self.arena.reals(max(self.n_dense, self.examples.longest))
+
+    def visit(self, const int64_t[::1] sequences):
+        """Learn from these sequences in turn, and return the sum of their losses, each before its update."""
+        cdef Py_ssize_t i
+        cdef double total = 0
+        with nogil:
+            load_transitions(self.examples, self.lattice.chain, &self.weights[0])
+            for i in range(sequences.shape[0]):
+                total += self.learn(sequences[i])
+                self.clock += self.examples.sample_weight[sequences[i]]
+        return total
+
+    def measure(self, const int64_t[::1] sequences, const real[::1] weights):
+        """The weighted loss of these sequences under `weights`."""
+        cdef Py_ssize_t i
+        cdef double total = 0
+        with nogil:
+            load_transitions(self.examples, self.lattice.chain, &weights[0])
+            for i in range(sequences.shape[0]):
+                self.score(sequences[i], &weights[0])
+                total += self.examples.sample_weight[sequences[i]] * self.loss_of_lattice()
+        return total
+
+    cdef double learn(self, Py_ssize_t s) noexcept nogil:
+        """Update the weights from sequence s, and return its weighted loss. Each subclass has its rule."""
+        return NAN
+
+    cdef double loss_of_lattice(self) noexcept nogil:
+        """The loss of the sequence just scored, in a subclass that minimises one."""
+        return NAN
+
+    cdef void score(self, Py_ssize_t s, const real* weights) noexcept nogil:
+        """Fill the lattice for sequence s, costs included."""
+        self.score_dense(s, weights)
+        score_sequence(self.examples, s, self.lattice, weights, self.dense_scores)
+        if self.examples.costs is not None:
+            add_label_rows(self.examples, self.lattice, self.examples.costs)
+
+    cdef void score_dense(self, Py_ssize_t s, const real* weights) noexcept nogil:
+        cdef Py_ssize_t t, d, width = self.examples.width, first = self.examples.offsets[s]
+        for t in range(self.examples.offsets[s + 1] - first if self.n_dense else 0):
+            for d in range(self.n_dense):
+                self.dense_values[d] = dense_value(self, first + t, d)
+            sum_product(self.dense_scores + t * width, self.dense_values, weights + self.dense_at, self.n_dense, width)
+
+
+cdef inline real dense_value(Learner learner, Py_ssize_t token, Py_ssize_t feature) noexcept nogil:
+    return learner.narrow_dense[token, feature] if learner.wide_dense is None else learner.wide_dense[token, feature]
+
+
+cdef inline const int32_t* true_path(Learner learner) noexcept nogil:
+    return &learner.examples.labels[learner.lattice.first_token]

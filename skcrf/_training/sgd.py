@@ -1,0 +1,77 @@
+"""Stochastic gradient descent on the CRF's objective. _kernels/adagrad.pxi gives the step."""
+
+import numpy as np
+from numpy.typing import NDArray
+
+from .ledger import State
+from .likelihood import margin_costs
+from .online import Job, OnlineTrainer
+
+Floats = NDArray[np.float64]
+
+LEARNING_RATE = 0.3
+PERIOD = 10
+# The squared gradients that a weight starts with. One that was trained elsewhere takes smaller first steps.
+FRESH_SQUARES = 0.01
+TRAINED_SQUARES = 1.0
+
+
+class SGDStream(OnlineTrainer):
+    """One pass over a batch. The penalties count once for the whole stream, as they do in the objective."""
+
+    def __init__(self, job: Job, c1: float, c2: float) -> None:
+        super().__init__(job, margin_costs(job.problem))
+        self.c1, self.c2 = c1, c2
+        weights, squares = self.given("weights"), self.given("squares")
+        unit = max(float(job.problem.sample_weight.mean()) ** 2, 1e-200)
+        first = unit * np.where(weights != 0, TRAINED_SQUARES, FRESH_SQUARES)
+        self.squares = self.pack(np.where(squares > 0, squares, first))
+        self.squares[self.rates == 0] = 1
+        self.slack = self.pack(
+            np.where(weights != 0, np.sign(weights) * c1, self.given("slack").clip(-c1, c1))
+        )
+        self.start(self.kernels.AdaGrad, self.pack(np.zeros(len(weights))), self.squares, self.slack)
+        self.learner.learning_rate, self.learner.l1, self.learner.l2 = LEARNING_RATE, c1, c2
+
+    def step(self) -> float:
+        return self.visit_all()
+
+    def state(self) -> State:
+        return self._state_after(1, self.weights)
+
+    def _state_after(self, n_passes: int, weights: Floats) -> State:
+        """The sums of a single pass, or a long fit would leave steps too small to learn anything new."""
+        slack = {"slack": self.flat(self.slack) / n_passes} if self.c1 else {}
+        return self.state_with(
+            weights=self.flat(weights), squares=self.flat(self.squares) / n_passes, **slack
+        )
+
+
+class SGD(SGDStream):
+    """Each epoch charges the penalties once more. The solution is a mean of recent weights.
+
+    It has converged when the last PERIOD epochs gained on average less than `tol` of the objective.
+    """
+
+    def __init__(self, job: Job, c1: float, c2: float) -> None:
+        super().__init__(job, c1, c2)
+        self._n_passes = int(self.weights.any())  # weights to start from stand for one
+        self._mean, self._solution = self.weights.copy(), self.weights
+
+    def step(self) -> float:
+        if self._n_passes:
+            self.learner.charge(self.c1, self.c2)
+        self._n_passes += 1
+        self.visit_and_average(self._mean)
+        self._solution = np.where(self.weights != 0, self._mean, 0) if self.c1 else self._mean
+        value = self.measure(self._solution) + self._penalty(self._solution)
+        self.losses.append(value)
+        if self.job.tol is not None and len(self.losses) > PERIOD:
+            self.converged = abs(self.losses[-PERIOD - 1] - value) <= PERIOD * self.job.tol * value
+        return value
+
+    def state(self) -> State:
+        return self._state_after(max(self._n_passes, 1), self._solution)
+
+    def _penalty(self, weights: Floats) -> float:
+        return float(self.c1 * np.abs(weights).sum() + self.c2 * np.einsum("i,i", weights, weights))
