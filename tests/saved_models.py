@@ -11,9 +11,10 @@ import numpy as np
 from sklearn.pipeline import make_pipeline, make_union
 
 import skcrf
-from skcrf import CRF, HMM, DictSequenceVectorizer, TemplateVectorizer
+from skcrf import CRF, CRFCV, HMM, DictSequenceVectorizer, TemplateVectorizer
 from skcrf._estimators.symbol_crf import SymbolCRF
 from skcrf._storage.files import FORMAT_VERSION
+from skcrf.metrics import span_f1_scorer
 
 FOLDER = Path(__file__).parent / "fixtures"
 FUNCTIONS = {"vowels": lambda word: sum(letter in "aeiou" for letter in word) / 4}
@@ -58,6 +59,7 @@ def models():
     hashed = TemplateVectorizer("word[-1..1]", n_features=64)
     return {
         "CRF": (CRF(c1=0.05, c2=0.1, constraints="bio", class_weight={"O": 0.5}), "dicts"),
+        "CRFCV": (CRFCV(c1s=[0.05], c2s=[0.1, 1], cv=2, scoring=span_f1_scorer), "dicts"),
         "HMM": (HMM(constraints="bio", fit_ends=True), "words"),
         "SymbolCRF": (SymbolCRF(c1=0.05, c2=0.1), "words"),
         "DictSequenceVectorizer": (DictSequenceVectorizer(), "dicts"),

@@ -10,6 +10,7 @@ from sklearn.pipeline import FeatureUnion, Pipeline
 from sklearn.utils.validation import check_is_fitted
 
 from .._estimators.crf import CRF
+from .._estimators.crf_cv import CRFCV
 from .._estimators.hmm import HMM
 from .._estimators.symbol_crf import SymbolCRF
 from .._features.dicts import DictSequenceVectorizer
@@ -228,6 +229,7 @@ def _container(cls: type, members: str, *parameters: str) -> Kind:
 # The names are part of the format: they stay, whatever becomes of the classes.
 KINDS = {
     "CRF": Kind(CRF),
+    "CRFCV": Kind(CRFCV),
     "HMM": Kind(HMM, _write_hmm, _read_hmm),
     "SymbolCRF": Kind(SymbolCRF),
     "DictSequenceVectorizer": Kind(DictSequenceVectorizer, _write_dict_vectorizer, _read_dict_vectorizer),
