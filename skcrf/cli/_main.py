@@ -107,7 +107,7 @@ def _cause(error: Exception) -> str:
     if isinstance(error, OSError) and error.strerror:
         return f"{error.filename}: {error.strerror}." if error.filename else f"{error.strerror}."
     if isinstance(error, MemoryError):
-        return f"out of memory. {error}"
+        return str(error) or "out of memory."
     if isinstance(error, (ValueError, TypeError, OSError)):
         return str(error)
     return f"unexpected {error!r}. Set SKCRF_TRACEBACK=1 to see where, and please report it."

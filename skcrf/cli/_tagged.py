@@ -4,6 +4,7 @@ import json
 import math
 from argparse import Namespace
 from collections.abc import Iterator
+from itertools import islice
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -15,6 +16,8 @@ from ..datasets._writing import tab_separated, values_of
 from ._layout import default_columns
 from ._models import Model
 from ._source import Layout
+
+_LINES_AT_ONCE = 1000
 
 
 class Tagged(NamedTuple):
@@ -43,14 +46,17 @@ class Printer:
     def text(self, number: int, sentence: Sentence, tagged: Tagged) -> Iterator[str]:
         tokens, _, rows = sentence
         if self.to == "jsonl":
-            yield json.dumps(self._record(tokens, rows, tagged), ensure_ascii=False, default=_as_json) + "\n"
+            yield from self._json(self._record(tokens, rows, tagged), tagged)
             return
         if self.layout.format == "jsonl":
             rows = [self._check_cells(values_of(token), f"sequence {number}") for token in tokens]
         for rank, (labels, score) in enumerate(tagged.nbest or [(tagged.labels, 0.0)]):
             if tagged.nbest:
                 yield f"# {rank} {math.exp(score) if self.has_probabilities else score:.6f}\n"
-            yield "".join(self._lines(rows, self._cells(labels, tagged))) + "\n"
+            lines = self._lines(rows, self._cells(labels, tagged))
+            while part := "".join(islice(lines, _LINES_AT_ONCE)):
+                yield part
+            yield "\n"
 
     def _check_cells(self, cells: list[str], what: str) -> list[str]:
         try:
@@ -84,6 +90,18 @@ class Printer:
             else:
                 yield "\t".join(row) + "\t" + next(cells) + "\n"
 
+    def _json(self, record: dict[str, Any], tagged: Tagged) -> Iterator[str]:
+        if not self.options.marginals:
+            yield _dumps(record) + "\n"
+            return
+        # A token at a time: as dicts, the marginals of a long sequence would not fit in memory.
+        record.pop("marginals", None)
+        yield _dumps(record)[:-1] + ', "marginals": ['
+        names = list(map(str, self.classes))
+        for token, row in enumerate(tagged.marginals):
+            yield ", " * bool(token) + _dumps(dict(zip(names, row.tolist(), strict=True)))
+        yield "]}\n"
+
     def _record(self, tokens: list[Any], given: Any, tagged: Tagged) -> dict[str, Any]:
         if self.layout.format == "jsonl":
             record = given
@@ -93,9 +111,6 @@ class Printer:
         record["predicted"] = tagged.labels
         if self.options.confidence:
             record["confidence"] = self._confidences(tagged.labels, tagged)
-        if self.options.marginals:
-            names = list(map(str, self.classes))
-            record["marginals"] = [dict(zip(names, row, strict=True)) for row in tagged.marginals.tolist()]
         if self.options.nbest:
             record["nbest"] = [{"labels": labels, "score": score} for labels, score in tagged.nbest]
         return record
@@ -103,3 +118,6 @@ class Printer:
 
 def _as_json(label: Any) -> Any:
     return label.item() if isinstance(label, np.generic) else str(label)
+
+
+_dumps = json.JSONEncoder(ensure_ascii=False, default=_as_json).encode
