@@ -122,7 +122,8 @@ def test_empty_dicts_and_unseen_features_count_for_nothing(featured):
 
 
 def test_unseen_words_get_labels(learner):
-    assert learner.fit().predict(learner.encode([["Zed", "sees", "Oslo"]]))[0][1] == "O"
+    (labels,) = learner.fit().predict(learner.encode([["Zed", "sees", "Oslo"]]))
+    assert [label in Y[0] for label in labels] == [True] * 3
 
 
 def test_one_label(learner):

@@ -52,7 +52,7 @@ def any_tagger(learner):
 
 
 def tagger(**options):
-    return make_pipeline(TemplateVectorizer(TEMPLATES), CRF(), **options)
+    return make_pipeline(TemplateVectorizer(TEMPLATES), CRF(c2=1), **options)
 
 
 def take(items, indices):
