@@ -1,19 +1,24 @@
 """The conditional random field."""
 
+import os
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
+from .._model import ChainModel
 from .._threads import Threads
+from .._training.checkpoint import Checkpointed
 from .._training.lbfgs import LBFGS
 from .._training.likelihood import LogLoss
 from .._training.online import Job, OnlineTrainer
 from .._training.problem import Problem, Trainer
 from .._training.sgd import SGD, SGDStream
 from .._training.warm_up import starting_weights
-from .._validation import check_flags, check_number, check_option
+from .._validation import ParameterError, check_flags, check_number, check_option, describe
 from .online import OnlineChain
+from .preparation import Labelled
 from .probabilistic import DECODERS, ProbabilisticChain
 
 
@@ -62,6 +67,10 @@ class CRF(ProbabilisticChain, OnlineChain):
         How many iterations `early_stopping` waits for a better accuracy.
     warm_start : bool, default=False
         Start `fit` from the last fit's weights. Features and labels may be new.
+    checkpoint : path, optional
+        A file that "lbfgs" writes its weights to as it goes. If the file exists, `fit` goes on from it.
+    checkpoint_every : int, default=10
+        The iterations between writes.
     n_jobs : int, optional
         Threads for prediction, and for fitting with "lbfgs". None is one, and -1 all cores.
     random_state : int or RandomState, optional
@@ -100,6 +109,8 @@ class CRF(ProbabilisticChain, OnlineChain):
         validation_fraction: float = 0.1,
         n_iter_no_change: int = 10,
         warm_start: bool = False,
+        checkpoint: str | os.PathLike[str] | None = None,
+        checkpoint_every: int = 10,
         n_jobs: int | None = None,
         random_state: Any = None,
         verbose: int = 0,
@@ -120,6 +131,8 @@ class CRF(ProbabilisticChain, OnlineChain):
         self.validation_fraction = validation_fraction
         self.n_iter_no_change = n_iter_no_change
         self.warm_start = warm_start
+        self.checkpoint = checkpoint
+        self.checkpoint_every = checkpoint_every
         self.n_jobs = n_jobs
         self.random_state = random_state
         self.verbose = verbose
@@ -131,6 +144,12 @@ class CRF(ProbabilisticChain, OnlineChain):
         check_option("solver", self.solver, ("lbfgs", "sgd"))
         check_option("decoder", self.decoder, DECODERS)
         check_flags(partial_labels=self.partial_labels)
+        check_number("checkpoint_every", self.checkpoint_every, 1, integer=True)
+        if self.checkpoint is not None:
+            if not isinstance(self.checkpoint, (str, os.PathLike)):
+                raise ParameterError(f"checkpoint must be None or a path, not {describe(self.checkpoint)}.")
+            if self.solver != "lbfgs" or self.early_stopping:
+                raise ParameterError("checkpoint needs solver='lbfgs' and early_stopping=False.")
 
     def _learns_online(self) -> bool:
         return isinstance(self.solver, str) and self.solver == "sgd"
@@ -144,3 +163,11 @@ class CRF(ProbabilisticChain, OnlineChain):
         loss = LogLoss(problem, threads)
         start = starting_weights(loss, self.c1, self.c2) if weights is None else weights
         return LBFGS(loss, start, self.c1, self.c2, self.tol or 0.0, threads)
+
+    def _run(self, trainer: Any, model_of: Callable[[Any], ChainModel], held_out: Labelled | None) -> None:
+        if self.checkpoint is None:
+            super()._run(trainer, model_of, held_out)
+            return
+        trainer = Checkpointed(trainer, self.checkpoint, self.checkpoint_every, self.max_iter)
+        super()._run(trainer, model_of, held_out)
+        trainer.write()
