@@ -11,7 +11,15 @@ import numpy as np
 from sklearn.pipeline import make_pipeline, make_union
 
 import skcrf
-from skcrf import CRF, CRFCV, HMM, DictSequenceVectorizer, TemplateVectorizer
+from skcrf import (
+    CRF,
+    CRFCV,
+    HMM,
+    DictSequenceVectorizer,
+    StructuredPerceptron,
+    StructuredSVM,
+    TemplateVectorizer,
+)
 from skcrf._estimators.symbol_crf import SymbolCRF
 from skcrf._storage.files import FORMAT_VERSION
 from skcrf.metrics import span_f1_scorer
@@ -61,6 +69,8 @@ def models():
         "CRF": (CRF(c1=0.05, c2=0.1, constraints="bio", class_weight={"O": 0.5}), "dicts"),
         "CRFCV": (CRFCV(c1s=[0.05], c2s=[0.1, 1], cv=2, scoring=span_f1_scorer), "dicts"),
         "HMM": (HMM(constraints="bio", fit_ends=True), "words"),
+        "StructuredPerceptron": (StructuredPerceptron(max_iter=5, tol=None, random_state=0), "dicts"),
+        "StructuredSVM": (StructuredSVM(max_iter=5, tol=None, random_state=0), "dicts"),
         "SymbolCRF": (SymbolCRF(c1=0.05, c2=0.1), "words"),
         "DictSequenceVectorizer": (DictSequenceVectorizer(), "dicts"),
         "TemplateVectorizer": (rich_vectorizer(), "words"),

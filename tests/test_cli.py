@@ -162,6 +162,14 @@ def test_every_learner(run, learner):
     assert column(run("tag m test.conll")) == skcrf.load("m").predict(PAIRS[TEST])
 
 
+def test_a_learner_without_probabilities(run):
+    run("train train.conll -l perceptron -o m")
+    assert "no probabilities" in run("tag m test.conll --marginals", status=1)
+    model = skcrf.load("m")
+    score = model[-1].predict_nbest(model[0].transform(PAIRS[TEST]), 1)[0][0][1]
+    assert run("tag m test.conll --nbest 1").startswith(f"# 0 {score:.6f}\n")
+
+
 def test_tune_keeps_the_best_point(run):
     lines = run("tune train.conll --grid c1=50,0.1 --folds 2 -o m").split("\n")
     assert [line.split()[1] for line in lines[:3]] == ["c1", "0.1", "50"]

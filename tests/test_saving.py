@@ -200,6 +200,13 @@ def test_every_form_of_table(reloaded, embedding):
     assert output_of(reloaded(vectorizer), WORDS) == output_of(vectorizer, WORDS)
 
 
+@pytest.mark.parametrize("name", ["StructuredPerceptron", "StructuredSVM"])
+def test_a_loaded_model_goes_on_learning(reloaded, name):
+    loaded = reloaded(models()[name][0].fit(dicts(X[:60]), Y[:60]))
+    assert loaded.partial_fit(dicts([["Zed"]] * 5), [["NEW"]] * 5).predict(dicts([["Zed"]])) == [["NEW"]]
+    assert loaded.score(dicts(X[:60]), Y[:60]) > 0.7
+
+
 def test_a_search_is_saved_as_its_best_estimator(reloaded):
     search = GridSearchCV(make_pipeline(TemplateVectorizer(), CRF()), {"crf__c1": [0.1, 9]}, cv=2)
     with pytest.raises(TypeError, match="fitted search"):

@@ -12,6 +12,8 @@ from sklearn.utils.validation import check_is_fitted
 from .._estimators.crf import CRF
 from .._estimators.crf_cv import CRFCV
 from .._estimators.hmm import HMM
+from .._estimators.perceptron import StructuredPerceptron
+from .._estimators.svm import StructuredSVM
 from .._estimators.symbol_crf import SymbolCRF
 from .._features.dicts import DictSequenceVectorizer
 from .._features.plan import Plan, Recipe
@@ -231,6 +233,8 @@ KINDS = {
     "CRF": Kind(CRF),
     "CRFCV": Kind(CRFCV),
     "HMM": Kind(HMM, _write_hmm, _read_hmm),
+    "StructuredPerceptron": Kind(StructuredPerceptron),
+    "StructuredSVM": Kind(StructuredSVM),
     "SymbolCRF": Kind(SymbolCRF),
     "DictSequenceVectorizer": Kind(DictSequenceVectorizer, _write_dict_vectorizer, _read_dict_vectorizer),
     "TemplateVectorizer": Kind(TemplateVectorizer, _write_template_vectorizer, _read_template_vectorizer),

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 
 from sklearn.pipeline import make_pipeline
 
-from .. import CRF, HMM, DictSequenceVectorizer, TemplateVectorizer
+from .. import CRF, HMM, DictSequenceVectorizer, StructuredPerceptron, StructuredSVM, TemplateVectorizer
 from .._features.syntax import suggestion
 from .._schemes import CONSTRAINT_SCHEMES
 from .._storage.files import save_with_notes
@@ -25,6 +25,11 @@ from ._source import Layout, Source, add_data_arguments, open_source
 
 LEARNERS: dict[str, tuple[Any, dict[str, Any]]] = {
     "crf": (CRF, {}),
+    "sgd": (CRF, {"solver": "sgd"}),
+    "perceptron": (StructuredPerceptron, {}),
+    "pa": (StructuredPerceptron, {"update": "pa"}),
+    "arow": (StructuredPerceptron, {"update": "arow"}),
+    "svm": (StructuredSVM, {}),
     "hmm": (HMM, {}),
 }
 _PARAMETER_OPTIONS = ("c1", "c2", "max_iter", "constraints", "n_jobs", "random_state")
