@@ -12,7 +12,11 @@ MSVC = sys.platform == "win32"
 BOUNDS_CHECKS = os.environ.get("SKCRF_BOUNDSCHECK") == "1"
 SANITIZE = ["-fsanitize=address,undefined", "-fno-sanitize-recover=undefined", "-g"]
 LINK_FLAGS = SANITIZE if os.environ.get("SKCRF_SANITIZE") == "1" else []
-COMPILE_FLAGS = ["/O2"] if MSVC else ["-O3", "-g0", "-fno-math-errno", "-fno-trapping-math", *LINK_FLAGS]
+COMPILE_FLAGS = (
+    ["/O2"]
+    if MSVC
+    else ["-O3", "-g0", "-Wno-unused-function", "-fno-math-errno", "-fno-trapping-math", *LINK_FLAGS]
+)
 
 INSTRUCTION_SETS = {"portable": []}
 if sysconfig.get_platform().endswith("x86_64"):
@@ -41,10 +45,10 @@ def kernel_modules() -> list[Extension]:
     modules = []
     for instructions, flags in INSTRUCTION_SETS.items():
         for bits in (32, 64):
-            source = Path("build", "kernels", f"{instructions}_{bits}.pyx")
+            source = Path("build", "stubs", f"{instructions}_{bits}.pyx")
             if not source.exists():
                 source.parent.mkdir(parents=True, exist_ok=True)
-                source.write_text('include "skcrf/_kernels/module.pxi"\n')
+                source.write_text(f'include "skcrf/_kernels/module_{bits}.pxi"\n')
             modules.append(
                 extension(f"skcrf._kernels.{source.stem}", source, [*flags, f"-DREAL_BITS={bits}"])
             )

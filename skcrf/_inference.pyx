@@ -1,5 +1,5 @@
 # The recursions over one sequence: forward-backward, in probabilities and in logs, and Viterbi.
-# _kernels/module.pxi includes this file, and is built once per instruction set and precision.
+# The kernel modules include this file, so it is built once per instruction set and precision.
 
 # Scaled forward-backward adds FLOOR to every message, more than underflow can take away. Messages are
 # then upper bounds, and the share of Z that the floor made up at a token is at most

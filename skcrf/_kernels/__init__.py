@@ -10,7 +10,7 @@ from numpy.typing import DTypeLike, NDArray
 
 from .processor import instruction_sets
 
-Kernels = Any  # one build of module.pxi
+Kernels = Any  # one build of module_32.pxi or module_64.pxi
 
 AVAILABLE = [name for name in instruction_sets() if importlib.util.find_spec(f"{__name__}.{name}_64")]
 

@@ -79,8 +79,6 @@ cdef class Decoder:
     cdef int64_t* other_entries
 
     def __init__(self, Scorer scorer not None, offsets, features, given, edges, mask_ids, masks):
-        if sizeof(real) != sizeof(double):
-            raise TypeError("Decoding is done in double precision.")
         self.scorer, self.offsets, self.given, self.mask_ids, self.masks = scorer, offsets, given, mask_ids, masks
         self.features, self.edges = open_rows(features), open_rows(edges)
         self.n_sequences, self.n_labels = self.offsets.shape[0] - 1, scorer.chain.n_labels
@@ -240,10 +238,3 @@ cdef void export(Lattice lattice, double* out, const real* rows, Py_ssize_t n_ro
         for j in range(n_labels):
             p = rows[i * width + j]
             out[i * n_labels + j] = 0 if p < least else min(p, 1)
-
-
-cdef Py_ssize_t longest_run(const int64_t[::1] offsets) noexcept:
-    cdef Py_ssize_t s, longest = 0
-    for s in range(offsets.shape[0] - 1):
-        longest = max(longest, offsets[s + 1] - offsets[s])
-    return longest

@@ -129,3 +129,10 @@ cdef SparseRows open_rows(rows):
 
 cdef inline double value_at(SparseRows rows, int64_t entry) noexcept nogil:
     return rows.values[entry] if rows.values else 1
+
+
+cdef Py_ssize_t longest_run(const int64_t[::1] offsets) noexcept:
+    cdef Py_ssize_t s, longest = 0
+    for s in range(offsets.shape[0] - 1):
+        longest = max(longest, offsets[s + 1] - offsets[s])
+    return longest
