@@ -1,0 +1,1 @@
+"""A CRF over a Dask bag. Dask is imported only once a bag is at hand, so a fitted model needs none."""

@@ -1,0 +1,140 @@
+"""The CRF that trains on a cluster."""
+
+import inspect
+from typing import Any
+
+from .._estimators.crf import CRF
+from .._features.dicts import DictSequenceVectorizer
+from .._features.templates import TemplateVectorizer
+from .._matrix import SequenceMatrix
+from .._model import ChainModel
+from .._threads import Threads, count_threads
+from .._training.lbfgs import LBFGS
+from .._validation import ParameterError, describe
+from .bags import is_bag
+from .prediction import accuracy, log_likelihoods, over_bags
+from .setting_up import set_up
+
+
+class DaskCRF(CRF):
+    """A `CRF` that learns from a Dask bag, on the cluster of the current `dask.distributed.Client`.
+
+    It minimises the same objective with the same optimiser. The corpus stays on the workers. The fitted
+    model lives on the client and needs no Dask: its methods take lists as those of `CRF` do. Given a bag
+    of sequences, they return a lazy bag with a result for each.
+
+    Parameters
+    ----------
+    vectorizer : TemplateVectorizer or DictSequenceVectorizer, optional
+        How tokens become features. A copy is fitted on the whole corpus, and `min_count` counts over all
+        partitions. Without one, sequences are feature dicts or 2-D arrays.
+    **parameters
+        Those of `CRF`. `solver` must be ``"lbfgs"``. In `fit`, `n_jobs` is the number of threads on each
+        worker, and None means all that the worker has.
+
+    Attributes
+    ----------
+    vectorizer_ : TemplateVectorizer, DictSequenceVectorizer or None
+        The fitted vectorizer. The other attributes are those of `CRF`.
+    """
+
+    vectorizer_: Any
+
+    def __init__(self, *, vectorizer: Any = None, **parameters: Any) -> None:
+        super().__init__(**parameters)
+        self.vectorizer = vectorizer
+
+    # scikit-learn finds an estimator's parameters in this signature.
+    __init__.__signature__ = inspect.Signature(  # type: ignore[attr-defined]
+        [
+            *list(inspect.signature(__init__).parameters.values())[:2],
+            *list(inspect.signature(CRF.__init__).parameters.values())[1:],
+        ]
+    )
+
+    def fit(self, X: Any, y: None = None, sample_weight: None = None) -> "DaskCRF":  # type: ignore[override]
+        """Learn the features and the weights.
+
+        Parameters
+        ----------
+        X : dask.bag.Bag
+            Each item is ``(tokens, labels)`` or ``(tokens, labels, weight)``. The bag must give the same
+            items each time, because partitions are read again if a worker dies.
+        y, sample_weight : None
+            They are in the bag.
+
+        Returns
+        -------
+        self
+        """
+        self._check_parameters()
+        if not is_bag(X):
+            raise TypeError(
+                f"DaskCRF.fit takes a Dask bag of (tokens, labels) pairs, not a {type(X).__name__}. Use "
+                "dask.bag.from_sequence(zip(X, y)), or skcrf.CRF for data that fit on one machine."
+            )
+        _refuse_beside_bag(y, sample_weight)
+        earlier = self._model if self.warm_start and self.__sklearn_is_fitted__() else None
+        crf = CRF(**{name: getattr(self, name) for name in inspect.signature(CRF).parameters})
+        self._train(set_up(X, crf, self.vectorizer, earlier))
+        return self
+
+    predict = over_bags(CRF.predict)
+    predict_nbest = over_bags(CRF.predict_nbest)
+    predict_spans = over_bags(CRF.predict_spans)
+    predict_proba = over_bags(CRF.predict_proba)
+    predict_marginals = over_bags(CRF.predict_marginals)
+    predict_pairwise_marginals = over_bags(CRF.predict_pairwise_marginals)
+    predict_entropy = over_bags(CRF.predict_entropy)
+    sample = over_bags(CRF.sample)
+    explain = over_bags(CRF.explain)
+
+    def score(self, X: Any, y: Any = None, sample_weight: Any = None) -> float:
+        """Token accuracy, on a bag such as `fit` takes or on lists such as `CRF.score` takes."""
+        if not is_bag(X):
+            return super().score(X, y, sample_weight)
+        _refuse_beside_bag(y, sample_weight)
+        return accuracy(self, X)
+
+    def log_likelihood(self, X: Any, y: Any = None) -> Any:
+        """For each sequence, log p(y | X): a lazy bag for a bag such as `fit` takes, and else an array."""
+        if not is_bag(X):
+            return super().log_likelihood(X, y)
+        _refuse_beside_bag(y)
+        return log_likelihoods(self, X)
+
+    def _check_parameters(self) -> None:
+        if self.solver == "sgd":
+            raise ParameterError(
+                "DaskCRF needs solver='lbfgs': 'sgd' updates the weights too often to share them over a network."
+            )
+        super()._check_parameters()
+        if isinstance(self.vectorizer, (TemplateVectorizer, DictSequenceVectorizer)):
+            self.vectorizer._check_size_parameters()
+        elif self.vectorizer is not None:
+            raise ParameterError(
+                "vectorizer must be None, a TemplateVectorizer or a DictSequenceVectorizer, not "
+                f"{describe(self.vectorizer)}."
+            )
+
+    def _train(self, problem: Any) -> None:
+        loss, weights = problem.loss, problem.weights
+        start = loss.starting_weights(self.c1, self.c2) if weights is None else weights
+        with Threads(count_threads(self.n_jobs)) as threads:
+            trainer = LBFGS(loss, start, self.c1, self.c2, self.tol, threads)
+            self._run(trainer, problem.model, problem if self.early_stopping else None)
+        self.vectorizer_ = problem.vectorizer
+
+    def _held_out_accuracy(self, model: ChainModel, problem: Any) -> float:
+        return problem.loss.held_out_accuracy(problem.support.flatten(model.weights))
+
+    def _matrix(self, X: Any) -> SequenceMatrix:
+        is_encoded = self.vectorizer_ is None or isinstance(X, SequenceMatrix)
+        return super()._matrix(X if is_encoded else self.vectorizer_.transform(X))
+
+
+def _refuse_beside_bag(*arguments: Any) -> None:
+    if any(argument is not None for argument in arguments):
+        raise ValueError(
+            "With a bag, the labels and weights belong in its items: (tokens, labels) or (tokens, labels, weight)."
+        )

@@ -1,0 +1,141 @@
+"""One worker's share of the corpus, and its terms of the sums that training needs."""
+
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from .._chains import Chains
+from .._estimators.crf import CRF
+from .._estimators.preparation import Labelled, hold_out, label_totals
+from .._labels import Labels, Targets
+from .._space import FeatureSpace
+from .._threads import Threads
+from .._training.likelihood import LogLoss
+from .._training.problem import Problem
+from .._training.support import Support
+from .._training.warm_up import starting_weights
+from .partitions import Partition, Summary, join, renumber, size_of
+
+Floats = NDArray[np.float64]
+Vector = NDArray[np.floating]
+
+
+class Survey(NamedTuple):
+    """What the client needs of the shards in order to choose the weights."""
+
+    support: Support
+    label_totals: Floats
+    holds_out: bool
+
+    def merge(self, other: "Survey") -> "Survey":
+        totals = self.label_totals + other.label_totals
+        return Survey(self.support | other.support, totals, self.holds_out or other.holds_out)
+
+
+@dataclass(eq=False)
+class Share:
+    """A shard's data, before the weights are chosen."""
+
+    crf: CRF
+    data: Labelled
+    held_out: Labelled | None
+
+    def survey(self) -> Survey:
+        return Survey(self.crf._observed_support(self.data), label_totals(self.data), self.held_out is not None)
+
+    def __sizeof__(self) -> int:
+        return size_of(self.data.matrix)
+
+
+def make_share(
+    shared: tuple[CRF, FeatureSpace, Labels], seed: int, summaries: list[Summary], *partitions: Partition
+) -> Share:
+    crf = shared[0]
+    data = join([renumber(*pair, shared) for pair in zip(partitions, summaries, strict=True)])
+    if crf.early_stopping and len(data.matrix) > 1:
+        return Share(crf, *hold_out(data, crf.validation_fraction, np.random.RandomState(seed)))
+    return Share(crf, data, None)
+
+
+class Shard:
+    """A method that takes a message returns a tuple, which is summed over all shards item by item.
+
+    The precision of the weights that arrive is the one to compute and answer in, so a shard that was
+    rebuilt needs no history.
+    """
+
+    def __init__(self, share: Share, shared: tuple[Floats | None, Floats, Support], n_threads: int) -> None:
+        self._share, self._shared, self._n_threads = share, shared, n_threads
+        self._problem = Problem(*share.data, *shared)
+        self._lock = threading.Lock()  # Dask may start a task while an abandoned one still runs
+        with Threads(n_threads) as threads:
+            self._loss = LogLoss(self._problem, threads)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        # The kernels' tables suit only this processor.
+        return Shard, (self._share, self._shared, self._n_threads)
+
+    def __sizeof__(self) -> int:
+        return 2 * self._share.__sizeof__() + 24 * self._problem.support.size
+
+    def scales(self, _: None) -> tuple[int, Floats, Floats]:
+        """Whether single precision will not do, and for each weight its feature's count and summed squares."""
+        counts = self._counts()
+        return int(self._loss.bits == 64), counts, counts * self._loss.mean_squares
+
+    def warm_up(self, penalties: tuple[float, float]) -> tuple[Floats, Floats]:
+        """Starting weights from this shard alone, times their say in the average, and that say."""
+        with self._computing() as loss:
+            return starting_weights(loss, *penalties) * self._counts(), self._counts()
+
+    def gradient(self, weights: Vector) -> tuple[float, Vector]:
+        gradient = np.empty(len(weights))
+        with self._computing(weights) as loss:
+            value = loss(weights.astype(np.float64), gradient)
+        return value, in_precision(gradient, weights.dtype)
+
+    def curvature(self, weights: Vector) -> tuple[Floats]:
+        """Without the features' magnitudes, which are to be those of the whole corpus."""
+        with self._computing(weights) as loss:
+            return (loss.curvature(weights.astype(np.float64)) / loss.mean_squares,)
+
+    def held_out_hits(self, weights: Floats) -> tuple[float, float]:
+        if (held := self._share.held_out) is None:
+            return 0, 0
+        chains = Chains(self._problem.model(weights).scorer, held.matrix, None, self._n_threads)
+        return count_hits(held.targets, self._share.crf._decode(chains), held.sample_weight)
+
+    def _counts(self) -> Floats:
+        problem = self._problem
+        sparse, dense, edge = (counts for counts, _ in problem.moments)
+        return problem.support.spread(sparse, dense, edge, problem.matrix.n_tokens)
+
+    @contextmanager
+    def _computing(self, weights: Vector | None = None) -> Iterator[LogLoss]:
+        with self._lock, Threads(self._n_threads) as self._loss.threads:
+            if weights is not None and weights.dtype == np.float64:
+                self._loss.refine()
+            yield self._loss
+
+
+def in_precision(vector: Floats, dtype: Any) -> Vector:
+    with np.errstate(over="ignore"):  # the loss shows it, and the step is refused
+        return vector.astype(dtype)
+
+
+def count_hits(targets: Targets, predicted: NDArray[np.int32], sample_weight: Floats) -> tuple[float, float]:
+    """The numerator and the denominator of `Targets.accuracy`."""
+    is_open = np.append(np.zeros(len(targets.labels), dtype=bool), targets.sets.all(axis=1))
+    total = float(np.repeat(sample_weight, np.diff(targets.offsets))[~is_open[targets.ids]].sum())
+    return (targets.accuracy(predicted, sample_weight) * total if total else 0), total
+
+
+def accuracy_of(hits: float, total: float) -> float:
+    if not total:
+        raise ValueError("There are no labelled tokens with a positive weight to score.")
+    return hits / total

@@ -1,0 +1,5 @@
+"""Train and predict on a Dask cluster. Fitting needs ``pip install skcrf[dask]``."""
+
+from ._distributed.estimator import DaskCRF
+
+__all__ = ["DaskCRF"]
