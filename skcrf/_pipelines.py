@@ -4,7 +4,7 @@ from typing import Any
 
 from sklearn.pipeline import Pipeline
 
-from ._wrapped import is_search
+from ._wrapped import is_search, own_vectorizer
 
 
 def without_search(model: Any) -> Any:
@@ -17,4 +17,8 @@ def steps_of(model: Any) -> list[Any]:
     model = without_search(model)
     if isinstance(model, Pipeline):
         return [inner for _, step in model.steps for inner in steps_of(step)]
-    return [] if model is None or (isinstance(model, str) and model == "passthrough") else [model]
+    return (
+        []
+        if model is None or (isinstance(model, str) and model == "passthrough")
+        else [*own_vectorizer(model), model]
+    )

@@ -18,11 +18,17 @@ def is_search(model: Any) -> bool:
     return not isinstance(model, ChainEstimator) and hasattr(model, "estimator") and hasattr(model, "refit")
 
 
+def own_vectorizer(model: Any) -> list[Any]:
+    """The fitted vectorizer that an estimator holds, if any. Such an estimator also takes its output."""
+    vectorizer = getattr(model, "vectorizer_", None)
+    return [] if vectorizer is None else [vectorizer]
+
+
 def unwrap(model: Any) -> tuple[list[Any], ChainEstimator]:
     """The fitted transformers that X passes through, in order, and the estimator after them."""
     if isinstance(model, ChainEstimator):
         check_is_fitted(model)
-        return [], model
+        return own_vectorizer(model), model
     if isinstance(model, FrozenEstimator):
         return unwrap(model.estimator)
     if isinstance(model, Pipeline):

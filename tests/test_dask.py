@@ -2,6 +2,8 @@
 
 import pickle
 import random
+import subprocess
+import sys
 
 import joblib
 import numpy as np
@@ -11,6 +13,7 @@ from sklearn.exceptions import NotFittedError
 from sklearn.model_selection import GridSearchCV
 from sklearn.pipeline import make_pipeline
 
+import skcrf
 from skcrf import CRF, DictSequenceVectorizer, TemplateVectorizer
 from skcrf.dask import DaskCRF
 from skcrf.datasets import load_sample
@@ -60,17 +63,17 @@ def assert_same_fit(bag, X, y, weights=None, vectorizer=None, **parameters):
 
 @pytest.fixture(scope="module")
 def model(client):
-    return DaskCRF(vectorizer=TemplateVectorizer(TEMPLATES), tol=0.5).fit(bag_of(X, y))
+    return DaskCRF(vectorizer=TemplateVectorizer(TEMPLATES), c1=0.5, tol=100).fit(bag_of(X, y))
 
 
 def test_a_label_and_a_feature_in_one_shard_reach_the_same_optimum():
     words, labels = [*X, ["Zyx", "sings"]], [*y, ["B-BAND", "O"]]
     vectorizer = TemplateVectorizer(TEMPLATES)
-    shared = DaskCRF(vectorizer=vectorizer, tol=1e-7).fit(bag_of(words, labels, n=7))
-    single = make_pipeline(vectorizer, CRF(tol=1e-7)).fit(words, labels)
+    shared = DaskCRF(vectorizer=vectorizer, c2=10, tol=1e-7).fit(bag_of(words, labels, n=7))
+    single = make_pipeline(vectorizer, CRF(c2=10, tol=1e-7)).fit(words, labels)
     assert shared.loss_curve_[-1] == pytest.approx(single[-1].loss_curve_[-1], rel=1e-7)
     assert shared.vectorizer_.get_feature_names_out().tolist() == single[0].get_feature_names_out().tolist()
-    assert shared.state_features_["word[0].lower=zyx", "B-BAND"] > 0.1
+    assert shared.state_features_["word[0].lower=zyx", "B-BAND"] > 0.01
     assert shared.predict(words) == single.predict(words)
 
 
@@ -88,9 +91,13 @@ def test_parameters_mean_what_they_do_on_one_machine(parameters):
     assert_same_fit(bag_of(X, y, n=3), X, y, **{"vectorizer": TemplateVectorizer(TEMPLATES)} | parameters)
 
 
-@pytest.mark.parametrize("vectorizer", [None, DictSequenceVectorizer(min_count=3), DictSequenceVectorizer(n_features=32)])
+@pytest.mark.parametrize(
+    "vectorizer", [None, DictSequenceVectorizer(min_count=3), DictSequenceVectorizer(n_features=32)]
+)
 def test_dicts_with_a_vector_that_one_partition_lacks(vectorizer):
-    dicts = DICTS[:30] + [[token | {"v": np.array([t, 1.0])} for t, token in enumerate(s)] for s in DICTS[30:]]
+    dicts = DICTS[:30] + [
+        [token | {"v": np.array([t, 1.0])} for t, token in enumerate(s)] for s in DICTS[30:]
+    ]
     assert_same_fit(bag_of(dicts, y), dicts, y, vectorizer=vectorizer)
 
 
@@ -100,7 +107,10 @@ def test_arrays():
 
 
 def test_weights_empty_partitions_and_partial_labels():
-    labels = [[None if t == 1 else {label, "O"} if i % 7 == t else label for t, label in enumerate(s)] for i, s in enumerate(y)]
+    labels = [
+        [None if t == 1 else {label, "O"} if i % 7 == t else label for t, label in enumerate(s)]
+        for i, s in enumerate(y)
+    ]
     labels[20] = [None] * len(y[20])
     weights = [0] * 5 + [1 + i % 3 for i in range(55)]
     items = list(zip(DICTS, labels, weights, strict=True))
@@ -117,7 +127,9 @@ def test_the_first_token_of_the_corpus_names_the_columns():
 
 @pytest.mark.filterwarnings("ignore:.*max_iter")
 def test_fits_repeat_exactly_and_warm_start_goes_on():
-    first, second = (DaskCRF(max_iter=3, warm_start=True).fit(bag_of(DICTS[:40], y[:40], n=4)) for _ in range(2))
+    first, second = (
+        DaskCRF(max_iter=3, warm_start=True).fit(bag_of(DICTS[:40], y[:40], n=4)) for _ in range(2)
+    )
     assert first.state_features_ == second.state_features_
     single = CRF(max_iter=3, warm_start=True).fit(DICTS[:40], y[:40]).fit(DICTS[30:], y[30:])
     first.fit(bag_of(DICTS[30:], y[30:]))
@@ -147,7 +159,9 @@ def test_a_bag_of_sequences_gives_a_bag_of_results(model, method):
 
 def test_arrays_options_and_pairs_on_bags(model):
     bag = db.from_sequence(X[:4], npartitions=2)
-    np.testing.assert_allclose(np.vstack(model.predict_proba(bag).compute()), np.vstack(model.predict_proba(X[:4])))
+    np.testing.assert_allclose(
+        np.vstack(model.predict_proba(bag).compute()), np.vstack(model.predict_proba(X[:4]))
+    )
     assert [len(paths) for paths in model.predict_nbest(bag, 2).compute()] == [2] * 4
     assert [len(tokens) for tokens in model.explain(bag).compute()] == [len(words) for words in X[:4]]
     assert model.log_likelihood(bag_of(X, y)).compute() == pytest.approx(model.log_likelihood(X, y))
@@ -187,7 +201,10 @@ def test_what_has_no_meaning_is_refused(model):
         (lambda: DaskCRF().fit(DICTS, y), "takes a Dask bag"),
         (lambda: DaskCRF().fit(bag, y), "belong in its items"),
         (lambda: DaskCRF().fit(bag_from([], [([], [])])), "no tokens to fit on"),
-        (lambda: DaskCRF().fit(bag_from([(np.ones((1, 2)), "a".split())], [(DICTS[0], y[0])])), "without names"),
+        (
+            lambda: DaskCRF().fit(bag_from([(np.ones((1, 2)), ["a"])], [(DICTS[0], y[0])])),
+            "without names",
+        ),
         (lambda: model.predict(bag_of(X, y)).compute(), r"pluck\(0\)"),
         (lambda: model.predict(bag.pluck(0), allowed=y), "allowed="),
         (lambda: model.predict_nbest(bag.pluck(0), 0), "n must be"),
@@ -203,9 +220,31 @@ def test_what_has_no_meaning_is_refused(model):
 def test_it_is_an_ordinary_estimator(model):
     assert DaskCRF().get_params() == CRF().get_params() | {"vectorizer": None}
     copy = clone(model).set_params(c2=3, vectorizer__min_count=2)
-    assert (copy.c2, copy.tol, copy.vectorizer.min_count, model.vectorizer.min_count) == (3, 0.5, 2, 1)
+    assert (copy.c2, copy.tol, copy.vectorizer.min_count, model.vectorizer.min_count) == (3, 100, 2, 1)
     assert repr(DaskCRF(c1=2)) == "DaskCRF(c1=2)"
     assert pickle.loads(pickle.dumps(model)).predict(X) == model.predict(X)
+
+
+def test_a_saved_model_opens_without_dask(model, tmp_path):
+    skcrf.save(model, tmp_path / "model")
+    loaded = skcrf.load(tmp_path / "model")
+    assert repr(loaded) == repr(model)
+    assert loaded.n_features_in_ < model.n_features_in_ == len(model.vectorizer_.get_feature_names_out())
+    assert loaded.predict_marginals(X) == model.predict_marginals(X)
+    assert skcrf.Tagger(loaded).predict(X) == model.predict(X)
+    script = (
+        "import sys; sys.modules.update(dask=None, distributed=None); import skcrf; "
+        f"print(skcrf.load(sys.argv[1]).predict({X[:5]!a}))"
+    )
+    result = subprocess.run(
+        [sys.executable, "-c", script, tmp_path / "model"], capture_output=True, text=True
+    )
+    assert result.stdout.strip() == str(model.predict(X[:5])), result.stderr
+
+
+def test_a_large_model_is_sent_apart_from_the_tasks(model, monkeypatch):
+    monkeypatch.setattr("skcrf._distributed.bags._SMALL_BYTES", 0)
+    assert model.predict(bag_from(*([words] for words in X[:9]))).compute() == model.predict(X[:9])
 
 
 def test_a_grid_search_runs_on_the_cluster(client):

@@ -29,7 +29,7 @@ def bag_of_files(folder, X, y):
     paths = [str(folder / f"{half}.txt") for half in range(2)]
     for half, path in enumerate(paths):
         part = slice(half * len(X) // 2, (half + 1) * len(X) // 2)
-        write_conll(path, X[part], y[part])
+        write_conll(X[part], y[part], path)
 
     def read(paths):
         with open(folder / "reads.log", "a") as log:
@@ -56,8 +56,8 @@ def test_a_killed_worker_changes_nothing(client, tmp_path, monkeypatch):
     X, y = load_sample()
     X, y = X * 2 + [["Zyx", "sings"]], y * 2 + [["B-BAND", "O"]]  # enough for single precision at first
     at_third_iteration(monkeypatch, partial(kill_worker, client, 0))
-    shared = DaskCRF(vectorizer=VECTORIZER, tol=1e-8).fit(bag_of_files(tmp_path, X, y))
-    single = make_pipeline(VECTORIZER, CRF(tol=1e-8)).fit(X, y)
+    shared = DaskCRF(vectorizer=VECTORIZER, c2=10, tol=1e-8).fit(bag_of_files(tmp_path, X, y))
+    single = make_pipeline(VECTORIZER, CRF(c2=10, tol=1e-8)).fit(X, y)
     assert shared.loss_curve_[-1] == pytest.approx(single[-1].loss_curve_[-1], rel=1e-6)
     assert shared.predict(X) == single.predict(X)
     readers = (tmp_path / "reads.log").read_text().split()

@@ -20,7 +20,7 @@ def main(folder):
     X, y = load_sample()
     paths = [str(folder / f"part{i}.txt") for i in range(5)]
     for i, path in enumerate(paths):
-        write_conll(path, X[i::5], y[i::5])
+        write_conll(X[i::5], y[i::5], path)
     train = db.from_sequence(paths[:4], partition_size=1).map(iter_conll).flatten()
     test = db.from_sequence(paths[4:]).map(iter_conll).flatten()
 

@@ -121,7 +121,7 @@ class DaskCRF(CRF):
         loss, weights = problem.loss, problem.weights
         start = loss.starting_weights(self.c1, self.c2) if weights is None else weights
         with Threads(count_threads(self.n_jobs)) as threads:
-            trainer = LBFGS(loss, start, self.c1, self.c2, self.tol, threads)
+            trainer = LBFGS(loss, start, self.c1, self.c2, self.tol or 0.0, threads)
             self._run(trainer, problem.model, problem if self.early_stopping else None)
         self.vectorizer_ = problem.vectorizer
 

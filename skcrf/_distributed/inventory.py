@@ -55,7 +55,11 @@ class Inventory(NamedTuple):
     @classmethod
     def of(cls, matrix: SequenceMatrix, where: str) -> "Inventory":
         space, edge = matrix._space, None if matrix._edge is None else matrix._edge.indices
-        tallies = Tally.of(space.sparse, matrix._sparse.indices), Tally.of(space.dense), Tally.of(space.edge, edge)
+        tallies = (
+            Tally.of(space.sparse, matrix._sparse.indices),
+            Tally.of(space.dense),
+            Tally.of(space.edge, edge),
+        )
         return cls(*tallies, _shapes(space, where))
 
     @classmethod
@@ -76,7 +80,9 @@ class Inventory(NamedTuple):
         )
 
     def space(self, min_count: int) -> FeatureSpace:
-        return FeatureSpace(self.sparse.frequent(min_count), self.dense.columns, self.edge.frequent(min_count))
+        return FeatureSpace(
+            self.sparse.frequent(min_count), self.dense.columns, self.edge.frequent(min_count)
+        )
 
 
 def _shapes(space: FeatureSpace, where: str) -> dict[str, tuple[int, str]]:

@@ -109,7 +109,9 @@ def _in_space(matrix: SequenceMatrix, space: FeatureSpace) -> SequenceMatrix:
     edge = Rows.empty(matrix.n_tokens)
     if matrix._edge is not None:
         edge = matrix._edge.renumber(own.edge.positions_in(space.edge))
-    dense = np.zeros((matrix.n_tokens, space.dense.width), np.float32 if matrix._dense is None else matrix._dense.dtype)
+    dense = np.zeros(
+        (matrix.n_tokens, space.dense.width), np.float32 if matrix._dense is None else matrix._dense.dtype
+    )
     if matrix._dense is not None:
         dense[:, own.dense.positions_in(space.dense)] = matrix._dense
     return SequenceMatrix._of(matrix._offsets, space, sparse, dense, edge)

@@ -26,7 +26,9 @@ def over_bags(method: Callable[..., Any]) -> Any:
         call.apply_defaults()
         options = dict(list(call.arguments.items())[2:])
         if options.get("allowed") is not None:
-            raise ValueError("allowed= cannot go with a bag. Call the method on lists, in Bag.map_partitions.")
+            raise ValueError(
+                "allowed= cannot go with a bag. Call the method on lists, in Bag.map_partitions."
+            )
         method(*call.args, **call.kwargs)  # a wrong option or an unfitted model fails now, not in compute
         if "random_state" in options:
             options["random_state"] = check_random_state(options["random_state"]).randint(2**31 - 1)

@@ -53,10 +53,14 @@ def set_up(bag: Any, crf: CRF, vectorizer: Any, earlier: ChainModel | None) -> S
     threads = cluster.threads()
     shares = _deal(cluster, partitions, summaries, threads, (crf, space, labels))
     del partitions  # so that Dask frees them
-    survey = cluster.reduce(Survey.merge, [cluster.run(Share.survey, s, on=home) for home, s in shares.items()])
+    survey = cluster.reduce(
+        Survey.merge, [cluster.run(Share.survey, s, on=home) for home, s in shares.items()]
+    )
     support, totals, holds_out = survey.result()
     if crf.early_stopping and not holds_out:
-        raise ValueError("early_stopping holds whole sequences out, so a worker needs at least two with tokens.")
+        raise ValueError(
+            "early_stopping holds whole sequences out, so a worker needs at least two with tokens."
+        )
 
     if earlier:
         carried = earlier.relabelling(space, labels).apply(earlier.weights)
@@ -66,14 +70,18 @@ def set_up(bag: Any, crf: CRF, vectorizer: Any, earlier: ChainModel | None) -> S
     support = support._replace(transitions=transitions & (barriers == 0))
     check_memory(BYTES_PER_WEIGHT * support.size, f"training {support.size:,} weights")
 
-    shared = cluster.send((class_weights(crf.class_weight, labels, totals, labels_are_final=True), barriers, support))
+    shared = cluster.send(
+        (class_weights(crf.class_weight, labels, totals, labels_are_final=True), barriers, support)
+    )
     shards = [
         cluster.run(Shard, share, shared, _count_threads(crf.n_jobs, threads[home]), on=home)
         for home, share in shares.items()
     ]
     loss = ShardedLoss(Tree(cluster, shards, list(shares)))
     weights = support.flatten(carried) if earlier else None
-    return ShardedProblem(loss, _fitted(vectorizer, summaries, space), space, labels, barriers, support, weights)
+    return ShardedProblem(
+        loss, _fitted(vectorizer, summaries, space), space, labels, barriers, support, weights
+    )
 
 
 def _read(cluster: Cluster, bag: Any, vectorizer: Any) -> tuple[list[Any], list[Summary]]:
@@ -83,7 +91,9 @@ def _read(cluster: Cluster, bag: Any, vectorizer: Any) -> tuple[list[Any], list[
     summaries = client.gather(client.map(attrgetter("summary"), partitions, key="summary", pure=False))
     if not any(summary.n_tokens for summary in summaries):
         has_tokens = any(summary.has_features for summary in summaries)
-        raise ValueError("There are no tokens to fit on" + (" with a positive weight." if has_tokens else "."))
+        raise ValueError(
+            "There are no tokens to fit on" + (" with a positive weight." if has_tokens else ".")
+        )
     kept = [index for index, summary in enumerate(summaries) if summary.has_features]
     columns = summaries[kept[0]].columns
     if any(summaries[index].columns != columns for index in kept):
@@ -93,7 +103,11 @@ def _read(cluster: Cluster, bag: Any, vectorizer: Any) -> tuple[list[Any], list[
 
 
 def _catalogue(
-    cluster: Cluster, partitions: list[Any], summaries: list[Summary], vectorizer: Any, earlier: ChainModel | None
+    cluster: Cluster,
+    partitions: list[Any],
+    summaries: list[Summary],
+    vectorizer: Any,
+    earlier: ChainModel | None,
 ) -> tuple[FeatureSpace, Labels]:
     """The features and labels that one machine would find, in the same order."""
     known = earlier.labels.values if earlier else []
@@ -125,7 +139,9 @@ def _deal(
         if own := np.flatnonzero(owners == owner).tolist():
             seed = random.randint(2**31 - 1) if shared[0].early_stopping else 0
             expected = cluster.send([summaries[index] for index in own], on=home)
-            shares[home] = cluster.run(make_share, sent, seed, expected, *(partitions[i] for i in own), on=home)
+            shares[home] = cluster.run(
+                make_share, sent, seed, expected, *(partitions[i] for i in own), on=home
+            )
     return shares
 
 

@@ -46,7 +46,9 @@ class Share:
     held_out: Labelled | None
 
     def survey(self) -> Survey:
-        return Survey(self.crf._observed_support(self.data), label_totals(self.data), self.held_out is not None)
+        return Survey(
+            self.crf._observed_support(self.data), label_totals(self.data), self.held_out is not None
+        )
 
     def __sizeof__(self) -> int:
         return size_of(self.data.matrix)

@@ -1,14 +1,17 @@
 """Each kind of object that a file can hold. To add one, give it a line in KINDS and a fixture."""
 
+import copy
 import inspect
 import re
 import warnings
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
+from sklearn.base import clone
 from sklearn.pipeline import FeatureUnion, Pipeline
 from sklearn.utils.validation import check_is_fitted
 
+from .._distributed.estimator import DaskCRF
 from .._estimators.crf import CRF
 from .._estimators.crf_cv import CRFCV
 from .._estimators.hmm import HMM
@@ -124,6 +127,21 @@ def _read_settings(cls: type, entry: Entry, reader: Reader) -> Any:
     return model
 
 
+def _write_dask_crf(model: DaskCRF, writer: Writer) -> Entry:
+    """The fitted vectorizer also stands for the parameter that it was cloned from."""
+    bare = copy.copy(model)
+    bare.vectorizer = bare.vectorizer_ = None
+    return {**_write_estimator(bare, writer), "vectorizer": write_object(model.vectorizer_, writer)}
+
+
+def _read_dask_crf(cls: type, entry: Entry, reader: Reader) -> Any:
+    model, fitted = _read_estimator(cls, entry, reader), read_object(entry["vectorizer"], reader)
+    if not (fitted is None or isinstance(fitted, (DictSequenceVectorizer, TemplateVectorizer))):
+        raise ValueError("a DaskCRF has no proper vectorizer")
+    model.vectorizer, model.vectorizer_ = fitted and clone(fitted), fitted
+    return model
+
+
 def _write_dict_vectorizer(model: DictSequenceVectorizer, writer: Writer) -> Entry:
     check_is_fitted(model)
     return {"parameters": _write_all(model.get_params(), writer), "features": writer.space(model._space)}
@@ -232,6 +250,7 @@ def _container(cls: type, members: str, *parameters: str) -> Kind:
 KINDS = {
     "CRF": Kind(CRF),
     "CRFCV": Kind(CRFCV),
+    "DaskCRF": Kind(DaskCRF, _write_dask_crf, _read_dask_crf),
     "HMM": Kind(HMM, _write_hmm, _read_hmm),
     "StructuredPerceptron": Kind(StructuredPerceptron),
     "StructuredSVM": Kind(StructuredSVM),

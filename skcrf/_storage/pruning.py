@@ -15,6 +15,7 @@ from .._features.base import SequenceVectorizer
 from .._pipelines import steps_of, without_search
 from .._rows import Rows, offsets_of
 from .._space import Columns, FeatureSpace
+from .._wrapped import own_vectorizer
 
 Mask = NDArray[np.bool_]
 
@@ -74,5 +75,7 @@ def _changed(model: Any, changes: Iterator[dict[str, Any]]) -> Any:
         members = "steps" if isinstance(model, Pipeline) else "transformer_list"
         setattr(model, members, [(name, _changed(step, changes)) for name, step in getattr(model, members)])
     elif isinstance(model, (SequenceVectorizer, ChainEstimator)):
+        for vectorizer in own_vectorizer(model):
+            vars(model)["vectorizer_"] = _changed(vectorizer, changes)
         model.__dict__.update(next(changes))
     return model

@@ -1,8 +1,8 @@
 """DaskCRF on the CoNLL-2000 chunking data, with one-thread worker processes on this machine.
 
-    python tests/benchmarks/cluster.py DATA objective   against CRF; also with a worker killed in mid-fit
-    python tests/benchmarks/cluster.py DATA speed       one worker against two, on ten copies
-    python tests/benchmarks/cluster.py DATA overhead    an iteration when there is almost nothing to compute
+python tests/benchmarks/cluster.py DATA objective   against CRF; also with a worker killed in mid-fit
+python tests/benchmarks/cluster.py DATA speed       one worker against two, on ten copies
+python tests/benchmarks/cluster.py DATA overhead    an iteration when there is almost nothing to compute
 """
 
 import os
@@ -46,22 +46,27 @@ def fit(bag, after_iteration=lambda n: None, **parameters):
             after_iteration(len(ends))
 
     start = time.perf_counter()
-    return Watched(vectorizer=VECTORIZER, **parameters).fit(bag), np.array(ends)
+    return Watched(vectorizer=VECTORIZER, c2=1, **parameters).fit(bag), np.array(ends)
 
 
 def objective(path):
     X, y = read_conll(path)
-    single = CRF(tol=1e-8).fit(VECTORIZER.fit_transform([*X, LONE[0]]), [*y, LONE[1]])
+    single = CRF(c2=1, tol=1e-8).fit(VECTORIZER.fit_transform([*X, LONE[0]]), [*y, LONE[1]])
     best = single.loss_curve_[-1]
     print(f"one machine: {best:.6f} after {single.n_iter_} iterations", flush=True)
     quarters = db.range(4, npartitions=4).map(lambda i: islice(iter_conll(path), i * 2234, (i + 1) * 2234))
     bag = db.concat([quarters.flatten(), db.from_sequence([LONE])])
     with workers(2) as client:
         worker = psutil.Process(min(client.run(os.getpid).values()))
-        for name, hook in ("two workers", lambda n: None), ("one killed", lambda n: n == 20 and worker.kill()):
+        for name, hook in (
+            ("two workers", lambda n: None),
+            ("one killed", lambda n: n == 20 and worker.kill()),
+        ):
             model, _ = fit(bag, hook, tol=1e-8)
             value = model.loss_curve_[-1]
-            print(f"{name}: {value:.6f} after {model.n_iter_}, off by {abs(value / best - 1):.0e}", flush=True)
+            print(
+                f"{name}: {value:.6f} after {model.n_iter_}, off by {abs(value / best - 1):.0e}", flush=True
+            )
 
 
 def speed(path):
@@ -71,7 +76,11 @@ def speed(path):
         with workers(count):
             model, ends = fit(bag, max_iter=12)
         seconds.append([ends[0], np.diff(ends).mean(), ends[-1]])
-        print("{} worker(s): set-up and first iteration {:.1f} s, then {:.3f} s each; {:.1f} s".format(count, *seconds[-1]))
+        print(
+            "{} worker(s): set-up and first iteration {:.1f} s, then {:.3f} s each; {:.1f} s".format(
+                count, *seconds[-1]
+            )
+        )
     print("ratios: {:.2f}, {:.2f}, {:.2f}".format(*np.divide(*seconds)), f"({model.n_weights_:,} weights)")
 
 
@@ -85,4 +94,6 @@ def overhead(path):
 if __name__ == "__main__":
     warnings.simplefilter("ignore", ConvergenceWarning)
     for name in sys.argv[2:]:
-        {"objective": objective, "speed": speed, "overhead": overhead}[name](str(Path(sys.argv[1], "conll2000/train.txt")))
+        {"objective": objective, "speed": speed, "overhead": overhead}[name](
+            str(Path(sys.argv[1], "conll2000/train.txt"))
+        )

@@ -33,7 +33,9 @@ def write_corpus(source, path, n_tokens):
             # This many new words keep the vocabulary at its first size times the root of the copies.
             share = (copy + 1) ** 0.5 - copy**0.5 if copy else 0
             spelt = {word: word for word in counts}
-            for word in sorted(counts, key=lambda word: counts[word] * draw.random())[: round(share * len(counts))]:
+            for word in sorted(counts, key=lambda word: counts[word] * draw.random())[
+                : round(share * len(counts))
+            ]:
                 spelt[word] = word[0] + "".join(draw.choices("abcdefghilmnoprstu", k=3)) + word[1:]
             words.update(spelt.values())
             # Shuffling words among those with the same tag makes new n-grams, as new text would.
@@ -49,7 +51,9 @@ def write_corpus(source, path, n_tokens):
 
 
 def peak():
-    line = next(line for line in Path("/proc/self/status").read_text().splitlines() if line.startswith("VmHWM"))
+    line = next(
+        line for line in Path("/proc/self/status").read_text().splitlines() if line.startswith("VmHWM")
+    )
     return f"{int(line.split()[1]) * 1024 / 1e9:.2f} GB"
 
 
