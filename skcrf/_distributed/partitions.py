@@ -80,7 +80,7 @@ def _checksum(matrix: SequenceMatrix, *arrays: Any) -> int:
     names = matrix._space.sparse.names
     checksum = int(names.to_arrays()[0].sum(dtype=np.uint32)) if names else 0
     for array in matrix._offsets, matrix._sparse.indptr, *arrays:
-        checksum = zlib.crc32(array, checksum)
+        checksum = zlib.crc32(array.data, checksum)
     return checksum
 
 

@@ -76,6 +76,6 @@ def _changed(model: Any, changes: Iterator[dict[str, Any]]) -> Any:
         setattr(model, members, [(name, _changed(step, changes)) for name, step in getattr(model, members)])
     elif isinstance(model, (SequenceVectorizer, ChainEstimator)):
         for vectorizer in own_vectorizer(model):
-            vars(model)["vectorizer_"] = _changed(vectorizer, changes)
+            model.__dict__.update(vectorizer_=_changed(vectorizer, changes))
         model.__dict__.update(next(changes))
     return model

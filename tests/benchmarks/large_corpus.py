@@ -1,6 +1,7 @@
 """Peak memory of training on, tagging, and learning online from a file of ten million tokens.
 
     python tests/benchmarks/large_corpus.py DATA [PRESET] [TOKENS]
+    python tests/benchmarks/large_corpus.py offsets      tag a matrix of more than 2**31 entries
 
 The file repeats CoNLL-2000's training set. In each copy, words are respelt at random, the rarer the
 likelier, so that the vocabulary grows about as the square root of the length (Heaps' law). Each stage
@@ -17,10 +18,12 @@ from collections import Counter
 from itertools import islice
 from pathlib import Path
 
+import numpy as np
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.pipeline import make_pipeline
 
 import skcrf
+from skcrf._rows import Rows
 from skcrf.datasets import iter_conll, read_conll
 
 
@@ -88,6 +91,17 @@ def online(path, preset):
     in_batches("online", path, lambda X, y: model.partial_fit(vectorizer.transform(X), y))
 
 
+def offsets():
+    """Nearly all entries are in column 0, and so in pages of zeros that take no memory."""
+    small = skcrf.DictSequenceVectorizer().fit_transform([[["a"]], [["b"]]])
+    model = skcrf.CRF().fit(small, [["A"], ["B"]])
+    n_tokens, width = 2**15 + 2, 2**16
+    rows = Rows(np.arange(n_tokens + 1) * width, np.zeros(n_tokens * width, dtype=np.int32))
+    rows.indices[-width:] = 1
+    labels = model.predict(skcrf.SequenceMatrix._of(np.arange(n_tokens + 1), small._space, rows))
+    print(f"{len(rows.indices):,} entries; right:", labels == [["A"]] * (n_tokens - 1) + [["B"]])
+
+
 def main(data, preset="chunk", n_tokens=10**7):
     with tempfile.TemporaryDirectory() as folder:
         path = Path(folder, "corpus.txt")
@@ -103,4 +117,4 @@ def main(data, preset="chunk", n_tokens=10**7):
 
 
 if __name__ == "__main__":
-    main(*sys.argv[1:])
+    offsets() if sys.argv[1:] == ["offsets"] else main(*sys.argv[1:])
