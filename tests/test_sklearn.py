@@ -52,7 +52,7 @@ def any_tagger(learner):
 
 
 def tagger(**options):
-    return make_pipeline(TemplateVectorizer(TEMPLATES), CRF(c2=1), **options)
+    return make_pipeline(TemplateVectorizer(TEMPLATES), CRF(c2=0.1), **options)
 
 
 def take(items, indices):
