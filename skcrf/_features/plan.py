@@ -77,7 +77,7 @@ class Plan:
 
 
 _ON_TEXT: dict[str, Callable[[str], Any]] = {
-    **{name: getattr(str, name) for name in ("lower", "upper", *syntax.TESTS) if hasattr(str, name)},
+    **{name: getattr(str, name) for name in ("upper", *syntax.TESTS) if hasattr(str, name)},
     "ispunct": is_punctuation,
     "length": lambda text: str(len(text)),
 }

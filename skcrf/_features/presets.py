@@ -1,6 +1,11 @@
-"""Named lists of templates. They hold nothing that is peculiar to one language or corpus."""
+"""Named lists of templates. They hold nothing that is peculiar to one language or corpus.
 
-_WORDS = [
+Tune them on dev splits only, with tests/benchmarks/presets.py.
+"""
+
+_WORD_PAIRS = ["word[-1].lower|word[0].lower", "word[0].lower|word[1].lower"]
+
+_DEFAULT = [
     "bias",
     "word[0]",
     "word[-2..2].lower",
@@ -9,9 +14,46 @@ _WORDS = [
     "word[-1..1].short_shape",
 ]
 
-PRESETS: dict[str, list[str]] = {
-    "default": _WORDS,
-    "pos": _WORDS,
-    "ner": _WORDS,
-    "chunk": [*_WORDS, "pos[-2..2]", "pos[-1]|pos[0]", "pos[0]|pos[1]"],
-}
+_POS = [
+    *_DEFAULT,
+    *_WORD_PAIRS,
+    "word[0].lower.squeeze",
+    "word[0].lower.prefix(5)",
+    "word[0].lower.suffix(5)",
+    "word[0].lower.ngrams(4..5)",
+    "word[-1,1].lower.suffix(3)",
+    "word[0].shape",
+    "first|word[0].short_shape",
+    "remaining(3)|word[0].short_shape",
+]
+
+_NER = [
+    *_DEFAULT,
+    *_WORD_PAIRS,
+    "word[-4..-1].lower.nopad.bag",
+    "word[1..4].lower.nopad.bag",
+    "word[-1,1].lower.suffix(3)",
+    "word[0].shape",
+    "word[-2,2].short_shape",
+    "word[-1].short_shape|word[0].short_shape",
+    "word[0].short_shape|word[1].short_shape",
+    "word[-1].short_shape|word[0].short_shape|word[1].short_shape",
+    "word[-1].lower|word[0].short_shape",
+    "word[0].short_shape|word[1].lower",
+]
+
+_CHUNK = [
+    "bias",
+    "word[-2..2].lower",
+    *_WORD_PAIRS,
+    "word[0].lower.suffix(2..3)",
+    "word[0].short_shape",
+    "pos[-2..2]",
+    *(f"pos[{i}]|pos[{i + 1}]" for i in range(-2, 2)),
+    *(f"pos[{i}]|pos[{i + 1}]|pos[{i + 2}]" for i in range(-2, 1)),
+    "word[-1].lower|pos[-1..0]",
+    "word[0].lower|pos[-1..1]",
+    "word[1].lower|pos[0..1]",
+]
+
+PRESETS: dict[str, list[str]] = {"default": _DEFAULT, "pos": _POS, "ner": _NER, "chunk": _CHUNK}

@@ -226,13 +226,21 @@ cdef class Source:
         cdef int32_t* record = <int32_t*> self.records.data + word * self.width
         cdef list results = self.results
         cdef Py_ssize_t i
+        cdef int32_t value
         PyErr_CheckSignals()
         results[0] = cell
         for i in range(len(self.steps)):
             results[i + 1] = (<Step> self.steps[i]).run(results[<Py_ssize_t> self.parents[i]])
+        previous, value = None, ABSENT
         for i in range(self.width):
             node = self.encoded_nodes[i]
-            record[i] = UNKNOWN if node is None else self.values.add(results[<Py_ssize_t> node], self.native)
+            if node is None:
+                record[i] = UNKNOWN
+                continue
+            result = results[<Py_ssize_t> node]
+            if result is not previous:  # the longer affixes of a short word are the word itself
+                previous, value = result, self.values.add(result, self.native)
+            record[i] = value
         for node, by_word in self.kept.items():
             (<list> by_word)[word] = results[node]
         return 0

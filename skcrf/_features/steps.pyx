@@ -19,9 +19,10 @@ cdef extern from "Python.h":
     object PyUnicode_Substring(object text, Py_ssize_t start, Py_ssize_t stop)
 
 cdef enum:
-    PREFIX, SUFFIX, NGRAMS, SHAPE, SHORT_SHAPE, SQUEEZE, MASK_DIGITS, NOPAD, ON_TEXT, ON_ANYTHING
+    LOWER, PREFIX, SUFFIX, NGRAMS, SHAPE, SHORT_SHAPE, SQUEEZE, MASK_DIGITS, NOPAD, ON_TEXT, ON_ANYTHING
 
 cdef dict OPERATIONS = {
+    "lower": LOWER,
     "prefix": PREFIX,
     "suffix": SUFFIX,
     "ngrams": NGRAMS,
@@ -75,6 +76,8 @@ cdef class Step:
         cdef Py_ssize_t i, length = len(text)
         if self.operation >= ON_TEXT:
             return lasting(self.function(text))
+        if self.operation == LOWER:
+            return text if is_plainly_lower(text) else text.lower()
         if self.operation == PREFIX:
             return PyUnicode_Substring(text, 0, min(self.size, length))
         if self.operation == SUFFIX:
@@ -147,6 +150,14 @@ cdef tuple distinct_strings(values):
             value = str.__str__(value)
         found[value] = None
     return tuple(found)
+
+
+cdef inline bint is_plainly_lower(str text) noexcept:
+    cdef Py_UCS4 character
+    for character in text:
+        if "A" <= character <= "Z" or <unsigned int> character >= 128:
+            return False
+    return True
 
 
 cdef str rewritten(str text, int operation):
