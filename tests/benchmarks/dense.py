@@ -1,0 +1,104 @@
+"""CRF.fit on dense values against sklearn-crfsuite, given the same numbers as dicts. Linux only.
+
+python tests/benchmarks/dense.py [--sentences 550] [--width 300]
+
+The labels are those of CoNLL-2002. A token's values are a random vector for its word, a weak one for its
+label, and noise. Each fit runs in a process of its own, on one thread, to its own default convergence.
+Memory is the peak that fit adds to the process, which already holds the input. skcrf gets float32 values in
+two forms: an array for each sequence, which fit joins into one, and a SequenceMatrix, which it does not copy.
+"""
+
+import argparse
+import ctypes
+import json
+import re
+import subprocess
+import sys
+import time
+from pathlib import Path
+
+import numpy as np
+import sklearn_crfsuite
+from threadpoolctl import threadpool_limits
+
+from skcrf import CRF, SequenceMatrix
+from skcrf.datasets import fetch_conll2002
+
+N_HELD_OUT = 200
+FORMS = "sklearn-crfsuite", "list-of-arrays", "SequenceMatrix"
+
+
+def make_data(n_sentences, width):
+    words, y = (part[: n_sentences + N_HELD_OUT] for part in fetch_conll2002(columns=0))
+    random = np.random.default_rng(0)
+    by_word, by_label = (
+        {item: random.normal(size=width) for item in sorted(set().union(*part))} for part in (words, y)
+    )
+    X = [
+        0.3
+        * np.array(
+            [by_word[w] + 0.2 * by_label[t] + random.normal(size=width) for w, t in zip(*pair, strict=True)]
+        )
+        for pair in zip(words, y, strict=True)
+    ]
+    return [table.astype(np.float32) for table in X], y
+
+
+def megabytes(field):
+    return int(re.search(rf"{field}:\s+(\d+)", Path("/proc/self/status").read_text())[1]) / 1024
+
+
+def in_form(X, form):
+    if form == "SequenceMatrix":
+        return SequenceMatrix.from_arrays(np.vstack(X), [len(table) for table in X])
+    if form == "sklearn-crfsuite":
+        names = [f"x{column}" for column in range(X[0].shape[1])]
+        return [[dict(zip(names, row, strict=True)) for row in table.tolist()] for table in X]
+    return X
+
+
+def measure(form, n_sentences, width):
+    X, y = make_data(n_sentences, width)
+    train, is_peer = in_form(X[:n_sentences], form), form == "sklearn-crfsuite"
+    if is_peer:
+        model = sklearn_crfsuite.CRF(c2=1, min_freq=-1e9, all_possible_transitions=True)
+    else:
+        model = CRF(c2=1, fit_boundaries=False)
+    with threadpool_limits(1):
+        ctypes.CDLL(None).malloc_trim(0)  # so that fit cannot hide in memory that was freed before it
+        Path("/proc/self/clear_refs").write_text("5")  # resets the peak
+        before, began = megabytes("VmRSS"), time.perf_counter()
+        model.fit(train, y[:n_sentences])
+        seconds, memory = time.perf_counter() - began, megabytes("VmHWM") - before
+    losses = [step["loss"] for step in model.training_log_.iterations] if is_peer else model.loss_curve_
+    return {
+        "tokens": sum(map(len, y[:n_sentences])),
+        "seconds": seconds,
+        "MB": memory,
+        "iterations": len(losses),
+        "objective": losses[-1],
+        "accuracy": model.score(in_form(X[n_sentences:], form), y[n_sentences:]),
+    }
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--sentences", type=int, default=550)
+    parser.add_argument("--width", type=int, default=300)
+    parser.add_argument("--only", choices=FORMS, help="measure one, and print JSON")
+    arguments = parser.parse_args()
+    if arguments.only:
+        print(json.dumps(measure(arguments.only, arguments.sentences, arguments.width)))
+        return
+    peer = None
+    for form in FORMS:
+        result = json.loads(subprocess.check_output([sys.executable, *sys.argv, "--only", form]))
+        print(f"{form}:", ", ".join(f"{name} {value:.6g}" for name, value in result.items()))
+        if peer:
+            speed, memory = peer["seconds"] / result["seconds"], result["MB"] / peer["MB"]
+            print(f"  {speed:.1f}x as fast, in {memory:.2f} of the memory")
+        peer = peer or result
+
+
+if __name__ == "__main__":
+    main()
