@@ -109,8 +109,8 @@ class Chains:
         parts = self._map(lambda decoder, tokens: decoder.path_scores(labels[tokens]))
         return self._checked(np.concatenate(parts), may_be_pathless=True)
 
-    def nbest(self, wanted: int) -> list[tuple[NDArray[np.int32], Floats]]:
-        """For each sequence its best paths, as the rows of an array, and their scores."""
+    def nbest(self, wanted: int) -> tuple[list[NDArray[np.int32]], Floats]:
+        """For each sequence its best paths, as the rows of an array, and a padded row of their scores."""
         longest = int(np.diff(self.offsets).max(initial=0))
         wanted = min(int(wanted), self.n_labels ** min(longest, 64))
         if wanted > MOST_PATHS:
@@ -122,12 +122,9 @@ class Chains:
         labels, scores, counts = map(np.concatenate, zip(*parts, strict=True))
         self._checked(scores[:, 0])
         runs = zip(
-            self.offsets.tolist(), np.diff(self.offsets).tolist(), counts.tolist(), scores, strict=False
+            (self.offsets * wanted).tolist(), np.diff(self.offsets).tolist(), counts.tolist(), strict=False
         )
-        return [
-            (labels[start * wanted : start * wanted + count * length].reshape(count, length), ranked[:count])
-            for start, length, count, ranked in runs
-        ]
+        return [labels[start : start + count * n].reshape(count, n) for start, n, count in runs], scores
 
     def sample(self, n_draws: int, random: np.random.RandomState) -> NDArray[np.int32]:
         """Exact draws of shape (n_draws, n_tokens)."""

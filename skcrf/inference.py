@@ -164,7 +164,8 @@ def nbest(
     """
     check_number("n", n, 1, integer=True)
     batch = read_batch(scores, transitions, start, end, mask, lengths, n_jobs)
-    return batch.answer(list(map(Path, paths, totals.tolist())) for paths, totals in batch.chains.nbest(n))
+    paths, totals = batch.chains.nbest(n)
+    return batch.answer(list(map(Path, *ranked)) for ranked in zip(paths, totals.tolist(), strict=True))
 
 
 @_with_chain_parameters

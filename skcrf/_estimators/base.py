@@ -66,13 +66,11 @@ class ChainEstimator(BaseEstimator):
         """
         check_number("n", n, 1, integer=True)
         chains = self._chains(X, allowed)
-        labels = self._model.labels
-        return SequenceList(
-            list(zip(labels.decode_rows(paths), (scores - baseline).tolist(), strict=True))
-            for (paths, scores), baseline in zip(
-                chains.nbest(n), self._baselines(chains).tolist(), strict=True
-            )
+        paths, scores = chains.nbest(n)
+        rows = zip(
+            map(self._model.labels.decode_rows, paths), self._shown(scores, chains).tolist(), strict=True
         )
+        return SequenceList(list(zip(labels, ranked, strict=False)) for labels, ranked in rows)
 
     def predict_spans(self, X: Any, *, allowed: Any = None) -> list[list[Span]]:
         """The spans that the labels of `predict` mark, read by conlleval's rules.
@@ -198,9 +196,9 @@ class ChainEstimator(BaseEstimator):
     def _decode(self, chains: Chains) -> NDArray[np.int32]:
         return chains.viterbi()[0]
 
-    def _baselines(self, chains: Chains) -> Floats:
-        """What to subtract from each sequence's path scores before showing them."""
-        return np.zeros(len(chains.matrix))
+    def _shown(self, scores: Floats, chains: Chains) -> Floats:
+        """Path scores, with a row per sequence, as users see them."""
+        return scores
 
     def __dir__(self) -> list[str]:
         # scikit-learn reads every listed attribute to show a model in a notebook.

@@ -78,5 +78,5 @@ class ProbabilisticChain(ChainEstimator):
         check_option("decoder", self.decoder, DECODERS)
         return chains.viterbi()[0] if self.decoder == "viterbi" else chains.best_by_marginals()
 
-    def _baselines(self, chains: Chains) -> Floats:
-        return chains.log_z()
+    def _shown(self, scores: Floats, chains: Chains) -> Floats:
+        return np.minimum(scores - chains.log_z()[:, None], 0)

@@ -73,7 +73,7 @@ class _Explainer:
             steps = steps + (edges[1:] @ self.edge).toarray().reshape(steps.shape)
         left = _sweep(scores, steps, self.start, path)
         right = _sweep(scores[::-1], steps[::-1].transpose(0, 2, 1), self.end, path[::-1])
-        right = _Side(*(table[::-1] for table in right))
+        right = _Side(right.totals[::-1], right.neighbours[::-1], right.beyond[::-1])
 
         tokens, best = np.arange(len(path)), left.totals + scores + right.totals
         own = best[tokens, path]
@@ -92,9 +92,9 @@ class _Explainer:
                 self.labels[label],
                 None if rival == label else self.labels[rival],
                 margin,
-                _merged([*(("feature", *part) for part in own_features), *before, *after]),
+                _merged([*(("feature", name, value) for name, value in weighed), *before, *after]),
             )
-            for (label, rival), margin, (own_features, before, after) in zip(
+            for (label, rival), margin, (weighed, before, after) in zip(
                 pairs.tolist(), margins.tolist(), parts, strict=True
             )
         )
