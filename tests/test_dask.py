@@ -137,6 +137,16 @@ def test_fits_repeat_exactly_and_warm_start_goes_on():
     assert first.loss_curve_ == pytest.approx(single.loss_curve_, rel=1e-2)
 
 
+def test_a_fit_goes_on_from_its_checkpoint(tmp_path):
+    model = DaskCRF(max_iter=2, tol=None, checkpoint=tmp_path / "checkpoint")
+    first = model.fit(bag_of(DICTS, y)).loss_curve_
+    resumed = model.set_params(max_iter=3).fit(bag_of(DICTS, y, n=3)).loss_curve_
+    assert resumed[:2] == first
+    assert resumed[2] < first[1]
+    with pytest.raises(ValueError, match="other data"):
+        model.fit(bag_of(DICTS[1:], y[1:]))
+
+
 def test_early_stopping_scores_held_out_sequences():
     # No feature occurs twice, so only sequences that were trained on could be labelled well.
     draw = random.Random(0)

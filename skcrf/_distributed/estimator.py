@@ -3,6 +3,8 @@
 import inspect
 from typing import Any
 
+from sklearn.base import clone
+
 from .._estimators.crf import CRF
 from .._features.dicts import DictSequenceVectorizer
 from .._features.templates import TemplateVectorizer
@@ -76,7 +78,7 @@ class DaskCRF(CRF):
         _refuse_beside_bag(y, sample_weight)
         earlier = self._model if self.warm_start and self.__sklearn_is_fitted__() else None
         crf = CRF(**{name: getattr(self, name) for name in inspect.signature(CRF).parameters})
-        self._train(set_up(X, crf, self.vectorizer, earlier))
+        self._train(set_up(X, crf, self.vectorizer and clone(self.vectorizer), earlier))
         return self
 
     predict = over_bags(CRF.predict)

@@ -44,7 +44,7 @@ class ShardedProblem(NamedTuple):
 
 
 def set_up(bag: Any, crf: CRF, vectorizer: Any, earlier: ChainModel | None) -> ShardedProblem:
-    """`crf` is not fitted: it carries the parameters to the workers."""
+    """`crf` is not fitted: it carries the parameters to the workers. `vectorizer` ends up fitted."""
     cluster = Cluster()
     partitions, summaries = _read(cluster, bag, vectorizer)
     space, labels = _catalogue(cluster, partitions, summaries, vectorizer, earlier)
@@ -152,11 +152,8 @@ def _count_threads(n_jobs: int | None, available: int) -> int:
 
 
 def _fitted(vectorizer: Any, summaries: list[Summary], space: FeatureSpace) -> Any:
-    if vectorizer is None:
-        return None
-    fitted = clone(vectorizer)
-    if isinstance(fitted, TemplateVectorizer):
-        fitted._set_fitted(Plan(fitted._parameters()._replace(columns=summaries[0].columns)), space)
-    else:
-        fitted._space = space
-    return fitted
+    if isinstance(vectorizer, TemplateVectorizer):
+        vectorizer._set_fitted(Plan(vectorizer._parameters()._replace(columns=summaries[0].columns)), space)
+    elif vectorizer is not None:
+        vectorizer._space = space
+    return vectorizer

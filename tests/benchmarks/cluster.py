@@ -75,6 +75,7 @@ def speed(path):
     for count in 1, 2:
         with workers(count):
             model, ends = fit(bag, max_iter=12)
+        print("iterations, s:", np.diff(ends).round(2))
         seconds.append([ends[0], np.diff(ends).mean(), ends[-1]])
         print(
             "{} worker(s): set-up and first iteration {:.1f} s, then {:.3f} s each; {:.1f} s".format(
