@@ -82,19 +82,18 @@ class Expectation:
         self.features = Rows(np.arange(len(corpus.ids) + 1, dtype=np.int64), corpus.ids)
         masks = corpus.targets.masks()
         self.masks = masks if masks[np.unique(corpus.targets.ids)].any() else None
-        self.scores = self._table(len(corpus.symbols))
         self.sums = [
             (self._table(n_states + 2), self._table(len(corpus.symbols)))
             for _ in range(min(threads.count, len(self.blocks)))
         ]
-        bounds = offsets_of(np.full(len(corpus.symbols), self.width))
-        self.state = Rows(bounds, np.zeros(bounds[-1], dtype=np.int32), self.scores.ravel())
+        states = np.tile(np.arange(n_states, dtype=np.int32), len(corpus.symbols))
+        self.emitters = offsets_of(np.full(len(corpus.symbols), n_states)), states
 
     def __call__(self, logs: Tables) -> tuple[Tables, float]:
         """The expected counts under these log-probabilities, and the weighted log-likelihood."""
         n = self.n_states
-        self.scores[:, :n] = logs.emissions
-        scorer = self.kernels.Scorer(self.width, *logs.chain_scores(self.has_ends), self.state, None)
+        state = Rows(*self.emitters, logs.emissions.ravel())
+        scorer = self.kernels.Scorer(self.width, *logs.chain_scores(self.has_ends), state, None)
         parts = self.threads.map(lambda index: self._add_block(scorer, index), range(len(self.blocks)))
         log_z = np.concatenate(parts)
         for index in np.flatnonzero(~np.isfinite(log_z))[:1]:
