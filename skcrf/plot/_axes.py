@@ -10,7 +10,7 @@ BLUE, ORANGE, GREY = "#2a78d6", "#d6582a", "#b5b5b5"
 # Users' text is neither mathematics nor TeX.
 PLAIN = {"parse_math": False, "usetex": False}
 
-_LONGEST_TEXT = 40
+_LONGEST_TEXT = 72  # room for the presets' conjunctions
 _MOST_INCHES = 30
 
 
@@ -28,7 +28,7 @@ def axes_for(ax: Any, width: float = 5, height: float = 3.5) -> Any:
 
 def shortened(value: Any) -> str:
     text = visible(value)
-    return text if len(text) <= _LONGEST_TEXT else f"{text[: _LONGEST_TEXT - 11]}…{text[-10:]}"
+    return text if len(text) <= _LONGEST_TEXT else f"{text[: _LONGEST_TEXT - 21]}…{text[-20:]}"
 
 
 def inches_for(names: Iterable[Any]) -> float:
