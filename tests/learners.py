@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 from sklearn.pipeline import make_pipeline
 
-from skcrf import CRF, HMM
+from skcrf import CRF, HMM, StructuredPerceptron, StructuredSVM
 
 X = [
     ["Ana", "lives", "in", "Lima"],
@@ -43,5 +43,10 @@ class Learner(NamedTuple):
 LEARNERS = {
     "lbfgs": Learner(CRF, {"solver": "lbfgs", "c2": 0.1}),
     "owlqn": Learner(CRF, {"solver": "lbfgs", "c1": 0.05, "c2": 0.05}),
+    "sgd": Learner(CRF, {"solver": "sgd", "c2": 0.1}),
+    "perceptron": Learner(StructuredPerceptron, {}),
+    "pa": Learner(StructuredPerceptron, {"update": "pa"}),
+    "arow": Learner(StructuredPerceptron, {"update": "arow"}),
+    "svm": Learner(StructuredSVM, {}),
     "hmm": Learner(HMM, {}, takes_features=False),
 }

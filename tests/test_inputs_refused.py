@@ -104,7 +104,8 @@ def test_bad_sample_weights(learner, weights):
 def test_every_parameter_refuses_nonsense_by_name(learner):
     for name, default in learner.make().get_params().items():
         is_number = isinstance(default, (int, float)) and not isinstance(default, bool)
-        for value in ["nonsense", object(), *([-1, np.nan, np.inf, 10**400] if is_number else [])]:
+        text = [] if name == "checkpoint" else ["nonsense"]  # any text is a path
+        for value in [*text, object(), *([-1, np.nan, np.inf, 10**400] if is_number else [])]:
             with pytest.raises((TypeError, ValueError), match=r"[Ss]eed" if name == "random_state" else name):
                 learner.fit(**{name: value})
 

@@ -205,8 +205,7 @@ class DiscriminativeChain(ChainEstimator):
             progress.total = progress.n
         model = best or model_of(trainer.solution())
         if trouble:
-            message = f"{type(self).__name__} did not converge: {trouble}."
-            warnings.warn(message, ConvergenceWarning, stacklevel=_depth_of_caller())
+            warn_not_converged(type(self).__name__, trouble)
         return {
             "_fitted": model,
             "n_iter_": len(losses),
@@ -223,6 +222,10 @@ class DiscriminativeChain(ChainEstimator):
     def _held_out_accuracy(self, model: ChainModel, held_out: Labelled) -> float:
         chains = Chains(model.scorer, held_out.matrix, None, count_threads(self.n_jobs))
         return held_out.targets.accuracy(self._decode(chains), held_out.sample_weight)
+
+
+def warn_not_converged(name: str, trouble: str) -> None:
+    warnings.warn(f"{name} did not converge: {trouble}.", ConvergenceWarning, stacklevel=_depth_of_caller())
 
 
 def _depth_of_caller() -> int:

@@ -108,13 +108,16 @@ class OnlineChain(DiscriminativeChain):
             self.__dict__.pop("_ledger", None)
             return
         problem, state = start.problem, State({}, {})
-        keys = keys_of(problem.support)
+        keys, totals = keys_of(problem.support), dict(_totals_by_label(problem))
         if start.weights is not None:
-            known, state = self._ledger_of_model().extended(problem)
+            earlier = self._ledger_of_model()
+            known, state = earlier.extended(problem)
             state = state.take(np.searchsorted(known, keys))
+            if totals != earlier.label_totals:  # other data, on which the old average would be a drag
+                state = state.settled()
         trainer = self._online_trainer(self._job(problem, state))
         fitted = self._iterate(trainer, problem.model, start.held_out)
-        ledger = Ledger(fitted["_fitted"], keys, trainer.state(), dict(_totals_by_label(problem)))
+        ledger = Ledger(fitted["_fitted"], keys, trainer.state(), totals)
         self.__dict__.update(fitted | self._attributes_of(trainer), _ledger=ledger)
 
     def _ledger_of_model(self) -> Ledger:

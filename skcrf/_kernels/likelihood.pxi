@@ -130,7 +130,9 @@ cdef class Likelihood:
             for k in range(self.lattice.n_labels * width):
                 self.expected[k] += weight * self.lattice.pairs[k]
             if self.lattice.edges is not None:
-                add_edge_features(self.examples, self.lattice.first_token + t, self.lattice.pairs, weight, True, gradient)
+                add_edge_features(
+                    self.examples, self.lattice.first_token + t, self.lattice.pairs, weight, True, gradient
+                )
         return log_z
 
     cdef double subtract_path(self, double weight, real* gradient) noexcept nogil:
@@ -150,7 +152,9 @@ cdef class Likelihood:
                 self.expected[cell] -= weight
             if self.lattice.edges is not None:
                 self.lattice.pairs[cell] = 1
-                add_edge_features(self.examples, self.lattice.first_token + t, self.lattice.pairs, -weight, True, gradient)
+                add_edge_features(
+                    self.examples, self.lattice.first_token + t, self.lattice.pairs, -weight, True, gradient
+                )
                 self.lattice.pairs[cell] = 0
         return score
 

@@ -33,6 +33,11 @@ class State(NamedTuple):
         weights, lags = self.vectors["weights"], self.vectors.get("lags")
         return weights if lags is None else weights - lags / self.totals["clock"]
 
+    def settled(self) -> "State":
+        """With the solution as its weights, and a new average to come."""
+        vectors = {name: vector for name, vector in self.vectors.items() if name != "lags"}
+        return State(vectors | {"weights": self.solution()}, self.totals | {"clock": 0.0})
+
     def take(self, places: NDArray[Any]) -> "State":
         return State({name: vector[places] for name, vector in self.vectors.items()}, self.totals)
 

@@ -65,6 +65,10 @@ class OnlineTrainer:
         self.learner = kind(self.layout, self.block, self.weights, self.lags, self.rates, *arguments)
         self.learner.clock = self.job.state.totals.get("clock", 0.0)
 
+    def step(self) -> float:
+        """Run one epoch, and return its loss."""
+        raise NotImplementedError
+
     def solution(self) -> Floats:
         return self.state().solution()
 
@@ -80,7 +84,7 @@ class OnlineTrainer:
         """One epoch. Returns the sum of the weighted losses, each taken before its update."""
         order = np.arange(len(self.job.problem.matrix), dtype=np.int64)
         if self.job.random is not None:
-            np.random.RandomState([self._seed, self.n_epochs]).shuffle(order)
+            np.random.RandomState(np.array([self._seed, self.n_epochs])).shuffle(order)
         self.n_epochs += 1
         loss = sum(self.learner.visit(run) for run in self._runs(order))
         return _checked(loss if np.isfinite(self.weights).all() else np.nan)

@@ -41,7 +41,7 @@ class SGDStream(OnlineTrainer):
 
     def _state_after(self, n_passes: int, weights: Floats) -> State:
         """The sums of a single pass, or a long fit would leave steps too small to learn anything new."""
-        slack = {"slack": self.flat(self.slack) / n_passes} if self.c1 else {}
+        slack = {"slack": self.flat(self.slack) * (self.c1 / self.learner.l1)} if self.c1 else {}
         return self.state_with(
             weights=self.flat(weights), squares=self.flat(self.squares) / n_passes, **slack
         )
@@ -60,7 +60,7 @@ class SGD(SGDStream):
 
     def step(self) -> float:
         if self._n_passes:
-            self.learner.charge(self.c1, self.c2)
+            self._charge_penalties()
         self._n_passes += 1
         self.visit_and_average(self._mean)
         self._solution = np.where(self.weights != 0, self._mean, 0) if self.c1 else self._mean
@@ -72,6 +72,14 @@ class SGD(SGDStream):
 
     def state(self) -> State:
         return self._state_after(max(self._n_passes, 1), self._solution)
+
+    def _charge_penalties(self) -> None:
+        """Earlier charges fade, so that the noise of the first epochs decays as 1 / n^3 and not as 1 / n."""
+        kept = self._n_passes / (self._n_passes + 2)
+        self.learner.l1 *= kept
+        self.learner.l2 *= kept
+        self.slack *= kept
+        self.learner.charge(self.c1, self.c2)
 
     def _penalty(self, weights: Floats) -> float:
         return float(self.c1 * np.abs(weights).sum() + self.c2 * np.einsum("i,i", weights, weights))
