@@ -19,6 +19,7 @@ from skcrf import (
     StructuredPerceptron,
     StructuredSVM,
     TemplateVectorizer,
+    compat,
 )
 from skcrf._estimators.symbol_crf import SymbolCRF
 from skcrf._storage.files import FORMAT_VERSION
@@ -72,6 +73,7 @@ def models():
         "StructuredPerceptron": (StructuredPerceptron(max_iter=5, tol=None, random_state=0), "dicts"),
         "StructuredSVM": (StructuredSVM(max_iter=5, tol=None, random_state=0), "dicts"),
         "SymbolCRF": (SymbolCRF(c1=0.05, c2=0.1), "words"),
+        "compat.CRF": (compat.CRF(c1=0.05, c2=0.1), "dicts"),
         "DictSequenceVectorizer": (DictSequenceVectorizer(), "dicts"),
         "TemplateVectorizer": (rich_vectorizer(), "words"),
         "Pipeline": (make_pipeline(rich_vectorizer(), CRF(c1=0.05, c2=0.1)), "words"),

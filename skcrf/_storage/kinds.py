@@ -24,6 +24,7 @@ from .._features.presets import PRESETS
 from .._features.templates import TemplateVectorizer
 from .._pipelines import without_search
 from .._validation import describe
+from ..compat import CRF as CompatibleCRF
 from .chain import Reader, Writer
 from .markov import read_markov, write_markov
 from .values import NotData, read_value, write_value
@@ -255,6 +256,7 @@ KINDS = {
     "StructuredPerceptron": Kind(StructuredPerceptron),
     "StructuredSVM": Kind(StructuredSVM),
     "SymbolCRF": Kind(SymbolCRF),
+    "compat.CRF": Kind(CompatibleCRF),
     "DictSequenceVectorizer": Kind(DictSequenceVectorizer, _write_dict_vectorizer, _read_dict_vectorizer),
     "TemplateVectorizer": Kind(TemplateVectorizer, _write_template_vectorizer, _read_template_vectorizer),
     "Pipeline": _container(Pipeline, "steps", "verbose"),

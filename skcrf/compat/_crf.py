@@ -1,0 +1,342 @@
+"""sklearn-crfsuite's estimator."""
+
+import os
+import tempfile
+import weakref
+from functools import cached_property
+from itertools import zip_longest
+from pathlib import Path
+from typing import Any
+
+from .._estimators.probabilistic import ProbabilisticChain
+from .._matrix import SequenceMatrix
+from .._model import ChainModel
+from .._validation import ParameterError, check_flags, check_number, describe, iter_sequences
+from ..io._crfsuite import chain_bytes, crf_from_bytes
+from ._dump import header_of
+from ._items import as_label, matrix_of, sequences_of
+from ._log import TrainLogParser
+from ._parameters import DEFAULTS, PARAMETERS, algorithm_named, checked
+from ._predictions import Predictions
+from ._tagger import Tagger
+from ._trainer import BaseTrainer
+from .trainer import LinePerIterationTrainer
+
+# Our name for each of the trainer's parameters.
+_NAMES = {name: name.replace(".", "_") for name in PARAMETERS} | {
+    "feature.minfreq": "min_freq",
+    "feature.possible_states": "all_possible_states",
+    "feature.possible_transitions": "all_possible_transitions",
+    "type": "pa_type",
+}
+_ENDED = object()
+
+
+class CRF(ProbabilisticChain):
+    """sklearn-crfsuite's CRF, with CRFsuite's defaults. None selects the default of a parameter.
+
+    It also has the prediction methods of `skcrf.CRF`. A parameter that the algorithm lacks is refused.
+
+    Parameters
+    ----------
+    algorithm : {"lbfgs", "l2sgd", "ap", "pa", "arow"}, default="lbfgs"
+        L-BFGS, stochastic gradient descent, the averaged perceptron, passive-aggressive updates or AROW.
+    min_freq : float, default=0
+        Give a weight only to a (feature, label) pair whose absolute values sum to at least this, and to a
+        transition that occurs this often.
+    all_possible_states, all_possible_transitions : bool, default=False
+        Give weights also to the (feature, label) pairs, and to the transitions, that do not occur.
+    c1 : float, default=0
+        For "lbfgs": the L1 penalty.
+    c2 : float, default=1
+        For "lbfgs" and "l2sgd": the L2 penalty.
+    max_iterations : int, optional
+        By default no limit for "lbfgs", 1000 for "l2sgd" and 100 for the others.
+    epsilon : float, default=0
+        For "ap", "pa" and "arow": stop when a sequence's mean loss is under this. "lbfgs" ignores it.
+    period : int, default=10
+    delta : float, optional
+        For "lbfgs" (default 1e-5) and "l2sgd" (1e-6): stop when `period` iterations have lowered the
+        objective by less than this share of it.
+    num_memories, linesearch, max_linesearch
+        Accepted for "lbfgs", without effect.
+    calibration_eta, calibration_rate, calibration_samples, calibration_candidates, calibration_max_trials
+        Accepted for "l2sgd", without effect.
+    pa_type, c, error_sensitive, averaging
+        For "pa": `pa_type`, `C`, `error_sensitive` and `average` of `skcrf.StructuredPerceptron`.
+    variance, gamma : float, default=1
+        For "arow", as in `skcrf.StructuredPerceptron`.
+    verbose : bool, default=False
+        Print a line for each iteration.
+    model_filename : path, optional
+        A CRFsuite model file. `fit` writes it, and an estimator that is not fitted reads it.
+    keep_tempfiles : bool, default=False
+        Never delete the file that ``modelfile.name`` writes when there is no `model_filename`.
+    trainer_cls : subclass of Trainer, optional
+        The class that does the training, for its callbacks.
+    n_jobs : int, optional
+        Threads for prediction, and for fitting with "lbfgs". None is one, and -1 all cores.
+    """
+
+    _BUILT_ON_DEMAND = (*ProbabilisticChain._BUILT_ON_DEMAND, "attributes_", "size_")
+
+    decoder = "viterbi"
+    _log: TrainLogParser | None = None
+
+    def __init__(
+        self,
+        algorithm: str | None = None,
+        min_freq: float | None = None,
+        all_possible_states: bool | None = None,
+        all_possible_transitions: bool | None = None,
+        c1: float | None = None,
+        c2: float | None = None,
+        max_iterations: int | None = None,
+        num_memories: int | None = None,
+        epsilon: float | None = None,
+        period: int | None = None,
+        delta: float | None = None,
+        linesearch: str | None = None,
+        max_linesearch: int | None = None,
+        calibration_eta: float | None = None,
+        calibration_rate: float | None = None,
+        calibration_samples: int | None = None,
+        calibration_candidates: int | None = None,
+        calibration_max_trials: int | None = None,
+        pa_type: int | None = None,
+        c: float | None = None,
+        error_sensitive: bool | None = None,
+        averaging: bool | None = None,
+        variance: float | None = None,
+        gamma: float | None = None,
+        verbose: bool = False,
+        model_filename: Any = None,
+        keep_tempfiles: bool = False,
+        trainer_cls: Any = None,
+        n_jobs: int | None = None,
+    ) -> None:
+        self.algorithm = algorithm
+        self.min_freq = min_freq
+        self.all_possible_states = all_possible_states
+        self.all_possible_transitions = all_possible_transitions
+        self.c1 = c1
+        self.c2 = c2
+        self.max_iterations = max_iterations
+        self.num_memories = num_memories
+        self.epsilon = epsilon
+        self.period = period
+        self.delta = delta
+        self.linesearch = linesearch
+        self.max_linesearch = max_linesearch
+        self.calibration_eta = calibration_eta
+        self.calibration_rate = calibration_rate
+        self.calibration_samples = calibration_samples
+        self.calibration_candidates = calibration_candidates
+        self.calibration_max_trials = calibration_max_trials
+        self.pa_type = pa_type
+        self.c = c
+        self.error_sensitive = error_sensitive
+        self.averaging = averaging
+        self.variance = variance
+        self.gamma = gamma
+        self.verbose = verbose
+        self.model_filename = model_filename
+        self.keep_tempfiles = keep_tempfiles
+        self.trainer_cls = trainer_cls
+        self.n_jobs = n_jobs
+
+    def fit(self, X: Any, y: Any, X_dev: Any = None, y_dev: Any = None) -> "CRF":
+        """Learn the weights.
+
+        Parameters
+        ----------
+        X : iterable of sequences
+            For each token a dict of features, or a list or tuple of names.
+        y : iterable of sequences
+            The label of each token.
+        X_dev, y_dev : optional
+            Held-out data, whose scores after each iteration go into `training_log_`.
+
+        Returns
+        -------
+        self
+        """
+        if (X_dev is None) != (y_dev is None):
+            raise ValueError("X_dev and y_dev go together: pass both or neither.")
+        trainer = self._new_trainer()
+        _append_all(trainer, X, y, "")
+        if X_dev is not None:
+            _append_all(trainer, X_dev, y_dev, "_dev", 1)
+        trainer.train(self.model_filename or "", holdout=-1 if X_dev is None else 1)
+        self.__dict__.update(_fitted=trainer._fitted, _log=getattr(trainer, "logparser", None), _views=None)
+        return self
+
+    def predict(self, X: Any, *, allowed: Any = None) -> list[list[Any]]:
+        """The most likely labels of each sequence, in a list that also answers as an array of objects."""
+        return Predictions(super().predict(X, allowed=allowed))
+
+    def predict_single(self, xseq: Any) -> list[Any]:
+        """The most likely labels of one sequence."""
+        return super().predict([xseq])[0]
+
+    def predict_marginals(self, X: Any, *, allowed: Any = None) -> list[list[dict[Any, float]]]:
+        """For each token of each sequence, a ``{label: probability}`` dict."""
+        return Predictions(super().predict_marginals(X, allowed=allowed))
+
+    def predict_marginals_single(self, xseq: Any) -> list[dict[Any, float]]:
+        """For each token of one sequence, a ``{label: probability}`` dict."""
+        return super().predict_marginals([xseq])[0]
+
+    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+        """The share of tokens that `predict` labels as `y` does."""
+        return super().score(
+            X, [list(map(as_label, labels)) for labels in iter_sequences(y, "y")], sample_weight
+        )
+
+    @property
+    def training_log_(self) -> TrainLogParser | None:
+        """The log of `fit`: `iterations`, `last_iteration`, `featgen_num_features` and so on."""
+        return self._log
+
+    @property
+    def tagger_(self) -> Tagger | None:
+        """A `Tagger` with this model. Like the attributes below, it is None before `fit`."""
+        return self._current_views().tagger if self.__sklearn_is_fitted__() else None
+
+    @property
+    def classes_(self) -> Any:
+        """A list of the labels, in order of first appearance."""
+        return list(self._model.labels.values) if self.__sklearn_is_fitted__() else None
+
+    @property
+    def attributes_(self) -> list[str] | None:
+        """The names of the features that have a weight."""
+        return self._current_views().attributes if self.__sklearn_is_fitted__() else None
+
+    @property
+    def num_attributes_(self) -> int | None:
+        """The number of features that have a weight."""
+        return self.n_features_in_ if self.__sklearn_is_fitted__() else None
+
+    @property
+    def size_(self) -> int | None:
+        """The size of the model as a CRFsuite file, in bytes."""
+        return self._current_views().size if self.__sklearn_is_fitted__() else None
+
+    @property
+    def state_features_(self) -> Any:
+        """``{(feature name, label): weight}``, without zeros."""
+        return super().state_features_ if self.__sklearn_is_fitted__() else None
+
+    @property
+    def transition_features_(self) -> Any:
+        """``{(from, to): weight}``, without zeros."""
+        return super().transition_features_ if self.__sklearn_is_fitted__() else None
+
+    @property
+    def modelfile(self) -> "_ModelFile":
+        """Its `name` is `model_filename`. Without one, asking for it writes the model to a temporary file."""
+        if self.model_filename or not self.__sklearn_is_fitted__():
+            return _ModelFile(self.model_filename)
+        return self._current_views().file
+
+    def _new_trainer(self) -> BaseTrainer:
+        algorithm = algorithm_named("lbfgs" if self.algorithm is None else self.algorithm)
+        given = {name: value for name, ours in _NAMES.items() if (value := getattr(self, ours)) is not None}
+        for name in sorted(given.keys() - DEFAULTS[algorithm].keys()):
+            raise ParameterError(
+                f"The algorithm {algorithm!r} has no parameter {_NAMES[name]}. Leave it None."
+            )
+        values = {name: checked(name, value, _NAMES[name]) for name, value in given.items()}
+        if not (self.verbose is None or isinstance(self.verbose, bool)):
+            check_number("verbose", self.verbose)
+        check_flags(keep_tempfiles=self.keep_tempfiles)
+        if not isinstance(self.model_filename, (str, bytes, os.PathLike, type(None))):
+            raise ParameterError(f"model_filename must be a path, not {describe(self.model_filename)}.")
+        trainer_cls = LinePerIterationTrainer if self.trainer_cls is None else self.trainer_cls
+        trainer = callable(trainer_cls) and trainer_cls(
+            algorithm=algorithm, params=values, verbose=self.verbose
+        )
+        if not isinstance(trainer, BaseTrainer):
+            raise ParameterError(
+                f"trainer_cls must be a subclass of skcrf.compat.Trainer, not {describe(trainer_cls)}."
+            )
+        trainer.n_jobs = self.n_jobs
+        return trainer
+
+    @property
+    def _model(self) -> ChainModel:
+        if "_fitted" not in self.__dict__ and self.model_filename:
+            name = os.fsdecode(self.model_filename)
+            self._fitted = crf_from_bytes(Path(name).read_bytes(), name)._model
+        return super()._model
+
+    def _matrix(self, X: Any) -> SequenceMatrix:
+        return matrix_of(X, self._model.space)
+
+    def _current_views(self) -> "_Views":
+        if self.__dict__.get("_views") is None:
+            self._views = _Views(self._model, self.keep_tempfiles)
+        return self._views
+
+    def __sklearn_is_fitted__(self) -> bool:
+        # An empty file is one that the caller has made for fit to fill.
+        name = self.model_filename
+        on_disk = (
+            isinstance(name, (str, bytes, os.PathLike)) and os.path.isfile(name) and os.path.getsize(name)
+        )
+        return super().__sklearn_is_fitted__() or bool(on_disk)
+
+    def __getstate__(self) -> dict[str, Any]:
+        model = {"_fitted": self._model} if self.__sklearn_is_fitted__() else {}
+        return {name: value for name, value in super().__getstate__().items() if name != "_views"} | model
+
+
+def _append_all(trainer: BaseTrainer, X: Any, y: Any, suffix: str, *group: int) -> None:
+    pairs = zip_longest(sequences_of(X), iter_sequences(y, f"y{suffix}"), fillvalue=_ENDED)
+    for count, (xseq, yseq) in enumerate(pairs):
+        if xseq is _ENDED or yseq is _ENDED:
+            total = count + 1 + sum(1 for _ in pairs)
+            n_x, n_y = (count, total) if xseq is _ENDED else (total, count)
+            raise ValueError(f"X{suffix} has {n_x} sequences, but y{suffix} has {n_y}.")
+        try:
+            trainer.append(xseq, yseq, *group)
+        except (TypeError, ValueError) as error:
+            if not group:
+                raise
+            raise ValueError(
+                f"In sequence {count} of X_dev, numbered here after those of X: {error}"
+            ) from None
+
+
+class _ModelFile:
+    """The name of a model's file. Given a model and no name, it writes one when first asked."""
+
+    def __init__(self, name: Any, model: ChainModel | None = None, keep: bool = False) -> None:
+        self._name, self._model, self._keep = name, model, keep
+
+    @property
+    def name(self) -> Any:
+        if self._name is None and self._model is not None:
+            content = chain_bytes(self._model)
+            with tempfile.NamedTemporaryFile(suffix=".crfsuite", delete=False) as file:
+                file.write(content)
+            self._name = file.name
+            if not self._keep:
+                weakref.finalize(self, Path(file.name).unlink, missing_ok=True)
+        return self._name
+
+
+class _Views:
+    """What is derived from one model, each part on first use."""
+
+    def __init__(self, model: ChainModel, keep_file: bool) -> None:
+        self.model, self.tagger, self.file = model, Tagger._of(model), _ModelFile(None, model, keep_file)
+
+    @cached_property
+    def attributes(self) -> list[str]:
+        return list(self.model.space.sparse.names or ())
+
+    @cached_property
+    def size(self) -> int:
+        return int(header_of(self.model)["size"])

@@ -1,0 +1,88 @@
+"""python-crfsuite's sequences of features and labels, as ours."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+
+from .._features.dict_reader import DictReader
+from .._features.dicts import read_dicts
+from .._matrix import SequenceMatrix
+from .._rows import Rows, split
+from .._space import FeatureSpace
+from .._validation import as_sequence, iter_sequences
+from .._vocabulary import Vocabulary
+
+
+class ItemSequence:
+    """The features of one sequence, with nested dicts and string values resolved into names.
+
+    Parameters
+    ----------
+    pyseq : iterable
+        For each token a dict of features, or a list or tuple of names. See `DictSequenceVectorizer`.
+    """
+
+    def __init__(self, pyseq: Any) -> None:
+        vocabulary = Vocabulary()
+        rows = add_features(pyseq, vocabulary)
+        names = list(vocabulary)
+        entries = list(zip(rows.indices.tolist(), rows.all_values().tolist(), strict=True))
+        self._tokens: list[dict[str, float]] = []
+        for row in split(entries, rows.indptr):
+            token: dict[str, float] = {}
+            for column, value in row:
+                token[names[column]] = token.get(names[column], 0.0) + value
+            self._tokens.append(token)
+
+    def items(self) -> list[dict[str, float]]:
+        """A ``{name: value}`` dict for each token. The values of a repeated name are added up."""
+        return list(self)
+
+    def __iter__(self) -> Iterator[dict[str, float]]:
+        return map(dict.copy, self._tokens)
+
+    def __len__(self) -> int:
+        return len(self._tokens)
+
+    def __repr__(self) -> str:
+        return f"<ItemSequence of size {len(self)}>"
+
+
+def sequences_of(X: Any) -> Iterator[Any]:
+    if isinstance(X, SequenceMatrix):
+        raise TypeError("skcrf.compat takes feature dicts. For the output of a vectorizer, use skcrf.CRF.")
+    return iter_sequences(X)
+
+
+def matrix_of(X: Any, space: FeatureSpace) -> SequenceMatrix:
+    """The features of `X` that a model knows."""
+    return read_dicts(map(_tokens, sequences_of(X)), space, keep_zeros=False)
+
+
+def add_features(xseq: Any, names: Vocabulary, number: int = 0) -> Rows:
+    """The rows of the sequence with this number. Its new features join `names`."""
+    reader = DictReader(names, 0, True, True)
+    reader.sequence = number
+    reader.read(_tokens(as_sequence(xseq, number)))
+    rows = reader.finish()[1]
+    if not reader.vectors:
+        return rows
+    # A CRFsuite model has only named features, so a vector becomes one for each of its values.
+    spelt_out: list[dict[str, Any]] = [{} for _ in rows.indptr[1:]]
+    for key, (tokens, vectors) in reader.vectors.items():
+        for token, vector in zip(tokens, vectors, strict=True):
+            spelt_out[token][key] = {str(place): value for place, value in enumerate(vector.tolist())}
+    more = add_features(spelt_out, names, number)
+    return Rows.from_scipy(rows.to_scipy(len(names)) + more.to_scipy(len(names)))
+
+
+def _tokens(sequence: Any) -> Any:
+    """To python-crfsuite a tuple is a list of names. Elsewhere in skcrf it is a token's columns."""
+    return [list(token) if isinstance(token, tuple) else token for token in sequence]
+
+
+def as_label(label: Any) -> Any:
+    """Bytes are text to python-crfsuite, and NumPy's scalars become Python's."""
+    label = label.item() if isinstance(label, np.generic) else label
+    return label.decode() if isinstance(label, bytes) else label

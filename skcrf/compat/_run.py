@@ -1,0 +1,165 @@
+"""One training run: our learners, under CRFsuite's rules for keeping weights, stopping and logging."""
+
+import dataclasses
+import time
+from collections.abc import Callable, Iterator
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from .._chains import Chains
+from .._estimators.discriminative import warn_not_converged
+from .._labels import Labels, RawLabels
+from .._matrix import SequenceMatrix
+from .._model import ChainModel
+from .._rows import Rows, offsets_of
+from .._space import Columns, FeatureSpace
+from .._threads import count_threads
+from .._training.problem import Problem, Trainer
+from .._vocabulary import Vocabulary
+from ._parameters import UNLIMITED, learner_for
+
+_TITLES = {
+    "lbfgs": "L-BFGS optimization",
+    "l2sgd": "Stochastic Gradient Descent (SGD)",
+    "ap": "Averaged perceptron",
+    "pa": "Passive Aggressive",
+    "arow": "Adaptive Regularization of Weights (AROW)",
+}
+
+
+class Part(NamedTuple):
+    """The sequences to train on, or those held out."""
+
+    matrix: SequenceMatrix
+    y: RawLabels
+
+
+@dataclasses.dataclass
+class Run:
+    algorithm: str
+    values: dict[str, Any]
+    n_jobs: int | None
+    say: Callable[[str], None]  # takes a line at a time
+    n_weights: int = 0
+
+    def fit(self, training: Part, held_out: Part | None) -> ChainModel:
+        learner = learner_for(self.algorithm, self.values, self.n_jobs)
+        learner._check_parameters()
+        problem = self._prepare(learner, training)
+        self.n_weights = problem.support.size
+        self._say_all("\n", f"{_TITLES[self.algorithm]}\n", *self._settings(of_features=False), "\n")
+        started = time.perf_counter()
+        with learner._threads_for(problem) as threads:
+            trainer = learner._trainer(problem, None, threads)
+            self._iterate(trainer, problem, held_out)
+        self._say_all(f"Total seconds required for training: {_since(started)}\n", "\n")
+        return _without_unused_features(problem.model(trainer.solution()))
+
+    def _prepare(self, learner: Any, training: Part) -> Problem:
+        self._say_all("Feature generation\n", "type: CRF1d\n", *self._settings(of_features=True))
+        started = time.perf_counter()
+        # Numbered labels keep the order of first appearance, where the learner would sort them.
+        labels = Labels(training.y.single)
+        y = np.split(training.y.encode(labels).ids, training.y.offsets[1:-1])[: len(training.matrix)]
+        problem = learner._prepare(training.matrix, y, None, None).problem
+        problem = dataclasses.replace(problem, targets=problem.targets._replace(labels=labels))
+        if self.values["feature.minfreq"] > 0:
+            problem = _without_rare_pairs(problem, self.values["feature.minfreq"])
+        self._say_all(*("." if step % 5 else str(step // 5) for step in range(51)), "\n")
+        self._say_all(
+            f"Number of features: {problem.support.size}\n", f"Seconds required: {_since(started)}\n"
+        )
+        return problem
+
+    def _iterate(self, trainer: Trainer, problem: Problem, held_out: Part | None) -> None:
+        has_objective = "delta" in self.values
+        most = self.values["max_iterations"] or (UNLIMITED if self.algorithm == "lbfgs" else 0)
+        losses: list[float] = []
+        while len(losses) < most:
+            started, loss = time.perf_counter(), trainer.step()
+            if loss is None:
+                if not trainer.converged:
+                    self.say(f"{_TITLES[self.algorithm]} terminated with error: the line search failed\n")
+                    warn_not_converged("CRF", "its line search failed. Try scaling the features")
+                return
+            losses.append(loss)
+            weights = trainer.solution()
+            self._say_all(
+                f"***** {'Epoch' if self.algorithm == 'l2sgd' else 'Iteration'} #{len(losses)} *****\n",
+                f"Loss: {loss if has_objective else loss * len(problem.matrix):f}\n",
+                f"Feature norm: {np.sqrt(np.einsum('i,i', weights, weights)):f}\n",
+                f"Active features: {np.count_nonzero(weights != 0)}\n",
+                f"Seconds required for this iteration: {_since(started)}\n",
+                *(_evaluation(problem.model(weights), held_out, self.n_jobs) if held_out else ()),
+                "\n",
+            )
+            if self._has_stalled(losses) if has_objective else loss < self.values["epsilon"]:
+                self.say("Terminated with the stopping criterion\n")
+                return
+        self.say("Terminated with the maximum number of iterations\n")
+        if has_objective:  # the others are meant to run a set number of epochs
+            warn_not_converged("CRF", f"it reached max_iterations={most}. Raise max_iterations or delta")
+
+    def _has_stalled(self, losses: list[float]) -> bool:
+        period = self.values["period"]
+        return (
+            0 < period < len(losses) and losses[-period - 1] - losses[-1] < self.values["delta"] * losses[-1]
+        )
+
+    def _settings(self, *, of_features: bool) -> Iterator[str]:
+        for name, value in self.values.items():
+            if name.startswith("feature.") == of_features:
+                form = {float: "f", str: "s"}.get(type(value), "d")
+                yield f"{name}: {value:{form}}\n"
+
+    def _say_all(self, *lines: str) -> None:
+        for line in lines:
+            self.say(line)
+
+
+def _since(started: float) -> str:
+    return f"{time.perf_counter() - started:.3f}"
+
+
+def _without_rare_pairs(problem: Problem, least: float) -> Problem:
+    """CRFsuite sums signed values, and so drops a frequent feature that is mostly negative."""
+    support, rows, targets = problem.support, problem.matrix._sparse, problem.targets
+    n_labels = support.n_labels
+    keys = rows.indices.astype(np.int64) * n_labels + np.repeat(targets.ids, np.diff(rows.indptr))
+    places = np.searchsorted(support.state.keys(n_labels), keys)
+    totals = np.bincount(places, np.abs(rows.all_values()), len(support.state.indices))
+    steps = np.delete(np.roll(targets.ids, 1).astype(np.int64) * n_labels + targets.ids, targets.offsets[:-1])
+    counts = np.bincount(steps, minlength=support.transitions.size).reshape(support.transitions.shape)
+    support = support._replace(state=support.state.keep(totals >= least), transitions=counts >= least)
+    return dataclasses.replace(problem, support=support)
+
+
+def _without_unused_features(model: ChainModel) -> ChainModel:
+    state = model.weights.state
+    lengths = np.diff(state.indptr)
+    names = (model.space.sparse.names or Vocabulary()).take(np.flatnonzero(lengths))
+    weights = model.weights._replace(
+        state=Rows(offsets_of(lengths[lengths > 0]), state.indices, state.values)
+    )
+    return ChainModel(model.labels, FeatureSpace(Columns.named(names)), weights, model.barriers)
+
+
+def _evaluation(model: ChainModel, held_out: Part, n_jobs: int | None) -> Iterator[str]:
+    labels = Labels(dict.fromkeys([*model.labels.values, *held_out.y.single]))
+    true = held_out.y.encode(labels).ids
+    predicted = Chains(model.scorer, held_out.matrix, None, count_threads(n_jobs)).viterbi()[0]
+    right = predicted == true
+    counts = np.array([np.bincount(ids, minlength=len(labels)) for ids in (true[right], predicted, true)])
+    shares: NDArray[np.float64] = (
+        np.array([1, 1, 2])[:, None] * counts[0] / np.maximum([*counts[1:], counts[1:].sum(axis=0)], 1)
+    )
+    yield "Performance by label (#match, #model, #ref) (precision, recall, F1):\n"
+    for label, own_counts, own_shares in zip(labels.values, counts.T.tolist(), shares.T, strict=True):
+        shown = (f"{share:.4f}" if own_counts[2] else "******" for share in own_shares)
+        yield f"    {label}: {tuple(own_counts)} ({', '.join(shown)})\n"
+    yield "Macro-average precision, recall, F1: ({:f}, {:f}, {:f})\n".format(*shares.mean(axis=1))
+    wholly_right = np.diff(offsets_of(~right)[held_out.y.offsets]) == 0
+    for unit, marks in ("Item", right), ("Instance", wholly_right):
+        yield f"{unit} accuracy: {marks.sum()} / {len(marks)} ({marks.mean():.4f})\n"

@@ -1,0 +1,67 @@
+"""The measures of ``sklearn_crfsuite.metrics``.
+
+Each ``flat_`` function checks that the two lists of sequences pair up, and hands their tokens and its
+other arguments to the scikit-learn function of the same name.
+"""
+
+from typing import Any
+
+from sklearn import metrics as _flat
+
+from .. import metrics as _native
+from .._labels import RawLabels
+from .._validation import check_same_lengths, iter_sequences
+
+__all__ = [
+    "flat_accuracy_score",
+    "flat_classification_report",
+    "flat_f1_score",
+    "flat_fbeta_score",
+    "flat_precision_score",
+    "flat_recall_score",
+    "sequence_accuracy_score",
+]
+
+
+def _tokens(y_true: Any, y_pred: Any) -> tuple[list[Any], list[Any]]:
+    true, predicted = RawLabels(y_true, "y_true"), RawLabels(y_pred, "y_pred")
+    check_same_lengths(true.lengths, predicted.lengths, ("y_true", "y_pred"))
+    true.refuse_open()
+    predicted.refuse_open()
+    return true.flat, predicted.flat
+
+
+def flat_accuracy_score(y_true: Any, y_pred: Any, **kwargs: Any) -> float:
+    """The share of tokens with the right label."""
+    return _flat.accuracy_score(*_tokens(y_true, y_pred), **kwargs)
+
+
+def flat_precision_score(y_true: Any, y_pred: Any, **kwargs: Any) -> Any:
+    """Precision over tokens."""
+    return _flat.precision_score(*_tokens(y_true, y_pred), **kwargs)
+
+
+def flat_recall_score(y_true: Any, y_pred: Any, **kwargs: Any) -> Any:
+    """Recall over tokens."""
+    return _flat.recall_score(*_tokens(y_true, y_pred), **kwargs)
+
+
+def flat_f1_score(y_true: Any, y_pred: Any, **kwargs: Any) -> Any:
+    """F1 over tokens."""
+    return _flat.f1_score(*_tokens(y_true, y_pred), **kwargs)
+
+
+def flat_fbeta_score(y_true: Any, y_pred: Any, beta: float, **kwargs: Any) -> Any:
+    """F-beta over tokens."""
+    return _flat.fbeta_score(*_tokens(y_true, y_pred), beta=beta, **kwargs)
+
+
+def flat_classification_report(y_true: Any, y_pred: Any, labels: Any = None, **kwargs: Any) -> Any:
+    """A table of precision, recall and F1 over tokens, by label."""
+    return _flat.classification_report(*_tokens(y_true, y_pred), labels=labels, **kwargs)
+
+
+def sequence_accuracy_score(y_true: Any, y_pred: Any) -> float:
+    """The share of sequences with no wrong label; 0 if there are no sequences."""
+    y_true, y_pred = list(iter_sequences(y_true, "y_true")), list(iter_sequences(y_pred, "y_pred"))
+    return _native.sequence_accuracy_score(y_true, y_pred) if y_true or y_pred else 0.0
