@@ -1,5 +1,6 @@
-"""Draw the pictures of docs/confidence.md into docs/images/."""
+"""Draw the pictures of docs/confidence.md into a folder, by default docs/images/."""
 
+import sys
 from pathlib import Path
 
 from sklearn.pipeline import make_pipeline
@@ -10,7 +11,7 @@ from skcrf.datasets import load_sample
 IMAGES = Path(__file__).resolve().parents[1] / "images"
 
 
-def main():
+def main(folder=IMAGES):
     X, y = load_sample()
     model = make_pipeline(TemplateVectorizer("ner"), CRF(c2=0.1, constraints="bio")).fit(X[:200], y[:200])
     pictures = {
@@ -20,10 +21,9 @@ def main():
         "top_features": plot.top_features(model, ["B-LOC", "B-ORG", "B-PER"], n=4),
         "loss": plot.loss_curve(model),
     }
-    IMAGES.mkdir(exist_ok=True)
     for name, ax in pictures.items():
-        ax.figure.savefig(IMAGES / f"{name}.png", dpi=80)
+        ax.figure.savefig(Path(folder, f"{name}.png"), dpi=80)
 
 
 if __name__ == "__main__":
-    main()
+    main(*sys.argv[1:])
