@@ -9,6 +9,9 @@ from skcrf._buffer cimport put_bytes, put_int64, put_text
 
 import numpy as np
 
+cdef enum:
+    LOOK_AHEAD = 16
+
 cdef int32_t MOST_NAMES = 2**31 - 1
 
 
@@ -36,6 +39,8 @@ cdef class Vocabulary:
     cdef int rebuild_index(self) except -1:
         cdef const int64_t* bounds = <const int64_t*> self.bounds.data
         cdef size_t n_slots = 64
+        cdef uint32_t hashes[LOOK_AHEAD]
+        cdef uint32_t* hash
         cdef Py_ssize_t column
         while n_slots < <size_t> (2 * self.size + 2):
             n_slots *= 2
@@ -45,8 +50,14 @@ cdef class Vocabulary:
         memset(slots, 0xFF, n_slots * sizeof(Slot))
         PyMem_Free(self.slots)
         self.slots, self.slot_mask = slots, n_slots - 1
-        for column in range(self.size):
-            occupy(self, column, hash_name(self.text.data + bounds[column], bounds[column + 1] - bounds[column]))
+        # A name's slot is asked for some names before it is needed, so that the waits for memory overlap.
+        for column in range(self.size + LOOK_AHEAD):
+            hash = hashes + <size_t> column % LOOK_AHEAD
+            if column >= LOOK_AHEAD:
+                occupy(self, column - LOOK_AHEAD, hash[0])
+            if column < self.size:
+                hash[0] = hash_name(self.text.data + bounds[column], bounds[column + 1] - bounds[column])
+                prefetch(slots + (hash[0] & self.slot_mask))
         return 0
 
     cdef int32_t append(self, const char* name, Py_ssize_t length, uint32_t hash) except -1:

@@ -10,7 +10,7 @@ from libc.string cimport memset
 from skcrf._buffer cimport Buffer, claim, put_bytes, put_double, put_int32, put_int64, put_text
 from skcrf._features.finder cimport ABSENT, BUNDLED, UNKNOWN, ColumnFinder, store
 from skcrf._features.sources cimport FALSE_TEXT, NUMBER_TEXT, Bundle, Source, Values, bundle_of
-from skcrf._vocabulary cimport Vocabulary
+from skcrf._vocabulary cimport Vocabulary, prefetch
 
 import numpy as np
 
@@ -171,9 +171,7 @@ cdef class Block:
         cdef int32_t* slot
         cdef Py_ssize_t t, step = self.n_templates
         if template.n_terms != 1:
-            for t in range(start, stop):
-                store(self.finder, cell + (t - start) * step, self.answer(&template, t))
-            return 0
+            return self.fill_conjunction(&template, cell, start, stop)
         cdef Term term = terms[0]
         for t in range(start, stop):
             slot = record_at(&term, t) + term.column_slot
@@ -184,6 +182,40 @@ cdef class Block:
                 store(self.finder, cell, slot[0])
             cell += step
         return 0
+
+    cdef int fill_conjunction(
+        self, const Template* template, int32_t* cells, Py_ssize_t start, Py_ssize_t stop
+    ) except -1:
+        """The memos lie all over memory, so ask for those of the whole batch before reading any."""
+        cdef const Term* terms = <const Term*> self.terms.data + template.first_term
+        cdef uint64_t packed[BATCH]
+        cdef uint64_t widest[BATCH]
+        cdef uint64_t text
+        cdef Memo* memo
+        cdef Term term
+        cdef Py_ssize_t i, k
+        cdef int32_t column
+        for i in range(stop - start):
+            packed[i] = widest[i] = 0
+        for k in range(template.n_terms):
+            term = terms[k]
+            for i in range(stop - start):
+                text = <uint64_t> record_at(&term, start + i)[term.value_slot]  # huge, if it is no plain text
+                packed[i], widest[i] = packed[i] << template.bits | text, widest[i] | text
+        for i in range(stop - start):
+            prefetch(self.memo_of(template, packed[i]))
+        for i in range(stop - start):
+            memo = self.memo_of(template, packed[i])
+            if memo.texts == packed[i] and memo.template == template.number and not widest[i] >> template.bits:
+                column = memo.column
+            else:
+                column = self.answer(template, start + i)
+            store(self.finder, cells + i * self.n_templates, column)
+        return 0
+
+    cdef inline Memo* memo_of(self, const Template* template, uint64_t packed) noexcept:
+        cdef uint64_t mixed = (packed + template.number * 0xBF58476D1CE4E5B9ULL) * 0x9E3779B97F4A7C15ULL
+        return <Memo*> self.memos.data + (mixed >> template.memo_shift)
 
     cdef inline int32_t answer(self, const Template* template, Py_ssize_t t) except? UNKNOWN:
         """A column, a promise of one, ABSENT or BUNDLED."""
@@ -270,8 +302,7 @@ cdef class Block:
             widest |= <uint64_t> texts[k]
         if widest >> template.bits:
             return self.look_up(template, texts)
-        cdef uint64_t mixed = (packed + template.number * 0xBF58476D1CE4E5B9ULL) * 0x9E3779B97F4A7C15ULL
-        cdef Memo* memo = <Memo*> self.memos.data + (mixed >> template.memo_shift)
+        cdef Memo* memo = self.memo_of(template, packed)
         if memo.texts != packed or memo.template != template.number:
             memo.texts, memo.template = packed, template.number
             store(self.finder, &memo.column, self.look_up(template, texts))

@@ -6,10 +6,6 @@
 # Sums of millions of such scores still fit a double.
 cdef double GREATEST_SCORE = 1e300
 
-cdef enum:
-    FEW_WEIGHTS = -1
-    NO_WEIGHTS = -2
-
 
 @cython.final
 cdef class Scorer:
@@ -20,16 +16,14 @@ cdef class Scorer:
     """
 
     cdef Chain chain
-    cdef SparseRows state
-    cdef real* rows  # the state weights again, as padded rows, of the features that have many
-    cdef int32_t* homes  # for each feature its padded row, FEW_WEIGHTS or NO_WEIGHTS
+    cdef StateWeights state
     cdef real* padding
     cdef real* start
     cdef real* end
 
     def __init__(self, Py_ssize_t width, const double[:, :] transitions, start, end, state, edge):
         cdef Py_ssize_t i, j, n_labels = transitions.shape[0]
-        self.chain, self.state = Chain(n_labels, width), open_rows(state)
+        self.chain = Chain(n_labels, width)
         self.padding = self.chain.arena.reals(3 * width)
         self.start, self.end = self.padding + width, self.padding + 2 * width
         fill_row(self.padding, -INFINITY, 3 * width)
@@ -42,24 +36,7 @@ cdef class Scorer:
             self.chain.edge_cells = SparseRows(edge)
             self.chain.edge_weights = <const real*> self.chain.edge_cells.values
         if state is not None:
-            self.pad_rows(width)
-
-    cdef int pad_rows(self, Py_ssize_t width) except -1:
-        cdef Py_ssize_t feature, n_features = self.state.indptr.shape[0] - 1
-        cdef int64_t k, count
-        cdef int32_t n_rows = 0
-        self.homes = <int32_t*> self.chain.arena.take(n_features, sizeof(int32_t))
-        for feature in range(n_features):
-            count = self.state.indptr[feature + 1] - self.state.indptr[feature]
-            self.homes[feature] = n_rows if count > width // 8 + 1 else FEW_WEIGHTS if count else NO_WEIGHTS
-            n_rows += self.homes[feature] >= 0
-        self.rows = self.chain.arena.reals(n_rows * width)
-        fill_row(self.rows, 0, n_rows * width)
-        for feature in range(n_features):
-            if self.homes[feature] >= 0:
-                for k in range(self.state.indptr[feature], self.state.indptr[feature + 1]):
-                    self.rows[self.homes[feature] * width + self.state.ids[k]] = value_at(self.state, k)
-        return 0
+            self.state = StateWeights(SparseRows(state), width)
 
 
 @cython.final
@@ -68,26 +45,19 @@ cdef class Decoder:
 
     cdef Scorer scorer
     cdef const int64_t[::1] offsets
-    cdef SparseRows features, edges
+    cdef StateScores state
+    cdef SparseRows edges
     cdef const double[:, ::1] given, masks
     cdef const int32_t[::1] mask_ids
     cdef Py_ssize_t n_sequences, n_tokens, n_labels, longest
-    # Room to sort one token's features.
-    cdef Arena arena
-    cdef int32_t* row_ids
-    cdef double* row_values
-    cdef int64_t* other_entries
 
     def __init__(self, Scorer scorer not None, offsets, features, given, edges, mask_ids, masks):
         self.scorer, self.offsets, self.given, self.mask_ids, self.masks = scorer, offsets, given, mask_ids, masks
-        self.features, self.edges = open_rows(features), open_rows(edges)
+        self.edges = open_rows(edges)
         self.n_sequences, self.n_labels = self.offsets.shape[0] - 1, scorer.chain.n_labels
         self.n_tokens, self.longest = self.offsets[self.n_sequences], longest_run(self.offsets)
-        cdef Py_ssize_t most = 1 if features is None else 1 + longest_run(self.features.indptr)
-        self.arena = Arena()
-        self.row_ids = <int32_t*> self.arena.take(most, sizeof(int32_t))
-        self.row_values = <double*> self.arena.take(most, sizeof(double))
-        self.other_entries = <int64_t*> self.arena.take(most, sizeof(int64_t))
+        if features is not None:
+            self.state = StateScores(scorer.state, SparseRows(features), self.offsets[0], self.n_tokens)
 
     def viterbi(self):
         """The best label of each token, and the score of each path."""
@@ -187,10 +157,11 @@ cdef class Decoder:
         if lattice.length == 0:
             return False
         for t in range(lattice.length):
+            scale_row(lattice.scores + t * width, self.scorer.padding, 1, width)
+        if self.state is not None:
+            self.state.add_to(lattice.scores, lattice.first_token, lattice.length)
+        for t in range(lattice.length):
             token, row = lattice.first_token + t, lattice.scores + t * width
-            scale_row(row, self.scorer.padding, 1, width)
-            if self.features is not None:
-                self.add_state_scores(row, token, width)
             if self.given is not None:
                 for j in range(self.n_labels):
                     row[j] += self.given[token, j]
@@ -205,29 +176,6 @@ cdef class Decoder:
         add_row(lattice.scores, self.scorer.start, 1, width)
         add_row(lattice.scores + (lattice.length - 1) * width, self.scorer.end, 1, width)
         return True
-
-    cdef void add_state_scores(self, real* row, Py_ssize_t token, Py_ssize_t width) noexcept nogil:
-        cdef const int32_t* features = self.features.ids
-        cdef const double* values = self.features.values
-        cdef const int32_t* homes = self.scorer.homes
-        cdef int32_t* row_ids = self.row_ids
-        cdef int64_t* others = self.other_entries
-        cdef int64_t entry, k, i, n_rows = 0, n_others = 0
-        cdef int32_t home
-        # Sorted without branches, since which kind comes next cannot be foreseen.
-        for entry in range(self.features.indptr[token], self.features.indptr[token + 1]):
-            home = homes[features[entry]]
-            row_ids[n_rows], others[n_others] = home, entry
-            if values:
-                self.row_values[n_rows] = values[entry]
-            n_rows += home >= 0
-            n_others += home == FEW_WEIGHTS
-        cdef int64_t[2] bounds = [0, n_rows]
-        gather_rows(row, self.scorer.rows, width, bounds, row_ids, self.row_values if values else NULL, 1)
-        for i in range(n_others):
-            entry = others[i]
-            for k in range(self.scorer.state.indptr[features[entry]], self.scorer.state.indptr[features[entry] + 1]):
-                row[self.scorer.state.ids[k]] += value_at(self.features, entry) * value_at(self.scorer.state, k)
 
 
 cdef void export(Lattice lattice, double* out, const real* rows, Py_ssize_t n_rows) noexcept nogil:

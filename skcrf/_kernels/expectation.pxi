@@ -31,8 +31,8 @@ def add_expected_counts(
             add_row(&moves[n_labels, 0], lattice.marginals, 1, width)
             add_row(&moves[n_labels + 1, 0], lattice.marginals + (lattice.length - 1) * width, 1, width)
             scatter_rows(
-                &emissions[0, 0], lattice.marginals, width, &decoder.features.indptr[lattice.first_token],
-                decoder.features.ids, NULL, lattice.length,
+                &emissions[0, 0], lattice.marginals, width, &decoder.state.features.indptr[lattice.first_token],
+                decoder.state.features.ids, NULL, lattice.length,
             )
         for k in range(n_labels * width):
             steps[k] += products[k] * lattice.chain.factors[k]

@@ -2,6 +2,7 @@
 
 include "skcrf/_kernels/module_32.pxi"
 include "skcrf/_kernels/paths.pxi"
+include "skcrf/_kernels/state_scores.pxi"
 include "skcrf/_kernels/decoding.pxi"
 include "skcrf/_kernels/expectation.pxi"
 include "skcrf/_kernels/online.pxi"

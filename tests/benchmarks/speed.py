@@ -8,6 +8,7 @@ for the raw rows under ``DATA``. Times are medians; a ratio above 1 is in skcrf'
 """
 
 import argparse
+import copy
 import multiprocessing
 import os
 import runpy
@@ -133,12 +134,18 @@ def compare_templates(name, data, peer, workloads, repeats):
     *files, read, features, _ = workloads["WORKLOADS"][name]
     train, test = (read(workloads["DATA"] / file) for file in files)
     X_train, X_test = (
-        [[row[0] if len(row) == 2 else tuple(row[:-1]) for row in s] for s in d] for d in (train, test)
+        [[row[0] if len(row) <= 2 else tuple(row[:-1]) for row in s] for s in d] for d in (train, test)
     )
     tagger = make_pipeline(skcrf.TemplateVectorizer(TEMPLATES[name]), same_problem(data.params, n_jobs=2))
     tagger.fit(X_train, data.y_train).set_params(crf__n_jobs=1)
     theirs = seconds(lambda: peer.predict([features(rows) for rows in test]), repeats)
-    report(name, "raw tokens to labels", theirs, seconds(lambda: tagger.predict(X_test), repeats))
+    # A vectorizer remembers words, so each repeat gets a copy that has seen only one sentence.
+    copies = [copy.deepcopy(tagger) for _ in range(repeats)]
+    for each in copies:
+        each.predict(X_train[:1])
+    unused = iter(copies)
+    report(name, "raw tokens to labels", theirs, seconds(lambda: next(unused).predict(X_test), repeats))
+    report(name, "the same, with words seen before", theirs, seconds(lambda: each.predict(X_test), repeats))
 
 
 def compare_defaults(name, data, peer, theirs):
