@@ -147,9 +147,9 @@ def _from_dict(cost: Mapping[Any, Any], labels: Labels, labels_are_final: bool) 
             costs[labels.index[pair[0]], labels.index[pair[1]]] = value
     named = dict.fromkeys(label for pair in cost for label in pair)
     # A fold may lack a rare label. With every label named, a stray one cannot be a misspelling.
-    if labels_are_final and labels.index.keys() - named.keys():
-        for label in (label for label in named if label not in labels.index):
-            raise ValueError(f"cost names the label {label!r}, which is not in y.")
+    strays = [label for label in named if label not in labels.index]
+    if strays and labels_are_final and labels.index.keys() - named.keys():
+        raise ValueError(f"cost names the label {strays[0]!r}, which is not in y.")
     return costs
 
 

@@ -113,8 +113,8 @@ def _strings(name: str, value: Any) -> tuple[str, ...]:
     if value is None or isinstance(value, str):
         return () if value is None else (value,)
     is_list = isinstance(value, Sequence) or np.ndim(value) == 1
-    for wrong in [item for item in value if not isinstance(item, str)] if is_list else [value]:
-        raise ParameterError(f"{name} must be a string or a list of strings, but has {describe(wrong)}.")
+    if wrong := [item for item in value if not isinstance(item, str)] if is_list else [value]:
+        raise ParameterError(f"{name} must be a string or a list of strings, but has {describe(wrong[0])}.")
     return tuple(map(str, value))
 
 

@@ -78,7 +78,8 @@ def _read_all(entries: Entry, reader: Reader) -> dict[str, Any]:
 def _construct(cls: type, entry: Entry, reader: Reader, **more: Any) -> Any:
     """A parameter that the file lacks takes its default."""
     parameters = _read_all(entry["parameters"], reader)
-    for name in sorted(parameters.keys() - inspect.signature(cls).parameters.keys()):
+    if unknown := parameters.keys() - inspect.signature(cls).parameters.keys():
+        name = min(unknown)
         raise CannotLoad(
             f"gives {cls.__name__} the parameter {name!r}, which this version of skcrf lacks. Upgrade skcrf."
         )

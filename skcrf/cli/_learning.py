@@ -93,7 +93,8 @@ def make_estimator(options: Namespace, **more: Any) -> Any:
         parameters["fit_boundaries"] = False
     parameters |= {name.replace("-", "_"): parse_value(text) for name, text in options.set} | more
     known = cls().get_params()
-    for name in sorted(parameters.keys() - known.keys()):
+    if unknown := parameters.keys() - known.keys():
+        name = min(unknown)
         raise ValueError(
             f"The learner {options.learner} has no parameter {name!r}. {suggestion(name, known)}"
         )

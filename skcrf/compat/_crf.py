@@ -243,9 +243,9 @@ class CRF(ProbabilisticChain):
     def _new_trainer(self) -> BaseTrainer:
         algorithm = algorithm_named("lbfgs" if self.algorithm is None else self.algorithm)
         given = {name: value for name, ours in _NAMES.items() if (value := getattr(self, ours)) is not None}
-        for name in sorted(given.keys() - DEFAULTS[algorithm].keys()):
+        if unknown := given.keys() - DEFAULTS[algorithm].keys():
             raise ParameterError(
-                f"The algorithm {algorithm!r} has no parameter {_NAMES[name]}. Leave it None."
+                f"The algorithm {algorithm!r} has no parameter {_NAMES[min(unknown)]}. Leave it None."
             )
         values = {name: checked(name, value, _NAMES[name]) for name, value in given.items()}
         if not (self.verbose is None or isinstance(self.verbose, bool)):
