@@ -1,6 +1,6 @@
 """Time TemplateVectorizer with each preset, in microseconds a token.
 
-    python tests/benchmarks/bench_templates.py CORPORA
+    python tests/benchmarks/templates.py CORPORA
 
 "First" is a vectorizer's first transform of the test set, and "again" one that knows its words.
 """

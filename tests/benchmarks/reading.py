@@ -1,6 +1,6 @@
 """Time the readers on copies of CoNLL-2002, and span F1 against seqeval.
 
-Usage: python tests/benchmarks/bench_reading.py [millions of tokens, default 10]
+Usage: python tests/benchmarks/reading.py [millions of tokens, default 10]
 """
 
 import sys
