@@ -9,6 +9,8 @@ cdef real FLOOR = 1e-23 if sizeof(real) == 4 else 1e-230
 cdef real LEAST_OVERLAP = 1e-13 if sizeof(real) == 4 else 1e-70
 # Scaled marginals below this may be all floor, and are reported as 0.
 cdef double NEGLIGIBLE = 1e-140
+# Past this many bytes, two tables of factors overflow the first-level cache, and reading one is faster.
+cdef size_t LARGE_TABLE = 2**15
 
 cdef bint always_log_space = False
 
@@ -161,8 +163,11 @@ cdef double scaled_forward_backward(Lattice lattice) noexcept nogil:
         if not 1e-200 < product < 1e200:
             log_z += log(product)
             product = 1
-        sum_product(alpha + t * width, alpha + (t - 1) * width, factors, n_labels, width)
-        sum_product(beta + u * width, b, factors_into, n_labels, width)
+        if n_labels * width * sizeof(real) > LARGE_TABLE:
+            both_products(alpha + t * width, beta + u * width, alpha + (t - 1) * width, b, factors, n_labels, width)
+        else:
+            sum_product(alpha + t * width, alpha + (t - 1) * width, factors, n_labels, width)
+            sum_product(beta + u * width, b, factors_into, n_labels, width)
         alpha_sum = weigh(alpha + t * width, alpha + t * width, e + t * width, 1 / alpha_sum, width)
         lattice.norms[u] = 1 / b_sum
         b_sum = weigh(b, beta + u * width, e + u * width, lattice.norms[u], width)

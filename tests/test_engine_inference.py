@@ -68,6 +68,11 @@ def test_every_tile_size_gives_the_forward_algorithms_answer(kernels, kind, all_
         check_model(*random_problem(n_labels, [9, 1, 6], kind, all_possible_states=all_states))
 
 
+@pytest.mark.parametrize("n_labels", [101, 104])
+def test_tables_too_large_for_the_cache(kernels, n_labels):
+    check_model(*random_problem(n_labels, [9, 1, 6], "ones", constraints=CONSTRAINTS))
+
+
 @pytest.mark.parametrize("kind", ["valued", "mixed"])
 @pytest.mark.parametrize("scale", [10, 60, 300, 1e3, 1e6])
 def test_extreme_weights(kernels, kind, scale):

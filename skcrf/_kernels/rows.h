@@ -48,6 +48,31 @@ DEFINE_REDUCTION(sum_product, ADD_PRODUCT, 1, 0)
 /* out[j] = max over i of x[i] + matrix[i][j] */
 DEFINE_REDUCTION(max_sum, MAX_OF_SUM, -0., -INFINITY)
 
+INLINE void both_products_block(real *down, real *across, const real *x, const real *y, const real *matrix,
+                                ptrdiff_t width, const int n_rows) {
+    vec factor[TILE], dot[TILE];
+    EACH(i, n_rows) factor[i] = splat(x[i]), dot[i] = splat(0);
+    for (ptrdiff_t j = 0; j < width; j += LANES) {
+        vec total = load(down + j), other = load(y + j);
+        EACH(i, n_rows) {
+            vec cells = load(matrix + i * width + j);
+            total += factor[i] * cells;
+            dot[i] += other * cells;
+        }
+        store(down + j, total);
+    }
+    EACH(i, n_rows) across[i] = sum_of_lanes(dot[i]);
+}
+
+/* down = x @ matrix and across = matrix @ y, from one reading of the matrix */
+static void both_products(real *down, real *across, const real *x, const real *y, const real *matrix,
+                          ptrdiff_t n_rows, ptrdiff_t width) {
+    ptrdiff_t i = 0;
+    for (ptrdiff_t j = 0; j < width; j++) down[j] = across[j] = 0;
+    for (; i + 4 <= n_rows; i += 4) both_products_block(down, across + i, x + i, y, matrix + i * width, width, 4);
+    for (; i < n_rows; i++) both_products_block(down, across + i, x + i, y, matrix + i * width, width, 1);
+}
+
 INLINE void gather_tile(real *out, const real *rows, ptrdiff_t width, const int64_t *indptr,
                         const int32_t *ids, const double *values, ptrdiff_t n, const int n_vectors) {
     for (ptrdiff_t t = 0; t < n; t++, out += width) {

@@ -55,6 +55,8 @@ static inline void restore_subnormals(unsigned mode) { (void) mode; }
 typedef real vec __attribute__((vector_size(VECTOR_BYTES), aligned(sizeof(real))));
 typedef real_bits vec_bits __attribute__((vector_size(VECTOR_BYTES)));
 
+#define prefetch(place) __builtin_prefetch(place)
+
 INLINE vec splat(real x) { return x - (vec){0}; }
 
 INLINE vec maximum(vec a, vec b) {
@@ -120,6 +122,7 @@ INLINE vec exponential(vec x) {
 #define INLINE static inline
 #define UNROLLED
 #define LANES 1
+#define prefetch(place) ((void) (place))
 typedef real vec;
 
 INLINE vec splat(real x) { return x; }

@@ -17,6 +17,7 @@ cdef extern from "_kernels/rows.h" nogil:
     unsigned flush_subnormals()
     void restore_subnormals(unsigned mode)
     real square_root(real x)
+    void prefetch(const real* place)
     vec splat(real x)
     vec load(const real* source)
     void store(real* target, vec x)
@@ -27,6 +28,10 @@ cdef extern from "_kernels/rows.h" nogil:
 
     void sum_product(real* out, const real* x, const real* matrix, Py_ssize_t n_rows, Py_ssize_t width)
     void max_sum(real* out, const real* x, const real* matrix, Py_ssize_t n_rows, Py_ssize_t width)
+    void both_products(
+        real* down, real* across, const real* x, const real* y, const real* matrix, Py_ssize_t n_rows,
+        Py_ssize_t width,
+    )
     void gather_rows(
         real* out, const real* rows, Py_ssize_t width, const int64_t* indptr, const int32_t* ids,
         const double* values, Py_ssize_t n,

@@ -50,6 +50,8 @@ def starting_weights(loss: LogLoss, c1: float, c2: float) -> Floats:
 def _count_batches(loss: LogLoss) -> int:
     """Few enough that reading a batch outweighs the sweep over all weights that follows it."""
     matrix = loss.problem.matrix
-    by_sweep = 8 * len(matrix._sparse.indices) // loss.layout.size
+    # With hundreds of labels the recursions cost more than the features.
+    work = max(len(matrix._sparse.indices), matrix.n_tokens * loss.layout.n_labels // 4)
+    by_sweep = 8 * work // loss.layout.size
     by_block = matrix.n_tokens // (256 * max(1, len(loss.cuts) // loss.threads.count))
     return min(MOST_BATCHES, by_sweep, by_block, len(matrix) // 8)
