@@ -3,9 +3,10 @@
 python tests/benchmarks/dense.py [--sentences 550] [--width 300]
 
 The labels are those of CoNLL-2002. A token's values are a random vector for its word, a weak one for its
-label, and noise. Each fit runs in a process of its own, on one thread, to its own default convergence.
-Memory is the peak that fit adds to the process, which already holds the input. skcrf gets float32 values in
-two forms: an array for each sequence, which fit joins into one, and a SequenceMatrix, which it does not copy.
+label, and noise. Each library runs in a process of its own, on one thread. Times are medians of three fits:
+to its own default convergence, and for skcrf also to within 0.01% of CRFsuite's objective, as in speed.py.
+Memory is the peak that fit adds to the process, alone and with the input. skcrf gets float32 values in two
+forms: an array for each sequence, which fit joins into one, and a SequenceMatrix, which it does not copy.
 """
 
 import argparse
@@ -14,11 +15,15 @@ import json
 import re
 import subprocess
 import sys
-import time
+import tracemalloc
+import warnings
+from functools import partial
 from pathlib import Path
 
 import numpy as np
 import sklearn_crfsuite
+from sklearn.exceptions import ConvergenceWarning
+from speed import CLOSE_ENOUGH, seconds
 from threadpoolctl import threadpool_limits
 
 from skcrf import CRF, SequenceMatrix
@@ -57,28 +62,36 @@ def in_form(X, form):
     return X
 
 
-def measure(form, n_sentences, width):
+def measure(form, n_sentences, width, target):
     X, y = make_data(n_sentences, width)
-    train, is_peer = in_form(X[:n_sentences], form), form == "sklearn-crfsuite"
+    is_peer = form == "sklearn-crfsuite"
+    tracemalloc.start()
+    train = in_form([table.copy() for table in X[:n_sentences]], form)
+    input_size = tracemalloc.get_traced_memory()[0] / 2**20
+    tracemalloc.stop()
     if is_peer:
         model = sklearn_crfsuite.CRF(c2=1, min_freq=-1e9, all_possible_transitions=True)
     else:
         model = CRF(c2=1, fit_boundaries=False)
+    fit = partial(model.fit, train, y[:n_sentences])
     with threadpool_limits(1):
         ctypes.CDLL(None).malloc_trim(0)  # so that fit cannot hide in memory that was freed before it
         Path("/proc/self/clear_refs").write_text("5")  # resets the peak
-        before, began = megabytes("VmRSS"), time.perf_counter()
-        model.fit(train, y[:n_sentences])
-        seconds, memory = time.perf_counter() - began, megabytes("VmHWM") - before
-    losses = [step["loss"] for step in model.training_log_.iterations] if is_peer else model.loss_curve_
-    return {
-        "tokens": sum(map(len, y[:n_sentences])),
-        "seconds": seconds,
-        "MB": memory,
-        "iterations": len(losses),
-        "objective": losses[-1],
-        "accuracy": model.score(in_form(X[n_sentences:], form), y[n_sentences:]),
-    }
+        before = megabytes("VmRSS")
+        fit()
+        result = {"MB": megabytes("VmHWM") - before, "input MB": input_size, "seconds": seconds(fit, 3)}
+        losses = [step["loss"] for step in model.training_log_.iterations] if is_peer else model.loss_curve_
+        result |= {
+            "tokens": sum(map(len, y[:n_sentences])),
+            "iterations": len(losses),
+            "objective": losses[-1],
+        }
+        result["accuracy"] = model.score(in_form(X[n_sentences:], form), y[n_sentences:])
+        if target:
+            warnings.simplefilter("ignore", ConvergenceWarning)
+            model.max_iter = 1 + next(i for i, loss in enumerate(losses) if loss <= target * CLOSE_ENOUGH)
+            result["seconds to target"] = seconds(fit, 3)
+    return result
 
 
 def main():
@@ -86,17 +99,21 @@ def main():
     parser.add_argument("--sentences", type=int, default=550)
     parser.add_argument("--width", type=int, default=300)
     parser.add_argument("--only", choices=FORMS, help="measure one, and print JSON")
+    parser.add_argument("--target", type=float, help="with --only, the objective to reach")
     arguments = parser.parse_args()
     if arguments.only:
-        print(json.dumps(measure(arguments.only, arguments.sentences, arguments.width)))
+        print(json.dumps(measure(arguments.only, arguments.sentences, arguments.width, arguments.target)))
         return
     peer = None
     for form in FORMS:
-        result = json.loads(subprocess.check_output([sys.executable, *sys.argv, "--only", form]))
+        target = ["--target", str(peer["objective"])] if peer else []
+        result = json.loads(subprocess.check_output([sys.executable, *sys.argv, "--only", form, *target]))
         print(f"{form}:", ", ".join(f"{name} {value:.6g}" for name, value in result.items()))
         if peer:
-            speed, memory = peer["seconds"] / result["seconds"], result["MB"] / peer["MB"]
-            print(f"  {speed:.1f}x as fast, in {memory:.2f} of the memory")
+            speeds = (peer["seconds"] / result[name] for name in ("seconds to target", "seconds"))
+            whole = (result["MB"] + result["input MB"]) / (peer["MB"] + peer["input MB"])
+            print("  {:.1f}x as fast to its objective, {:.1f}x by default".format(*speeds))
+            print(f"  adds {result['MB'] / peer['MB']:.2f} of the memory; {whole:.2f} with the input")
         peer = peer or result
 
 
