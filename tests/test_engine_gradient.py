@@ -4,10 +4,13 @@ import numpy as np
 import pytest
 from engine_cases import CONSTRAINTS, KINDS, counts_for_every_tile, plain_loss, random_problem
 from numpy.testing import assert_allclose, assert_array_equal
+from sklearn.base import clone
 
 from skcrf import CRF
 from skcrf._threads import Threads
+from skcrf._training import likelihood
 from skcrf._training.likelihood import LogLoss
+from skcrf._training.problem import Problem
 
 OPTIONS = {
     "plain": {},
@@ -23,7 +26,7 @@ OPTIONS = {
 
 @pytest.fixture(autouse=True)
 def start_in_single_precision(monkeypatch):
-    monkeypatch.setattr(LogLoss, "_suits_single_precision", lambda self: True)
+    monkeypatch.setattr(Problem, "suits_single_precision", lambda self: True)
 
 
 def evaluate(loss, flat):
@@ -64,7 +67,7 @@ def test_each_derivative_equals_its_finite_difference(kernels, kind, options):
 @pytest.mark.parametrize("bits", [32, 64])
 def test_every_tile_size(kernels, kind, options, bits, monkeypatch):
     if bits == 64:  # rows are then padded for doubles from the start
-        monkeypatch.setattr(LogLoss, "_suits_single_precision", lambda self: False)
+        monkeypatch.setattr(Problem, "suits_single_precision", lambda self: False)
     for n_labels in counts_for_every_tile(kernels[bits].lanes):
         parameters = OPTIONS[options] | {"class_weight": {0: 3}}
         problem, flat = random_problem(n_labels, [7, 1, 2, 5], kind, **parameters)
@@ -93,3 +96,38 @@ def test_a_path_that_is_hopeless_at_both_ends_wins_in_the_middle(kernels, depth)
 def test_long_sequences_and_threads(kernels, kind, n_threads):
     problem, flat = random_problem(5, [128, 129, 130, 3, 300, 1, 60], kind, sample_weight=np.arange(1, 8) / 3)
     check_loss(problem, flat, some_directions(flat), n_threads=n_threads)
+
+
+@pytest.mark.parametrize("n_labels", [101, 104])
+def test_tables_too_large_for_the_cache(kernels, n_labels):
+    problem, flat = random_problem(n_labels, [7, 1, 2], "ones", constraints=CONSTRAINTS)
+    check_loss(problem, flat, some_directions(flat))
+
+
+@pytest.mark.parametrize("kind", KINDS)
+def test_a_huge_matrix_is_shared_and_gives_the_same_sums(kernels, kind, monkeypatch):
+    problem, flat = random_problem(20, [12, 1, 3, 9, 15, 2], kind)
+    with Threads(2) as threads:
+        copied = LogLoss(problem, threads)
+        monkeypatch.setattr(likelihood, "MOST_COPIED_ENTRIES", 0)
+        lean = LogLoss(problem, threads)
+        assert_array_equal(evaluate(lean, flat)[1], evaluate(copied, flat)[1])
+        assert_array_equal(lean.curvature(flat), copied.curvature(flat))
+    if kind == "ones":
+        assert all(np.shares_memory(b.rows.indices, problem.matrix._sparse.indices) for b in lean._blocks)
+        assert all(len(block.rows.indices) and len(block.cells) for block in copied._blocks)
+
+
+@pytest.mark.parametrize("kind", KINDS)
+@pytest.mark.parametrize("c1", [0, 0.1])
+def test_sgd_ends_at_the_same_model_in_both_precisions(kernels, kind, c1, monkeypatch):
+    problem, _ = random_problem(9, [40, 1, 3, 30, 25, 2], kind)
+    y = np.split(problem.targets.ids, problem.matrix.offsets[1:-1])
+    crf = CRF(solver="sgd", c1=c1, max_iter=5, tol=None, random_state=0)
+    single = clone(crf).fit(problem.matrix, y)
+    monkeypatch.setattr(Problem, "suits_single_precision", lambda self: False)
+    double = crf.fit(problem.matrix, y)
+    assert single.transitions_.dtype == np.float64 and (single.transitions_ != double.transitions_).any()
+    assert_allclose(single.loss_curve_, double.loss_curve_, rtol=1e-4)
+    assert_allclose(single.transitions_, double.transitions_, atol=1e-3)
+    assert single.state_features_.keys() == double.state_features_.keys()

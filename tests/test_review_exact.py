@@ -16,6 +16,7 @@ from skcrf import CRF, HMM
 from skcrf._chains import Chains
 from skcrf._threads import Threads
 from skcrf._training.likelihood import LogLoss
+from skcrf._training.problem import Problem
 
 LENGTHS = [3, 1, 4, 2]
 BIO, BIOES = ["B-X", "B-Y", "I-X", "I-Y", "O"], ["B-X", "E-X", "I-X", "O", "S-X"]
@@ -198,7 +199,7 @@ def test_draws_fit_the_distribution(kernels, name):
 
 @pytest.mark.parametrize("name", CASES)
 def test_partial_label_loss_and_gradient(kernels, name, monkeypatch):
-    monkeypatch.setattr(LogLoss, "_suits_single_precision", lambda self: True)
+    monkeypatch.setattr(Problem, "suits_single_precision", lambda self: True)
     case = Case(name)
     pairs = zip(case.scores_within(case.sets), case.scores_within(None), strict=True)
     expected = np.array([log_z(known) - log_z(everything) for known, everything in pairs])

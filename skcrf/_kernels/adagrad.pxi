@@ -20,6 +20,10 @@ cdef extern from * nogil:
     """
     vec square_roots(vec x)
 
+cdef enum:
+    ROWS_AHEAD = 6
+    SINGLES_AHEAD = 16
+
 # Keeps 0 / 0 out of the cells that are no weight.
 cdef real LEAST_STEP = 1e-37 if sizeof(real) == 4 else 1e-300
 
@@ -32,6 +36,7 @@ cdef class AdaGrad(Learner):
     cdef real[::1] gradient, squares, slack
     cdef int64_t[::1] row_visits  # the last visit that updated each row of a sparse feature
     cdef int64_t n_visits
+    cdef int32_t[::1] distinct_rows  # those of one sequence
     cdef public double learning_rate, l1, l2
 
     def __init__(self, layout, block, weights, lags, rates, gradient, squares, slack):
@@ -39,18 +44,19 @@ cdef class AdaGrad(Learner):
         self.likelihood = Likelihood(self.examples)
         self.lattice, self.gradient, self.squares, self.slack = self.likelihood.lattice, gradient, squares, slack
         self.row_visits = np.zeros(layout.dense_at // layout.width, dtype=np.int64)
+        self.distinct_rows = np.empty(len(self.row_visits) + 1, dtype=np.int32)
 
     def charge(self, double c1, double c2):
         """Raise the penalties, and shrink every weight as they demand."""
         cdef Py_ssize_t j
-        cdef double stiffness, pull
+        cdef double stiffness, pull, slack  # a slack rounded to `real` would not cancel the pull exactly
         with nogil:
             for j in range(self.weights.shape[0]):
                 if self.weights[j]:
                     stiffness = sqrt(self.squares[j]) / (self.learning_rate * self.rates[j]) + 2 * self.l2
                     pull = self.weights[j] * stiffness + self.slack[j]
-                    self.slack[j] = min(max(pull, -self.l1 - c1), self.l1 + c1)
-                    self.weights[j] = (pull - self.slack[j]) / (stiffness + 2 * c2)
+                    slack = min(max(pull, -self.l1 - c1), self.l1 + c1)
+                    self.slack[j], self.weights[j] = slack, (pull - slack) / (stiffness + 2 * c2)
         self.l1 += c1
         self.l2 += c2
 
@@ -87,15 +93,30 @@ cdef class AdaGrad(Learner):
             sum_product(&self.gradient[self.dense_at + d * width], self.dense_values, self.dense_scores, n, width)
 
     cdef void update_sparse(self, Py_ssize_t s) noexcept nogil:
-        cdef Py_ssize_t k, row, width = self.lattice.width, first = self.lattice.first_token
+        """Memory is the bottleneck here, so list the rows first and ask for each weight ahead of its turn."""
+        cdef Py_ssize_t k, j, n_rows = 0, width = self.lattice.width, first = self.lattice.first_token
+        cdef Py_ssize_t stop = self.examples.singles.indptr[s + 1], line = 64 // sizeof(real)
+        cdef const int32_t* singles = self.examples.singles.ids
+        cdef int32_t* rows = &self.distinct_rows[0]
+        cdef int32_t row
         self.n_visits += 1
         for k in range(self.examples.rows.indptr[first], self.examples.rows.indptr[first + self.lattice.length]):
-            row = self.examples.rows.ids[k]
-            if self.row_visits[row] != self.n_visits:
-                self.row_visits[row] = self.n_visits
-                self.update_rows(row * width, (row + 1) * width)
-        for k in range(self.examples.singles.indptr[s], self.examples.singles.indptr[s + 1]):
-            self.update_one(self.examples.singles.ids[k])
+            row = rows[n_rows] = self.examples.rows.ids[k]
+            n_rows += self.row_visits[row] != self.n_visits
+            self.row_visits[row] = self.n_visits
+        for k in range(n_rows):
+            row = rows[min(k + ROWS_AHEAD, n_rows - 1)]
+            for j from row * width <= j < (row + 1) * width by line:
+                self.fetch(j)
+            self.update_rows(rows[k] * width, (rows[k] + 1) * width)
+        for k in range(self.examples.singles.indptr[s], stop):
+            self.fetch(singles[min(k + SINGLES_AHEAD, stop - 1)])
+            self.update_one(singles[k])
+
+    cdef inline void fetch(self, Py_ssize_t j) noexcept nogil:
+        prefetch(&self.rates[j])
+        prefetch(&self.squares[j])
+        prefetch(&self.lags[j])
 
     cdef void update_edges(self, Py_ssize_t s) noexcept nogil:
         cdef Py_ssize_t entry, k, feature, first = self.examples.offsets[s], stop = self.examples.offsets[s + 1]
@@ -107,11 +128,11 @@ cdef class AdaGrad(Learner):
     cdef inline void update_rows(self, Py_ssize_t first, Py_ssize_t stop) noexcept nogil:
         """Use up the gradient of whole rows."""
         cdef Py_ssize_t j
-        cdef vec g, rate, squares, step, old, new, pull, slack
+        cdef vec g, rate, squares, step, old, new, pull, slack, lag
         cdef vec caution = splat(1 / self.learning_rate), l1 = splat(self.l1), l2 = splat(2 * self.l2)
         for j from first <= j < stop by LANES:
             g, rate, old = load(&self.gradient[j]), load(&self.rates[j]), load(&self.weights[j])
-            squares = load(&self.squares[j]) + rate * g * g
+            squares, lag = load(&self.squares[j]) + rate * g * g, load(&self.lags[j])
             step = rate / (square_roots(squares) * caution + l2 * rate)
             if self.l1:
                 pull = old / maximum(step, splat(LEAST_STEP)) + load(&self.slack[j]) - g
@@ -122,21 +143,21 @@ cdef class AdaGrad(Learner):
                 new = old - step * g
             store(&self.squares[j], squares)
             store(&self.weights[j], new)
-            store(&self.lags[j], load(&self.lags[j]) + splat(self.clock) * (new - old))
+            store(&self.lags[j], lag + splat(self.clock) * (new - old))
             store(&self.gradient[j], splat(0))
 
     cdef inline void update_one(self, Py_ssize_t j) noexcept nogil:
         """Use up the gradient of one weight."""
-        cdef double step, pull, g = self.gradient[j], rate = self.rates[j], old = self.weights[j]
+        cdef double step, pull, slack, g = self.gradient[j], rate = self.rates[j], old = self.weights[j]
+        cdef double new, lag = self.lags[j], squares = self.squares[j] + rate * g * g
         if g == 0:
             return
-        self.squares[j] += rate * g * g
-        step = rate / (sqrt(self.squares[j]) / self.learning_rate + 2 * self.l2 * rate)
+        step = rate * self.learning_rate / (sqrt(squares) + 2 * self.l2 * rate * self.learning_rate)
         if self.l1:
             pull = old / step + self.slack[j] - g
-            self.slack[j] = min(max(pull, -self.l1), self.l1)
-            self.weights[j] = step * (pull - self.slack[j])
+            slack = min(max(pull, -self.l1), self.l1)
+            self.slack[j], new = slack, step * (pull - slack)
         else:
-            self.weights[j] = old - step * g
-        self.lags[j] += self.clock * (self.weights[j] - old)
-        self.gradient[j] = 0
+            new = old - step * g
+        self.squares[j], self.weights[j], self.gradient[j] = squares, new, 0
+        self.lags[j] = lag + self.clock * (new - old)

@@ -17,6 +17,11 @@ cdef class Examples:
     cdef const double[:, ::1] masks  # 0 or -inf
     cdef const double[:, ::1] costs  # [true label][label], or None
     cdef SparseRows rows  # per token: the rows of weights that it adds
+    # None, or each feature's (row, -1) or (anything, not -1). Then `rows` holds features in place of rows, and
+    # score_sequence() looks up those of its sequence, into `found`.
+    cdef const int32_t[:, ::1] homes
+    cdef int64_t[::1] found_ends
+    cdef int32_t[::1] found
     cdef SparseRows singles  # per sequence: the positions of the single weights that it adds,
     cdef const uint32_t[::1] cells  # and where in the lattice each goes
     cdef SparseRows edges
@@ -30,6 +35,10 @@ cdef class Examples:
         self.rows, self.singles = SparseRows(block.rows), SparseRows(block.singles)
         self.edges, self.edge_cells = open_rows(block.edges), open_rows(layout.edge_cells)
         self.n_sequences, self.longest = self.offsets.shape[0] - 1, longest_run(self.offsets)
+        self.homes = block.homes
+        if block.homes is not None:
+            self.found_ends = np.zeros(self.longest + 1, dtype=np.int64)
+            self.found = np.empty(longest_run(block.rows.indptr[block.offsets]) + 1, dtype=np.int32)
 
     cdef Lattice new_lattice(self, bint for_marginals):
         cdef Chain chain = Chain(self.n_labels, self.width)
@@ -44,6 +53,31 @@ cdef void load_transitions(Examples examples, Chain chain, const real* weights) 
             chain.scores[i * width + j] = weights[examples.transitions_at + i * width + j] + examples.barriers[i, j]
     chain.edge_weights = weights + examples.edge_at
     derive_factors(chain)
+
+
+cdef void find_rows(Examples examples, Py_ssize_t first, Py_ssize_t n) noexcept nogil:
+    cdef const int32_t* features = examples.rows.ids
+    cdef const int32_t* homes = &examples.homes[0, 0]
+    cdef int32_t* found = &examples.found[0]
+    cdef int64_t t, entry, home, count = 0
+    for t in range(n):
+        for entry in range(examples.rows.indptr[first + t], examples.rows.indptr[first + t + 1]):
+            home = 2 * <int64_t> features[entry]
+            found[count] = homes[home]
+            count += homes[home + 1] < 0
+        examples.found_ends[t + 1] = count
+
+
+cdef inline const int64_t* row_ends(Examples examples, Py_ssize_t first) noexcept nogil:
+    if examples.homes is None:
+        return &examples.rows.indptr[first]
+    return &examples.found_ends[0]
+
+
+cdef inline const int32_t* row_ids(Examples examples) noexcept nogil:
+    if examples.homes is None:
+        return examples.rows.ids
+    return &examples.found[0]
 
 
 cdef void score_sequence(
@@ -70,7 +104,9 @@ cdef void score_sequence(
     else:
         for k in range(examples.singles.indptr[s], examples.singles.indptr[s + 1]):
             scores[examples.cells[k]] += weights[positions[k]]
-    gather_rows(scores, weights, width, &examples.rows.indptr[first], examples.rows.ids, examples.rows.values, n)
+    if examples.homes is not None:
+        find_rows(examples, first, n)
+    gather_rows(scores, weights, width, row_ends(examples, first), row_ids(examples), examples.rows.values, n)
     for j in range(examples.n_labels):
         scores[j] += weights[examples.start_at + j] + examples.barriers[examples.n_labels, j]
         scores[(n - 1) * width + j] += weights[examples.end_at + j] + examples.barriers[examples.n_labels + 1, j]
@@ -91,13 +127,13 @@ cdef void add_state_features(
 ) noexcept nogil:
     """Add amounts[t][j] times the sparse, start and end features that token t has with label j.
 
-    Unless `valued`, each feature counts as 1.
+    Sequence s must be the last one scored. Unless `valued`, each feature counts as 1.
     """
     cdef Py_ssize_t width = examples.width, first = examples.offsets[s], n = examples.offsets[s + 1] - first
     cdef const int32_t* positions = examples.singles.ids
     cdef const double* values = examples.rows.values if valued else NULL
     cdef int64_t k
-    scatter_rows(target, amounts, width, &examples.rows.indptr[first], examples.rows.ids, values, n)
+    scatter_rows(target, amounts, width, row_ends(examples, first), row_ids(examples), values, n)
     values = examples.singles.values if valued else NULL
     if values:
         for k in range(examples.singles.indptr[s], examples.singles.indptr[s + 1]):

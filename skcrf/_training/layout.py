@@ -33,6 +33,7 @@ class Block(NamedTuple):
     cells: NDArray[np.uint32]
     edges: Rows | None
     dense: NDArray[np.floating] | None
+    homes: NDArray[np.int32] | None = None
 
 
 class Layout:
@@ -88,6 +89,11 @@ class Layout:
         entries = split_entries(part._sparse, part._offsets, self._homes, self._single_labels, self.width)
         weights = problem.sample_weight[first:last]
         return Block(part._offsets, weights, labels, self._masks, costs, *entries, part._edge, part._dense)
+
+    def lean_block(self, first: int, last: int, costs: Floats | None = None) -> Block:
+        """A slower block that shares the matrix's entries, which must all be 1. Only Likelihood reads it."""
+        features = self.problem.matrix._between(first, last)._sparse
+        return self.block(first, last, costs)._replace(rows=features, homes=self._homes)
 
     def pack(self, flat: Floats, kernels: Kernels) -> NDArray[Any]:
         packed = aligned_zeros(self.size, kernels.dtype)

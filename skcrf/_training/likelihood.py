@@ -13,6 +13,9 @@ from .problem import Problem
 
 Floats = NDArray[np.float64]
 
+# Past this many, half a gigabyte, memory matters more than the time that a rearranged copy saves.
+MOST_COPIED_ENTRIES = 2**27
+
 
 def margin_costs(problem: Problem) -> Floats | None:
     """Class weights as scores: log weight for each wrong label. A token with an open label adds none."""
@@ -36,11 +39,14 @@ class LogLoss:
     def __init__(self, problem: Problem, threads: Threads) -> None:
         self.problem, self.threads = problem, threads
         self.mean_squares = problem.mean_squares()
-        kernels = choose_kernels(problem.support.n_labels, 32 if self._suits_single_precision() else 64)
+        kernels = choose_kernels(problem.support.n_labels, 32 if problem.suits_single_precision() else 64)
         self.layout = Layout(problem, kernels)
         costs = margin_costs(problem)
         self.cuts = self._cut_into_blocks()
-        self._blocks = threads.map(lambda cut: self.layout.block(*cut, costs), self.cuts)
+        entries = problem.matrix._sparse
+        is_huge = entries.values is None and len(entries.indices) > MOST_COPIED_ENTRIES
+        block = self.layout.lean_block if is_huge else self.layout.block
+        self._blocks = threads.map(lambda cut: block(*cut, costs), self.cuts)
         self._blas = ThreadpoolController() if problem.support.n_dense else None
         self._use(kernels)
 
@@ -60,11 +66,6 @@ class LogLoss:
             return False
         self._use(in_double_precision(self.kernels))
         return True
-
-    def _suits_single_precision(self) -> bool:
-        magnitudes = self.mean_squares, self.problem.sample_weight**2
-        moderate = all(((values > 1e-12) & (values < 1e12)).all() for values in magnitudes)
-        return moderate and self.problem.matrix.n_tokens > 2000
 
     def _cut_into_blocks(self) -> list[tuple[int, int]]:
         """Blocks short enough for Ctrl-C to be quick, and for their dense features to stay in cache."""

@@ -34,11 +34,11 @@ class OnlineTrainer:
 
     learner: Any
 
-    def __init__(self, job: Job, costs: Floats | None = None) -> None:
+    def __init__(self, job: Job, costs: Floats | None = None, bits: int = 64) -> None:
         self.job, self.converged = job, False
         self.losses: list[float] = []
         problem, totals = job.problem, job.state.totals
-        self.kernels = choose_kernels(problem.support.n_labels)
+        self.kernels = choose_kernels(problem.support.n_labels, bits)
         self.layout = Layout(problem, self.kernels)
         self.block = self.layout.block(0, len(problem.matrix), costs)
         squares = problem.mean_squares()
@@ -59,7 +59,7 @@ class OnlineTrainer:
         return self.layout.pack(flat, self.kernels)
 
     def flat(self, packed: Floats) -> Floats:
-        return packed[self.layout.slots]
+        return packed[self.layout.slots].astype(np.float64, copy=False)
 
     def start(self, kind: Any, *arguments: Any) -> None:
         self.learner = kind(self.layout, self.block, self.weights, self.lags, self.rates, *arguments)

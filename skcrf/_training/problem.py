@@ -65,6 +65,12 @@ class Problem:
         ]
         return self.support.spread(means[0], means[1], means[2], 1.0)
 
+    def suits_single_precision(self) -> bool:
+        """Whether all magnitudes are moderate, and there are enough tokens for speed to matter."""
+        squares = [total[total > 0] / counts[total > 0] for counts, total in self.moments]
+        moderate = all(((each > 1e-12) & (each < 1e12)).all() for each in [*squares, self.sample_weight**2])
+        return moderate and self.matrix.n_tokens > 2000
+
 
 class Trainer(Protocol):
     """Any way of finding weights, one iteration or epoch at a time."""

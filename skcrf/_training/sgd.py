@@ -19,8 +19,8 @@ TRAINED_SQUARES = 1.0
 class SGDStream(OnlineTrainer):
     """One pass over a batch. The penalties count once for the whole stream, as they do in the objective."""
 
-    def __init__(self, job: Job, c1: float, c2: float) -> None:
-        super().__init__(job, margin_costs(job.problem))
+    def __init__(self, job: Job, c1: float, c2: float, bits: int = 64) -> None:
+        super().__init__(job, margin_costs(job.problem), bits)
         self.c1, self.c2 = c1, c2
         weights, squares = self.given("weights"), self.given("squares")
         unit = max(float(job.problem.sample_weight.mean()) ** 2, 1e-200)
@@ -54,7 +54,10 @@ class SGD(SGDStream):
     """
 
     def __init__(self, job: Job, c1: float, c2: float) -> None:
-        super().__init__(job, c1, c2)
+        # The noise of the steps dwarfs that of single precision, unless tol asks for more digits.
+        greatest = max(c1, c2, *(np.abs(vector).max(initial=0) for vector in job.state.vectors.values()))
+        is_rough = (job.tol is None or job.tol >= 1e-6) and greatest < 1e12
+        super().__init__(job, c1, c2, 32 if is_rough and job.problem.suits_single_precision() else 64)
         self._n_passes = int(self.weights.any())  # weights to start from stand for one
         self._mean, self._solution = self.weights.copy(), self.weights
 
@@ -82,4 +85,5 @@ class SGD(SGDStream):
         self.learner.charge(self.c1, self.c2)
 
     def _penalty(self, weights: Floats) -> float:
-        return float(self.c1 * np.abs(weights).sum() + self.c2 * np.einsum("i,i", weights, weights))
+        squares = np.einsum("i,i", weights, weights, dtype=np.float64)
+        return float(self.c1 * np.abs(weights).sum(dtype=np.float64) + self.c2 * squares)
