@@ -20,8 +20,9 @@ numpydoc_show_class_members = False
 
 
 def skip_routing_methods(app, what, name, member, skip, options):
-    """scikit-learn makes a set_*_request for each method, and their text links to its own manual."""
-    return True if name.startswith("set_") and name.endswith("_request") else None
+    """scikit-learn writes their text, which links to its own manual."""
+    is_request = name.startswith("set_") and name.endswith("_request")
+    return True if is_request or name == "get_metadata_routing" else None
 
 
 def setup(app):
