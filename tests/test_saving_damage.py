@@ -10,6 +10,7 @@ import numpy as np
 import pytest
 from damage import cuts, flips
 from saved_models import FOLDER, FUNCTIONS, NEW_WORDS, dicts, output_of
+from sklearn.pipeline import FeatureUnion
 
 import skcrf
 from skcrf._storage.files import load_bytes
@@ -100,6 +101,22 @@ def test_arrays_are_checked_before_a_kernel_sees_them(entry, fill, message):
     members[array["member"]] = np.full(array["shape"], fill, array["dtype"]).tobytes()
     with pytest.raises(ValueError, match=message):
         load(packed(document, members))
+
+
+@pytest.mark.parametrize(
+    ("change", "message"),
+    [
+        ({"transformer_weights": 2}, "transformer_weights"),
+        ({"transformer_weights": {"words": "x"}}, "weight"),
+        ({"n_jobs": 2**31}, "n_jobs"),
+        ({"words": skcrf.CRF().fit([[["a"]]], [["A"]])}, "not a transformer"),
+    ],
+)
+def test_a_union_that_could_not_have_been_fitted_is_refused(change, message, tmp_path):
+    union = FeatureUnion([("words", skcrf.TemplateVectorizer())]).fit([["a"]])
+    skcrf.save(union.set_params(**change), tmp_path / "model")
+    with pytest.raises(ValueError, match=f"not a valid skcrf model.*{message}"):
+        skcrf.load(tmp_path / "model")
 
 
 def test_a_small_file_cannot_ask_for_much_memory():

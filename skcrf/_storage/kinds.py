@@ -2,6 +2,7 @@
 
 import copy
 import inspect
+import math
 import re
 import warnings
 from collections.abc import Callable
@@ -23,7 +24,7 @@ from .._features.plan import Plan, Recipe
 from .._features.presets import PRESETS
 from .._features.templates import TemplateVectorizer
 from .._pipelines import without_search
-from .._validation import describe
+from .._validation import check_number, describe
 from ..compat import CRF as CompatibleCRF
 from .chain import Reader, Writer
 from .markov import read_markov, write_markov
@@ -33,6 +34,7 @@ Entry = dict[str, Any]
 
 _FITTED_ATTRIBUTE = re.compile(r"[a-z]\w*_")
 _TABLES = ("lexicons", "embeddings")
+_MOST_PROCESSES = 1024
 
 
 class CannotLoad(ValueError):
@@ -243,9 +245,29 @@ def _container(cls: type, members: str, *parameters: str) -> Kind:
             or entry["parameters"].keys() - parameters
         ):
             raise ValueError(f"a {cls.__name__} has wrong steps or parameters")
-        return _construct(cls, entry, reader, **{members: steps})
+        model = _construct(cls, entry, reader, **{members: steps})
+        _check_container(model, steps)
+        return model
 
     return Kind(cls, write, read)
+
+
+def _check_container(model: Any, steps: list[tuple[str, Any]]) -> None:
+    """scikit-learn checks these in fit, which a loaded model does not go through."""
+    is_union = isinstance(model, FeatureUnion)
+    for name, step in steps if is_union else steps[:-1]:
+        is_skipped = step in ("passthrough", "drop" if is_union else None)
+        if not (is_skipped or hasattr(step, "transform")):
+            raise ValueError(f"the step {name!r} is not a transformer")
+    if not is_union:
+        return
+    if model.n_jobs is not None:
+        check_number("n_jobs", model.n_jobs, -_MOST_PROCESSES, _MOST_PROCESSES, integer=True)
+    if not isinstance(model.transformer_weights, dict | None):
+        raise ValueError("transformer_weights is not a dict")
+    for weight in (model.transformer_weights or {}).values():
+        if weight is not None:
+            check_number("a transformer's weight", weight, -math.inf)
 
 
 # The names are part of the format: they stay, whatever becomes of the classes.
