@@ -262,7 +262,7 @@ def _as_dense(values: Any) -> NDArray[np.floating]:
     if array.dtype.kind not in "biufO":
         raise TypeError(f"Feature values must be real numbers, not {array.dtype}.")
     narrow = array.dtype in (np.float32, np.float16)
-    return np.ascontiguousarray(array, dtype=np.float32 if narrow else np.float64)
+    return np.require(array, np.float32 if narrow else np.float64, ["C", "ALIGNED"])
 
 
 def _offsets_from(lengths: Any, row_counts: list[int]) -> NDArray[np.int64]:

@@ -151,8 +151,10 @@ cdef class Vocabulary:
         )
 
 
-def vocabulary_from_arrays(const unsigned char[::1] text not None, const int64_t[::1] bounds not None):
+def vocabulary_from_arrays(const unsigned char[::1] text not None, stored_bounds):
     """The inverse of `Vocabulary.to_arrays`; a ValueError unless the arrays describe whole names."""
+    # Unpickled from a larger buffer, an array may start at any address.
+    cdef const int64_t[::1] bounds = np.require(stored_bounds, requirements="A")
     cdef Vocabulary result = Vocabulary()
     cdef Py_ssize_t i, size = bounds.shape[0] - 1
     if size < 0 or bounds[0] != 0 or bounds[size] != text.shape[0]:

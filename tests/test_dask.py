@@ -15,6 +15,7 @@ from sklearn.pipeline import make_pipeline
 
 import skcrf
 from skcrf import CRF, DictSequenceVectorizer, TemplateVectorizer
+from skcrf._distributed.alignment import aligned
 from skcrf.dask import DaskCRF
 from skcrf.datasets import load_sample
 
@@ -264,3 +265,14 @@ def test_a_grid_search_runs_on_the_cluster(client):
         search.set_params(n_jobs=-1).fit(X, y)
     assert any("fit_and_score" in str(task["key"]) for task in stream.data)
     assert search.cv_results_["mean_test_score"].tolist() == expected.tolist()
+
+
+def test_arrays_that_arrive_at_odd_addresses_are_copied():
+    model, buffers = CRF().fit(DICTS, y), []
+    message = pickle.dumps((model, np.arange(3.0)), protocol=5, buffer_callback=buffers.append)
+    shifted = [memoryview(b"x" + buffer.raw().tobytes())[1:] for buffer in buffers]
+    arrived = pickle.loads(message, buffers=shifted)
+    assert not arrived[1].flags.aligned and not arrived[0]._model.weights.state.values.flags.aligned
+    copy, vector = aligned(arrived)
+    assert all(each.flags.aligned for each in (vector, copy._model.barriers, *copy._model.weights.state))
+    assert copy.predict(DICTS) == model.predict(DICTS)

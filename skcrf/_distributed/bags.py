@@ -8,6 +8,7 @@ from functools import partial
 from typing import Any
 
 from .._validation import ParameterError, describe
+from .alignment import call_aligned
 
 _SMALL_BYTES = 2**20
 
@@ -29,11 +30,11 @@ def map_partitions(function: Callable[[Any, int, Iterable[Any]], Any], shared: A
     name = f"{function.__name__.strip('_')}-{uuid.uuid4().hex}"
     layer: dict[Any, Any] = {}
     if len(cloudpickle.dumps(shared)) < _SMALL_BYTES:
-        call: tuple[Any, ...] = (partial(function, shared),)
+        call: tuple[Any, ...] = (partial(call_aligned, function, shared),)
     else:
         bag = bag.map_partitions(list)  # a generator could not move to another worker
         layer[f"shared-{name}"] = (Parcel(shared),)
-        call = function, f"shared-{name}"
+        call = partial(call_aligned, function), f"shared-{name}"
     for index in range(bag.npartitions):
         layer[name, index] = (*call, index, (bag.name, index))
     return Bag(HighLevelGraph.from_collections(name, layer, dependencies=[bag]), name, bag.npartitions)

@@ -4,11 +4,13 @@ Every task has a recipe that the scheduler holds, and nothing is scattered. So D
 a dead worker took with it.
 """
 
+import uuid
 from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 
+from .alignment import call_aligned
 from .bags import Parcel
 
 
@@ -33,7 +35,8 @@ class Cluster:
     def run(self, function: Callable[..., Any], *arguments: Any, on: str | None = None) -> Any:
         """A future. The task runs on the given worker unless that has died."""
         place = {"workers": [on], "allow_other_workers": True} if on else {}
-        return self.client.submit(function, *arguments, pure=False, **place)
+        key = f"{getattr(function, '__name__', 'send')}-{uuid.uuid4().hex}"
+        return self.client.submit(call_aligned, function, *arguments, key=key, **place)
 
     def send(self, value: Any, on: str | None = None) -> Any:
         """A future of `value`."""

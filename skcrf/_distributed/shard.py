@@ -19,6 +19,7 @@ from .._training.likelihood import LogLoss
 from .._training.problem import Problem
 from .._training.support import Support
 from .._training.warm_up import starting_weights
+from .alignment import call_aligned
 from .partitions import Partition, Summary, join, renumber, size_of
 
 Floats = NDArray[np.float64]
@@ -80,7 +81,7 @@ class Shard:
 
     def __reduce__(self) -> tuple[Any, ...]:
         # The kernels' tables suit only this processor.
-        return Shard, (self._share, self._shared, self._n_threads)
+        return call_aligned, (Shard, self._share, self._shared, self._n_threads)
 
     def __sizeof__(self) -> int:
         return 2 * self._share.__sizeof__() + 24 * self._problem.support.size
