@@ -6,6 +6,7 @@ import pickle
 import joblib
 import numpy as np
 import pytest
+import sklearn
 from learners import LEARNERS
 from numpy.testing import assert_allclose, assert_array_equal
 from sklearn import config_context
@@ -155,6 +156,8 @@ def test_sample_weight_reaches_each_fold_routed_or_not(data):
     with config_context(enable_metadata_routing=True):
         model = tagger()
         model[-1].set_fit_request(sample_weight=True).set_score_request(sample_weight=True)
+        if sklearn.__version__.startswith("1.6."):  # it asks this of any Pipeline
+            model.set_score_request(sample_weight=True)
         for scoring in None, metrics.token_accuracy_scorer:
             search = GridSearchCV(model, {"crf__c2": [0.1]}, scoring=scoring, cv=2).fit(
                 X, y, sample_weight=weights

@@ -34,7 +34,7 @@ class Predictions(SequenceList):
             return NotImplemented
         whole = list(self) == (other.tolist() if isinstance(other, np.ndarray) else list(other))
         try:
-            each = self._as_array() == np.array(list(other), dtype=object)
+            each = np.equal(self._as_array(), np.array(list(other), dtype=object))
         except ValueError:  # the shapes differ
             each = np.array(whole)
         return _Comparison.of(each, whole)
