@@ -65,7 +65,8 @@ def test_marginals_features_and_loss(search):
     tagger, ax = Tagger(search), plot.marginals(search, iter(X[0]))
     assert ticks(ax.xaxis) == X[0]
     assert_allclose(ax.images[0].get_array().T, search.predict_proba(X[:1])[0])
-    assert plot.marginals(search, X[0], allowed=["O", None, None, None]).images[0].get_array()[-1, 0] == 1
+    restricted = plot.marginals(search, X[0], allowed=["O", None, None, None]).images[0].get_array()
+    assert restricted[-1, 0] == pytest.approx(1, abs=1e-15)
     ax = plot.top_features(tagger, "B-LOC", n=3)
     bars = list(zip(ticks(ax.yaxis), (bar.get_width() for bar in ax.patches), strict=True))
     assert bars == tagger.top_features(3)["B-LOC"]
