@@ -60,16 +60,17 @@ class Problem:
 
     def mean_squares(self) -> Floats:
         """For each weight, the mean square of its feature's values where they are not zero; else 1."""
-        means = [
-            np.where(squares > 0, squares / np.maximum(counts, 1), 1) for counts, squares in self.moments
-        ]
-        return self.support.spread(means[0], means[1], means[2], 1.0)
+        sparse, dense, edge = self._mean_squares_by_feature()
+        return self.support.spread(sparse, dense, edge, 1.0)
 
     def suits_single_precision(self) -> bool:
         """Whether all magnitudes are moderate, and there are enough tokens for speed to matter."""
-        squares = [total[total > 0] / counts[total > 0] for counts, total in self.moments]
-        moderate = all(((each > 1e-12) & (each < 1e12)).all() for each in [*squares, self.sample_weight**2])
+        magnitudes = *self._mean_squares_by_feature(), self.sample_weight**2
+        moderate = all(((values > 1e-12) & (values < 1e12)).all() for values in magnitudes)
         return moderate and self.matrix.n_tokens > 2000
+
+    def _mean_squares_by_feature(self) -> list[Floats]:
+        return [np.where(squares > 0, squares / np.maximum(counts, 1), 1) for counts, squares in self.moments]
 
 
 class Trainer(Protocol):
