@@ -9,7 +9,7 @@ from ._features.dicts import DictSequenceVectorizer
 from ._features.templates import TemplateVectorizer
 from ._matrix import SequenceMatrix
 from ._storage.files import load, save
-from ._tagger import Tagger
+from ._tagger.tagger import Tagger
 from ._version import __version__
 
 __all__ = [

@@ -1,5 +1,16 @@
 # The recursions over one sequence: forward-backward, in probabilities and in logs, and Viterbi.
-# The kernel modules include this file, so it is built once per instruction set and precision.
+#
+# Shapes. A sequence has `length` tokens and the model `n_labels` labels. A row holds one value for each label,
+# padded to `width`, a whole number of vectors. Tables are flat: row t of `alpha` starts at alpha + t * width.
+#     per token:      (length, width)     scores, alpha, marginals
+#     per transition: (n_labels, width)   from the row's label to the column's
+#
+# Names. This file is not a module of its own: _kernels/module_32.pxi includes it after _kernels/vector.pxi, and
+# is built once for each instruction set and precision. From there come `real` (float or double), `vec` (LANES
+# reals in a register), the helpers on rows such as `add_row`, `Arena` (memory) and `SparseRows`.
+#
+# Sources. Rabiner (1989), A Tutorial on Hidden Markov Models, for Viterbi and the scaled recursions; Sutton and
+# McCallum (2012), An Introduction to Conditional Random Fields, section 4.1, for their form in a CRF.
 
 # Scaled forward-backward adds FLOOR to every message, more than underflow can take away. Messages are
 # then upper bounds, and the share of Z that the floor made up at a token is at most
@@ -22,7 +33,7 @@ def force_log_space(bint forced):
 
 
 @cython.final
-cdef class Chain:
+cdef class TransitionTables:
     """The label × label scores, as padded rows. Threads may share one."""
 
     cdef Py_ssize_t n_labels, width
@@ -44,24 +55,24 @@ cdef class Chain:
         fill_row(self.scores_into, -INFINITY, n_labels * width)
 
 
-cdef void derive_factors(Chain chain) noexcept nogil:
-    """Bring the other three tables in line with chain.scores."""
-    cdef Py_ssize_t i, j, width = chain.width, size = chain.n_labels * width
-    for i in range(chain.n_labels):
-        for j in range(chain.n_labels):
-            chain.scores_into[j * width + i] = chain.scores[i * width + j]
-    chain.shift = max_of_row(chain.scores, size)
-    if chain.shift == -INFINITY:
-        chain.shift = 0
-    exp_of_row(chain.factors, chain.scores, chain.shift, size)
-    exp_of_row(chain.factors_into, chain.scores_into, chain.shift, size)
+cdef void derive_factors(TransitionTables transitions) noexcept nogil:
+    """Bring the other three tables in line with transitions.scores."""
+    cdef Py_ssize_t i, j, width = transitions.width, size = transitions.n_labels * width
+    for i in range(transitions.n_labels):
+        for j in range(transitions.n_labels):
+            transitions.scores_into[j * width + i] = transitions.scores[i * width + j]
+    transitions.shift = max_of_row(transitions.scores, size)
+    if transitions.shift == -INFINITY:
+        transitions.shift = 0
+    exp_of_row(transitions.factors, transitions.scores, transitions.shift, size)
+    exp_of_row(transitions.factors_into, transitions.scores_into, transitions.shift, size)
 
 
 @cython.final
 cdef class Lattice:
     """One thread's tables for one sequence at a time. Each has a padded row per token."""
 
-    cdef Chain chain
+    cdef TransitionTables transitions
     cdef Arena arena
     cdef Py_ssize_t n_labels, width
     cdef Py_ssize_t length, first_token
@@ -75,9 +86,9 @@ cdef class Lattice:
     cdef real* pairs  # label × label
     cdef real* spare  # three rows
 
-    def __init__(self, Chain chain, Py_ssize_t longest, SparseRows edges, bint for_marginals):
-        cdef Py_ssize_t size = longest * chain.width
-        self.chain, self.n_labels, self.width, self.edges = chain, chain.n_labels, chain.width, edges
+    def __init__(self, TransitionTables transitions, Py_ssize_t longest, SparseRows edges, bint for_marginals):
+        cdef Py_ssize_t size = longest * transitions.width
+        self.transitions, self.n_labels, self.width, self.edges = transitions, transitions.n_labels, transitions.width, edges
         self.arena = Arena()
         self.scores, self.alpha = self.arena.reals(size), self.arena.reals(size)
         self.pairs, self.spare = self.arena.reals(self.n_labels * self.width), self.arena.reals(3 * self.width)
@@ -89,23 +100,23 @@ cdef class Lattice:
 cdef inline const real* scores_of_step(Lattice lattice, Py_ssize_t t) noexcept nogil:
     """The [from][to] scores of the step into token t. With edge features they occupy lattice.pairs."""
     if lattice.edges is None:
-        return lattice.chain.scores
+        return lattice.transitions.scores
     cdef Py_ssize_t token = lattice.first_token + t
     cdef int64_t entry, k
     cdef int32_t feature
     cdef real value
-    memcpy(lattice.pairs, lattice.chain.scores, lattice.n_labels * lattice.width * sizeof(real))
+    memcpy(lattice.pairs, lattice.transitions.scores, lattice.n_labels * lattice.width * sizeof(real))
     for entry in range(lattice.edges.indptr[token], lattice.edges.indptr[token + 1]):
         feature, value = lattice.edges.ids[entry], value_at(lattice.edges, entry)
-        for k in range(lattice.chain.edge_cells.indptr[feature], lattice.chain.edge_cells.indptr[feature + 1]):
-            lattice.pairs[lattice.chain.edge_cells.ids[k]] += value * lattice.chain.edge_weights[k]
+        for k in range(lattice.transitions.edge_cells.indptr[feature], lattice.transitions.edge_cells.indptr[feature + 1]):
+            lattice.pairs[lattice.transitions.edge_cells.ids[k]] += value * lattice.transitions.edge_weights[k]
     return lattice.pairs
 
 
 cdef inline const real* scores_into(Lattice lattice, Py_ssize_t t, Py_ssize_t label) noexcept nogil:
     """The row of scores from each label at t - 1 to `label` at t."""
     if lattice.edges is None:
-        return lattice.chain.scores_into + label * lattice.width
+        return lattice.transitions.scores_into + label * lattice.width
     cdef const real* step = scores_of_step(lattice, t)
     cdef Py_ssize_t i
     fill_row(lattice.spare, -INFINITY, lattice.width)
@@ -128,22 +139,23 @@ cdef double solve(Lattice lattice) noexcept nogil:
 
 
 cdef double scaled_forward_backward(Lattice lattice) noexcept nogil:
-    """With e = exp(scores - their maximum) and M = chain.factors:
+    """With e = exp(scores - their maximum) and M = transitions.factors:
 
         alpha[t] = (alpha[t - 1] @ M) * e[t] / sum(alpha[t - 1])
         beta[t]  = M @ b / sum(b),  where b = beta[t + 1] * e[t + 1]
 
-    Each step divides by the sum of the step before, so the division runs beside the product, and the
-    two directions share one loop, so that each fills the other's waits. NaN if the result is unproven.
+    A step must wait for the one before it. Two things give the processor other work meanwhile: each step
+    divides by the sum of the step before, not by its own, and both directions run in one loop.
+    Returns log Z, or NaN if the check on underflow at the top of this file fails.
     """
     cdef Py_ssize_t t, u, j, n = lattice.length, n_labels = lattice.n_labels, width = lattice.width
     cdef real* e = lattice.right
     cdef real* alpha = lattice.alpha
     cdef real* beta = lattice.marginals
     cdef real* b = lattice.spare
-    cdef const real* factors = lattice.chain.factors
-    cdef const real* factors_into = lattice.chain.factors_into
-    cdef double log_z = (n - 1) * lattice.chain.shift, product = 1
+    cdef const real* factors = lattice.transitions.factors
+    cdef const real* factors_into = lattice.transitions.factors_into
+    cdef double log_z = (n - 1) * lattice.transitions.shift, product = 1
     cdef real top, alpha_sum, b_sum
 
     for t in range(n):
@@ -264,7 +276,7 @@ cdef void pair_marginals(Lattice lattice, Py_ssize_t t) noexcept nogil:
         for i in range(lattice.n_labels):
             for j from 0 <= j < width by LANES:
                 total = splat(lattice.alpha[(t - 1) * width + i]) * load(lattice.right + t * width + j)
-                store(pairs + i * width + j, total * load(lattice.chain.factors + i * width + j))
+                store(pairs + i * width + j, total * load(lattice.transitions.factors + i * width + j))
         return
     # p(i, j) = p(j) p(i | j), where p(i | j) needs only alpha. This sums to 1 at any scale of scores.
     exp_of_step(lattice, t, lattice.spare + width, shares)

@@ -11,20 +11,17 @@ from collections.abc import Callable, Iterable
 from inspect import cleandoc
 from typing import Any, NamedTuple, TypeVar
 
-import numpy as np
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import ArrayLike
 from sklearn.utils import check_random_state
 
-from ._constraints import barriers_for
-from ._labels import Labels
-from ._rows import split
-from ._schemes import CONSTRAINT_SCHEMES
-from ._score_arrays import read_batch
-from ._validation import check_flags, check_number, check_option, describe
+from ._labels import CONSTRAINT_SCHEMES, Labels
+from ._matrix import split
+from ._model import barriers_for, read_scores
+from ._utils import check_flags, check_number, check_option, describe
+from ._utils.types import Floats, Int32s, Seed
 
 __all__ = ["Marginals", "Path", "forward_backward", "nbest", "sample", "scheme_constraints", "viterbi"]
 
-_Floats = NDArray[np.float64]
 _Function = TypeVar("_Function", bound=Callable[..., Any])
 
 _CHAIN = """scores : array of shape (n_tokens, n_labels), or a batch of them
@@ -50,7 +47,7 @@ def _with_chain_parameters(function: _Function) -> _Function:
 class Path(NamedTuple):
     """The label of each token, and the path's score. Its log-probability is ``score - log_z``."""
 
-    labels: NDArray[np.int32]
+    labels: Int32s
     score: float
 
 
@@ -61,18 +58,18 @@ class Marginals(NamedTuple):
     """
 
     log_z: float
-    marginals: _Floats
-    pairwise: _Floats | None
+    marginals: Floats
+    pairwise: Floats | None
 
 
 @_with_chain_parameters
 def viterbi(
-    scores: Any,
+    scores: ArrayLike,
     transitions: ArrayLike,
     start: ArrayLike | None = None,
     end: ArrayLike | None = None,
     *,
-    mask: Any = None,
+    mask: ArrayLike | None = None,
     lengths: ArrayLike | None = None,
     n_jobs: int | None = None,
 ) -> Any:
@@ -92,19 +89,19 @@ def viterbi(
     >>> viterbi([[1, 0], [0, 3]], [[0, -2], [0, 0]])
     Path(labels=array([1, 1], dtype=int32), score=3.0)
     """
-    batch = read_batch(scores, transitions, start, end, mask, lengths, n_jobs)
-    labels, totals = batch.chains.viterbi()
-    return batch.answer(map(Path, split(labels, batch.chains.offsets), totals.tolist()))
+    given = read_scores(scores, transitions, start, end, mask, lengths, n_jobs)
+    labels, totals = given.lattices.viterbi()
+    return given.answer(map(Path, split(labels, given.lattices.offsets), totals.tolist()))
 
 
 @_with_chain_parameters
 def forward_backward(
-    scores: Any,
+    scores: ArrayLike,
     transitions: ArrayLike,
     start: ArrayLike | None = None,
     end: ArrayLike | None = None,
     *,
-    mask: Any = None,
+    mask: ArrayLike | None = None,
     lengths: ArrayLike | None = None,
     n_jobs: int | None = None,
     pairwise: bool = False,
@@ -126,25 +123,25 @@ def forward_backward(
         ``(log_z, marginals, pairwise)``. The last is None unless it was asked for.
     """
     check_flags(pairwise=pairwise)
-    batch = read_batch(scores, transitions, start, end, mask, lengths, n_jobs)
-    offsets = batch.chains.offsets
+    given = read_scores(scores, transitions, start, end, mask, lengths, n_jobs)
+    offsets = given.lattices.offsets
     if pairwise:
-        pairs, tokens, log_z = batch.chains.pair_marginals()
+        pairs, tokens, log_z = given.lattices.pair_marginals()
         steps = [table[1:] for table in split(pairs, offsets)]
     else:
-        tokens, log_z = batch.chains.marginals()
+        tokens, log_z = given.lattices.marginals()
         steps = [None] * len(log_z)
-    return batch.answer(map(Marginals, log_z.tolist(), split(tokens, offsets), steps))
+    return given.answer(map(Marginals, log_z.tolist(), split(tokens, offsets), steps))
 
 
 @_with_chain_parameters
 def nbest(
-    scores: Any,
+    scores: ArrayLike,
     transitions: ArrayLike,
     start: ArrayLike | None = None,
     end: ArrayLike | None = None,
     *,
-    mask: Any = None,
+    mask: ArrayLike | None = None,
     lengths: ArrayLike | None = None,
     n_jobs: int | None = None,
     n: int = 5,
@@ -163,23 +160,23 @@ def nbest(
         ``(labels, score)`` pairs, best first.
     """
     check_number("n", n, 1, integer=True)
-    batch = read_batch(scores, transitions, start, end, mask, lengths, n_jobs)
-    paths, totals = batch.chains.nbest(n)
-    return batch.answer(list(map(Path, *ranked)) for ranked in zip(paths, totals.tolist(), strict=True))
+    given = read_scores(scores, transitions, start, end, mask, lengths, n_jobs)
+    paths, totals = given.lattices.nbest(n)
+    return given.answer(list(map(Path, *ranked)) for ranked in zip(paths, totals.tolist(), strict=True))
 
 
 @_with_chain_parameters
 def sample(
-    scores: Any,
+    scores: ArrayLike,
     transitions: ArrayLike,
     start: ArrayLike | None = None,
     end: ArrayLike | None = None,
     *,
-    mask: Any = None,
+    mask: ArrayLike | None = None,
     lengths: ArrayLike | None = None,
     n_jobs: int | None = None,
     n_samples: int = 1,
-    random_state: Any = None,
+    random_state: Seed = None,
 ) -> Any:
     """Draw independent paths, each with exactly its probability.
 
@@ -196,12 +193,12 @@ def sample(
     array of shape (n_samples, n_tokens)
     """
     check_number("n_samples", n_samples, 1, integer=True)
-    batch = read_batch(scores, transitions, start, end, mask, lengths, n_jobs)
-    draws = batch.chains.sample(n_samples, check_random_state(random_state))
-    return batch.answer(part.T.copy() for part in split(draws.T, batch.chains.offsets))
+    given = read_scores(scores, transitions, start, end, mask, lengths, n_jobs)
+    draws = given.lattices.sample(n_samples, check_random_state(random_state))
+    return given.answer(part.T.copy() for part in split(draws.T, given.lattices.offsets))
 
 
-def scheme_constraints(labels: Iterable[str], scheme: str = "bio") -> tuple[_Floats, _Floats, _Floats]:
+def scheme_constraints(labels: Iterable[str], scheme: str = "bio") -> tuple[Floats, Floats, Floats]:
     """Make the scores that allow only well-formed tags: 0 for a valid move, and -inf for any other.
 
     Parameters
@@ -224,5 +221,4 @@ def scheme_constraints(labels: Iterable[str], scheme: str = "bio") -> tuple[_Flo
     check_option("scheme", scheme.lower() if isinstance(scheme, str) else scheme, CONSTRAINT_SCHEMES)
     if isinstance(labels, (str, set, frozenset, dict)):
         raise TypeError(f"labels must be a list of tags in the order of the columns, not {describe(labels)}.")
-    barriers = barriers_for(scheme, Labels(labels))
-    return barriers[:-2], barriers[-2], barriers[-1]
+    return barriers_for(scheme, Labels(labels)).parts()

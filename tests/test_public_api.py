@@ -15,14 +15,16 @@ RECORD = Path(__file__).with_name("public_api.txt")
 
 # A module may import from its own layer and from those before it.
 LAYERS = [
-    "_version _validation _buffer _vocabulary _rows _space _matrix _labels _threads _memory _files _schemes",
-    "_kernels",
-    "_constraints _chains _model _score_arrays _review",
-    "_training _markov",
-    "_features datasets metrics",
+    "_version _utils",
+    "_matrix _kernels",
+    "_labels",
+    "_model",
+    "_review _training",
+    "_markov _features datasets metrics",
     "_estimators",
-    "_pipelines _wrapped _tagger _distributed inference io",
-    "model_selection plot dask compat",
+    "_tagger _distributed inference",
+    "io model_selection plot dask",
+    "compat",
     "_storage",
     "__init__ cli __main__",
 ]
@@ -76,7 +78,8 @@ def test_imports_go_one_way():
             if isinstance(node, ast.ImportFrom) and node.level == len(parts):
                 targets = [node.module.split(".")[0]] if node.module else [alias.name for alias in node.names]
                 depths = [layer_of.get(target, layer_of["__init__"]) for target in targets]
-                upward += [f"{'/'.join(parts)} imports {targets}"] * (max(depths) > layer_of[parts[0]])
+                if max(depths) > layer_of[parts[0]]:
+                    upward.append(f"{'/'.join(parts)} imports {targets}")
     assert upward == []
 
 

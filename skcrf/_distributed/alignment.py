@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 
-def call_aligned(function: Callable[..., Any], *arguments: Any) -> Any:
+def call_aligned(function: Callable[..., Any], *arguments: object) -> Any:
     return function(*map(aligned, arguments))
 
 
@@ -18,7 +18,7 @@ def aligned(value: Any) -> Any:
         items = list(map(aligned, value))
         if any(new is not old for new, old in zip(items, value, strict=True)):
             return getattr(value, "_make", tuple)(items)
-    elif any(kind.__module__.startswith("skcrf.") for kind in type(value).__mro__):
+    elif any(kind.__module__.partition(".")[0] == "skcrf" for kind in type(value).__mro__):
         for name, old in list(getattr(value, "__dict__", {}).items()):
             if (new := aligned(old)) is not old:
                 vars(value)[name] = new

@@ -5,19 +5,23 @@ import uuid
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from functools import partial
-from typing import Any
+from typing import TYPE_CHECKING, Any, TypeGuard
 
-from .._validation import ParameterError, describe
+from .._utils import ParameterError, describe
 from .alignment import call_aligned
+
+if TYPE_CHECKING:
+    from dask.bag import Bag
+
 
 _SMALL_BYTES = 2**20
 
 
-def is_bag(value: Any) -> bool:
+def is_bag(value: object) -> TypeGuard["Bag"]:
     return "dask.bag" in sys.modules and isinstance(value, sys.modules["dask.bag"].Bag)
 
 
-def map_partitions(function: Callable[[Any, int, Iterable[Any]], Any], shared: Any, bag: Any) -> Any:
+def map_partitions(function: Callable[[Any, int, Iterable[Any]], Any], shared: object, bag: "Bag") -> Any:
     """The lazy bag of ``function(shared, index, items)``.
 
     If `shared` is small it is part of each task, which Dask then fuses with those that make the items, so
@@ -37,13 +41,14 @@ def map_partitions(function: Callable[[Any, int, Iterable[Any]], Any], shared: A
         call = partial(call_aligned, function), f"shared-{name}"
     for index in range(bag.npartitions):
         layer[name, index] = (*call, index, (bag.name, index))
-    return Bag(HighLevelGraph.from_collections(name, layer, dependencies=[bag]), name, bag.npartitions)
+    dependencies: list[Any] = [bag]
+    return Bag(HighLevelGraph.from_collections(name, layer, dependencies=dependencies), name, bag.npartitions)
 
 
 class Parcel:
     """A task that gives a value. Dask does not search it for keys, and can run it again if it is lost."""
 
-    def __init__(self, value: Any) -> None:
+    def __init__(self, value: object) -> None:
         self.value = value
 
     def __call__(self) -> Any:
@@ -62,7 +67,7 @@ def naming_partition(index: int) -> Iterator[None]:
         raise kind(f"In partition {index}: {error}") from error
 
 
-class Examples:
+class BagItems:
     """Yields the tokens of each (tokens, labels[, weight]) item once, and keeps the labels and weights."""
 
     def __init__(self, items: Iterable[Any]) -> None:
@@ -82,7 +87,7 @@ class Examples:
             yield item[0]
 
 
-def is_example(item: Any) -> bool:
+def is_example(item: object) -> bool:
     """Whether an item is a (tokens, labels) pair, which templates would misread as two tokens."""
     return (
         isinstance(item, tuple)

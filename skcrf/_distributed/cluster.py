@@ -32,13 +32,13 @@ class Cluster:
         self.client.wait_for_workers(1)
         return dict(sorted(self.client.nthreads().items()))
 
-    def run(self, function: Callable[..., Any], *arguments: Any, on: str | None = None) -> Any:
+    def run(self, function: Callable[..., Any], *arguments: object, on: str | None = None) -> Any:
         """A future. The task runs on the given worker unless that has died."""
         place = {"workers": [on], "allow_other_workers": True} if on else {}
         key = f"{getattr(function, '__name__', 'send')}-{uuid.uuid4().hex}"
         return self.client.submit(call_aligned, function, *arguments, key=key, **place)
 
-    def send(self, value: Any, on: str | None = None) -> Any:
+    def send(self, value: object, on: str | None = None) -> Any:
         """A future of `value`."""
         import dask
 
@@ -60,7 +60,7 @@ class Tree:
     def __init__(self, cluster: Cluster, shards: list[Any], homes: list[str]) -> None:
         self._cluster, self._shards, self._homes = cluster, shards, homes
 
-    def sum(self, method: Callable[[Any, Any], tuple[Any, ...]], message: Any) -> tuple[Any, ...]:
+    def sum(self, method: Callable[[Any, Any], tuple[Any, ...]], message: object) -> tuple[Any, ...]:
         """Add up ``method(shard, message)``, in an order that no timing and no failure changes."""
         self._follow_shards()
         sent = self._cluster.send(message, on=self._homes[0])
@@ -73,7 +73,7 @@ class Tree:
             if holders.get(shard.key) and self._homes[index] not in holders[shard.key]:
                 self._homes[index] = holders[shard.key][0]
 
-    def _branch(self, method: Callable[[Any, Any], Any], message: Any, first: int, last: int) -> Any:
+    def _branch(self, method: Callable[[Any, Any], Any], message: object, first: int, last: int) -> Any:
         run, homes = self._cluster.run, self._homes
         if last - first == 1:
             return run(method, self._shards[first], message, on=homes[first])
@@ -84,7 +84,7 @@ class Tree:
         return run(_add, *halves, on=homes[first])
 
 
-def _relay(message: Any) -> Any:
+def _relay(message: object) -> Any:
     return message
 
 

@@ -1,7 +1,7 @@
 """The CRF that trains on a cluster."""
 
 import inspect
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from sklearn.base import clone
 
@@ -9,15 +9,20 @@ from .._estimators.crf import CRF
 from .._features.dicts import DictSequenceVectorizer
 from .._features.templates import TemplateVectorizer
 from .._matrix import SequenceMatrix
-from .._model import ChainModel
-from .._threads import Threads, count_threads
 from .._training.lbfgs import LBFGS
-from .._validation import ParameterError, describe
+from .._utils import ParameterError, Threads, count_threads, describe, pickled_in
+from .._utils.types import ClassWeight, Constraints, FilePath, SampleWeight, Seed, Sequences
 from .bags import is_bag
 from .prediction import accuracy, log_likelihoods, over_bags
 from .setting_up import set_up
 
+if TYPE_CHECKING:
+    from dask.bag import Bag
 
+_CRF_PARAMETERS = list(inspect.signature(CRF).parameters)
+
+
+@pickled_in("skcrf.dask")
 class DaskCRF(CRF):
     """A `CRF` that learns from a Dask bag, on the cluster of the current `dask.distributed.Client`.
 
@@ -30,7 +35,7 @@ class DaskCRF(CRF):
     vectorizer : TemplateVectorizer or DictSequenceVectorizer, optional
         How tokens become features. A copy is fitted on the whole corpus, and `min_count` counts over all
         partitions. Without one, sequences are feature dicts or 2-D arrays.
-    **parameters
+    c1, c2, solver, max_iter, ...
         Those of `CRF`. `solver` must be ``"lbfgs"``. In `fit`, `n_jobs` is the number of threads on each
         worker, and None means all that the worker has.
 
@@ -42,19 +47,38 @@ class DaskCRF(CRF):
 
     vectorizer_: Any
 
-    def __init__(self, *, vectorizer: Any = None, **parameters: Any) -> None:
-        super().__init__(**parameters)
+    def __init__(
+        self,
+        *,
+        vectorizer: TemplateVectorizer | DictSequenceVectorizer | None = None,
+        c1: float = 0.0,
+        c2: float = 0.1,
+        solver: str = "lbfgs",
+        max_iter: int = 1000,
+        tol: float | None = 1e-4,
+        all_possible_states: bool = False,
+        all_possible_transitions: bool = True,
+        fit_boundaries: bool = True,
+        constraints: Constraints = None,
+        partial_labels: bool = False,
+        class_weight: ClassWeight = None,
+        decoder: str = "viterbi",
+        early_stopping: bool = False,
+        validation_fraction: float = 0.1,
+        n_iter_no_change: int = 10,
+        warm_start: bool = False,
+        checkpoint: FilePath | None = None,
+        checkpoint_every: int = 10,
+        n_jobs: int | None = None,
+        random_state: Seed = None,
+        verbose: int = 0,
+    ) -> None:
+        # scikit-learn finds an estimator's parameters in its signature, so those of CRF are spelt out again.
+        given = locals()
+        super().__init__(**{name: given[name] for name in _CRF_PARAMETERS})
         self.vectorizer = vectorizer
 
-    # scikit-learn finds an estimator's parameters in this signature.
-    __init__.__signature__ = inspect.Signature(  # type: ignore[attr-defined]
-        [
-            *list(inspect.signature(__init__).parameters.values())[:2],
-            *list(inspect.signature(CRF.__init__).parameters.values())[1:],
-        ]
-    )
-
-    def fit(self, X: Any, y: None = None, sample_weight: None = None) -> "DaskCRF":  # type: ignore[override]
+    def fit(self, X: "Bag", y: None = None, sample_weight: None = None) -> "DaskCRF":  # type: ignore[override]
         """Learn the features and the weights.
 
         Parameters
@@ -76,9 +100,14 @@ class DaskCRF(CRF):
                 "dask.bag.from_sequence(zip(X, y)), or skcrf.CRF for data that fit on one machine."
             )
         _refuse_beside_bag(y, sample_weight)
-        earlier = self._model if self.warm_start and self.__sklearn_is_fitted__() else None
-        crf = CRF(**{name: getattr(self, name) for name in inspect.signature(CRF).parameters})
-        self._train(set_up(X, crf, self.vectorizer and clone(self.vectorizer), earlier))
+        crf = CRF(**{name: getattr(self, name) for name in _CRF_PARAMETERS})
+        problem = set_up(X, crf, self.vectorizer and clone(self.vectorizer), self._earlier_model())
+        loss, weights = problem.loss, problem.weights
+        start = loss.starting_weights(self.c1, self.c2) if weights is None else weights
+        with Threads(count_threads(self.n_jobs)) as threads:
+            trainer = LBFGS(loss, start, self.c1, self.c2, self.tol or 0.0, threads)
+            self._run(trainer, problem.model, problem.held_out_accuracy if self.early_stopping else None)
+        self.vectorizer_ = problem.vectorizer
         return self
 
     predict = over_bags(CRF.predict)
@@ -91,14 +120,14 @@ class DaskCRF(CRF):
     sample = over_bags(CRF.sample)
     explain = over_bags(CRF.explain)
 
-    def score(self, X: Any, y: Any = None, sample_weight: Any = None) -> float:
+    def score(self, X: Sequences, y: Any = None, sample_weight: SampleWeight = None) -> float:
         """Token accuracy, on a bag such as `fit` takes or on lists such as `CRF.score` takes."""
         if not is_bag(X):
             return super().score(X, y, sample_weight)
         _refuse_beside_bag(y, sample_weight)
         return accuracy(self, X)
 
-    def log_likelihood(self, X: Any, y: Any = None) -> Any:
+    def log_likelihood(self, X: Sequences, y: Any = None) -> Any:
         """For each sequence, log p(y | X): a lazy bag for a bag such as `fit` takes, and else an array."""
         if not is_bag(X):
             return super().log_likelihood(X, y)
@@ -119,23 +148,12 @@ class DaskCRF(CRF):
                 f"{describe(self.vectorizer)}."
             )
 
-    def _train(self, problem: Any) -> None:
-        loss, weights = problem.loss, problem.weights
-        start = loss.starting_weights(self.c1, self.c2) if weights is None else weights
-        with Threads(count_threads(self.n_jobs)) as threads:
-            trainer = LBFGS(loss, start, self.c1, self.c2, self.tol or 0.0, threads)
-            self._run(trainer, problem.model, problem if self.early_stopping else None)
-        self.vectorizer_ = problem.vectorizer
-
-    def _held_out_accuracy(self, model: ChainModel, problem: Any) -> float:
-        return problem.loss.held_out_accuracy(problem.support.flatten(model.weights))
-
-    def _matrix(self, X: Any) -> SequenceMatrix:
+    def _matrix(self, X: Sequences) -> SequenceMatrix:
         is_encoded = self.vectorizer_ is None or isinstance(X, SequenceMatrix)
         return super()._matrix(X if is_encoded else self.vectorizer_.transform(X))
 
 
-def _refuse_beside_bag(*arguments: Any) -> None:
+def _refuse_beside_bag(*arguments: object) -> None:
     if any(argument is not None for argument in arguments):
         raise ValueError(
             "With a bag, the labels and weights belong in its items: (tokens, labels) or (tokens, labels, weight)."

@@ -4,23 +4,19 @@ from collections import Counter
 from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
-from .._matrix import SequenceMatrix
-from .._space import Columns, FeatureSpace
-from .._vocabulary import Vocabulary
-
-Counts = NDArray[np.int64]
+from .._matrix import Columns, FeatureSpace, SequenceMatrix, Vocabulary
+from .._utils.types import Int32s, Int64s
 
 
 class Tally(NamedTuple):
     """The columns of one block, and how often each named one occurs."""
 
     columns: Columns
-    counts: Counts
+    counts: Int64s
 
     @classmethod
-    def of(cls, columns: Columns, indices: NDArray[np.int32] | None = None) -> "Tally":
+    def of(cls, columns: Columns, indices: Int32s | None = None) -> "Tally":
         counts = np.zeros(len(columns.names or ()), dtype=np.int64)
         if indices is not None and columns.names:
             np.add.at(counts, indices, 1)

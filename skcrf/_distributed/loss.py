@@ -1,12 +1,11 @@
 """The loss of a whole corpus, as the optimiser on the client sees it."""
 
 import numpy as np
-from numpy.typing import NDArray
 
+from .._labels import accuracy_of
+from .._utils.types import Floats, Reals
 from .cluster import Tree
-from .shard import Shard, Vector, accuracy_of, in_precision
-
-Floats = NDArray[np.float64]
+from .shard import Shard, in_precision
 
 
 class ShardedLoss:
@@ -37,5 +36,5 @@ class ShardedLoss:
     def held_out_accuracy(self, weights: Floats) -> float:
         return accuracy_of(*self._tree.sum(Shard.held_out_hits, weights))
 
-    def _message(self, weights: Floats) -> Vector:
+    def _message(self, weights: Floats) -> Reals:
         return in_precision(weights, f"float{self.bits}")

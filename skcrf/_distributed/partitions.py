@@ -7,16 +7,17 @@ from itertools import chain
 from typing import Any, NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
+from sklearn.base import BaseEstimator
 
 from .._estimators.crf import CRF
 from .._estimators.preparation import Labelled, read_labelled
 from .._features.encoding import matrix_for_fit
-from .._labels import Labels, RawLabels, Targets
-from .._matrix import SequenceMatrix
-from .._rows import Rows, offsets_of
-from .._space import FeatureSpace
-from .._validation import check_same_lengths, check_sample_weight, iter_sequences
-from .bags import Examples, naming_partition
+from .._labels import Labels, Targets, read_aligned
+from .._matrix import FeatureSpace, Rows, SequenceMatrix, offsets_of
+from .._utils import check_sample_weight, iter_sequences
+from .._utils.types import Floats, Int64s
+from .bags import BagItems, naming_partition
 from .inventory import Inventory
 
 
@@ -37,7 +38,7 @@ class Partition:
     index: int
     matrix: SequenceMatrix
     y: list[Any]
-    weights: Any
+    weights: Floats
     summary: Summary
 
     def inventory(self) -> Inventory:
@@ -47,22 +48,22 @@ class Partition:
         return size_of(self.matrix)
 
 
-def read_partition(vectorizer: Any, index: int, items: Iterable[Any]) -> Partition:
+def read_partition(vectorizer: BaseEstimator | None, index: int, items: Iterable[Any]) -> Partition:
     with naming_partition(index):
-        examples = Examples(items)
-        matrix, columns = _encode(vectorizer, iter(examples))
-        raw = RawLabels(examples.y)
-        check_same_lengths(matrix.lengths, np.diff(raw.offsets))
-        weights = check_sample_weight(examples.weights, len(matrix))
-        if not weights.all():
-            raw = raw.emptied(weights == 0)
+        bag_items = BagItems(items)
+        matrix, columns = _encode(vectorizer, iter(bag_items))
+        raw = read_aligned(bag_items.y, matrix.lengths)
+        weights = check_sample_weight(bag_items.weights, len(matrix))
+        raw = raw.emptied(weights == 0)
         labels = Labels.in_order(raw.mentioned())
         checksum = _checksum(matrix, raw.encode(labels).ids, weights)
     summary = Summary(matrix.n_tokens > 0, len(raw.flat), frozenset(labels.values), columns, checksum)
-    return Partition(index, matrix, examples.y, weights, summary)
+    return Partition(index, matrix, bag_items.y, weights, summary)
 
 
-def _encode(vectorizer: Any, sequences: Iterable[Any]) -> tuple[SequenceMatrix, list[str] | None]:
+def _encode(
+    vectorizer: BaseEstimator | None, sequences: Iterable[Any]
+) -> tuple[SequenceMatrix, list[str] | None]:
     if vectorizer is None:
         return matrix_for_fit(sequences), None
     sequences, seen = iter_sequences(sequences), []
@@ -75,7 +76,7 @@ def _encode(vectorizer: Any, sequences: Iterable[Any]) -> tuple[SequenceMatrix, 
     return matrix_for_fit(seen), None
 
 
-def _checksum(matrix: SequenceMatrix, *arrays: Any) -> int:
+def _checksum(matrix: SequenceMatrix, *arrays: NDArray[Any]) -> int:
     """Blind to the order of a token's features, which a set of strings leaves to each process."""
     names = matrix._space.sparse.names
     checksum = int(names.to_arrays()[0].sum(dtype=np.uint32)) if names else 0
@@ -128,24 +129,15 @@ def join(parts: list[Labelled]) -> Labelled:
     matrix = SequenceMatrix._of(
         offsets,
         matrices[0]._space,
-        _join_rows([matrix._sparse for matrix in matrices]),
+        Rows.end_to_end([matrix._sparse for matrix in matrices]),
         np.concatenate(dense) if dense else None,
-        _join_rows(edge) if edge else None,
+        Rows.end_to_end(edge) if edge else None,
     )
     targets = _join_targets([part.targets for part in parts], offsets)
     return Labelled(matrix, targets, np.concatenate([part.sample_weight for part in parts]))
 
 
-def _join_rows(parts: list[Rows]) -> Rows:
-    has_values = any(part.values is not None for part in parts)
-    return Rows(
-        offsets_of(np.concatenate([np.diff(part.indptr) for part in parts])),
-        np.concatenate([part.indices for part in parts]),
-        np.concatenate([part.all_values() for part in parts]) if has_values else None,
-    )
-
-
-def _join_targets(parts: list[Targets], offsets: Any) -> Targets:
+def _join_targets(parts: list[Targets], offsets: Int64s) -> Targets:
     labels = parts[0].labels
     sets, places = np.unique(np.vstack([part.sets for part in parts]), axis=0, return_inverse=True)
     set_ids = np.split(len(labels) + places.ravel(), np.cumsum([len(part.sets) for part in parts]))

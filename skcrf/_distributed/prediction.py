@@ -4,22 +4,26 @@ import copy
 import functools
 import inspect
 from collections.abc import Callable, Iterable
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from sklearn.utils import check_random_state
+from sklearn.utils.validation import check_is_fitted
 
-from .._labels import RawLabels
-from .._validation import check_same_lengths, check_sample_weight
-from .bags import Examples, is_bag, is_example, map_partitions, naming_partition
-from .shard import accuracy_of, count_hits
+from .._estimators.crf import CRF
+from .._labels import accuracy_of
+from .._utils.types import Sequences
+from .bags import BagItems, is_bag, is_example, map_partitions, naming_partition
+
+if TYPE_CHECKING:
+    from dask.bag import Bag
 
 
 def over_bags(method: Callable[..., Any]) -> Any:
     """The same method, which for a bag of sequences returns a lazy bag with a result for each."""
 
     @functools.wraps(method)
-    def lifted(self: Any, X: Any, *args: Any, **kwargs: Any) -> Any:
+    def lifted(self: CRF, X: Sequences, *args: object, **kwargs: object) -> Any:
         if not is_bag(X):
             return method(self, X, *args, **kwargs)
         call = inspect.signature(method).bind(self, [], *args, **kwargs)
@@ -37,9 +41,9 @@ def over_bags(method: Callable[..., Any]) -> Any:
     return lifted
 
 
-def snapshot(model: Any) -> Any:
+def snapshot(model: CRF) -> CRF:
     """The model as it is now: a bag is lazy, and a refit may come before it is computed."""
-    _ = model._model
+    check_is_fitted(model)
     return copy.copy(model)
 
 
@@ -57,26 +61,22 @@ def _predict(shared: tuple[Any, str, dict[str, Any]], index: int, items: Iterabl
         return list(getattr(model, method)(sequences, **options))
 
 
-def log_likelihoods(model: Any, bag: Any) -> Any:
+def log_likelihoods(model: CRF, bag: "Bag") -> Any:
     return map_partitions(_log_likelihood, snapshot(model), bag)
 
 
-def _log_likelihood(model: Any, index: int, items: Iterable[Any]) -> list[float]:
+def _log_likelihood(model: CRF, index: int, items: Iterable[Any]) -> list[float]:
     with naming_partition(index):
-        examples = Examples(items)
-        return model.log_likelihood(model._matrix(iter(examples)), examples.y).tolist()
+        bag_items = BagItems(items)
+        return model.log_likelihood(model._matrix(iter(bag_items)), bag_items.y).tolist()
 
 
-def accuracy(model: Any, bag: Any) -> float:
+def accuracy(model: CRF, bag: "Bag") -> float:
     return accuracy_of(*np.sum(map_partitions(_score, snapshot(model), bag).compute(), axis=0).tolist())
 
 
-def _score(model: Any, index: int, items: Iterable[Any]) -> list[tuple[float, float]]:
+def _score(model: CRF, index: int, items: Iterable[Any]) -> list[tuple[float, float]]:
     with naming_partition(index):
-        examples = Examples(items)
-        chains, raw = model._chains(iter(examples)), RawLabels(examples.y)
-        check_same_lengths(np.diff(chains.offsets), np.diff(raw.offsets))
-        if not model.partial_labels:
-            raw.refuse_open()
-        weights = check_sample_weight(examples.weights, len(chains.matrix))
-        return [count_hits(raw.encode(model._model.labels), model._decode(chains), weights)]
+        bag_items = BagItems(items)
+        matrix = model._matrix(iter(bag_items))
+        return [model._count_hits(matrix, bag_items.y, bag_items.weights)]

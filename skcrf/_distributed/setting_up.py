@@ -1,49 +1,53 @@
 """From a bag to shards on the workers. The client sees only the vocabulary, the labels and a few sums."""
 
 from operator import attrgetter
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
-from sklearn.base import clone
+from sklearn.base import BaseEstimator, clone
 from sklearn.utils import check_random_state
 
-from .._constraints import barriers_for
 from .._estimators.crf import CRF
-from .._estimators.preparation import BYTES_PER_TRANSITION, BYTES_PER_WEIGHT, class_weights
-from .._features.plan import Plan
+from .._estimators.preparation import check_has_tokens, class_weights, labels_to_learn
+from .._features.extraction.plan import Plan
 from .._features.templates import TemplateVectorizer
 from .._labels import Labels
-from .._memory import check_memory
-from .._model import ChainModel
-from .._space import FeatureSpace
-from .._training.support import Support, support_of
+from .._matrix import FeatureSpace
+from .._model import ChainModel, Transitions, barriers_for
+from .._training.support import Support
+from .._utils.types import Floats
 from .bags import map_partitions
 from .cluster import Cluster, Tree
 from .inventory import Inventory
 from .loss import ShardedLoss
 from .partitions import Partition, Summary, read_partition
-from .shard import Shard, Share, Survey, make_share
+from .shard import Shard, ShardData, Survey, gather_shard_data
 
-Floats = NDArray[np.float64]
+if TYPE_CHECKING:
+    from dask.bag import Bag
 
 
 class ShardedProblem(NamedTuple):
     """Where a fit on a cluster begins."""
 
     loss: ShardedLoss
-    vectorizer: Any  # fitted, or None
+    vectorizer: BaseEstimator | None  # fitted, or None
     space: FeatureSpace
     labels: Labels
-    barriers: Floats
+    barriers: Transitions
     support: Support
     weights: Floats | None  # those of an earlier model
 
     def model(self, flat: Floats) -> ChainModel:
         return ChainModel(self.labels, self.space, self.support.unflatten(flat), self.barriers)
 
+    def held_out_accuracy(self, model: ChainModel) -> float:
+        return self.loss.held_out_accuracy(self.support.flatten(model.weights))
 
-def set_up(bag: Any, crf: CRF, vectorizer: Any, earlier: ChainModel | None) -> ShardedProblem:
+
+def set_up(
+    bag: "Bag", crf: CRF, vectorizer: BaseEstimator | None, earlier: ChainModel | None
+) -> ShardedProblem:
     """`crf` is not fitted: it carries the parameters to the workers. `vectorizer` ends up fitted."""
     cluster = Cluster()
     partitions, summaries = _read(cluster, bag, vectorizer)
@@ -51,49 +55,40 @@ def set_up(bag: Any, crf: CRF, vectorizer: Any, earlier: ChainModel | None) -> S
     barriers = barriers_for(crf.constraints, labels)
 
     threads = cluster.threads()
-    shares = _deal(cluster, partitions, summaries, threads, (crf, space, labels))
+    dealt = _deal(cluster, partitions, summaries, threads, (crf, space, labels))
     del partitions  # so that Dask frees them
     survey = cluster.reduce(
-        Survey.merge, [cluster.run(Share.survey, s, on=home) for home, s in shares.items()]
+        Survey.merge, [cluster.run(ShardData.survey, s, on=home) for home, s in dealt.items()]
     )
-    support, totals, holds_out = survey.result()
+    observed, totals, holds_out = survey.result()
     if crf.early_stopping and not holds_out:
         raise ValueError(
             "early_stopping holds whole sequences out, so a worker needs at least two with tokens."
         )
 
-    if earlier:
-        carried = earlier.relabelling(space, labels).apply(earlier.weights)
-        support |= support_of(carried)
-    transitions = support.transitions.copy()  # what Dask delivers may be read-only
-    transitions[-2:] = crf.fit_boundaries
-    support = support._replace(transitions=transitions & (barriers == 0))
-    check_memory(BYTES_PER_WEIGHT * support.size, f"training {support.size:,} weights")
+    support, weights = crf._choose_weights(observed, space, labels, barriers, earlier)
 
     shared = cluster.send(
         (class_weights(crf.class_weight, labels, totals, labels_are_final=True), barriers, support)
     )
     shards = [
-        cluster.run(Shard, share, shared, _count_threads(crf.n_jobs, threads[home]), on=home)
-        for home, share in shares.items()
+        cluster.run(Shard, shard_data, shared, _count_threads(crf.n_jobs, threads[home]), on=home)
+        for home, shard_data in dealt.items()
     ]
-    loss = ShardedLoss(Tree(cluster, shards, list(shares)))
-    weights = support.flatten(carried) if earlier else None
+    loss = ShardedLoss(Tree(cluster, shards, list(dealt)))
     return ShardedProblem(
         loss, _fitted(vectorizer, summaries, space), space, labels, barriers, support, weights
     )
 
 
-def _read(cluster: Cluster, bag: Any, vectorizer: Any) -> tuple[list[Any], list[Summary]]:
+def _read(cluster: Cluster, bag: "Bag", vectorizer: BaseEstimator | None) -> tuple[list[Any], list[Summary]]:
     """Futures of the partitions that have tokens, and their summaries."""
     client = cluster.client
     partitions = client.compute(map_partitions(read_partition, vectorizer, bag).to_delayed())
     summaries = client.gather(client.map(attrgetter("summary"), partitions, key="summary", pure=False))
-    if not any(summary.n_tokens for summary in summaries):
-        has_tokens = any(summary.has_features for summary in summaries)
-        raise ValueError(
-            "There are no tokens to fit on" + (" with a positive weight." if has_tokens else ".")
-        )
+    check_has_tokens(
+        sum(summary.n_tokens for summary in summaries), any(summary.has_features for summary in summaries)
+    )
     kept = [index for index, summary in enumerate(summaries) if summary.has_features]
     columns = summaries[kept[0]].columns
     if any(summaries[index].columns != columns for index in kept):
@@ -106,15 +101,12 @@ def _catalogue(
     cluster: Cluster,
     partitions: list[Any],
     summaries: list[Summary],
-    vectorizer: Any,
+    vectorizer: BaseEstimator | None,
     earlier: ChainModel | None,
 ) -> tuple[FeatureSpace, Labels]:
     """The features and labels that one machine would find, in the same order."""
     known = earlier.labels.values if earlier else []
-    labels = Labels.in_order([*known, *(label for summary in summaries for label in summary.labels)])
-    if not len(labels):
-        raise ValueError("There are no labels to learn: every label is missing.")
-    check_memory(BYTES_PER_TRANSITION * len(labels) ** 2, f"the transitions between {len(labels):,} labels")
+    labels = labels_to_learn([*known, *(label for summary in summaries for label in summary.labels)])
     inventories = [cluster.run(Partition.inventory, partition) for partition in partitions]
     if earlier and vectorizer is None:
         inventories.insert(0, cluster.send(Inventory.of_space(earlier.space, "the earlier model")))
@@ -130,19 +122,19 @@ def _deal(
     threads: dict[str, int],
     shared: tuple[CRF, FeatureSpace, Labels],
 ) -> dict[str, Any]:
-    """A future Share for each worker: a run of partitions, with tokens in proportion to its threads."""
+    """A future ShardData for each worker: a run of partitions, with tokens in proportion to its threads."""
     sizes, capacity = np.array([summary.n_tokens for summary in summaries]), np.cumsum(list(threads.values()))
     middles = (np.cumsum(sizes) - sizes / 2) / sizes.sum()
     owners = np.where(sizes > 0, np.searchsorted(capacity / capacity[-1], middles), -1)
-    random, sent, shares = check_random_state(shared[0].random_state), cluster.send(shared), {}
+    random, sent, dealt = check_random_state(shared[0].random_state), cluster.send(shared), {}
     for owner, home in enumerate(threads):
         if own := np.flatnonzero(owners == owner).tolist():
             seed = random.randint(2**31 - 1) if shared[0].early_stopping else 0
             expected = cluster.send([summaries[index] for index in own], on=home)
-            shares[home] = cluster.run(
-                make_share, sent, seed, expected, *(partitions[i] for i in own), on=home
+            dealt[home] = cluster.run(
+                gather_shard_data, sent, seed, expected, *(partitions[i] for i in own), on=home
             )
-    return shares
+    return dealt
 
 
 def _count_threads(n_jobs: int | None, available: int) -> int:
@@ -151,7 +143,7 @@ def _count_threads(n_jobs: int | None, available: int) -> int:
     return int(n_jobs) if n_jobs > 0 else max(1, available + 1 + int(n_jobs))
 
 
-def _fitted(vectorizer: Any, summaries: list[Summary], space: FeatureSpace) -> Any:
+def _fitted(vectorizer: BaseEstimator | None, summaries: list[Summary], space: FeatureSpace) -> Any:
     if isinstance(vectorizer, TemplateVectorizer):
         vectorizer._set_fitted(Plan(vectorizer._parameters()._replace(columns=summaries[0].columns)), space)
     elif vectorizer is not None:

@@ -7,23 +7,21 @@ from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import DTypeLike
 
-from .._chains import Chains
 from .._estimators.crf import CRF
 from .._estimators.preparation import Labelled, hold_out, label_totals
-from .._labels import Labels, Targets
-from .._space import FeatureSpace
-from .._threads import Threads
+from .._labels import Labels
+from .._matrix import FeatureSpace
+from .._model import Transitions
 from .._training.likelihood import LogLoss
 from .._training.problem import Problem
 from .._training.support import Support
 from .._training.warm_up import starting_weights
+from .._utils import Threads
+from .._utils.types import Floats, Reals
 from .alignment import call_aligned
 from .partitions import Partition, Summary, join, renumber, size_of
-
-Floats = NDArray[np.float64]
-Vector = NDArray[np.floating]
 
 
 class Survey(NamedTuple):
@@ -39,7 +37,7 @@ class Survey(NamedTuple):
 
 
 @dataclass(eq=False)
-class Share:
+class ShardData:
     """A shard's data, before the weights are chosen."""
 
     crf: CRF
@@ -55,14 +53,14 @@ class Share:
         return size_of(self.data.matrix)
 
 
-def make_share(
+def gather_shard_data(
     shared: tuple[CRF, FeatureSpace, Labels], seed: int, summaries: list[Summary], *partitions: Partition
-) -> Share:
+) -> ShardData:
     crf = shared[0]
     data = join([renumber(*pair, shared) for pair in zip(partitions, summaries, strict=True)])
     if crf.early_stopping and len(data.matrix) > 1:
-        return Share(crf, *hold_out(data, crf.validation_fraction, np.random.RandomState(seed)))
-    return Share(crf, data, None)
+        return ShardData(crf, *hold_out(data, crf.validation_fraction, np.random.RandomState(seed)))
+    return ShardData(crf, data, None)
 
 
 class Shard:
@@ -72,19 +70,21 @@ class Shard:
     rebuilt needs no history.
     """
 
-    def __init__(self, share: Share, shared: tuple[Floats | None, Floats, Support], n_threads: int) -> None:
-        self._share, self._shared, self._n_threads = share, shared, n_threads
-        self._problem = Problem(*share.data, *shared)
+    def __init__(
+        self, shard_data: ShardData, shared: tuple[Floats | None, Transitions, Support], n_threads: int
+    ) -> None:
+        self._shard_data, self._shared, self._n_threads = shard_data, shared, n_threads
+        self._problem = Problem(*shard_data.data, *shared)
         self._lock = threading.Lock()  # Dask may start a task while an abandoned one still runs
         with Threads(n_threads) as threads:
             self._loss = LogLoss(self._problem, threads)
 
     def __reduce__(self) -> tuple[Any, ...]:
         # The kernels' tables suit only this processor.
-        return call_aligned, (Shard, self._share, self._shared, self._n_threads)
+        return call_aligned, (Shard, self._shard_data, self._shared, self._n_threads)
 
     def __sizeof__(self) -> int:
-        return 2 * self._share.__sizeof__() + 24 * self._problem.support.size
+        return 2 * self._shard_data.__sizeof__() + 24 * self._problem.support.size
 
     def scales(self, _: None) -> tuple[int, Floats, Floats]:
         """Whether single precision will not do, and for each weight its feature's count and summed squares."""
@@ -92,26 +92,28 @@ class Shard:
         return int(self._loss.bits == 64), counts, counts * self._loss.mean_squares
 
     def warm_up(self, penalties: tuple[float, float]) -> tuple[Floats, Floats]:
-        """Starting weights from this shard alone, times their say in the average, and that say."""
+        """Starting weights from this shard alone, each times its feature's count here, and those counts."""
         with self._computing() as loss:
             return starting_weights(loss, *penalties) * self._counts(), self._counts()
 
-    def gradient(self, weights: Vector) -> tuple[float, Vector]:
+    def gradient(self, weights: Reals) -> tuple[float, Reals]:
         gradient = np.empty(len(weights))
         with self._computing(weights) as loss:
             value = loss(weights.astype(np.float64), gradient)
         return value, in_precision(gradient, weights.dtype)
 
-    def curvature(self, weights: Vector) -> tuple[Floats]:
+    def curvature(self, weights: Reals) -> tuple[Floats]:
         """Without the features' magnitudes, which are to be those of the whole corpus."""
         with self._computing(weights) as loss:
             return (loss.curvature(weights.astype(np.float64)) / loss.mean_squares,)
 
     def held_out_hits(self, weights: Floats) -> tuple[float, float]:
-        if (held := self._share.held_out) is None:
-            return 0, 0
-        chains = Chains(self._problem.model(weights).scorer, held.matrix, None, self._n_threads)
-        return count_hits(held.targets, self._share.crf._decode(chains), held.sample_weight)
+        crf, held_out = self._shard_data.crf, self._shard_data.held_out
+        return (
+            crf._held_out_hits(held_out, self._problem.model(weights), self._n_threads)
+            if held_out
+            else (0, 0)
+        )
 
     def _counts(self) -> Floats:
         problem = self._problem
@@ -119,26 +121,13 @@ class Shard:
         return problem.support.spread(sparse, dense, edge, problem.matrix.n_tokens)
 
     @contextmanager
-    def _computing(self, weights: Vector | None = None) -> Iterator[LogLoss]:
+    def _computing(self, weights: Reals | None = None) -> Iterator[LogLoss]:
         with self._lock, Threads(self._n_threads) as self._loss.threads:
             if weights is not None and weights.dtype == np.float64:
                 self._loss.refine()
             yield self._loss
 
 
-def in_precision(vector: Floats, dtype: Any) -> Vector:
+def in_precision(vector: Floats, dtype: DTypeLike) -> Reals:
     with np.errstate(over="ignore"):  # the loss shows it, and the step is refused
         return vector.astype(dtype)
-
-
-def count_hits(targets: Targets, predicted: NDArray[np.int32], sample_weight: Floats) -> tuple[float, float]:
-    """The numerator and the denominator of `Targets.accuracy`."""
-    is_open = np.append(np.zeros(len(targets.labels), dtype=bool), targets.sets.all(axis=1))
-    total = float(np.repeat(sample_weight, np.diff(targets.offsets))[~is_open[targets.ids]].sum())
-    return (targets.accuracy(predicted, sample_weight) * total if total else 0), total
-
-
-def accuracy_of(hits: float, total: float) -> float:
-    if not total:
-        raise ValueError("There are no labelled tokens with a positive weight to score.")
-    return hits / total

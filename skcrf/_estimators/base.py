@@ -1,25 +1,22 @@
 """Prediction and fitted attributes, the same for every chain model."""
 
-from typing import Any
+from typing import Any, ClassVar
 
-import numpy as np
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import NDArray
 from sklearn.base import BaseEstimator
 from sklearn.exceptions import NotFittedError
 from sklearn.utils import Tags
 
-from .._chains import Chains
 from .._features.encoding import matrix_for_predict
-from .._labels import RawLabels, SequenceList, Targets
+from .._labels import SequenceList, Targets, accuracy_of, read_aligned
 from .._matrix import SequenceMatrix
-from .._model import ChainModel, read_only
+from .._model import ChainModel, Lattices, read_only
 from .._review.confidence import Span, read_tags, spans_of
 from .._review.explanation import explanations, top_features
 from .._review.reports import Explanations, TopFeatures
-from .._threads import count_threads
-from .._validation import check_flags, check_number, check_same_lengths, check_sample_weight
-
-Floats = NDArray[np.float64]
+from .._utils import check_flags, check_number, check_sample_weight, count_threads
+from .._utils.types import Floats, Int32s, Int64s, LabelSequences, OptionalLabels, SampleWeight, Sequences
+from .parameters import Rule
 
 
 class ChainEstimator(BaseEstimator):
@@ -31,10 +28,12 @@ class ChainEstimator(BaseEstimator):
     # These tables can take gigabytes.
     _BUILT_ON_DEMAND: tuple[str, ...] = ("coef_", "state_features_", "transition_features_", "edge_features_")
 
+    _RULES: ClassVar[dict[str, Rule]] = {}
+
     n_jobs: int | None
     _fitted: ChainModel  # replaced at a stroke, so that a failed refit leaves the earlier model whole
 
-    def predict(self, X: Any, *, allowed: Any = None) -> list[list[Any]]:
+    def predict(self, X: Sequences, *, allowed: OptionalLabels = None) -> list[list[Any]]:
         """The most likely labels of each sequence.
 
         Parameters
@@ -50,11 +49,11 @@ class ChainEstimator(BaseEstimator):
         list of list
             A label per token.
         """
-        chains = self._chains(X, allowed)
-        return self._model.labels.decode(self._decode(chains), chains.offsets)
+        lattices = self._lattices(X, allowed)
+        return self._model.labels.decode(self._decode(lattices), lattices.offsets)
 
     def predict_nbest(
-        self, X: Any, n: int = 5, *, allowed: Any = None
+        self, X: Sequences, n: int = 5, *, allowed: OptionalLabels = None
     ) -> list[list[tuple[list[Any], float]]]:
         """The exact `n` best labellings of each sequence, or all if there are fewer.
 
@@ -65,14 +64,16 @@ class ChainEstimator(BaseEstimator):
             the sum of the path's weights.
         """
         check_number("n", n, 1, integer=True)
-        chains = self._chains(X, allowed)
-        paths, scores = chains.nbest(n)
+        lattices = self._lattices(X, allowed)
+        paths, scores = lattices.nbest(n)
         rows = zip(
-            map(self._model.labels.decode_rows, paths), self._shown(scores, chains).tolist(), strict=True
+            map(self._model.labels.decode_rows, paths),
+            self._reported_scores(scores, lattices).tolist(),
+            strict=True,
         )
         return SequenceList(list(zip(labels, ranked, strict=False)) for labels, ranked in rows)
 
-    def predict_spans(self, X: Any, *, allowed: Any = None) -> list[list[Span]]:
+    def predict_spans(self, X: Sequences, *, allowed: OptionalLabels = None) -> list[list[Span]]:
         """The spans that the labels of `predict` mark, read by conlleval's rules.
 
         Returns
@@ -81,10 +82,12 @@ class ChainEstimator(BaseEstimator):
             Each has `start`, `end` (exclusive), `type` and `probability`: the exact sum over all labellings
             that have a span of this type with these boundaries, or None if the model has no probabilities.
         """
-        tags, chains = read_tags(self._model.labels.values), self._chains(X, allowed)
-        return spans_of(tags, self._decode(chains), chains, with_probabilities=hasattr(self, "predict_proba"))
+        tags, lattices = read_tags(self._model.labels.values), self._lattices(X, allowed)
+        return spans_of(
+            tags, self._decode(lattices), lattices, with_probabilities=hasattr(self, "predict_proba")
+        )
 
-    def explain(self, X: Any, *, allowed: Any = None) -> Explanations:
+    def explain(self, X: Sequences, *, allowed: OptionalLabels = None) -> Explanations:
         """For each token, what favours the label of `predict` over the runner-up.
 
         The runner-up is the token's label in the best labelling that gives it another.
@@ -96,8 +99,8 @@ class ChainEstimator(BaseEstimator):
             `contributions`, a list of ``(kind, name, value)`` that adds up to the margin. The result, and
             each sequence's part of it, prints as text and shows as a table in a notebook.
         """
-        chains = self._chains(X, allowed)
-        return explanations(self._model, chains, self._decode(chains))
+        lattices = self._lattices(X, allowed)
+        return explanations(self._model, lattices, self._decode(lattices))
 
     def top_features(self, n: int = 10, *, lowest: bool = False) -> TopFeatures:
         """For each label, the `n` of its `state_features_` with the highest weights, or the lowest.
@@ -111,17 +114,12 @@ class ChainEstimator(BaseEstimator):
         check_flags(lowest=lowest)
         return top_features(self._model, n, lowest=lowest)
 
-    def score(self, X: Any, y: Any, sample_weight: ArrayLike | None = None) -> float:
+    def score(self, X: Sequences, y: LabelSequences, sample_weight: SampleWeight = None) -> float:
         """The share of tokens that `predict` labels as `y` does, with a weight for each sequence.
 
         With ``partial_labels=True``, tokens labelled None do not count, and any label of a set is right.
         """
-        chains, raw = self._chains(X), RawLabels(y)
-        check_same_lengths(np.diff(chains.offsets), np.diff(raw.offsets))
-        if not getattr(self, "partial_labels", False):
-            raw.refuse_open()
-        weights = check_sample_weight(sample_weight, len(chains.matrix))
-        return raw.encode(self._model.labels).accuracy(self._decode(chains), weights)
+        return accuracy_of(*self._count_hits(X, y, sample_weight))
 
     @property
     def classes_(self) -> NDArray[Any]:
@@ -141,17 +139,17 @@ class ChainEstimator(BaseEstimator):
     @property
     def transitions_(self) -> Floats:
         """The weight of moving from each label (row) to each label (column)."""
-        return read_only(self._model.weights.transitions)
+        return read_only(self._model.weights.transitions.between)
 
     @property
     def start_(self) -> Floats:
         """The weight of starting with each label."""
-        return read_only(self._model.weights.start)
+        return read_only(self._model.weights.transitions.start)
 
     @property
     def end_(self) -> Floats:
         """The weight of ending with each label."""
-        return read_only(self._model.weights.end)
+        return read_only(self._model.weights.transitions.end)
 
     @property
     def state_features_(self) -> dict[tuple[Any, ...], float]:
@@ -174,29 +172,48 @@ class ChainEstimator(BaseEstimator):
             raise NotFittedError(f"This {type(self).__name__} is not fitted yet. Call fit first.")
         return self._fitted
 
-    def _matrix(self, X: Any) -> SequenceMatrix:
+    def _check_parameters(self) -> None:
+        for name, rule in self._RULES.items():
+            rule(name, getattr(self, name))
+
+    def _targets(self, y: LabelSequences, lengths: Int64s) -> Targets:
+        """`y` in the model's labels, for comparing with its predictions."""
+        raw = read_aligned(y, lengths)
+        if not getattr(self, "partial_labels", False):
+            raw.refuse_open()
+        return raw.encode(self._model.labels)
+
+    def _count_hits(
+        self, X: Sequences, y: LabelSequences, sample_weight: SampleWeight
+    ) -> tuple[float, float]:
+        lattices = self._lattices(X)
+        targets = self._targets(y, lattices.matrix.lengths)
+        return targets.count_hits(
+            self._decode(lattices), check_sample_weight(sample_weight, len(lattices.matrix))
+        )
+
+    def _matrix(self, X: Sequences) -> SequenceMatrix:
         model = self._model
         if model.kept is not None and isinstance(X, SequenceMatrix):
             X = X._pruned(*model.kept)
         return matrix_for_predict(X, model.space)
 
-    def _chains(self, X: Any, allowed: Any = None) -> Chains:
-        scorer, matrix = self._model.scorer, self._matrix(X)
+    def _lattices(self, X: Sequences, allowed: OptionalLabels = None) -> Lattices:
+        decoding_weights, matrix = self._model.decoding_weights, self._matrix(X)
         restriction = None if allowed is None else self._restriction(allowed, matrix.lengths)
-        return Chains(scorer, matrix, restriction, count_threads(self.n_jobs))
+        return Lattices(decoding_weights, matrix, restriction, count_threads(self.n_jobs))
 
-    def _restriction(self, allowed: Any, lengths: NDArray[np.int64]) -> Targets:
+    def _restriction(self, allowed: OptionalLabels, lengths: Int64s) -> Targets:
         if isinstance(allowed, (list, tuple)) and len(allowed) == len(lengths):
             allowed = [[None] * n if item is None else item for item, n in zip(allowed, lengths, strict=True)]
-        raw = RawLabels(allowed, "allowed")
-        check_same_lengths(lengths, np.diff(raw.offsets), ("X", "allowed"))
+        raw = read_aligned(allowed, lengths, "allowed")
         raw.refuse_unknown(self._model.labels)
         return raw.encode(self._model.labels)
 
-    def _decode(self, chains: Chains) -> NDArray[np.int32]:
-        return chains.viterbi()[0]
+    def _decode(self, lattices: Lattices) -> Int32s:
+        return lattices.viterbi()[0]
 
-    def _shown(self, scores: Floats, chains: Chains) -> Floats:
+    def _reported_scores(self, scores: Floats, lattices: Lattices) -> Floats:
         """Path scores, with a row per sequence, as users see them."""
         return scores
 

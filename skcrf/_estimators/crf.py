@@ -1,28 +1,26 @@
 """The conditional random field."""
 
 import os
-from collections.abc import Callable
-from typing import Any
+from typing import Any, ClassVar
 
-import numpy as np
-from numpy.typing import NDArray
-
-from .._model import ChainModel
-from .._threads import Threads
 from .._training.checkpoint import Checkpointed
 from .._training.lbfgs import LBFGS
 from .._training.likelihood import LogLoss
+from .._training.loop import Trainer
 from .._training.online import Job, OnlineTrainer
-from .._training.problem import Problem, Trainer
+from .._training.problem import Problem
 from .._training.sgd import SGD, SGDStream
 from .._training.warm_up import starting_weights
-from .._validation import ParameterError, check_flags, check_number, check_option, describe
-from .online import OnlineChain
-from .preparation import Labelled
-from .probabilistic import DECODERS, ProbabilisticChain
+from .._utils import ParameterError, Threads, describe, pickled_in
+from .._utils.types import ClassWeight, Constraints, FilePath, Floats, Seed
+from .discriminative import ModelMaker, Validation
+from .online import OnlineEstimator
+from .parameters import COUNT, DECODER, Rule, flags, number, one_of
+from .probabilistic import ProbabilisticEstimator
 
 
-class CRF(ProbabilisticChain, OnlineChain):
+@pickled_in("skcrf")
+class CRF(ProbabilisticEstimator, OnlineEstimator):
     """A linear-chain conditional random field.
 
     It minimises ``sum(weight * -log p(y | x)) + c1 * |w|_1 + c2 * |w|_2^2`` over whole sequences. This
@@ -90,6 +88,16 @@ class CRF(ProbabilisticChain, OnlineChain):
         With `early_stopping`, the held-out accuracy after each iteration.
     """
 
+    _RULES: ClassVar[dict[str, Rule]] = {
+        **OnlineEstimator._RULES,
+        **flags("partial_labels"),
+        "c1": number(),
+        "c2": number(),
+        "solver": one_of("lbfgs", "sgd"),
+        "decoder": DECODER,
+        "checkpoint_every": COUNT,
+    }
+
     def __init__(
         self,
         *,
@@ -101,18 +109,18 @@ class CRF(ProbabilisticChain, OnlineChain):
         all_possible_states: bool = False,
         all_possible_transitions: bool = True,
         fit_boundaries: bool = True,
-        constraints: Any = None,
+        constraints: Constraints = None,
         partial_labels: bool = False,
-        class_weight: Any = None,
+        class_weight: ClassWeight = None,
         decoder: str = "viterbi",
         early_stopping: bool = False,
         validation_fraction: float = 0.1,
         n_iter_no_change: int = 10,
         warm_start: bool = False,
-        checkpoint: str | os.PathLike[str] | None = None,
+        checkpoint: FilePath | None = None,
         checkpoint_every: int = 10,
         n_jobs: int | None = None,
-        random_state: Any = None,
+        random_state: Seed = None,
         verbose: int = 0,
     ) -> None:
         self.c1 = c1
@@ -139,12 +147,6 @@ class CRF(ProbabilisticChain, OnlineChain):
 
     def _check_parameters(self) -> None:
         super()._check_parameters()
-        for name in "c1", "c2":
-            check_number(name, getattr(self, name))
-        check_option("solver", self.solver, ("lbfgs", "sgd"))
-        check_option("decoder", self.decoder, DECODERS)
-        check_flags(partial_labels=self.partial_labels)
-        check_number("checkpoint_every", self.checkpoint_every, 1, integer=True)
         if self.checkpoint is not None:
             if not isinstance(self.checkpoint, (str, os.PathLike)):
                 raise ParameterError(f"checkpoint must be None or a path, not {describe(self.checkpoint)}.")
@@ -157,14 +159,14 @@ class CRF(ProbabilisticChain, OnlineChain):
     def _online_trainer(self, job: Job) -> OnlineTrainer:
         return (SGD if job.whole else SGDStream)(job, self.c1, self.c2)
 
-    def _trainer(self, problem: Problem, weights: NDArray[np.float64] | None, threads: Threads) -> Trainer:
+    def _trainer(self, problem: Problem, weights: Floats | None, threads: Threads) -> Trainer:
         if self._learns_online():
             return super()._trainer(problem, weights, threads)
         loss = LogLoss(problem, threads)
         start = starting_weights(loss, self.c1, self.c2) if weights is None else weights
         return LBFGS(loss, start, self.c1, self.c2, self.tol or 0.0, threads)
 
-    def _run(self, trainer: Any, model_of: Callable[[Any], ChainModel], held_out: Labelled | None) -> None:
+    def _run(self, trainer: Any, model_of: ModelMaker, held_out: Validation | None) -> None:
         if self.checkpoint is None:
             super()._run(trainer, model_of, held_out)
             return

@@ -1,33 +1,42 @@
 """A CRF that chooses its penalties by cross-validation."""
 
-import numbers
 from collections.abc import Iterable, Iterator
 from typing import Any
 
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
-from sklearn.model_selection import check_cv
+from numpy.typing import ArrayLike
 from tqdm import tqdm
 
 from .._features.encoding import matrix_for_fit
 from .._labels import RawLabels
-from .._matrix import SequenceMatrix
-from .._rows import split
+from .._matrix import SequenceMatrix, split
 from .._training.lbfgs import LBFGS
 from .._training.likelihood import LogLoss
 from .._training.warm_up import starting_weights
-from .._validation import ParameterError, check_number, check_sample_weight, describe
+from .._utils import ParameterError, check_number, check_sample_weight, describe, pickled_in
+from .._utils.types import (
+    ClassWeight,
+    Constraints,
+    Floats,
+    Folds,
+    LabelSequences,
+    Positions,
+    SampleWeight,
+    ScoreFunction,
+    Sequences,
+)
 from .crf import CRF
+from .folds import folds_of, take
 from .preparation import read_labelled
-from .probabilistic import ProbabilisticChain
+from .probabilistic import ProbabilisticEstimator
 
-Floats = NDArray[np.float64]
 _Part = tuple[SequenceMatrix, list[Any], Floats | None]
 
 _SEARCH_PARAMETERS = ("c1s", "c2s", "cv", "scoring", "search_tol", "verbose")
 
 
-class CRFCV(ProbabilisticChain):
+@pickled_in("skcrf")
+class CRFCV(ProbabilisticEstimator):
     """A `CRF` that tries a grid of penalties on folds, and is then fitted with the best on all the data.
 
     It is faster than a `GridSearchCV` because it encodes each fold once, starts each point of the grid
@@ -69,19 +78,19 @@ partial_labels, class_weight, decoder, n_jobs, verbose
     def __init__(
         self,
         *,
-        c1s: Any = (0.0, 0.1),
-        c2s: Any = (0.01, 0.1, 1.0),
-        cv: Any = 5,
-        scoring: Any = None,
+        c1s: Iterable[float] = (0.0, 0.1),
+        c2s: Iterable[float] = (0.01, 0.1, 1.0),
+        cv: Folds = 5,
+        scoring: ScoreFunction | None = None,
         search_tol: float = 1e-2,
         max_iter: int = 1000,
         tol: float = 1e-4,
         all_possible_states: bool = False,
         all_possible_transitions: bool = True,
         fit_boundaries: bool = True,
-        constraints: Any = None,
+        constraints: Constraints = None,
         partial_labels: bool = False,
-        class_weight: Any = None,
+        class_weight: ClassWeight = None,
         decoder: str = "viterbi",
         n_jobs: int | None = None,
         verbose: int = 0,
@@ -103,7 +112,13 @@ partial_labels, class_weight, decoder, n_jobs, verbose
         self.n_jobs = n_jobs
         self.verbose = verbose
 
-    def fit(self, X: Any, y: Any, sample_weight: ArrayLike | None = None, groups: Any = None) -> "CRFCV":
+    def fit(
+        self,
+        X: Sequences,
+        y: LabelSequences,
+        sample_weight: SampleWeight = None,
+        groups: ArrayLike | None = None,
+    ) -> "CRFCV":
         """Choose the penalties and learn the weights.
 
         `X`, `y` and `sample_weight` are as in `CRF.fit`; the weights count in the scores too. `groups`
@@ -115,19 +130,20 @@ partial_labels, class_weight, decoder, n_jobs, verbose
         labels = split(raw.flat, raw.offsets)
         weights = None if sample_weight is None else check_sample_weight(sample_weight, len(matrix))
         # On all the data, so that a fault is named by its place there, and every fold has every label.
-        rules = {"constraints": self.constraints, "partial_labels": self.partial_labels}
-        classes = read_labelled(matrix, labels, weights, **rules)[0].targets.labels.values
+        data, _ = read_labelled(
+            matrix, labels, weights, constraints=self.constraints, partial_labels=self.partial_labels
+        )
+        classes = data.targets.labels.values
 
-        def part(chosen: NDArray[Any]) -> _Part:
-            return matrix[chosen], [labels[i] for i in chosen], None if weights is None else weights[chosen]
+        def part(chosen: Positions) -> _Part:
+            return matrix[chosen], take(labels, chosen), take(weights, chosen)
 
-        indices, path = np.arange(len(matrix)), list(_path(c1s, c2s))
-        folds = list(check_cv(self.cv).split(indices, groups=groups))
+        folds, path = folds_of(self.cv, len(matrix), groups), list(_path(c1s, c2s))
         scores = np.empty((len(folds), len(c1s), len(c2s)))
         with tqdm(total=scores.size, desc="CRFCV", disable=not self.verbose) as progress:
             for fold, (train, test) in enumerate(folds):
-                held_out = part(indices[test])
-                models = self._fit_path(part(indices[train]), classes, [(c1s[i], c2s[j]) for i, j in path])
+                held_out = part(test)
+                models = self._fit_path(part(train), classes, [(c1s[i], c2s[j]) for i, j in path])
                 for model, point in zip(models, path, strict=True):
                     scores[fold][point] = self._score(model, *held_out)
                     progress.update()
@@ -176,12 +192,9 @@ partial_labels, class_weight, decoder, n_jobs, verbose
         return (self.scoring or CRF.score)(model, X, y, **weighting)
 
 
-def _grid(name: str, values: Any) -> list[float]:
-    if (
-        isinstance(values, (numbers.Number, str))
-        or not isinstance(values, Iterable)
-        or not (grid := list(values))
-    ):
+def _grid(name: str, values: Iterable[float]) -> list[float]:
+    grid = list(values) if isinstance(values, Iterable) and not isinstance(values, str) else []
+    if not grid:
         raise ParameterError(f"{name} must be a list of penalties, not {describe(values)}.")
     for value in grid:
         check_number(f"Each of {name}", value)

@@ -1,30 +1,31 @@
 """The hidden Markov model."""
 
-from typing import Any
+from collections.abc import Iterable
+from typing import Any, ClassVar
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 from sklearn.utils import Tags, check_random_state
 from sklearn.utils.validation import check_is_fitted
 
-from .._chains import Chains
-from .._labels import Labels, RawLabels
+from .._labels import Labels, accuracy_of, read_aligned
 from .._markov.model import MarkovModel
-from .._matrix import SequenceMatrix
-from .._model import ChainModel, read_only
-from .._threads import count_threads
+from .._markov.symbols import Symbol
+from .._matrix import SequenceMatrix, runs_of
+from .._model import ChainModel, Lattices, read_only
 from .._training.support import support_of
-from .._validation import check_flags, check_number, check_option, check_same_lengths, check_sample_weight
+from .._utils import check_number, check_sample_weight, pickled_in
+from .._utils.types import Constraints, Floats, OptionalLabels, SampleWeight, Seed, Sequences
 from .crf import CRF
-from .hmm_fitting import Fit
+from .hmm_fitting import HMMFit
 from .hmm_input import fill_unlabelled
-from .probabilistic import DECODERS, ProbabilisticChain
+from .parameters import COUNT, DECODER, FITTING, Rule, flags, number, optional
+from .probabilistic import ProbabilisticEstimator
 from .symbol_crf import SymbolCRF
 
-Floats = NDArray[np.float64]
 
-
-class HMM(ProbabilisticChain):
+@pickled_in("skcrf")
+class HMM(ProbabilisticEstimator):
     """A hidden Markov model over words or symbols, learnt with labels, without them, or with some.
 
     It reads tokens as they are, with no vectorizer. A word that `fit` did not see is emitted as a class of
@@ -79,6 +80,16 @@ class HMM(ProbabilisticChain):
         After each of them, minus the log-likelihood of the data and the pseudo-counts. It never rises.
     """
 
+    _RULES: ClassVar[dict[str, Rule]] = {
+        **FITTING,
+        **flags("fit_ends", "partial_labels", "warm_start"),
+        "n_states": optional(COUNT),
+        "alpha": number(),
+        "n_init": COUNT,
+        "max_iter": number(integer=True),
+        "decoder": DECODER,
+    }
+
     _markov: MarkovModel
     n_iter_: int
     loss_curve_: list[float]
@@ -89,19 +100,19 @@ class HMM(ProbabilisticChain):
         *,
         alpha: float = 1.0,
         fit_ends: bool = False,
-        symbols: Any = None,
+        symbols: Iterable[Symbol] | None = None,
         start_init: ArrayLike | None = None,
         transitions_init: ArrayLike | None = None,
         emissions_init: ArrayLike | None = None,
         n_init: int = 1,
         max_iter: int = 1000,
         tol: float | None = 1e-5,
-        constraints: Any = None,
+        constraints: Constraints = None,
         partial_labels: bool = False,
         decoder: str = "viterbi",
         warm_start: bool = False,
         n_jobs: int | None = None,
-        random_state: Any = None,
+        random_state: Seed = None,
         verbose: int = 0,
     ) -> None:
         self.n_states = n_states
@@ -122,7 +133,7 @@ class HMM(ProbabilisticChain):
         self.random_state = random_state
         self.verbose = verbose
 
-    def fit(self, X: Any, y: Any = None, sample_weight: ArrayLike | None = None) -> "HMM":
+    def fit(self, X: Sequences, y: OptionalLabels = None, sample_weight: SampleWeight = None) -> "HMM":
         """Learn the probabilities: by counting if all labels are known, and otherwise by Baum-Welch.
 
         Parameters
@@ -140,34 +151,33 @@ class HMM(ProbabilisticChain):
         """
         self._check_parameters()
         earlier = self._markov if self.warm_start and self.__sklearn_is_fitted__() else None
-        markov, losses = Fit(self, X, y, sample_weight, earlier).run()
+        markov, losses = HMMFit(self, X, y, sample_weight, earlier).run()
         self.__dict__.update(_markov=markov, n_iter_=len(losses), loss_curve_=losses)
         return self
 
-    def score_samples(self, X: Any) -> Floats:
+    def score_samples(self, X: Sequences) -> Floats:
         """For each sequence, log P(symbols), summed over all paths; -inf if it is impossible.
 
         An unknown word counts as its whole class. Unless ends are modelled, the length is taken as given.
         An empty sequence gets 0.
         """
-        return self._log_probabilities(self._chains(X))
+        return self._log_probabilities(self._lattices(X))
 
-    def score(self, X: Any, y: Any = None, sample_weight: ArrayLike | None = None) -> float:
+    def score(self, X: Sequences, y: OptionalLabels = None, sample_weight: SampleWeight = None) -> float:
         """The share of labelled tokens that `predict` gets right; without `y`, log P(symbols) per token."""
-        chains = self._chains(X)
-        lengths, weights = chains.matrix.lengths, check_sample_weight(sample_weight, len(chains.matrix))
+        lattices = self._lattices(X)
+        lengths, weights = lattices.matrix.lengths, check_sample_weight(sample_weight, len(lattices.matrix))
         if y is not None:
-            raw = RawLabels(fill_unlabelled(y, lengths, self.partial_labels)[0])
-            check_same_lengths(lengths, np.diff(raw.offsets))
-            return raw.encode(self._model.labels).accuracy(self._decode(chains), weights)
+            raw = read_aligned(fill_unlabelled(y, lengths, self.partial_labels)[0], lengths)
+            return accuracy_of(*raw.encode(self._model.labels).count_hits(self._decode(lattices), weights))
         if not weights @ lengths:
             raise ValueError("There are no tokens with a positive weight to score.")
         return float(
-            weights[weights > 0] @ self._log_probabilities(chains)[weights > 0] / (weights @ lengths)
+            weights[weights > 0] @ self._log_probabilities(lattices)[weights > 0] / (weights @ lengths)
         )
 
     def generate(
-        self, n_sequences: int = 1, *, length: int | None = None, random_state: Any = None
+        self, n_sequences: int = 1, *, length: int | None = None, random_state: Seed = None
     ) -> tuple[list[list[Any]], list[list[Any]]]:
         """Draw new sequences. Each state emits known symbols only, in proportion to their probabilities.
 
@@ -194,7 +204,7 @@ class HMM(ProbabilisticChain):
         check_number("length", length, integer=True)
         return markov.draw(np.full(n_sequences, length, dtype=np.int64), random)
 
-    def to_crf(self, **params: Any) -> CRF:
+    def to_crf(self, **params: object) -> CRF:
         """A fitted `CRF` that reads the same `X` and has the same p(y | X), for unknown words too.
 
         Its weights are finite. It has ``warm_start=True``, so its `fit` goes on from them.
@@ -260,36 +270,23 @@ class HMM(ProbabilisticChain):
         check_is_fitted(self)
         return self._markov
 
-    def _check_parameters(self) -> None:
-        if self.n_states is not None:
-            check_number("n_states", self.n_states, 1, integer=True)
-        check_number("alpha", self.alpha)
-        if self.tol is not None:
-            check_number("tol", self.tol)
-        check_number("n_init", self.n_init, 1, integer=True)
-        check_number("max_iter", self.max_iter, integer=True)
-        if not isinstance(self.verbose, bool):
-            check_number("verbose", self.verbose, integer=True)
-        check_option("decoder", self.decoder, DECODERS)
-        check_flags(fit_ends=self.fit_ends, partial_labels=self.partial_labels, warm_start=self.warm_start)
-        check_random_state(self.random_state)
-        count_threads(self.n_jobs)
-
-    def _matrix(self, X: Any) -> SequenceMatrix:
+    def _matrix(self, X: Sequences) -> SequenceMatrix:
         if isinstance(X, SequenceMatrix) and X._space is self._model.space:
             return X
         return self._fitted_markov.matrix(X)
 
-    def _chains(self, X: Any, allowed: Any = None) -> Chains:
-        chains = super()._chains(X, allowed)
-        if not self._markov.has_zeros:
-            return chains
-        return _ChainsWithZeros(chains.scorer, chains.matrix, chains.allowed, chains.n_threads)
+    def _lattices(self, X: Sequences, allowed: OptionalLabels = None) -> Lattices:
+        lattices = super()._lattices(X, allowed)
+        if self._markov.has_zeros:
+            lattices.pathless_hint = (
+                "In an HMM a probability of 0 is a constraint too, as alpha=0 or given zeros make."
+            )
+        return lattices
 
-    def _log_probabilities(self, chains: Chains) -> Floats:
-        result = np.minimum(chains.log_z(may_be_pathless=True), 0)
-        never_emitted = np.flatnonzero(~self._markov.emitted[chains.matrix._sparse.indices])
-        result[np.searchsorted(chains.offsets, never_emitted, side="right") - 1] = -np.inf
+    def _log_probabilities(self, lattices: Lattices) -> Floats:
+        result = np.minimum(lattices.log_z(may_be_pathless=True), 0)
+        never_emitted = np.flatnonzero(~self._markov.emitted[lattices.matrix._sparse.indices])
+        result[runs_of(never_emitted, lattices.offsets)] = -np.inf
         return result
 
     def __sklearn_is_fitted__(self) -> bool:
@@ -299,15 +296,3 @@ class HMM(ProbabilisticChain):
         tags = super().__sklearn_tags__()
         tags.target_tags.required = False
         return tags
-
-
-class _ChainsWithZeros(Chains):
-    """Names the other cause that a sequence may have no path."""
-
-    def _checked(self, totals: Floats, may_be_pathless: bool = False) -> Floats:
-        try:
-            return super()._checked(totals, may_be_pathless)
-        except ValueError as error:
-            raise ValueError(
-                f"{error} In an HMM a probability of 0 is a constraint too, as alpha=0 or given zeros make."
-            ) from None

@@ -1,36 +1,39 @@
 """The fit of an HMM: by counting where all labels are known, and otherwise by Baum-Welch."""
 
-import warnings
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import Any
 
 import numpy as np
-from sklearn.exceptions import ConvergenceWarning
+from sklearn.base import BaseEstimator
 from sklearn.utils import check_random_state
-from tqdm import tqdm
 
 from .._markov import starting
-from .._markov.baum_welch import BaumWelch, Run
+from .._markov.baum_welch import BaumWelch
 from .._markov.model import MarkovModel
 from .._markov.smoothing import WordClasses, estimate
 from .._markov.symbols import read_text
 from .._markov.tables import Tables
-from .._memory import check_memory
-from .._threads import Threads, count_threads
-from .._validation import ParameterError
+from .._training.loop import Ending, train, warn_if_unfinished
+from .._utils import ParameterError, Threads, check_memory, threads_for_training
+from .._utils.types import Floats, Label, OptionalLabels, SampleWeight, Sequences
 from . import hmm_input
 from .preparation import BYTES_PER_TRANSITION
 
 # Counts, probabilities, their logarithms and the fitted chain, with the classes of unknown words.
 _BYTES_PER_EMISSION = 130
-# Below this many tokens, another thread costs more than it saves.
-_TOKENS_PER_THREAD = 1000
 
 
-class Fit:
+class HMMFit:
     """One call of `fit`, with the parameters of `hmm` and perhaps an `earlier` model to start from."""
 
-    def __init__(self, hmm: Any, X: Any, y: Any, sample_weight: Any, earlier: MarkovModel | None) -> None:
+    def __init__(
+        self,
+        hmm: BaseEstimator,
+        X: Sequences,
+        y: OptionalLabels,
+        sample_weight: SampleWeight,
+        earlier: MarkovModel | None,
+    ) -> None:
         self.hmm, self.earlier = hmm, earlier
         self.given = starting.Given(
             starting.read_probabilities("start_init", hmm.start_init, 1),
@@ -43,6 +46,7 @@ class Fit:
         self.corpus, barriers = hmm_input.read_corpus(text, y, sample_weight, hmm.constraints, states)
         self.corpus = hmm_input.with_vocabulary(self.corpus, self._vocabulary())
         labels, n_symbols = self.corpus.targets.labels, len(self.corpus.symbols)
+        self.n_threads = threads_for_training(hmm.n_jobs, len(self.corpus.ids))
         self._check_size(len(labels), n_symbols)
         has_ends = bool(hmm.fit_ends) or starting.needs_ends(barriers)
         self.given = starting.lay_out(self.given, len(labels), n_symbols, has_ends)
@@ -57,16 +61,11 @@ class Fit:
         if not self.hmm.max_iter:
             unknown = np.zeros((len(self.classes.names), len(self.corpus.targets.labels)))
             return self._model(next(self._starts()), unknown), []
-        best = self._best_run()
-        if not best.converged and self.hmm.tol is not None:
-            warnings.warn(
-                f"HMM did not converge: it reached max_iter={self.hmm.max_iter}. Raise max_iter or tol.",
-                ConvergenceWarning,
-                stacklevel=3,
-            )
-        return self._model_from(best.counts), best.losses
+        counts, losses, ending = self._best_run()
+        warn_if_unfinished("HMM", ending, None if self.hmm.tol is None else self.hmm.max_iter)
+        return self._model_from(counts), losses
 
-    def _known_states(self, has_labels: bool) -> Any:
+    def _known_states(self, has_labels: bool) -> Iterable[Label]:
         if self.earlier or has_labels:
             return self.earlier.labels.values if self.earlier else ()
         n_states = self.hmm.n_states or next((len(table) for table in self.given if table is not None), None)
@@ -93,15 +92,12 @@ class Fit:
                 "n_states at None, or fit without y and warm_start."
             )
         what = f"the emissions of {n_symbols:,} symbols by {n_states:,} states"
-        check_memory((_BYTES_PER_EMISSION + 8 * self._n_threads()) * n_symbols * n_states, what)
+        check_memory((_BYTES_PER_EMISSION + 8 * self.n_threads) * n_symbols * n_states, what)
         longest = int(np.diff(self.corpus.targets.offsets)[~self.corpus.is_labelled()].max(initial=0))
         check_memory(32 * longest * n_states, f"a sequence of {longest:,} tokens with {n_states:,} states")
 
-    def _n_threads(self) -> int:
-        return min(count_threads(self.hmm.n_jobs), len(self.corpus.ids) // _TOKENS_PER_THREAD + 1)
-
     def _starts(self) -> Iterator[Tables]:
-        """Chance must tell states apart only if the labels, an earlier fit and given tables do not."""
+        """States that start alike stay alike. So starts are random, unless labels or given tables tell all apart."""
         guess = starting.first_guess(self.corpus, self.evidence, self.classes, self.possible)
         labels = self.corpus.targets.labels
         distinct = set(np.unique(self.corpus.targets.ids).tolist())
@@ -115,32 +111,33 @@ class Fit:
                 start = starting.carried_over(start.normalised(self.possible), self.earlier, self.corpus)
             yield start.times(self.possible).normalised(self.possible)
 
-    def _best_run(self) -> Run:
+    def _best_run(self) -> tuple[Tables, list[float], Ending]:
+        """Of the runs from all starts, the counts, losses and ending of the one with the lowest loss."""
         state_shares = self.classes.state_shares(self.evidence.emissions)
         pseudo_counts = self.classes.pseudo_counts(state_shares, self.possible, self.hmm.alpha)
         tied = self.classes.tied_words(state_shares, self.evidence.emissions, self.possible)
-        with Threads(self._n_threads()) as threads:
-            trainer = BaumWelch(
-                self.corpus, pseudo_counts, self.possible, tied if self.hmm.alpha else None, threads
-            )
-            return min(
-                (self._run(trainer, start) for start in self._starts()), key=lambda run: run.losses[-1]
+        title = "HMM" if self.hmm.verbose else None
+        with Threads(self.n_threads) as threads:
+            stepper = BaumWelch(
+                self.corpus,
+                pseudo_counts,
+                self.possible,
+                tied if self.hmm.alpha else None,
+                self.hmm.tol or 0.0,
+                threads,
             )
 
-    def _run(self, trainer: BaumWelch, start: Tables) -> Run:
-        def report(loss: float) -> None:
-            progress.set_postfix_str(f"objective {loss:.6g}", refresh=False)
-            progress.update()
+            def run(start: Tables) -> tuple[Tables, list[float], Ending]:
+                stepper.restart(start)
+                losses, ending = train(stepper, self.hmm.max_iter, title=title)
+                return stepper.counts(), losses, ending
 
-        with tqdm(total=self.hmm.max_iter, desc="HMM", disable=not self.hmm.verbose) as progress:
-            run = trainer.run(start, self.hmm.max_iter, self.hmm.tol or 0.0, report)
-            progress.total = progress.n
-        return run
+            return min(map(run, self._starts()), key=lambda result: result[1][-1])
 
     def _model_from(self, counts: Tables) -> MarkovModel:
         return self._model(*estimate(counts, self.classes, self.possible, self.hmm.alpha))
 
-    def _model(self, probabilities: Tables, unknown: Any) -> MarkovModel:
+    def _model(self, probabilities: Tables, unknown: Floats) -> MarkovModel:
         labels, classes = self.corpus.targets.labels, self.classes
         return MarkovModel(
             labels, self.corpus.symbols, classes.names, classes.parents, probabilities, unknown

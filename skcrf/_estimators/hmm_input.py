@@ -1,47 +1,50 @@
-"""From users' symbols, and whatever labels they have, to a checked Corpus."""
+"""From users' symbols, and whatever labels they have, to a checked SymbolCorpus."""
 
-from collections.abc import Iterable, Mapping, Set
+from collections.abc import Iterable, Set
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
 from .._labels import Labels, RawLabels
-from .._markov.corpus import Corpus
-from .._markov.symbols import Symbol, Text, as_symbol
-from .._rows import place_of
-from .._space import Columns, FeatureSpace
-from .._validation import ParameterError, check_same_lengths, check_sample_weight, describe, iter_sequences
+from .._markov.corpus import SymbolCorpus
+from .._markov.symbols import Symbol, SymbolSequences, as_symbol
+from .._matrix import Columns, FeatureSpace, locate, split
+from .._model import Transitions
+from .._utils import (
+    PLACE,
+    InputError,
+    ParameterError,
+    check_same_lengths,
+    check_sample_weight,
+    describe,
+    is_ordered_collection,
+)
+from .._utils.types import Constraints, Int64s, OptionalLabels, SampleWeight
 from .preparation import read_labelled
 
 
-def fill_unlabelled(y: Any, lengths: NDArray[np.int64], partial_labels: bool) -> tuple[list[Any], bool]:
+def fill_unlabelled(y: OptionalLabels, lengths: Int64s, partial_labels: bool) -> tuple[list[Any], bool]:
     """`y` with None for each token of a sequence that is None, and whether it names any label."""
-    if y is None:
-        y = [None] * len(lengths)
-    elif (
-        isinstance(y, Iterable)
-        and not isinstance(y, (str, bytes, Mapping, Set))
-        and not hasattr(y, "columns")
-    ):
-        y = list(y)
-    sequences = list(
-        iter_sequences([() if item is None else item for item in y] if type(y) is list else y, "y")
-    )
-    raw = RawLabels(sequences)
-    if len(y) != len(lengths):
-        check_same_lengths(lengths, np.diff(raw.offsets))
+    given: Any = [None] * len(lengths) if y is None else y
+    if is_ordered_collection(given) and not hasattr(given, "columns"):
+        given = list(given)
+    # Anything but a list is left as it is, for RawLabels to refuse.
+    raw = RawLabels([() if item is None else item for item in given] if isinstance(given, list) else given)
+    if len(given) != len(lengths):
+        check_same_lengths(lengths, raw.lengths)
     if not partial_labels:
-        raw.refuse_open(" To learn from incomplete labels, use HMM(partial_labels=True).")
-    filled = [
-        [None] * n if item is None else read for item, read, n in zip(y, sequences, lengths, strict=True)
-    ]
-    return filled, bool(raw.mentioned())
+        raw.refuse_open("To learn from incomplete labels, use HMM(partial_labels=True).")
+    sequences = zip(given, split(raw.flat, raw.offsets), lengths, strict=True)
+    return [[None] * n if item is None else labels for item, labels, n in sequences], bool(raw.mentioned())
 
 
 def read_corpus(
-    text: Text, y: list[Any], sample_weight: Any, constraints: Any, known_labels: Iterable[Any]
-) -> tuple[Corpus, NDArray[np.float64]]:
+    text: SymbolSequences,
+    y: list[Any],
+    sample_weight: SampleWeight,
+    constraints: Constraints,
+    known_labels: Iterable[Any],
+) -> tuple[SymbolCorpus, Transitions]:
     """The sequences that have tokens and weight, and the barriers of the constraints."""
     matrix = text.matrix(
         np.arange(len(text.symbols), dtype=np.int32), FeatureSpace(Columns(len(text.symbols)))
@@ -51,12 +54,12 @@ def read_corpus(
         matrix, y, weights, constraints=constraints, partial_labels=True, known_labels=known_labels
     )
     numbers = np.flatnonzero((matrix.lengths > 0) & (weights > 0))
-    return Corpus(
+    return SymbolCorpus(
         text.symbols, data.matrix._sparse.indices, data.targets, data.sample_weight, numbers
     ), barriers
 
 
-def read_symbols(symbols: Any) -> list[Symbol]:
+def read_symbols(symbols: Iterable[Symbol]) -> list[Symbol]:
     """The `symbols` parameter."""
     if not isinstance(symbols, Iterable) or isinstance(symbols, (str, bytes, Set)):
         raise ParameterError(f"symbols must be None or a list of symbols, not {describe(symbols)}.")
@@ -71,7 +74,7 @@ def read_symbols(symbols: Any) -> list[Symbol]:
     return list(seen)
 
 
-def occurring_symbols(corpus: Corpus, also: Iterable[Symbol], n_columns: int) -> list[Symbol]:
+def occurring_symbols(corpus: SymbolCorpus, also: Iterable[Symbol], n_columns: int) -> list[Symbol]:
     """The vocabulary in sorted order. Integers that all name one of `n_columns` stand for those columns."""
     symbols = [*(corpus.symbols[index] for index in np.unique(corpus.ids).tolist()), *also]
     if all(isinstance(symbol, int) and 0 <= symbol < n_columns for symbol in symbols):
@@ -79,13 +82,11 @@ def occurring_symbols(corpus: Corpus, also: Iterable[Symbol], n_columns: int) ->
     return Labels.in_order(symbols).values
 
 
-def with_vocabulary(corpus: Corpus, symbols: list[Symbol]) -> Corpus:
+def with_vocabulary(corpus: SymbolCorpus, symbols: list[Symbol]) -> SymbolCorpus:
     ids = Labels(corpus.symbols).positions_in(Labels(symbols))[corpus.ids]
-    for token in np.flatnonzero(ids < 0)[:1]:
-        lengths = np.zeros(corpus.numbers[-1] + 2, dtype=np.int64)
-        lengths[corpus.numbers + 1] = np.diff(corpus.targets.offsets)
-        raise ValueError(
-            f"X has {corpus.symbols[corpus.ids[token]]!r} at {place_of(token, lengths.cumsum())}, which is not "
-            "in symbols."
-        )
+    if (ids < 0).any():
+        token = int(np.argmax(ids < 0))
+        sequence, position = locate(token, corpus.targets.offsets)
+        cause = f"X has {corpus.symbols[corpus.ids[token]]!r} at {PLACE}, which is not in symbols."
+        raise InputError(cause, int(corpus.numbers[sequence]), position)
     return corpus._replace(symbols=symbols, ids=ids)

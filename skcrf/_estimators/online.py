@@ -6,35 +6,39 @@ from dataclasses import replace
 from typing import Any
 
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
 from sklearn.utils import check_random_state
 from sklearn.utils.metaestimators import available_if
 
 from .._labels import RawLabels
-from .._memory import check_memory
+from .._matrix import FeatureSpace
 from .._model import ChainModel
-from .._space import FeatureSpace
-from .._threads import Threads
 from .._training.ledger import Ledger, State, keys_of, narrowed, support_from
+from .._training.loop import Trainer
 from .._training.online import Job, OnlineTrainer
-from .._training.problem import Problem, Trainer
-from .._validation import describe
-from .discriminative import DiscriminativeChain, Start
+from .._training.problem import Problem
+from .._utils import Threads, check_memory, describe
+from .._utils.types import Floats, Label, LabelSequences, SampleWeight, Sequences
+from .discriminative import DiscriminativeEstimator, FitStart
 from .preparation import BYTES_PER_WEIGHT, Labelled, class_weights, label_totals
 
 
-def _has_partial_fit(estimator: "OnlineChain") -> bool:
+def _has_partial_fit(estimator: "OnlineEstimator") -> bool:
     if not estimator._learns_online():
         raise AttributeError("partial_fit needs solver='sgd'.")
     return True
 
 
-class OnlineChain(DiscriminativeChain):
+class OnlineEstimator(DiscriminativeEstimator):
     """A subclass makes an online trainer. The trainer's state is kept in `_ledger`, beside the model."""
 
     @available_if(_has_partial_fit)
     def partial_fit(
-        self, X: Any, y: Any, sample_weight: ArrayLike | None = None, *, classes: Iterable[Any] | None = None
+        self,
+        X: Sequences,
+        y: LabelSequences,
+        sample_weight: SampleWeight = None,
+        *,
+        classes: Iterable[Label] | None = None,
     ) -> Any:
         """Make one pass over a batch, going on from any earlier `fit` or `partial_fit`.
 
@@ -59,7 +63,7 @@ class OnlineChain(DiscriminativeChain):
             X, y, sample_weight, model, classes=_checked_classes(classes), whole=False
         ).problem
         space, labels = batch.matrix._space, batch.targets.labels
-        batch.moments  # noqa: B018 - refuses huge values while the features still have their numbers
+        batch.check_magnitudes()  # now, as narrowed() numbers the features anew
         keys, state = keys_of(batch.support), State({}, {})
         totals = _totals_by_label(batch)
         if earlier:
@@ -89,7 +93,7 @@ class OnlineChain(DiscriminativeChain):
     def _online_trainer(self, job: Job) -> OnlineTrainer:
         raise NotImplementedError
 
-    def _attributes_of(self, trainer: Any) -> dict[str, Any]:
+    def _attributes_of(self, trainer: OnlineTrainer) -> dict[str, Any]:
         """Fitted attributes that only this kind of learner has."""
         return {}
 
@@ -97,12 +101,12 @@ class OnlineChain(DiscriminativeChain):
         random = check_random_state(self.random_state) if getattr(self, "shuffle", True) else None
         return Job(problem, state, whole, random, self.tol)
 
-    def _trainer(self, problem: Problem, weights: NDArray[np.float64] | None, threads: Threads) -> Trainer:
+    def _trainer(self, problem: Problem, weights: Floats | None, threads: Threads) -> Trainer:
         return self._online_trainer(
             self._job(problem, State({} if weights is None else {"weights": weights}, {}))
         )
 
-    def _train(self, start: Start) -> None:
+    def _train(self, start: FitStart) -> None:
         if not self._learns_online():
             super()._train(start)
             self.__dict__.pop("_ledger", None)
@@ -137,7 +141,7 @@ def _totals_by_label(problem: Problem) -> Counter[Any]:
     return Counter(dict(zip(problem.targets.labels.values, totals.tolist(), strict=True)))
 
 
-def _checked_classes(classes: Any) -> list[Any]:
+def _checked_classes(classes: Iterable[Label] | None) -> list[Any]:
     if classes is None:
         return []
     if isinstance(classes, (str, bytes)) or not isinstance(classes, Iterable):
@@ -149,8 +153,9 @@ def _checked_classes(classes: Any) -> list[Any]:
 
 def _check_nothing_lost(model: ChainModel, space: FeatureSpace) -> None:
     for old, new in zip(model.space, space, strict=True):
-        for column in np.flatnonzero(old.positions_in(new) < 0)[:1]:
+        lost = np.flatnonzero(old.positions_in(new) < 0)
+        if old.names and len(lost):
             raise ValueError(
-                f"X has no column for the feature {old.names and old.names[column]!r} of earlier batches, so the "
+                f"X has no column for the feature {old.names[lost[0]]!r} of earlier batches, so the "
                 "model would forget it. Grow one vectorizer with its partial_fit, or hash with n_features=."
             )

@@ -1,14 +1,17 @@
 """The structured perceptron, and its passive-aggressive and AROW updates."""
 
-from typing import Any
+from typing import ClassVar
 
 from .._training.online import Job, OnlineTrainer
 from .._training.perceptron import Arow, PassiveAggressive, Perceptron
-from .._validation import check_flags, check_number, check_option
-from .online import OnlineChain
+from .._utils import pickled_in
+from .._utils.types import ClassWeight, Constraints, Seed
+from .online import OnlineEstimator
+from .parameters import POSITIVE, Rule, flags, number, one_of
 
 
-class StructuredPerceptron(OnlineChain):
+@pickled_in("skcrf")
+class StructuredPerceptron(OnlineEstimator):
     """A linear chain that learns from its mistakes, one sequence at a time (Collins, 2002).
 
     It trains fastest of all learners, and has no probabilities.
@@ -68,6 +71,14 @@ class StructuredPerceptron(OnlineChain):
         how far it falls short of the margin.
     """
 
+    _RULES: ClassVar[dict[str, Rule]] = {
+        **OnlineEstimator._RULES,
+        **flags("average", "error_sensitive", "shuffle"),
+        **dict.fromkeys(["C", "variance", "gamma"], POSITIVE),
+        "update": one_of("perceptron", "pa", "arow"),
+        "pa_type": number(0, 2, integer=True),
+    }
+
     def __init__(
         self,
         *,
@@ -84,14 +95,14 @@ class StructuredPerceptron(OnlineChain):
         all_possible_states: bool = False,
         all_possible_transitions: bool = True,
         fit_boundaries: bool = True,
-        constraints: Any = None,
-        class_weight: Any = None,
+        constraints: Constraints = None,
+        class_weight: ClassWeight = None,
         early_stopping: bool = False,
         validation_fraction: float = 0.1,
         n_iter_no_change: int = 10,
         warm_start: bool = False,
         n_jobs: int | None = None,
-        random_state: Any = None,
+        random_state: Seed = None,
         verbose: int = 0,
     ) -> None:
         self.update = update
@@ -116,14 +127,6 @@ class StructuredPerceptron(OnlineChain):
         self.n_jobs = n_jobs
         self.random_state = random_state
         self.verbose = verbose
-
-    def _check_parameters(self) -> None:
-        super()._check_parameters()
-        check_option("update", self.update, ("perceptron", "pa", "arow"))
-        check_number("pa_type", self.pa_type, 0, 2, integer=True)
-        for name in "C", "variance", "gamma":
-            check_number(name, getattr(self, name), exclusive=True)
-        check_flags(average=self.average, error_sensitive=self.error_sensitive, shuffle=self.shuffle)
 
     def _online_trainer(self, job: Job) -> OnlineTrainer:
         common = job, self.average, self.n_iter_no_change

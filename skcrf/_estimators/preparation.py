@@ -1,20 +1,17 @@
 """From users' training data to a checked Problem."""
 
 from collections.abc import Iterable, Mapping
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
-from .._constraints import barriers_for, check_obeyed
-from .._labels import Labels, RawLabels, Targets
+from .._labels import Labels, Targets, read_aligned
 from .._matrix import SequenceMatrix
-from .._memory import check_memory
-from .._validation import ParameterError, check_number, check_same_lengths, check_sample_weight, describe
+from .._model import Transitions, barriers_for, check_obeyed
+from .._utils import ParameterError, check_memory, check_number, check_sample_weight, describe
+from .._utils.types import ClassWeight, Constraints, Floats, Label, LabelSequences, Positions, SampleWeight
 
-Floats = NDArray[np.float64]
-
-# The tables of the kernels, and the vectors of an optimiser.
+# About what training needs: for the kernels' label × label tables, and for an optimiser's vectors.
 BYTES_PER_TRANSITION = 200
 BYTES_PER_WEIGHT = 120
 
@@ -26,7 +23,7 @@ class Labelled(NamedTuple):
     targets: Targets
     sample_weight: Floats
 
-    def take(self, sequences: NDArray[Any]) -> "Labelled":
+    def take(self, sequences: Positions) -> "Labelled":
         matrix = self.matrix
         if matrix.lengths[sequences].sum() == matrix.n_tokens:  # only empty ones go, so copy nothing
             offsets = np.append(matrix._offsets[sequences], matrix.n_tokens)
@@ -38,34 +35,39 @@ class Labelled(NamedTuple):
 
 def read_labelled(
     matrix: SequenceMatrix,
-    y: Any,
-    sample_weight: Any,
+    y: LabelSequences | None,
+    sample_weight: SampleWeight,
     *,
-    constraints: Any,
+    constraints: Constraints,
     partial_labels: bool,
-    known_labels: Iterable[Any] = (),
-) -> tuple[Labelled, Floats]:
+    known_labels: Iterable[Label] = (),
+) -> tuple[Labelled, Transitions]:
     """The sequences that have tokens and weight, and the barriers of the constraints."""
     if y is None:
         raise ValueError("fit needs y: a list with the labels of each sequence.")
-    raw = RawLabels(y)
-    check_same_lengths(matrix.lengths, np.diff(raw.offsets))
+    raw = read_aligned(y, matrix.lengths)
     weights = check_sample_weight(sample_weight, len(matrix))
     if not partial_labels:
-        raw.refuse_open(" To learn from incomplete labels, use CRF(partial_labels=True).")
-    if not weights.all():
-        raw = raw.emptied(weights == 0)
-    if not raw.flat:
-        raise ValueError(
-            "There are no tokens to fit on" + (" with a positive weight." if matrix.n_tokens else ".")
-        )
-    labels = Labels.in_order([*known_labels, *raw.mentioned()])
+        raw.refuse_open("To learn from incomplete labels, use CRF(partial_labels=True).")
+    raw = raw.emptied(weights == 0)
+    check_has_tokens(len(raw.flat), matrix.n_tokens)
+    labels = labels_to_learn([*known_labels, *raw.mentioned()])
+    targets, barriers = raw.encode(labels), barriers_for(constraints, labels)
+    check_obeyed(targets, barriers)
+    return Labelled(matrix, targets, weights).take(np.flatnonzero(raw.lengths)), barriers
+
+
+def check_has_tokens(n_weighted: int, n_tokens: int) -> None:
+    if not n_weighted:
+        raise ValueError("There are no tokens to fit on" + (" with a positive weight." if n_tokens else "."))
+
+
+def labels_to_learn(mentioned: Iterable[Label]) -> Labels:
+    labels = Labels.in_order(mentioned)
     if not len(labels):
         raise ValueError("There are no labels to learn: every label in y is missing.")
     check_memory(BYTES_PER_TRANSITION * len(labels) ** 2, f"the transitions between {len(labels):,} labels")
-    targets, barriers = raw.encode(labels), barriers_for(constraints, labels)
-    check_obeyed(targets, barriers)
-    return Labelled(matrix, targets, weights).take(np.flatnonzero(np.diff(raw.offsets))), barriers
+    return labels
 
 
 def hold_out(data: Labelled, fraction: float, random: np.random.RandomState) -> tuple[Labelled, Labelled]:
@@ -86,7 +88,7 @@ def label_totals(data: Labelled) -> Floats:
 
 
 def class_weights(
-    class_weight: Any, labels: Labels, totals: Floats, *, labels_are_final: bool
+    class_weight: ClassWeight, labels: Labels, totals: Floats, *, labels_are_final: bool
 ) -> Floats | None:
     """The `class_weight` parameter as a weight for each label."""
     if class_weight is None:

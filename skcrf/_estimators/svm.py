@@ -1,21 +1,24 @@
 """The structured support vector machine."""
 
 from collections.abc import Mapping
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike
 
 from .._labels import Labels
 from .._training.frank_wolfe import FrankWolfe, FrankWolfeStream
 from .._training.online import Job, OnlineTrainer
-from .._validation import ParameterError, check_flags, check_number, describe
-from .online import OnlineChain
+from .._utils import ParameterError, check_number, describe, pickled_in
+from .._utils.types import ClassWeight, Constraints, Floats, Seed
+from .online import OnlineEstimator
+from .parameters import POSITIVE, Rule, flags
 
-Floats = NDArray[np.float64]
+Costs = str | Mapping[tuple[Any, Any], float] | ArrayLike
 
 
-class StructuredSVM(OnlineChain):
+@pickled_in("skcrf")
+class StructuredSVM(OnlineEstimator):
     """A linear chain with the widest margin between the true labels and all others.
 
     It minimises ``|w|^2 / 2 + C * sum(weight * hinge)`` by block-coordinate Frank-Wolfe. A sequence's
@@ -67,25 +70,27 @@ class StructuredSVM(OnlineChain):
         The most by which the last objective can exceed its minimum. None after `partial_fit`.
     """
 
+    _RULES: ClassVar[dict[str, Rule]] = {**OnlineEstimator._RULES, **flags("shuffle"), "C": POSITIVE}
+
     def __init__(
         self,
         *,
         C: float = 0.1,
-        cost: Any = "hamming",
+        cost: Costs = "hamming",
         max_iter: int = 1000,
         tol: float | None = 0.02,
         shuffle: bool = True,
         all_possible_states: bool = False,
         all_possible_transitions: bool = True,
         fit_boundaries: bool = True,
-        constraints: Any = None,
-        class_weight: Any = None,
+        constraints: Constraints = None,
+        class_weight: ClassWeight = None,
         early_stopping: bool = False,
         validation_fraction: float = 0.1,
         n_iter_no_change: int = 10,
         warm_start: bool = False,
         n_jobs: int | None = None,
-        random_state: Any = None,
+        random_state: Seed = None,
         verbose: int = 0,
     ) -> None:
         self.C = C
@@ -106,22 +111,17 @@ class StructuredSVM(OnlineChain):
         self.random_state = random_state
         self.verbose = verbose
 
-    def _check_parameters(self) -> None:
-        super()._check_parameters()
-        check_number("C", self.C, exclusive=True)
-        check_flags(shuffle=self.shuffle)
-
     def _online_trainer(self, job: Job) -> OnlineTrainer:
         costs = _cost_matrix(self.cost, job.problem.targets.labels, labels_are_final=job.whole)
         if job.problem.class_weight is not None:
             costs *= job.problem.class_weight[:, None]
         return (FrankWolfe if job.whole else FrankWolfeStream)(job, costs, self.C)
 
-    def _attributes_of(self, trainer: Any) -> dict[str, Any]:
+    def _attributes_of(self, trainer: OnlineTrainer) -> dict[str, Any]:
         return {"dual_gap_": trainer.gap if isinstance(trainer, FrankWolfe) else None}
 
 
-def _cost_matrix(cost: Any, labels: Labels, *, labels_are_final: bool) -> Floats:
+def _cost_matrix(cost: Costs, labels: Labels, *, labels_are_final: bool) -> Floats:
     """The `cost` parameter as a new array, by true and predicted label."""
     if isinstance(cost, str) and cost == "hamming":
         return 1 - np.eye(len(labels))
@@ -129,7 +129,8 @@ def _cost_matrix(cost: Any, labels: Labels, *, labels_are_final: bool) -> Floats
         _from_dict(cost, labels, labels_are_final) if isinstance(cost, Mapping) else _from_array(cost, labels)
     )
     wrong = ~np.isfinite(costs) | (costs < 0) | (np.eye(len(labels), dtype=bool) & (costs != 0))
-    for true, predicted in np.argwhere(wrong)[:1]:
+    if wrong.any():
+        true, predicted = np.argwhere(wrong)[0]
         raise ParameterError(
             f"cost must be finite, not negative, and 0 for a right label, but is {costs[true, predicted]} for "
             f"predicting {labels.values[predicted]!r} where {labels.values[true]!r} is true."

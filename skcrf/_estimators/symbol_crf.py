@@ -3,9 +3,10 @@
 from typing import Any
 
 from .._markov.symbols import classes_of, name_of, read_text
-from .._matrix import SequenceMatrix
-from .._rows import split
+from .._matrix import SequenceMatrix, split
+from .._utils.types import Sequences
 from .crf import CRF
+from .discriminative import FitStart
 
 
 class SymbolCRF(CRF):
@@ -15,14 +16,14 @@ class SymbolCRF(CRF):
     methods and attributes are those of `CRF`.
     """
 
-    def _matrix(self, X: Any) -> SequenceMatrix:
+    def _matrix(self, X: Sequences) -> SequenceMatrix:
         return super()._matrix(_features(X))
 
-    def _prepare(self, X: Any, *args: Any, **kwargs: Any) -> Any:
+    def _prepare(self, X: Sequences, *args: Any, **kwargs: Any) -> FitStart:
         return super()._prepare(_features(X), *args, **kwargs)
 
 
-def _features(X: Any) -> Any:
+def _features(X: Sequences) -> Sequences:
     if isinstance(X, SequenceMatrix):
         return X
     text = read_text(X)

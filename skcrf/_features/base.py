@@ -8,10 +8,9 @@ from sklearn.base import BaseEstimator, TransformerMixin
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
-from .._matrix import SequenceMatrix
-from .._rows import Rows, split
-from .._space import Columns, FeatureSpace
-from .._validation import check_number
+from .._matrix import Columns, FeatureSpace, Rows, SequenceMatrix, split
+from .._utils import check_number
+from .._utils.types import Sequences
 
 
 class SequenceVectorizer(TransformerMixin, BaseEstimator, auto_wrap_output_keys=None):  # type: ignore[call-arg]
@@ -25,12 +24,12 @@ class SequenceVectorizer(TransformerMixin, BaseEstimator, auto_wrap_output_keys=
         # The option is not inherited, and a global transform_output="pandas" would wrap the subclass.
         super().__init_subclass__(**options | {"auto_wrap_output_keys": None})
 
-    def fit(self, X: Any, y: Any = None) -> Any:
+    def fit(self, X: Sequences, y: object = None) -> Any:
         """Learn the features of `X`, and return the vectorizer. `y` is ignored."""
         self.fit_transform(X)
         return self
 
-    def get_feature_names_out(self, input_features: Any = None) -> NDArray[np.object_]:
+    def get_feature_names_out(self, input_features: object = None) -> NDArray[np.object_]:
         """The name of each column of the output. `input_features` is ignored."""
         check_is_fitted(self)
         return self._space.names()
@@ -47,7 +46,7 @@ class SequenceVectorizer(TransformerMixin, BaseEstimator, auto_wrap_output_keys=
         entries = list(zip(map(name_of.get, matrix.indices.tolist()), matrix.data.tolist(), strict=True))
         return split([dict(token) for token in split(entries, matrix.indptr)], X._offsets)
 
-    def set_output(self, *, transform: Any = None) -> Any:
+    def set_output(self, *, transform: str | None = None) -> Any:
         """Return the vectorizer unchanged: its output is always a SequenceMatrix."""
         return self
 
@@ -75,5 +74,4 @@ def drop_rare(rows: Rows, columns: Columns, min_count: int) -> tuple[Rows, Colum
     counts = np.zeros(columns.width, dtype=np.int64)
     np.add.at(counts, rows.indices, 1)
     kept = counts >= min_count
-    new_columns = np.where(kept, np.cumsum(kept) - 1, -1).astype(np.int32)
-    return rows.renumber(new_columns), Columns.named(columns.names.take(np.flatnonzero(kept)))
+    return rows.keep_columns(kept), columns.keep(kept)

@@ -4,8 +4,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from .._rows import Rows
-from .._vocabulary import Vocabulary
+from .._matrix import Rows, Vocabulary
 
 class DictReader:
     sequence: int

@@ -9,8 +9,8 @@ from libc.math cimport isfinite
 from libc.stdint cimport int32_t, uint32_t
 from libc.string cimport memmove
 
-from skcrf._buffer cimport Buffer, claim, put_bytes, put_double, put_int32, put_int64, put_text
-from skcrf._vocabulary cimport Vocabulary, find_name, find_or_add_name, hash_name, prefetch
+from skcrf._utils.buffer cimport Buffer, claim, put_bytes, put_double, put_int32, put_int64, put_text
+from skcrf._matrix.vocabulary cimport Vocabulary, find_name, find_or_add_name, hash_name, prefetch
 
 import numbers
 from collections.abc import Mapping, Set
@@ -18,8 +18,10 @@ from decimal import Decimal
 
 import numpy as np
 
-from skcrf._rows import Rows
-from skcrf._validation import describe, is_missing
+from skcrf._matrix.rows import Rows
+from skcrf._utils.errors import PLACE, InputError, InputTypeError
+from skcrf._utils.text import describe
+from skcrf._utils.validation import is_missing
 
 cdef enum:
     MOST_NESTING = 100
@@ -91,10 +93,11 @@ cdef class DictReader:
             return self.read_dict(dict(token), 0, 0, 0)
         if isinstance(token, (list, Set)) or isinstance(token, np.ndarray) and token.ndim == 1:
             return self.read_names(token, 0, 0)
-        raise TypeError(
-            f"A token must be a dict of features or a list of feature names, but {self.place()} is "
-            f"{describe(token)}. For raw words or tuples of columns, put a TemplateVectorizer before the "
-            "estimator. For a single sequence, pass [sequence]."
+        raise self.error(
+            InputTypeError,
+            f"A token must be a dict of features or a list of feature names, but {PLACE} is {describe(token)}.",
+            "For raw words or tuples of columns, put a TemplateVectorizer before the estimator. For a single "
+            "sequence, pass [sequence].",
         )
 
     cdef int read_dict(self, object features, Py_ssize_t prefix, Py_ssize_t prefix_length, int depth) except -1:
@@ -131,9 +134,10 @@ cdef class DictReader:
         if isinstance(value, (list, tuple, np.ndarray)) and len(value) and not isinstance(value[0], (str, bytes)):
             return self.read_vector(value, start)
         if not isinstance(value, (str, bytes, Mapping, list, tuple, Set, np.ndarray)):
-            raise (ValueError if is_missing(value) else TypeError)(
-                f"The feature {self.name_from(start)!r} at {self.place()} is {describe(value)}. A value must be "
-                "a string, a number, None, a dict, or a list of strings or of numbers."
+            raise self.error(
+                InputError if is_missing(value) else InputTypeError,
+                f"The feature {self.name_from(start)!r} at {PLACE} is {describe(value)}.",
+                "A value must be a string, a number, None, a dict, or a list of strings or of numbers.",
             )
         claim(self.names, 1)[0] = b":"
         if isinstance(value, (str, bytes)):
@@ -142,7 +146,7 @@ cdef class DictReader:
         if not isinstance(value, Mapping):
             return self.read_names(value, start, self.names.size - start)
         if depth == MOST_NESTING:
-            raise ValueError(f"The dicts at {self.place()} are nested more than {MOST_NESTING} deep.")
+            raise self.error(InputError, f"The dicts at {PLACE} are nested more than {MOST_NESTING} deep.")
         return self.read_dict(dict(value), start, self.names.size - start, depth + 1)
 
     cdef int read_names(self, names, Py_ssize_t prefix, Py_ssize_t prefix_length) except -1:
@@ -161,15 +165,12 @@ cdef class DictReader:
         except ValueError:
             vector = None
         if vector is None or vector.ndim != 1 or vector.dtype.kind not in "biuf":
-            raise TypeError(
-                f"The feature {key!r} at {self.place()} is {describe(value)}. A list must be flat, and hold "
-                "only strings or only numbers."
-            )
+            rule = "A list must be flat, and hold only strings or only numbers."
+            raise self.error(InputTypeError, f"The feature {key!r} at {PLACE} is {describe(value)}.", rule)
         tokens, arrays = self.vectors.setdefault(key, ([], []))
         if arrays and len(vector) != len(arrays[0]):
-            raise ValueError(
-                f"The vector {key!r} has {len(vector)} values at {self.place()}, but {len(arrays[0])} before."
-            )
+            cause = f"The vector {key!r} has {len(vector)} values at {PLACE}, but {len(arrays[0])} before."
+            raise self.error(InputError, cause)
         tokens.append(self.n_tokens)
         arrays.append(vector.copy())  # a generator may fill the same array again
         return 0
@@ -185,20 +186,19 @@ cdef class DictReader:
         if PyUnicode_Check(part):
             return put_text(self.names, part)
         if not isinstance(part, bytes):
-            raise TypeError(f"A feature name must be a string, but one at {self.place()} is {describe(part)}.")
+            cause = f"A feature name must be a string, but one at {PLACE} is {describe(part)}."
+            raise self.error(InputTypeError, cause)
         try:
             part.decode()
         except UnicodeDecodeError:
-            raise ValueError(f"The bytes {part!r} at {self.place()} are not UTF-8. Decode them first.") from None
+            raise self.error(InputError, f"The bytes {part!r} at {PLACE} are not UTF-8.", "Decode them first.") from None
         return put_bytes(self.names, <bytes> part, len(part))
 
     cdef inline int enqueue(self, Py_ssize_t start, double value) except -1:
         """The name from `start` on is whole."""
         if value != 1 and not isfinite(value):
-            raise ValueError(
-                f"Feature values must be finite, not NaN or infinite, but {self.name_from(start)!r} is {value} "
-                f"at {self.place()}."
-            )
+            cause = f"Feature values must be finite, not NaN or infinite, but {self.name_from(start)!r} is {value}"
+            raise self.error(InputError, f"{cause} at {PLACE}.")
         (<Waiting*> claim(self.queue, sizeof(Waiting)))[0] = Waiting(start, self.names.size - start, value, 0)
         return 0
 
@@ -241,5 +241,5 @@ cdef class DictReader:
     cdef str name_from(self, Py_ssize_t start):
         return self.names.data[start:self.names.size].decode("utf-8", "surrogatepass")
 
-    cdef str place(self):
-        return f"sequence {self.sequence}, token {self.token}"
+    cdef object error(self, kind, str cause, str hint=""):
+        return kind(cause, self.sequence, self.token, hint=hint)

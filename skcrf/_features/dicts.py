@@ -8,17 +8,16 @@ from numpy.typing import NDArray
 from scipy.sparse import coo_array
 from sklearn.utils.validation import check_is_fitted
 
-from .._matrix import SequenceMatrix
-from .._rows import Rows, place_of
-from .._space import Columns, FeatureSpace
-from .._validation import iter_sequences
-from .._vocabulary import Vocabulary
+from .._matrix import Columns, FeatureSpace, Rows, SequenceMatrix, Vocabulary, locate
+from .._utils import PLACE, InputError, iter_sequences, pickled_in
+from .._utils.types import Int64s, Reals, Sequences
 from .base import SequenceVectorizer, drop_rare
 from .dict_reader import DictReader
 
 _Vectors = dict[str, tuple[list[int], list[NDArray[Any]]]]
 
 
+@pickled_in("skcrf")
 class DictSequenceVectorizer(SequenceVectorizer):
     """Turn sequences of per-token feature dicts into a SequenceMatrix.
 
@@ -42,7 +41,7 @@ class DictSequenceVectorizer(SequenceVectorizer):
         self.min_count = min_count
         self.n_features = n_features
 
-    def fit_transform(self, X: Any, y: Any = None) -> SequenceMatrix:
+    def fit_transform(self, X: Sequences, y: object = None) -> SequenceMatrix:
         """Learn the features of `X` and return its matrix, in one pass. `y` is ignored."""
         self._check_size_parameters()
         matrix = read_dicts(iter_sequences(X), self._empty_space(), growing=True)
@@ -50,7 +49,7 @@ class DictSequenceVectorizer(SequenceVectorizer):
         self._space = matrix._space = matrix._space._replace(sparse=columns)
         return matrix
 
-    def partial_fit(self, X: Any, y: Any = None) -> "DictSequenceVectorizer":
+    def partial_fit(self, X: Sequences, y: object = None) -> "DictSequenceVectorizer":
         """Add the new features of `X` after the known ones, and return the vectorizer."""
         self._check_size_parameters()
         if self.min_count != 1:
@@ -59,7 +58,7 @@ class DictSequenceVectorizer(SequenceVectorizer):
         self._space = read_dicts(iter_sequences(X), known, growing=True)._space
         return self
 
-    def transform(self, X: Any) -> SequenceMatrix:
+    def transform(self, X: Sequences) -> SequenceMatrix:
         """The matrix of `X`. Features that `fit` did not see are left out."""
         check_is_fitted(self)
         return read_dicts(iter_sequences(X), self._space)
@@ -98,7 +97,7 @@ def read_dicts(
     return matrix
 
 
-def _with_singles(block: NDArray[np.floating], singles: Rows, space: FeatureSpace) -> NDArray[np.floating]:
+def _with_singles(block: Reals, singles: Rows, space: FeatureSpace) -> Reals:
     """Add the numbers that name a dense column, unless a sparse column of that name has taken them."""
     if space.sparse.names and space.dense.names and len(singles.indices):
         singles = singles.keep(space.sparse.names.find_all(space.dense.names)[singles.indices] < 0)
@@ -128,7 +127,7 @@ def _with_new_vectors(known: Columns, vectors: _Vectors) -> Columns:
     return Columns.named(names)
 
 
-def _dense_block(vectors: _Vectors, names: Vocabulary, offsets: NDArray[np.int64]) -> NDArray[np.floating]:
+def _dense_block(vectors: _Vectors, names: Vocabulary, offsets: Int64s) -> Reals:
     narrow = all(array.dtype == np.float32 for _, arrays in vectors.values() for array in arrays)
     block: NDArray[Any] = np.zeros((offsets[-1], len(names)), dtype=np.float32 if narrow else np.float64)
     for key, (tokens, arrays) in vectors.items():
@@ -136,10 +135,8 @@ def _dense_block(vectors: _Vectors, names: Vocabulary, offsets: NDArray[np.int64
         if first < 0:
             continue
         if names.find(f"{key}:{size - 1}") != first + size - 1 or names.find(f"{key}:{size}") >= 0:
-            raise ValueError(
-                f"The vector {key!r} has {size} values at {place_of(tokens[0], offsets)}, but had another "
-                "length in fit."
-            )
+            cause = f"The vector {key!r} has {size} values at {PLACE}, but had another length in fit."
+            raise InputError(cause, *locate(tokens[0], offsets))
         for token, array in zip(tokens, arrays, strict=True):
             block[token, first : first + size] = array
     return block

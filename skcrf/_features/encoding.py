@@ -8,14 +8,13 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from .._matrix import SequenceMatrix
-from .._rows import Rows
-from .._space import FeatureSpace
-from .._validation import iter_sequences
+from .._matrix import FeatureSpace, Rows, SequenceMatrix
+from .._utils import iter_sequences
+from .._utils.types import Sequences
 from .dicts import read_dicts
 
 
-def matrix_for_fit(X: Any, known: FeatureSpace | None = None) -> SequenceMatrix:
+def matrix_for_fit(X: Sequences, known: FeatureSpace | None = None) -> SequenceMatrix:
     """The features of dicts come after the `known` ones of an earlier fit."""
     if isinstance(X, SequenceMatrix):
         X._check()
@@ -26,7 +25,7 @@ def matrix_for_fit(X: Any, known: FeatureSpace | None = None) -> SequenceMatrix:
     return read_dicts(sequences, _named(known or FeatureSpace()), growing=True)
 
 
-def matrix_for_predict(X: Any, space: FeatureSpace) -> SequenceMatrix:
+def matrix_for_predict(X: Sequences, space: FeatureSpace) -> SequenceMatrix:
     if isinstance(X, SequenceMatrix):
         X._check()
         matrix = X

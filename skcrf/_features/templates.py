@@ -7,12 +7,12 @@ from typing import Any, NamedTuple
 
 from sklearn.utils.validation import check_is_fitted
 
-from .._matrix import SequenceMatrix
-from .._space import Columns, FeatureSpace
-from .._validation import iter_sequences
+from .._matrix import Columns, FeatureSpace, SequenceMatrix
+from .._utils import iter_sequences, pickled_in
+from .._utils.types import Sequences
 from .base import SequenceVectorizer, drop_rare
-from .plan import Plan, Recipe
-from .token_reader import TokenReader
+from .extraction.plan import Plan, Recipe
+from .extraction.token_reader import TokenReader
 
 _MOST_IDLE_READERS = 16
 _FITTED_NAMES = {name: f"{name}_" for name in Recipe._fields}
@@ -27,6 +27,7 @@ class _Cache(NamedTuple):
     idle_readers: list[TokenReader]
 
 
+@pickled_in("skcrf")
 class TemplateVectorizer(SequenceVectorizer):
     r"""Turn sequences of tokens into a SequenceMatrix, with features that templates describe.
 
@@ -106,7 +107,7 @@ class TemplateVectorizer(SequenceVectorizer):
         self.min_count = min_count
         self.n_features = n_features
 
-    def fit_transform(self, X: Any, y: Any = None) -> SequenceMatrix:
+    def fit_transform(self, X: Sequences, y: object = None) -> SequenceMatrix:
         """Learn the features of `X` and return its matrix, in one pass. `y` is ignored."""
         self._check_size_parameters()
         recipe, sequences = _with_columns(self._parameters(), iter_sequences(X))
@@ -123,7 +124,7 @@ class TemplateVectorizer(SequenceVectorizer):
         self._set_fitted(plan, space)
         return SequenceMatrix._of(matrix._offsets, space, rows, matrix._dense, edge_rows)
 
-    def partial_fit(self, X: Any, y: Any = None) -> "TemplateVectorizer":
+    def partial_fit(self, X: Sequences, y: object = None) -> "TemplateVectorizer":
         """Add the new features of `X` after the known ones, and return the vectorizer."""
         self._check_size_parameters()
         if self.min_count != 1:
@@ -134,7 +135,7 @@ class TemplateVectorizer(SequenceVectorizer):
         self._set_fitted(plan, TokenReader(plan, self._space, growing=True).read(iter_sequences(X))._space)
         return self
 
-    def transform(self, X: Any) -> SequenceMatrix:
+    def transform(self, X: Sequences) -> SequenceMatrix:
         """The matrix of `X`. Features that `fit` did not see are left out."""
         sequences = iter_sequences(X)
         is_fitted = self.__sklearn_is_fitted__()
@@ -206,7 +207,7 @@ def _with_columns(recipe: Recipe, sequences: Iterator[Any]) -> tuple[Recipe, Ite
     seen = []
     for sequence in sequences:
         seen.append(sequence)
-        if len(getattr(sequence, "shape", "1")) > 1:
+        if getattr(sequence, "ndim", 1) > 1:
             break
         if len(sequence):
             if isinstance(sequence[0], Mapping) and sequence[0]:

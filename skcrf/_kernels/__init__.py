@@ -3,19 +3,20 @@
 import importlib
 import importlib.util
 import os
-from typing import Any
+from typing import TYPE_CHECKING, Any, cast
 
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
 from .processor import instruction_sets
 
-Kernels = Any  # one build of module_32.pxi or module_64.pxi
+if TYPE_CHECKING:
+    from .interface import Kernels
 
 AVAILABLE = [name for name in instruction_sets() if importlib.util.find_spec(f"{__name__}.{name}_64")]
 
 
-def choose_kernels(n_labels: int, bits: int = 64) -> Kernels:
+def choose_kernels(n_labels: int, bits: int = 64) -> "Kernels":
     """The fastest kernels for this many labels, or those that SKCRF_KERNELS names."""
     name = os.environ.get("SKCRF_KERNELS")
     if name and name not in AVAILABLE:
@@ -25,12 +26,12 @@ def choose_kernels(n_labels: int, bits: int = 64) -> Kernels:
         # Wider vectors lose when much of them is padding.
         if name == "avx512" and padded(n_labels, 512 // bits) > 1.25 * padded(n_labels, 256 // bits):
             name = "avx2"
-    return importlib.import_module(f"{__name__}.{name}_{bits}")
+    return cast("Kernels", importlib.import_module(f"{__name__}.{name}_{bits}"))
 
 
-def in_double_precision(kernels: Kernels) -> Kernels:
+def in_double_precision(kernels: "Kernels") -> "Kernels":
     """The same instructions in 64 bits. Rows padded for `kernels` suit these too."""
-    return importlib.import_module(kernels.__name__[:-2] + "64")
+    return cast("Kernels", importlib.import_module(kernels.__name__[:-2] + "64"))
 
 
 def padded(n_labels: int, lanes: int) -> int:

@@ -8,6 +8,9 @@
 #     weight   = step * (pull - slack)
 #
 # This changes nothing where g = 0, so a visit touches only the features of its sequence.
+#
+# Shapes. `squares`, `slack`, `rates` and the gradient are packed vectors, like the weights.
+# Names. Learner comes from online.pxi, and Likelihood from likelihood.pxi.
 
 cdef extern from * nogil:
     """
@@ -39,8 +42,8 @@ cdef class AdaGrad(Learner):
     cdef int32_t[::1] distinct_rows  # those of one sequence
     cdef public double learning_rate, l1, l2
 
-    def __init__(self, layout, block, weights, lags, rates, gradient, squares, slack):
-        Learner.__init__(self, layout, block, weights, lags, rates)
+    def __init__(self, layout, sequences, weights, lags, rates, gradient, squares, slack):
+        Learner.__init__(self, layout, sequences, weights, lags, rates)
         self.likelihood = Likelihood(self.examples)
         self.lattice, self.gradient, self.squares, self.slack = self.likelihood.lattice, gradient, squares, slack
         self.row_visits = np.zeros(layout.dense_at // layout.width, dtype=np.int64)

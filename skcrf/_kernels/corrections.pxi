@@ -1,4 +1,8 @@
 # Learners that move the weights along the difference between the features of two paths.
+#
+# Shapes. A path is (length,) labels. The difference is a list of (position in the packed weights, amount).
+# Names. Learner comes from online.pxi, and viterbi from _inference.pyx.
+# Sources. Collins (2002) for the perceptron; the other two name theirs.
 
 
 cdef class PathLearner(Learner):
@@ -11,8 +15,8 @@ cdef class PathLearner(Learner):
     cdef double* amounts
     cdef Py_ssize_t n_entries
 
-    def __init__(self, layout, block, weights, lags, rates):
-        Learner.__init__(self, layout, block, weights, lags, rates)
+    def __init__(self, layout, sequences, weights, lags, rates):
+        Learner.__init__(self, layout, sequences, weights, lags, rates)
         cdef Py_ssize_t size = self.examples.longest * self.examples.width
         self.lattice = self.examples.new_lattice(False)
         self.best = <int32_t*> self.arena.take(self.examples.longest, sizeof(int32_t))
@@ -112,7 +116,7 @@ cdef void take_step(PathLearner learner, double step) noexcept nogil:
         change = step * learner.rates[position] * learner.amounts[k]
         learner.weights[position] += change
         learner.lags[position] += learner.clock * change
-    load_transitions(learner.examples, learner.lattice.chain, &learner.weights[0])
+    load_transitions(learner.examples, learner.lattice.transitions, &learner.weights[0])
 
 
 cdef class Perceptron(PathLearner):
@@ -120,8 +124,8 @@ cdef class Perceptron(PathLearner):
 
     cdef const double[::1] class_weight
 
-    def __init__(self, layout, block, weights, lags, rates, class_weight):
-        PathLearner.__init__(self, layout, block, weights, lags, rates)
+    def __init__(self, layout, sequences, weights, lags, rates, class_weight):
+        PathLearner.__init__(self, layout, sequences, weights, lags, rates)
         self.class_weight = class_weight
 
     cdef double learn(self, Py_ssize_t s) noexcept nogil:

@@ -2,48 +2,52 @@
 #
 # Each method also gives a total per sequence (a path's score, or log Z): -inf where no path is allowed,
 # NaN or +inf where scores overflowed, and 0 for an empty sequence.
+#
+# Shapes. `offsets` is (n_sequences + 1,). Results have a row for each token and no padding: labels are
+# (n_tokens,), marginals (n_tokens, n_labels), and pair marginals (n_tokens, n_labels, n_labels).
+# Names. The recursions come from _inference.pyx and paths.pxi, and StateScores from state_scores.pxi.
 
 # Sums of millions of such scores still fit a double.
 cdef double GREATEST_SCORE = 1e300
 
 
 @cython.final
-cdef class Scorer:
+cdef class DecodingWeights:
     """Weights in the form that decoding reads. Threads may share one.
 
     `state` has a row of (label, weight) per feature.
     `edge` has a row of (from * width + to, weight) per edge feature.
     """
 
-    cdef Chain chain
+    cdef TransitionTables transitions
     cdef StateWeights state
     cdef real* padding
     cdef real* start
     cdef real* end
 
-    def __init__(self, Py_ssize_t width, const double[:, :] transitions, start, end, state, edge):
-        cdef Py_ssize_t i, j, n_labels = transitions.shape[0]
-        self.chain = Chain(n_labels, width)
-        self.padding = self.chain.arena.reals(3 * width)
+    def __init__(self, Py_ssize_t width, const double[:, :] between, start, end, state, edge):
+        cdef Py_ssize_t i, j, n_labels = between.shape[0]
+        self.transitions = TransitionTables(n_labels, width)
+        self.padding = self.transitions.arena.reals(3 * width)
         self.start, self.end = self.padding + width, self.padding + 2 * width
         fill_row(self.padding, -INFINITY, 3 * width)
         for i in range(n_labels):
             self.padding[i], self.start[i], self.end[i] = 0, start[i], end[i]
             for j in range(n_labels):
-                self.chain.scores[i * width + j] = transitions[i, j]
-        derive_factors(self.chain)
+                self.transitions.scores[i * width + j] = between[i, j]
+        derive_factors(self.transitions)
         if edge is not None:
-            self.chain.edge_cells = SparseRows(edge)
-            self.chain.edge_weights = <const real*> self.chain.edge_cells.values
+            self.transitions.edge_cells = SparseRows(edge)
+            self.transitions.edge_weights = <const real*> self.transitions.edge_cells.values
         if state is not None:
             self.state = StateWeights(SparseRows(state), width)
 
 
 @cython.final
 cdef class Decoder:
-    """A scorer and one batch, for one thread: sparse features, given scores, edge features and masks."""
+    """Weights and one batch, for one thread: sparse features, given scores, edge features and masks."""
 
-    cdef Scorer scorer
+    cdef DecodingWeights weights
     cdef const int64_t[::1] offsets
     cdef StateScores state
     cdef SparseRows edges
@@ -51,17 +55,17 @@ cdef class Decoder:
     cdef const int32_t[::1] mask_ids
     cdef Py_ssize_t n_sequences, n_tokens, n_labels, longest
 
-    def __init__(self, Scorer scorer not None, offsets, features, given, edges, mask_ids, masks):
-        self.scorer, self.offsets, self.given, self.mask_ids, self.masks = scorer, offsets, given, mask_ids, masks
+    def __init__(self, DecodingWeights weights not None, offsets, features, given, edges, mask_ids, masks):
+        self.weights, self.offsets, self.given, self.mask_ids, self.masks = weights, offsets, given, mask_ids, masks
         self.edges = open_rows(edges)
-        self.n_sequences, self.n_labels = self.offsets.shape[0] - 1, scorer.chain.n_labels
+        self.n_sequences, self.n_labels = self.offsets.shape[0] - 1, weights.transitions.n_labels
         self.n_tokens, self.longest = self.offsets[self.n_sequences], longest_run(self.offsets)
         if features is not None:
-            self.state = StateScores(scorer.state, SparseRows(features), self.offsets[0], self.n_tokens)
+            self.state = StateScores(weights.state, SparseRows(features), self.offsets[0], self.n_tokens)
 
     def viterbi(self):
         """The best label of each token, and the score of each path."""
-        cdef Lattice lattice = Lattice(self.scorer.chain, self.longest, self.edges, False)
+        cdef Lattice lattice = Lattice(self.weights.transitions, self.longest, self.edges, False)
         result = np.zeros(self.n_tokens, dtype=np.int32), np.zeros(self.n_sequences)
         cdef int32_t[::1] labels = result[0]
         cdef double[::1] totals = result[1]
@@ -74,7 +78,7 @@ cdef class Decoder:
 
     def marginals(self, double[:, ::1] tokens, double[:, :, ::1] pairs):
         """Return log Z. Fill those that are not None: p(label) per token, p(label before, label) per token."""
-        cdef Lattice lattice = Lattice(self.scorer.chain, self.longest, self.edges, True)
+        cdef Lattice lattice = Lattice(self.weights.transitions, self.longest, self.edges, True)
         result = np.zeros(self.n_sequences)
         cdef double[::1] totals = result
         cdef Py_ssize_t s, t
@@ -99,7 +103,7 @@ cdef class Decoder:
 
     def path_scores(self, const int32_t[::1] labels):
         """The score of each sequence with the given labels."""
-        cdef Lattice lattice = Lattice(self.scorer.chain, self.longest, self.edges, False)
+        cdef Lattice lattice = Lattice(self.weights.transitions, self.longest, self.edges, False)
         result = np.zeros(self.n_sequences)
         cdef double[::1] totals = result
         cdef Py_ssize_t s
@@ -114,7 +118,7 @@ cdef class Decoder:
 
         The paths of the sequence at `offset` lie end to end from labels[offset * wanted].
         """
-        cdef Lattice lattice = Lattice(self.scorer.chain, self.longest, self.edges, False)
+        cdef Lattice lattice = Lattice(self.weights.transitions, self.longest, self.edges, False)
         cdef Detour* ranking = <Detour*> lattice.arena.take(wanted, sizeof(Detour))
         result = (
             np.zeros(self.n_tokens * wanted, dtype=np.int32),
@@ -135,7 +139,7 @@ cdef class Decoder:
 
     def sample(self, const double[:, ::1] uniforms):
         """A label for each of the uniform numbers, of shape (n_draws, n_tokens), and log Z."""
-        cdef Lattice lattice = Lattice(self.scorer.chain, self.longest, self.edges, False)
+        cdef Lattice lattice = Lattice(self.weights.transitions, self.longest, self.edges, False)
         result = np.zeros((uniforms.shape[0], self.n_tokens), dtype=np.int32), np.zeros(self.n_sequences)
         cdef int32_t[:, ::1] labels = result[0]
         cdef double[::1] totals = result[1]
@@ -157,7 +161,7 @@ cdef class Decoder:
         if lattice.length == 0:
             return False
         for t in range(lattice.length):
-            scale_row(lattice.scores + t * width, self.scorer.padding, 1, width)
+            scale_row(lattice.scores + t * width, self.weights.padding, 1, width)
         if self.state is not None:
             self.state.add_to(lattice.scores, lattice.first_token, lattice.length)
         for t in range(lattice.length):
@@ -173,8 +177,8 @@ cdef class Decoder:
         if overflows:
             total[0] = NAN
             return False
-        add_row(lattice.scores, self.scorer.start, 1, width)
-        add_row(lattice.scores + (lattice.length - 1) * width, self.scorer.end, 1, width)
+        add_row(lattice.scores, self.weights.start, 1, width)
+        add_row(lattice.scores + (lattice.length - 1) * width, self.weights.end, 1, width)
         return True
 
 

@@ -1,4 +1,8 @@
 # The E-step of Baum-Welch: how often a hidden Markov model expects each move and emission.
+#
+# Shapes. `moves` is (n_labels + 2, width) and `emissions` (n_symbols, width).
+# Names. Decoder comes from decoding.pxi; solve and pair_marginals from _inference.pyx.
+# Source. Rabiner (1989), A Tutorial on Hidden Markov Models, section III.C.
 
 
 def add_expected_counts(
@@ -9,7 +13,7 @@ def add_expected_counts(
     `moves` has a row for the moves from each label, then one for starts and one for ends. `emissions` has
     a row for each feature of the decoder.
     """
-    cdef Lattice lattice = Lattice(decoder.scorer.chain, decoder.longest, None, True)
+    cdef Lattice lattice = Lattice(decoder.weights.transitions, decoder.longest, None, True)
     cdef Py_ssize_t s, k, n_labels = lattice.n_labels, width = lattice.width
     cdef real* products = lattice.arena.reals(n_labels * width)
     cdef real* steps = &moves[0, 0]
@@ -35,7 +39,7 @@ def add_expected_counts(
                 decoder.state.features.ids, NULL, lattice.length,
             )
         for k in range(n_labels * width):
-            steps[k] += products[k] * lattice.chain.factors[k]
+            steps[k] += products[k] * lattice.transitions.factors[k]
         restore_subnormals(mode)
     return result
 

@@ -7,6 +7,9 @@
 #
 # A visit moves mass from the sequence's lowest path to the best of all paths, costs included, as far as raises
 # the dual most. Only the paths that have mass are kept: no vector of weights for any sequence.
+#
+# Shapes. A Corner is one path, (length,) labels, with its mass. `costs` is (n_labels, n_labels), by true label.
+# Names. PathLearner, list_difference and take_step come from corrections.pxi.
 
 from libc.stdlib cimport free, malloc
 from libc.string cimport memcmp
@@ -28,8 +31,8 @@ cdef class FrankWolfe(PathLearner):
     cdef readonly double total_cost  # the first term of the dual
     cdef readonly bint out_of_memory
 
-    def __init__(self, layout, block, weights, lags, rates, double C):
-        PathLearner.__init__(self, layout, block, weights, lags, rates)
+    def __init__(self, layout, sequences, weights, lags, rates, double C):
+        PathLearner.__init__(self, layout, sequences, weights, lags, rates)
         self.corners = <Corner**> malloc(self.examples.n_sequences * sizeof(Corner*))
         if self.corners == NULL:
             raise MemoryError("The SVM's lists of paths are too large for the memory left.")

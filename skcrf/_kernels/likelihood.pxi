@@ -3,6 +3,11 @@
 #
 # State gradients are summed as differences per token, never as two large counts, so that single precision
 # loses little. Transitions are counts, and are moved into doubles every few tokens.
+#
+# Shapes. `weights` and `gradient` are packed vectors, `dense` is (n_tokens, width), and counts of transitions
+# are (n_labels, width).
+# Names. Examples and score_sequence come from training.pxi; solve and pair_marginals from _inference.pyx.
+# Source. Lafferty, McCallum and Pereira (2001); for sets of labels, Tsuboi et al. (2008).
 
 cdef enum:
     TOKENS_PER_FLUSH = 128
@@ -12,22 +17,22 @@ cdef enum:
 cdef class Likelihood:
     """One thread's running sums over some examples.
 
-    With `second_order` it sums p (1 - p) in place of the gradient, as if all feature values were 1: the
+    With `for_curvature` it sums p (1 - p) in place of the gradient, as if all feature values were 1: the
     Hessian's diagonal, but for the covariance between tokens.
     """
 
     cdef Examples examples
     cdef Lattice lattice
-    cdef bint second_order
+    cdef bint for_curvature
     cdef real* residuals
     cdef real* recent  # sums of alpha × right, still to be multiplied by the factors
     cdef Py_ssize_t n_recent
     cdef double* expected  # transition counts
     cdef double* observed  # on fully labelled sequences
 
-    def __init__(self, Examples examples not None, bint second_order=False):
+    def __init__(self, Examples examples not None, bint for_curvature=False):
         cdef Py_ssize_t size = examples.n_labels * examples.width
-        self.examples, self.lattice, self.second_order = examples, examples.new_lattice(True), second_order
+        self.examples, self.lattice, self.for_curvature = examples, examples.new_lattice(True), for_curvature
         self.residuals = self.lattice.arena.reals(examples.longest * examples.width)
         self.recent = self.lattice.arena.reals(size)
         self.expected = <double*> self.lattice.arena.take(2 * size, sizeof(double))
@@ -58,7 +63,7 @@ cdef class Likelihood:
 
     cdef void begin(self, const real* weights) noexcept nogil:
         cdef Py_ssize_t size = self.examples.n_labels * self.examples.width
-        load_transitions(self.examples, self.lattice.chain, weights)
+        load_transitions(self.examples, self.lattice.transitions, weights)
         memset(self.expected, 0, 2 * size * sizeof(double))
         fill_row(self.recent, 0, size)
         self.n_recent = 0
@@ -71,7 +76,7 @@ cdef class Likelihood:
         score_sequence(self.examples, s, self.lattice, weights, dense)
         if self.examples.costs is not None:
             add_label_rows(self.examples, self.lattice, self.examples.costs)
-        if self.second_order:
+        if self.for_curvature:
             self.add_variances(s, gradient, dense)
             return 0
         size = self.lattice.length * self.lattice.width
@@ -160,7 +165,7 @@ cdef class Likelihood:
 
     cdef void flush(self) noexcept nogil:
         cdef Py_ssize_t k, size = self.lattice.n_labels * self.lattice.width
-        cdef const real* factors = self.lattice.chain.factors
+        cdef const real* factors = self.lattice.transitions.factors
         cdef real* recent = self.recent
         cdef double* expected = self.expected
         for k in range(size):
@@ -179,9 +184,9 @@ cdef class Likelihood:
         self.flush()
         for k in range(self.lattice.n_labels * self.lattice.width):
             gradient[self.examples.transitions_at + k] += self.expected[k] - self.observed[k]
-            factor = self.lattice.chain.factors[k]
+            factor = self.lattice.transitions.factors[k]
             if sizeof(real) == 4 and self.observed[k] and factor:
-                correction += self.observed[k] * (self.lattice.chain.scores[k] - self.lattice.chain.shift - log(factor))
+                correction += self.observed[k] * (self.lattice.transitions.scores[k] - self.lattice.transitions.shift - log(factor))
         return correction
 
 

@@ -1,4 +1,8 @@
 # What the learners share that change their weights after every sequence.
+#
+# Shapes. All vectors are packed (see training.pxi). Dense features are (n_tokens, n_dense).
+# Names. Examples and score_sequence come from training.pxi; Lattice from _inference.pyx.
+# Source. The averaged weights are those of Collins (2002), kept without a pass over all weights at each step.
 
 
 cdef class Learner:
@@ -21,16 +25,16 @@ cdef class Learner:
     cdef real* dense_scores  # NULL without dense features
     cdef real* dense_values  # room for one token's values, or for one feature's in a sequence
 
-    def __init__(self, layout, block, weights, lags, rates):
-        self.examples, self.arena = Examples(layout, block), Arena()
+    def __init__(self, layout, sequences, weights, lags, rates):
+        self.examples, self.arena = Examples(layout, sequences), Arena()
         self.weights, self.lags, self.rates, self.dense_at = weights, lags, rates, layout.dense_at
-        if block.dense is not None:
-            self.n_dense = block.dense.shape[1]
-            if block.dense.dtype == np.float32:
-                self.narrow_dense = block.dense
+        if sequences.dense is not None:
+            self.n_dense = sequences.dense.shape[1]
+            if sequences.dense.dtype == np.float32:
+                self.narrow_dense = sequences.dense
                 self.wide_dense = None
             else:
-                self.wide_dense = block.dense
+                self.wide_dense = sequences.dense
             self.dense_scores = self.arena.reals(self.examples.longest * self.examples.width)
             self.dense_values = self.arena.reals(max(self.n_dense, self.examples.longest))
 
@@ -39,7 +43,7 @@ cdef class Learner:
         cdef Py_ssize_t i
         cdef double total = 0
         with nogil:
-            load_transitions(self.examples, self.lattice.chain, &self.weights[0])
+            load_transitions(self.examples, self.lattice.transitions, &self.weights[0])
             for i in range(sequences.shape[0]):
                 total += self.learn(sequences[i])
                 self.clock += self.examples.sample_weight[sequences[i]]
@@ -50,7 +54,7 @@ cdef class Learner:
         cdef Py_ssize_t i
         cdef double total = 0
         with nogil:
-            load_transitions(self.examples, self.lattice.chain, &weights[0])
+            load_transitions(self.examples, self.lattice.transitions, &weights[0])
             for i in range(sequences.shape[0]):
                 self.score(sequences[i], &weights[0])
                 total += self.examples.sample_weight[sequences[i]] * self.loss_of_lattice()

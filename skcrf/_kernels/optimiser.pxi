@@ -1,4 +1,9 @@
 # The vector work of the optimisers. Each call covers one range of the weights, so that threads can share it.
+#
+# Shapes. A point is (2, n_weights): the flat weights, then the gradient of the loss. A "stretch" is STRETCH
+# consecutive weights. Each stretch of all the vectors of L-BFGS lies in one piece, so a sweep reads memory once.
+# Names. `s` and `y` are a past step and its change of gradient; the helpers on rows come from vector.pxi.
+# Sources. _training/lbfgs.py has those of L-BFGS. AdaGrad is from Duchi, Hazan and Singer (2011).
 
 cdef enum:
     # So many weights of every vector fit the first-level cache together.

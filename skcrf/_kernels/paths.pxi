@@ -1,4 +1,9 @@
 # More paths than the best one: the n best, and random draws.
+#
+# Shapes. `paths` is (wanted, length), and `uniforms` (length,).
+# Names. Lattice, viterbi, trace_back and log_forward come from _inference.pyx.
+# Sources. The n best are found by detours from the best path, as in Eppstein (1998), Finding the k Shortest
+# Paths. Draws are by forward filtering and backward sampling.
 
 cdef struct Detour:
     # The path `parent` after token t, `label` at t, and the best labels before it.

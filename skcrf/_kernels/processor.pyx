@@ -15,4 +15,6 @@ cdef extern from *:
 
 def instruction_sets():
     """Those that can run here, narrowest first."""
-    return ["portable"] + ["avx2"] * bool(SKCRF_AVX2) + ["avx512"] * bool(SKCRF_AVX2 and SKCRF_AVX512)
+    if not SKCRF_AVX2:
+        return ["portable"]
+    return ["portable", "avx2", "avx512"] if SKCRF_AVX512 else ["portable", "avx2"]

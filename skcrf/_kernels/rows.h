@@ -1,4 +1,9 @@
-/* Sums and maxima over rows, held in registers a tile of vectors at a time. */
+/* Products of rows with matrices, and of sparse features with rows of weights.
+ *
+ * A row is `width` reals, and a matrix is such rows end to end; vector.h defines `real`, `vec` and LANES. A
+ * "tile" is up to TILE vectors of a row. Its size is a constant in each branch of FOR_TILES, so the compiler
+ * keeps its running totals in registers.
+ */
 #ifndef SKCRF_ROWS_H
 #define SKCRF_ROWS_H
 

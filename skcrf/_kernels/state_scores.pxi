@@ -1,10 +1,12 @@
-# Sparse features times a fitted model's weights.
+# The state scores of tokens under a fitted model: its sparse features times their weights.
 #
-# A feature with many weights has a padded row, which is added as vectors. The weights of any other lie
-# side by side as singles. Most of the time is spent waiting for memory, so a batch of tokens is read
-# without branches, and the waits overlap.
+# A feature with many weights has a padded row, (width,), which is added as vectors. Any other has "singles":
+# its few (label, weight) pairs, side by side. Looking a feature up mostly waits for memory. So the look-ups of
+# many tokens are listed first, in a loop without branches that lets the waits overlap, and added afterwards.
+#
+# Shapes. `scores` is (length, width). SparseRows, Arena and gather_rows come from vector.pxi.
 
-from skcrf._vocabulary cimport prefetch
+from skcrf._matrix.vocabulary cimport prefetch
 
 cdef enum:
     NO_WEIGHTS = -1
@@ -30,7 +32,9 @@ cdef class StateWeights:
 
     cdef Arena arena
     cdef Py_ssize_t width
-    cdef int32_t* homes  # for each feature its padded row, NO_WEIGHTS, or FIRST_SINGLE less its first single
+    # Where each feature's weights are. From 0 up: the number of its row. From FIRST_SINGLE down: its singles
+    # start at singles[FIRST_SINGLE - home]. Else NO_WEIGHTS.
+    cdef int32_t* homes
     cdef real* rows
     cdef Single* singles
 

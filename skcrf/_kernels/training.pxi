@@ -1,10 +1,15 @@
 # What every learner does with a training sequence: score it, and add multiples of its features to a vector.
-# Weights, gradients and the like are packed vectors: see _training/layout.py.
+#
+# Shapes. Weights and gradients are packed vectors, laid out by WeightLayout in _training/layout.py. In one, a
+# frequent feature has a whole row of weights, (width,), and a rare one has "singles": one weight for each label
+# that it occurs with. `amounts` are (length, width) for state features, and (n_labels, width) for edge features.
+#
+# Names. Lattice and TransitionTables come from _inference.pyx; the helpers on rows from vector.pxi.
 
 
 @cython.final
 cdef class Examples:
-    """A `Block` of training sequences and their `Layout`, opened for kernels."""
+    """A `PackedSequences` of training sequences and their `WeightLayout`, opened for kernels."""
 
     cdef Py_ssize_t n_labels, width, transitions_at, start_at, end_at, edge_at
     cdef SparseRows edge_cells
@@ -13,12 +18,12 @@ cdef class Examples:
     cdef Py_ssize_t n_sequences, longest
     cdef const int64_t[::1] offsets
     cdef const double[::1] sample_weight
-    cdef const int32_t[::1] labels  # a row of `masks` per token; below n_labels, it is that label alone
-    cdef const double[:, ::1] masks  # 0 or -inf
+    cdef const int32_t[::1] labels  # per token: its label, or from n_labels on, the id of a set of labels
+    cdef const double[:, ::1] masks  # [id][label]: 0 if that id permits the label, else -inf
     cdef const double[:, ::1] costs  # [true label][label], or None
     cdef SparseRows rows  # per token: the rows of weights that it adds
-    # None, or each feature's (row, -1) or (anything, not -1). Then `rows` holds features in place of rows, and
-    # score_sequence() looks up those of its sequence, into `found`.
+    # A huge corpus is not copied. Then `rows` holds each token's features, and homes[feature] is (its row, -1) if
+    # it has a row. score_sequence() looks up the rows of its own sequence, and lists them in `found`.
     cdef const int32_t[:, ::1] homes
     cdef int64_t[::1] found_ends
     cdef int32_t[::1] found
@@ -26,33 +31,33 @@ cdef class Examples:
     cdef const uint32_t[::1] cells  # and where in the lattice each goes
     cdef SparseRows edges
 
-    def __init__(self, layout, block):
+    def __init__(self, layout, sequences):
         self.n_labels, self.width, self.barriers = layout.n_labels, layout.width, layout.barriers
         self.transitions_at, self.start_at = layout.transitions_at, layout.start_at
         self.end_at, self.edge_at = layout.end_at, layout.edge_at
-        self.offsets, self.sample_weight, self.labels = block.offsets, block.sample_weight, block.labels
-        self.masks, self.costs, self.cells = block.masks, block.costs, block.cells
-        self.rows, self.singles = SparseRows(block.rows), SparseRows(block.singles)
-        self.edges, self.edge_cells = open_rows(block.edges), open_rows(layout.edge_cells)
+        self.offsets, self.sample_weight, self.labels = sequences.offsets, sequences.sample_weight, sequences.labels
+        self.masks, self.costs, self.cells = sequences.masks, sequences.costs, sequences.cells
+        self.rows, self.singles = SparseRows(sequences.rows), SparseRows(sequences.singles)
+        self.edges, self.edge_cells = open_rows(sequences.edges), open_rows(layout.edge_cells)
         self.n_sequences, self.longest = self.offsets.shape[0] - 1, longest_run(self.offsets)
-        self.homes = block.homes
-        if block.homes is not None:
+        self.homes = sequences.homes
+        if sequences.homes is not None:
             self.found_ends = np.zeros(self.longest + 1, dtype=np.int64)
-            self.found = np.empty(longest_run(block.rows.indptr[block.offsets]) + 1, dtype=np.int32)
+            self.found = np.empty(longest_run(sequences.rows.indptr[sequences.offsets]) + 1, dtype=np.int32)
 
     cdef Lattice new_lattice(self, bint for_marginals):
-        cdef Chain chain = Chain(self.n_labels, self.width)
-        chain.edge_cells = self.edge_cells
-        return Lattice(chain, self.longest, self.edges, for_marginals)
+        cdef TransitionTables transitions = TransitionTables(self.n_labels, self.width)
+        transitions.edge_cells = self.edge_cells
+        return Lattice(transitions, self.longest, self.edges, for_marginals)
 
 
-cdef void load_transitions(Examples examples, Chain chain, const real* weights) noexcept nogil:
+cdef void load_transitions(Examples examples, TransitionTables transitions, const real* weights) noexcept nogil:
     cdef Py_ssize_t i, j, width = examples.width
     for i in range(examples.n_labels):
         for j in range(examples.n_labels):
-            chain.scores[i * width + j] = weights[examples.transitions_at + i * width + j] + examples.barriers[i, j]
-    chain.edge_weights = weights + examples.edge_at
-    derive_factors(chain)
+            transitions.scores[i * width + j] = weights[examples.transitions_at + i * width + j] + examples.barriers[i, j]
+    transitions.edge_weights = weights + examples.edge_at
+    derive_factors(transitions)
 
 
 cdef void find_rows(Examples examples, Py_ssize_t first, Py_ssize_t n) noexcept nogil:

@@ -1,4 +1,7 @@
-# The primitives of vector.h and rows.h, and small helpers on rows.
+# What every other kernel file builds on: the C primitives of vector.h and rows.h, helpers on rows, and memory.
+#
+# `real` is float or double, and `vec` is LANES of them in one register. The compiler's flags decide both.
+# A row holds one value for each label, padded to `width`, a multiple of LANES, so loops need no remainder.
 
 cimport cython
 from cpython.mem cimport PyMem_Free, PyMem_Malloc

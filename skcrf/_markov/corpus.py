@@ -7,28 +7,27 @@ from numpy.typing import NDArray
 from scipy import sparse
 
 from .._labels import Targets
-from .._rows import take_runs
+from .._matrix import take_runs
+from .._utils.types import Floats, Int32s, Int64s, Mask
 from .symbols import Symbol
 from .tables import Tables, shares
 
-Floats = NDArray[np.float64]
 
-
-class Corpus(NamedTuple):
+class SymbolCorpus(NamedTuple):
     """No sequence is empty, and every weight is positive."""
 
     symbols: list[Symbol]
-    ids: NDArray[np.int32]
+    ids: Int32s
     targets: Targets
     sample_weight: Floats
-    numbers: NDArray[np.int64]  # of each sequence in the user's X, for messages
+    numbers: Int64s  # of each sequence in the user's X, for messages
 
-    def take(self, marked: NDArray[np.bool_]) -> "Corpus":
+    def take(self, marked: Mask) -> "SymbolCorpus":
         if marked.all():
             return self
         chosen = np.flatnonzero(marked)
         ids, targets = take_runs(self.ids, self.targets.offsets, chosen), self.targets.take(chosen)
-        return Corpus(self.symbols, ids, targets, self.sample_weight[chosen], self.numbers[chosen])
+        return SymbolCorpus(self.symbols, ids, targets, self.sample_weight[chosen], self.numbers[chosen])
 
     def token_weights(self) -> Floats:
         return np.repeat(self.sample_weight, np.diff(self.targets.offsets))
@@ -36,7 +35,7 @@ class Corpus(NamedTuple):
     def frequencies(self) -> Floats:
         return _sums(self.ids, self.token_weights(), len(self.symbols))
 
-    def is_labelled(self) -> NDArray[np.bool_]:
+    def is_labelled(self) -> Mask:
         """For each sequence, whether every token has one label."""
         return np.maximum.reduceat(self.targets.ids, self.targets.offsets[:-1]) < len(self.targets.labels)
 

@@ -5,20 +5,14 @@ from functools import cached_property
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
-from .._chains import Chains, Scorer
 from .._labels import Labels, SequenceList
-from .._matrix import SequenceMatrix
-from .._memory import check_memory
-from .._model import ChainModel, Weights
-from .._rows import Rows, offsets_of
-from .._space import Columns, FeatureSpace
-from .._vocabulary import Vocabulary
+from .._matrix import Columns, FeatureSpace, Rows, SequenceMatrix, Vocabulary, offsets_of
+from .._model import ChainModel, ChainWeights, DecodingWeights, Lattices, Transitions
+from .._utils import check_memory
+from .._utils.types import Floats, Int32s, Int64s, Mask, Sequences
 from .symbols import Symbol, classes_of, name_of, read_text
 from .tables import Tables, shares
-
-Floats = NDArray[np.float64]
 
 # What stands for log 0 where weights must be finite. It is below the logarithm of any positive double.
 LOG_ZERO = -1000.0
@@ -32,7 +26,7 @@ class MarkovModel:
     labels: Labels
     symbols: list[Symbol]
     classes: list[str]
-    parents: NDArray[np.int64]  # of each class, the next wider one; class 0 holds everything
+    parents: Int64s  # of each class, the next wider one; class 0 holds everything
     probabilities: Tables
     unknown: Floats  # (n_classes, n_states)
 
@@ -44,7 +38,7 @@ class MarkovModel:
         return bool(self.probabilities.moves[:, -1].any())
 
     @cached_property
-    def emitted(self) -> NDArray[np.bool_]:
+    def emitted(self) -> Mask:
         """For each feature, whether any state can emit it."""
         return np.append(self.probabilities.emissions.any(axis=1), self.unknown.any(axis=1))
 
@@ -72,16 +66,16 @@ class MarkovModel:
         differences -= differences.mean(axis=1, keepdims=True)
         return self._chain(self.classes, differences, LOG_ZERO)
 
-    def matrix(self, X: Any) -> SequenceMatrix:
+    def matrix(self, X: Sequences) -> SequenceMatrix:
         text = read_text(X)
         return text.matrix(self.columns_of(text.symbols), self.chain.space)
 
-    def columns_of(self, symbols: list[Symbol]) -> NDArray[np.int32]:
+    def columns_of(self, symbols: list[Symbol]) -> Int32s:
         known = self._symbol_index
         columns = [known[each] if each in known else len(known) + self._class_of(each) for each in symbols]
         return np.array(columns, dtype=np.int32)
 
-    def draw_lengths(self, n_sequences: int, random: np.random.RandomState) -> NDArray[np.int64]:
+    def draw_lengths(self, n_sequences: int, random: np.random.RandomState) -> Int64s:
         """Invert P(length > n), which is the mass still in the states after n moves."""
         uniforms = 1 - random.random_sample(n_sequences)
         mass, moves, least = self.probabilities.start, self.probabilities.moves[:, :-1], uniforms.min()
@@ -93,15 +87,13 @@ class MarkovModel:
             surviving.append(mass.sum())
         return np.searchsorted(-np.array(surviving), -uniforms, side="right")
 
-    def draw(
-        self, lengths: NDArray[np.int64], random: np.random.RandomState
-    ) -> tuple[SequenceList, SequenceList]:
+    def draw(self, lengths: Int64s, random: np.random.RandomState) -> tuple[SequenceList, SequenceList]:
         """Symbols and states. A chain that sees no features draws its states from the prior."""
         check_memory(60.0 * lengths.sum(dtype=float), f"{lengths.sum(dtype=float):,.0f} new tokens")
         offsets = offsets_of(lengths)
         blank = SequenceMatrix._of(offsets, FeatureSpace())
-        scorer = Scorer(*self.probabilities.log().chain_scores(self.has_ends))
-        states = Chains(scorer, blank).sample(1, random)[0]
+        decoding_weights = DecodingWeights(self.probabilities.log().chain_scores(self.has_ends))
+        states = Lattices(decoding_weights, blank).sample(1, random)[0]
         ids, emissions = np.zeros_like(states), shares(self.probabilities.emissions, 0)
         for state in np.unique(states):
             tokens = np.flatnonzero(states == state)
@@ -128,14 +120,10 @@ class MarkovModel:
         return scores
 
     def _chain(self, class_names: list[str], scores: Floats, log_zero: float) -> ChainModel:
-        n_features, n_states = scores.shape
         space = FeatureSpace(Columns.named(Vocabulary([*map(name_of, self.symbols), *class_names])))
-        columns = np.tile(np.arange(n_states, dtype=np.int32), n_features)
-        state = Rows(offsets_of(np.full(n_features, n_states)), columns, scores.ravel()).keep(
-            scores.ravel() != 0
+        state, moves = (
+            Rows.full(scores).keep(scores.ravel() != 0),
+            self.probabilities.log().chain_scores(self.has_ends),
         )
-        moves = self.probabilities.log().chain_scores(self.has_ends)
-        barriers = np.where(np.vstack(moves) > -np.inf, 0, -np.inf)
-        transitions, start, end = (np.maximum(table, log_zero) for table in moves)
-        weights = Weights(state, np.zeros((0, n_states)), Rows.empty(0), transitions, start, end)
-        return ChainModel(self.labels, space, weights, barriers)
+        weights = ChainWeights.of_sparse(state, Transitions(np.maximum(moves.table, log_zero)))
+        return ChainModel(self.labels, space, weights, Transitions.barring(~moves.possible().table))

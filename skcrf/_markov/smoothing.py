@@ -9,14 +9,12 @@ from itertools import chain
 from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 from scipy import sparse
 
-from .._rows import offsets_of
+from .._matrix import offsets_of
+from .._utils.types import Floats, Positions
 from .symbols import ANY, Symbol, classes_of
 from .tables import Tables, shares
-
-Floats = NDArray[np.float64]
 
 # Chosen on the development splits of English web text, tweets and Spanish news.
 RARE = 10  # the greatest count of a rare word
@@ -83,7 +81,7 @@ class TiedWords(NamedTuple):
     Left free, a rare word's own expected count outvotes its class, and draws it to the smallest state.
     """
 
-    rows: NDArray[np.intp]
+    rows: Positions
     shares: Floats  # P(word | one of these words, state)
 
     def pool(self, emissions: Floats) -> None:

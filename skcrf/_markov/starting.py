@@ -1,18 +1,18 @@
 """Where Baum-Welch starts, and which probabilities it must leave at zero."""
 
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike
 
 from .._labels import Labels
-from .._validation import ParameterError, describe
-from .corpus import Corpus
+from .._model import Transitions
+from .._utils import ParameterError, describe
+from .._utils.types import Floats
+from .corpus import SymbolCorpus
 from .model import MarkovModel
 from .smoothing import WordClasses
 from .tables import Tables, shares
-
-Floats = NDArray[np.float64]
 
 
 class Given(NamedTuple):
@@ -23,7 +23,7 @@ class Given(NamedTuple):
     emissions: Floats | None
 
 
-def read_probabilities(name: str, value: Any, ndim: int) -> Floats | None:
+def read_probabilities(name: str, value: ArrayLike | None, ndim: int) -> Floats | None:
     """A parameter whose last axis holds distributions."""
     if value is None:
         return None
@@ -60,24 +60,31 @@ def lay_out(given: Given, n_states: int, n_symbols: int, has_ends: bool) -> Give
     return Given(start, moves, None if emissions is None else emissions.T.copy())
 
 
-def needs_ends(barriers: Floats) -> bool:
+def needs_ends(barriers: Transitions) -> bool:
     """Whether some state may not end a sequence, or can do nothing else. Only a model of ends can say so."""
-    return bool(barriers[-1].any() or barriers[:-2].all(axis=1).any())
+    return bool(barriers.end.any() or barriers.between.all(axis=1).any())
 
 
-def possible_events(barriers: Floats, given: Given, has_ends: bool, labels: Labels, n_symbols: int) -> Tables:
+def possible_events(
+    barriers: Transitions, given: Given, has_ends: bool, labels: Labels, n_symbols: int
+) -> Tables:
     """1 for each event that neither the constraints nor a given zero rule out, else 0."""
-    free = barriers == 0
-    marks = free[-2], np.column_stack([free[:-2], free[-1] & has_ends]), np.ones((n_symbols, 1), dtype=bool)
+    free = barriers.possible()
+    marks = (
+        free.start,
+        np.column_stack([free.between, free.end & has_ends]),
+        np.ones((n_symbols, 1), dtype=bool),
+    )
     possible = Tables(*(a if b is None else a & (b > 0) for a, b in zip(marks, given, strict=True)))
     if not possible.start.any():
         raise ValueError("The constraints and start_init leave no path: no state may start a sequence.")
-    for state in np.flatnonzero(~possible.moves.any(axis=1))[:1]:
+    if not possible.moves.any(axis=1).all():
+        state = possible.moves.any(axis=1).argmin()
         raise ValueError(f"The constraints leave no path from the state {labels.values[state]!r}.")
     return possible
 
 
-def first_guess(corpus: Corpus, evidence: Tables, classes: WordClasses, possible: Tables) -> Tables:
+def first_guess(corpus: SymbolCorpus, evidence: Tables, classes: WordClasses, possible: Tables) -> Tables:
     """Counts with nothing possible at zero: each symbol is shared out as its labels and its class suggest."""
     guess = evidence.plus(classes.pseudo_counts(classes.state_shares(evidence.emissions), possible, 1))
     emissions = shares(guess.emissions, 1) * (corpus.frequencies()[:, None] + 0.5)
@@ -92,7 +99,7 @@ def with_given(guess: Tables, given: Given) -> Tables:
     return Tables(*(old if new is None else new for old, new in zip(guess, given, strict=True)))
 
 
-def carried_over(guess: Tables, earlier: MarkovModel, corpus: Corpus) -> Tables:
+def carried_over(guess: Tables, earlier: MarkovModel, corpus: SymbolCorpus) -> Tables:
     """The probabilities `guess`, with those of an earlier model wherever it has any."""
     start, moves, emissions = (table.copy() for table in guess)
     states, old = earlier.labels.positions_in(corpus.targets.labels), earlier.probabilities

@@ -9,13 +9,11 @@ from itertools import chain
 from typing import Any, NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 from scipy import sparse
 
-from .._matrix import SequenceMatrix
-from .._rows import Rows, offsets_of, place_of
-from .._space import FeatureSpace
-from .._validation import describe, is_missing, iter_sequences
+from .._matrix import FeatureSpace, Rows, SequenceMatrix, locate, offsets_of
+from .._utils import PLACE, InputError, InputTypeError, describe, is_missing, iter_sequences
+from .._utils.types import Int32s, Int64s, Sequences
 
 Symbol = str | int | tuple[str | int, ...]
 
@@ -25,20 +23,20 @@ LONGEST_SUFFIX = 4
 _NO_FEATURES = "This model reads words or symbols, not features: pass them as they are, with no vectorizer."
 
 
-class Text(NamedTuple):
+class SymbolSequences(NamedTuple):
     """Sequences of symbols. Token t is ``symbols[ids[t]]``."""
 
     symbols: list[Symbol]
-    ids: NDArray[np.int32]
-    offsets: NDArray[np.int64]
+    ids: Int32s
+    offsets: Int64s
 
-    def matrix(self, columns: NDArray[np.int32], space: FeatureSpace) -> SequenceMatrix:
+    def matrix(self, columns: Int32s, space: FeatureSpace) -> SequenceMatrix:
         """One feature a token: the column given for its symbol."""
         rows = Rows(np.arange(len(self.ids) + 1, dtype=np.int64), columns[self.ids])
         return SequenceMatrix._of(self.offsets, space, rows)
 
 
-def read_text(X: Any) -> Text:
+def read_text(X: Sequences) -> SymbolSequences:
     if isinstance(X, SequenceMatrix):
         raise TypeError(f"X is a SequenceMatrix. {_NO_FEATURES}")
     sequences = []
@@ -52,13 +50,15 @@ def read_text(X: Any) -> Text:
         symbols = list(map(as_symbol, tokens))
         if None in symbols:
             token = symbols.index(None)
-            raise _refusal(tokens[token], place_of(token, offsets))
+            raise _refusal(tokens[token], *locate(token, offsets))
         tokens = symbols
     index_of = {symbol: position for position, symbol in enumerate(dict.fromkeys(tokens))}
-    return Text(list(index_of), np.fromiter(map(index_of.get, tokens), np.int32, len(tokens)), offsets)
+    return SymbolSequences(
+        list(index_of), np.fromiter(map(index_of.get, tokens), np.int32, len(tokens)), offsets
+    )
 
 
-def as_symbol(token: Any) -> Symbol | None:
+def as_symbol(token: object) -> Symbol | None:
     """The token in built-in types, or None if it is no symbol. A single column is the same as its value."""
     if not isinstance(token, (tuple, list)) and not (isinstance(token, np.ndarray) and token.ndim == 1):
         return _as_cell(token)
@@ -68,17 +68,16 @@ def as_symbol(token: Any) -> Symbol | None:
     return cells if len(cells) > 1 else cells[0]
 
 
-def _as_cell(value: Any) -> str | int | None:
+def _as_cell(value: object) -> str | int | None:
     if isinstance(value, str):
         return str.__str__(value)
     return int(value) if isinstance(value, (numbers.Integral, np.bool_)) else None
 
 
-def _refusal(token: Any, place: str) -> Exception:
-    advice = f" {_NO_FEATURES} For a single sequence, pass [sequence]." if isinstance(token, Mapping) else ""
-    return (ValueError if is_missing(token) else TypeError)(
-        f"A token must be a string, an integer or a tuple of these, but {place} is {describe(token)}.{advice}"
-    )
+def _refusal(value: object, sequence: int, token: int) -> Exception:
+    hint = f"{_NO_FEATURES} For a single sequence, pass [sequence]." if isinstance(value, Mapping) else ""
+    cause = f"A token must be a string, an integer or a tuple of these, but {PLACE} is {describe(value)}."
+    return (InputError if is_missing(value) else InputTypeError)(cause, sequence, token, hint=hint)
 
 
 # Saved models hold the names that the next two functions make, so those names must never change.

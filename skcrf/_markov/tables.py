@@ -3,18 +3,17 @@
 from typing import Any, NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 
-Floats = NDArray[np.float64]
+from .._model import Transitions
+from .._utils.types import Floats
 
 
 class Tables(NamedTuple):
     """Counts, probabilities, their logarithms, or marks on them."""
 
     start: NDArray[Any]  # (n_states,)
-    moves: NDArray[
-        Any
-    ]  # (n_states, n_states + 1): to each state, then to the end; 0 if ends are not modelled
+    moves: NDArray[Any]  # (n_states, n_states + 1): to each state, then to the end (0 without ends)
     emissions: NDArray[Any]  # (n_symbols, n_states)
 
     def plus(self, other: "Tables") -> "Tables":
@@ -31,13 +30,13 @@ class Tables(NamedTuple):
         with np.errstate(divide="ignore"):
             return Tables(*map(np.log, self))
 
-    def chain_scores(self, has_ends: bool) -> tuple[Floats, Floats, Floats]:
+    def chain_scores(self, has_ends: bool) -> Transitions:
         """Logarithms as the transition, start and end scores of a chain."""
         end = self.moves[:, -1] if has_ends else np.zeros(len(self.start))
-        return self.moves[:, :-1].copy(), self.start, end.copy()
+        return Transitions.of(self.moves[:, :-1], self.start, end)
 
 
-def shares(counts: NDArray[Any], axis: int, fallback: Any = 1.0) -> Floats:
+def shares(counts: NDArray[Any], axis: int, fallback: ArrayLike = 1.0) -> Floats:
     """Counts that sum to 1 along an axis, with `fallback` in place of those that sum to 0."""
     totals = counts.sum(axis, keepdims=True)
     if not totals.all():

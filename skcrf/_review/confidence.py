@@ -5,19 +5,14 @@ token marginal. Both measures follow exactly from those steps.
 """
 
 from collections.abc import Sequence
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 from scipy.special import entr
 
-from .._chains import Chains
-from .._labels import SequenceList
-from .._rows import split
-from .._schemes import Tags, continues, parse_tags
-
-Floats = NDArray[np.float64]
-Positions = NDArray[np.intp]
+from .._labels import ParsedTags, SequenceList, continuation_table, find_spans, parse_tags
+from .._model import Lattices
+from .._utils.types import Floats, Int32s, Label, Positions
 
 
 class Span(NamedTuple):
@@ -33,35 +28,25 @@ class Span(NamedTuple):
     text: str | None = None
 
 
-def read_tags(labels: Sequence[Any]) -> Tags:
+def read_tags(labels: Sequence[Label]) -> ParsedTags:
     try:
         return parse_tags(labels)
     except ValueError as error:
         raise ValueError(f"This model's labels mark no spans. {error}") from None
 
 
-def spans_of(tags: Tags, path: NDArray[Any], chains: Chains, *, with_probabilities: bool) -> SequenceList:
+def spans_of(tags: ParsedTags, path: Int32s, lattices: Lattices, *, with_probabilities: bool) -> SequenceList:
     """For each sequence, the spans that the flat labels `path` mark by conlleval's rules."""
-    offsets, kinds = chains.offsets, tags.kinds[path]
-    joined = np.zeros(len(path) + 1, dtype=bool)  # whether token t is in the span of token t - 1
-    joined[1:-1] = continues(tags, path[:-1], path[1:])
-    joined[offsets] = False
-    starts = np.flatnonzero((kinds >= 0) & ~joined[:-1])
-    ends = np.flatnonzero((kinds >= 0) & ~joined[1:]) + 1
-    probabilities = [None] * len(starts)
-    if with_probabilities:
-        probabilities = _probabilities(tags, chains, starts, ends, kinds[starts]).tolist()
-    origins = offsets[np.searchsorted(offsets, starts, side="right") - 1]
-    types = [tags.type_names[kind] for kind in kinds[starts].tolist()]
-    spans = list(map(Span, (starts - origins).tolist(), (ends - origins).tolist(), types, probabilities))
-    return SequenceList(split(spans, np.searchsorted(starts, offsets)))
+    spans = find_spans(tags, path, lattices.offsets)
+    more = [_probabilities(tags, lattices, *spans[:3]).tolist()] if with_probabilities else []
+    return SequenceList([Span(*row) for row in rows] for rows in spans.by_sequence(lattices.offsets, *more))
 
 
 def _probabilities(
-    tags: Tags, chains: Chains, starts: Positions, ends: Positions, kinds: Positions
+    tags: ParsedTags, lattices: Lattices, starts: Positions, ends: Positions, kinds: Positions
 ) -> Floats:
     result, first = np.zeros(len(starts)), 0
-    for part in chains.in_parts():
+    for part in lattices.in_parts():
         low, high = np.searchsorted(starts, [first, first + part.matrix.n_tokens])
         posterior = _Posterior(tags, part)
         for kind in np.unique(kinds[low:high]):
@@ -74,19 +59,18 @@ def _probabilities(
 class _Posterior:
     """p(labels | sequence) for a few sequences, seen through the rules that join labels into spans."""
 
-    def __init__(self, tags: Tags, chains: Chains) -> None:
-        self.pairs, self.tokens, _ = chains.pair_marginals()
-        labels = np.arange(chains.n_labels)
-        self.kinds, self.joins = tags.kinds, continues(tags, labels[:, None], labels)
-        self.is_edge = np.zeros(len(self.tokens) + 1, dtype=bool)
-        self.is_edge[chains.offsets] = True
+    def __init__(self, tags: ParsedTags, lattices: Lattices) -> None:
+        self.pairs, self.tokens, _ = lattices.pair_marginals()
+        self.kinds, self.joins = tags.kinds, continuation_table(tags)
+        self.is_boundary = np.zeros(len(self.tokens) + 1, dtype=bool)
+        self.is_boundary[lattices.offsets] = True
 
     def of_spans(self, starts: Positions, ends: Positions, kind: int) -> Floats:
         """Sum over the labellings that break before a span, join its tokens, and break after it."""
         own = np.flatnonzero(self.kinds == kind)
         # mass[s, k] = p(span s is unbroken so far, and its latest token has the label own[k])
         mass = np.where(
-            self.is_edge[starts, None],
+            self.is_boundary[starts, None],
             self.tokens[starts][:, own],
             (self.pairs[starts][:, :, own] * ~self.joins[:, own]).sum(axis=1),
         )
@@ -95,7 +79,7 @@ class _Posterior:
             joined = self._steps(starts[inside] + step, own)[:, :, own] * self.joins[own][:, own]
             mass[inside] = np.einsum("si,sij->sj", mass[inside], joined)
             step += 1
-        followed = ~self.is_edge[ends]
+        followed = ~self.is_boundary[ends]
         mass[followed] *= (self._steps(ends[followed], own) * ~self.joins[own]).sum(axis=2)
         return mass.sum(axis=1)
 
@@ -106,15 +90,15 @@ class _Posterior:
         return np.divide(pairs, totals, out=pairs, where=totals > 0)
 
 
-def entropies(chains: Chains) -> Floats:
+def entropies(lattices: Lattices) -> Floats:
     """H(labels) = H(the first) + the sum of H(a label | the one before), in nats, for each sequence."""
-    return np.concatenate([_entropies(part) for part in chains.in_parts()])
+    return np.concatenate([_entropies(part) for part in lattices.in_parts()])
 
 
-def _entropies(chains: Chains) -> Floats:
-    pairs, tokens, _ = chains.pair_marginals()
-    lengths = np.diff(chains.offsets)
-    firsts = chains.offsets[:-1][lengths > 0]
+def _entropies(lattices: Lattices) -> Floats:
+    pairs, tokens, _ = lattices.pair_marginals()
+    lengths = np.diff(lattices.offsets)
+    firsts = lattices.offsets[:-1][lengths > 0]
     by_token = -entr(pairs.sum(axis=2)).sum(axis=1)
     by_token += entr(pairs, out=pairs).sum(axis=(1, 2))
     by_token[firsts] = entr(tokens[firsts]).sum(axis=1)

@@ -14,13 +14,10 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import sparse
 
-from .._chains import Chains
-from .._matrix import SequenceMatrix
-from .._model import ChainModel
-from .._rows import split
+from .._matrix import SequenceMatrix, split
+from .._model import ChainModel, Lattices
+from .._utils.types import Floats, Int32s, Positions
 from .reports import Contribution, Explanation, Explanations, TokenExplanation, TopFeatures
-
-Floats = NDArray[np.float64]
 
 
 def top_features(model: ChainModel, n: int, *, lowest: bool) -> TopFeatures:
@@ -32,11 +29,11 @@ def top_features(model: ChainModel, n: int, *, lowest: bool) -> TopFeatures:
     return TopFeatures({label: pick(n, weights, key=itemgetter(1)) for label, weights in by_label.items()})
 
 
-def explanations(model: ChainModel, chains: Chains, path: NDArray[np.int32]) -> Explanations:
+def explanations(model: ChainModel, lattices: Lattices, path: Int32s) -> Explanations:
     """Explain the flat labels `path`, which must be possible."""
-    explainer, matrix, allowed = _Explainer(model, chains), chains.matrix, chains.allowed
+    explainer, matrix, allowed = _Explainer(model, lattices), lattices.matrix, lattices.allowed
     masks = np.zeros((len(path), 1)) if allowed is None else allowed.masks()[allowed.ids]
-    runs = zip(split(path, chains.offsets), split(masks, chains.offsets), strict=True)
+    runs = zip(split(path, lattices.offsets), split(masks, lattices.offsets), strict=True)
     return Explanations(
         explainer.explain(matrix._between(index, index + 1), labels, mask) if len(labels) else Explanation()
         for index, (labels, mask) in enumerate(runs)
@@ -47,23 +44,21 @@ class _Side(NamedTuple):
     """For each token and label, the best that the tokens on one side of it can add."""
 
     totals: Floats  # the move to or from that side included
-    neighbours: NDArray[np.intp]  # the label next door
+    neighbours: Positions  # the label next door
     beyond: Floats  # the total, less that move
 
 
 class _Explainer:
-    def __init__(self, model: ChainModel, chains: Chains) -> None:
+    def __init__(self, model: ChainModel, lattices: Lattices) -> None:
         self.labels, self.n_labels = model.labels.values, len(model.labels)
-        self.transitions, self.start, self.end = chains.scorer.moves
-        state, dense, edge = model.weights[:3]
-        blocks = [state.to_scipy(self.n_labels), sparse.csr_array(dense)]
-        self.state = sparse.csr_array(sparse.vstack(blocks, format="csr"))
-        self.edge = edge.to_scipy(self.n_labels**2)
+        self.transitions, self.start, self.end = lattices.decoding_weights.transitions.parts()
+        self.state = model.weights.state_and_dense().to_scipy(self.n_labels)
+        self.edge = model.weights.edge.to_scipy(self.n_labels**2)
         self.first_edge = self.state.shape[0]
         named = any(block.names for block in model.space)
-        self.name_of = cache((model.space if named else chains.matrix._space).name)
+        self.name_of = cache((model.space if named else lattices.matrix._space).name)
 
-    def explain(self, sequence: SequenceMatrix, path: NDArray[np.int32], mask: Floats) -> Explanation:
+    def explain(self, sequence: SequenceMatrix, path: Int32s, mask: Floats) -> Explanation:
         values = sequence.tocsr()
         values.eliminate_zeros()  # 0 * -inf would be NaN
         features, edges = values[:, : self.first_edge], values[:, self.first_edge :]
@@ -99,7 +94,9 @@ class _Explainer:
             )
         )
 
-    def _weighed(self, values: Any, weights: Any, columns: NDArray[Any], first: int) -> list[Any]:
+    def _weighed(
+        self, values: sparse.csr_array, weights: sparse.csr_array, columns: NDArray[Any], first: int
+    ) -> list[Any]:
         """For each row of `values`, its features' (name, value * (one weight - another))."""
         entries = []
         if values.nnz:
@@ -111,7 +108,9 @@ class _Explainer:
             entries = list(zip(names, (values.data * (own - rival)).tolist(), strict=True))
         return split(entries, values.indptr)
 
-    def _side(self, side: _Side, pairs: NDArray[Any], edges: Any, *, is_left: bool) -> Iterator[list[Any]]:
+    def _side(
+        self, side: _Side, pairs: NDArray[Any], edges: sparse.csr_array, *, is_left: bool
+    ) -> Iterator[list[Any]]:
         """For each token, the parts that come from its moves and its context on one side."""
         inner = slice(1, None) if is_left else slice(None, -1)
         neighbours = np.take_along_axis(side.neighbours, pairs, axis=1)[inner]
@@ -145,7 +144,7 @@ class _Explainer:
         )
 
 
-def _sweep(scores: Floats, steps: Floats, boundary: Floats, path: NDArray[np.int32]) -> _Side:
+def _sweep(scores: Floats, steps: Floats, boundary: Floats, path: Int32s) -> _Side:
     """Viterbi's forward pass. Each row is lowered by a constant, so long sequences lose no precision."""
     side = _Side(np.empty(scores.shape), np.zeros(scores.shape, dtype=np.intp), np.zeros(scores.shape))
     side.totals[0], labels = boundary, np.arange(len(boundary))

@@ -1,24 +1,13 @@
 """Explanations and top features as data that also reads well in a terminal and in a notebook."""
 
-import html
 from collections.abc import Iterable
 from typing import Any, NamedTuple
 
 from .._labels import SequenceList
-from .._validation import check_number
+from .._utils import as_html_code, check_number, printable
 
 _SEQUENCES_IN_REPR = 20
 _LEFT = 'style="text-align:left;vertical-align:top"'
-
-
-def visible(value: Any) -> str:
-    """Text on one line, with control and other invisible characters written as Python escapes."""
-    return "".join(c if c.isprintable() else c.encode("unicode_escape").decode() for c in str(value))
-
-
-def _code(value: Any) -> str:
-    # A notebook typesets $x$ as mathematics anywhere but in code.
-    return f'<code style="white-space:pre-wrap">{html.escape(visible(value))}</code>'
 
 
 def _table(headings: Iterable[str], rows: Iterable[Iterable[str]]) -> str:
@@ -28,12 +17,12 @@ def _table(headings: Iterable[str], rows: Iterable[Iterable[str]]) -> str:
 
 
 def _weights_as_text(weights: Iterable[tuple[str, float]]) -> list[str]:
-    return [f"  {weight:+8.3f}  {visible(name)}" for name, weight in weights]
+    return [f"  {weight:+8.3f}  {printable(name)}" for name, weight in weights]
 
 
 def _weights_as_html(weights: Iterable[tuple[str, float]]) -> str:
     return "<br>".join(
-        f'<span style="color:{"#2a78d6" if weight > 0 else "#d6582a"}">{weight:+.3f}</span> {_code(name)}'
+        f'<span style="color:{"#2a78d6" if weight > 0 else "#d6582a"}">{weight:+.3f}</span> {as_html_code(name)}'
         for name, weight in weights
     )
 
@@ -81,10 +70,10 @@ class Explanation(list[TokenExplanation]):
         _check_top(top)
         lines = []
         for position, token in enumerate(self):
-            word = "" if token.word is None else f" {visible(token.word)}"
-            verdict = f" over {visible(token.runner_up)} by {token.margin:.3f}"
+            word = "" if token.word is None else f" {printable(token.word)}"
+            verdict = f" over {printable(token.runner_up)} by {token.margin:.3f}"
             verdict = ", the only possible label" if token.runner_up is None else verdict
-            lines.append(f"[{position}]{word}: {visible(token.label)}{verdict}")
+            lines.append(f"[{position}]{word}: {printable(token.label)}{verdict}")
             lines += _weights_as_text(_largest(token, top))
         return "\n".join(lines)
 
@@ -93,9 +82,9 @@ class Explanation(list[TokenExplanation]):
         _check_top(top)
         rows = (
             (
-                f"{position} {'' if token.word is None else _code(token.word)}",
-                f"<b>{_code(token.label)}</b>",
-                "none possible" if token.runner_up is None else _code(token.runner_up),
+                f"{position} {'' if token.word is None else as_html_code(token.word)}",
+                f"<b>{as_html_code(token.label)}</b>",
+                "none possible" if token.runner_up is None else as_html_code(token.runner_up),
                 f"{token.margin:.3f}",
                 _weights_as_html(_largest(token, top)),
             )
@@ -137,12 +126,14 @@ class TopFeatures(dict[Any, list[tuple[str, float]]]):
     def to_text(self) -> str:
         """Lines for a terminal."""
         return "\n".join(
-            line for label, weights in self.items() for line in [visible(label), *_weights_as_text(weights)]
+            line for label, weights in self.items() for line in [printable(label), *_weights_as_text(weights)]
         )
 
     def to_html(self) -> str:
         """A table with a row per label."""
-        rows = ((f"<b>{_code(label)}</b>", _weights_as_html(weights)) for label, weights in self.items())
+        rows = (
+            (f"<b>{as_html_code(label)}</b>", _weights_as_html(weights)) for label, weights in self.items()
+        )
         return _table(["Label", "Features"], rows)
 
     def __repr__(self) -> str:

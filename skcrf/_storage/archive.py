@@ -7,9 +7,9 @@ import zipfile
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import DTypeLike, NDArray
 
-from .._memory import check_memory
+from .._utils import check_memory
 
 DTYPES = (
     "bool",
@@ -18,6 +18,8 @@ DTYPES = (
     "float64",
     *(f"{u}int{n}" for u in ("", "u") for n in (8, 16, 32, 64)),
 )
+
+Entry = dict[str, Any]  # an object of the JSON document
 
 _DOCUMENT = "model.json"
 
@@ -31,17 +33,17 @@ class ArchiveWriter:
     def __init__(self) -> None:
         self.arrays: dict[str, NDArray[Any]] = {}
 
-    def add(self, array: NDArray[Any]) -> dict[str, Any]:
+    def add(self, array: NDArray[Any]) -> Entry:
         """Keep an array of one of DTYPES, and return the entry that refers to it."""
         member = f"arrays/{len(self.arrays)}"
         self.arrays[member] = np.ascontiguousarray(array, array.dtype.newbyteorder("<"))
         return {"member": member, "dtype": array.dtype.name, "shape": list(array.shape)}
 
-    def add_counts(self, counts: NDArray[Any]) -> dict[str, Any]:
+    def add_counts(self, counts: NDArray[Any]) -> Entry:
         """The same for integers that are not negative, in the fewest bytes."""
         return self.add(counts.astype(np.min_scalar_type(counts.max(initial=0))))
 
-    def pack(self, document: Any) -> bytes:
+    def pack(self, document: Entry) -> bytes:
         text = json.dumps(document, ensure_ascii=False, allow_nan=False).encode("utf-8", "surrogatepass")
         content = self._zip(text, zipfile.ZIP_DEFLATED)
         if len(text) + sum(array.nbytes for array in self.arrays.values()) > _allowance(len(content)):
@@ -75,7 +77,9 @@ class ArchiveReader:
     def document(self) -> Any:
         return json.loads(self._read(_DOCUMENT).decode("utf-8", "surrogatepass"))
 
-    def array(self, entry: Any, dtype: Any = None, shape: tuple[int, ...] | None = None) -> NDArray[Any]:
+    def array(
+        self, entry: Entry, dtype: DTypeLike | None = None, shape: tuple[int, ...] | None = None
+    ) -> NDArray[Any]:
         """The array that an entry refers to, which must have the `dtype` and `shape` if those are given."""
         member, stored, found = entry["member"], entry["dtype"], tuple(entry["shape"])
         if stored not in DTYPES or (dtype is not None and np.dtype(dtype).name != stored):
@@ -88,7 +92,7 @@ class ArchiveReader:
         values = np.frombuffer(content, np.uint8 if stored == "bool" else item.newbyteorder("<"))
         return values.astype(item).reshape(found)
 
-    def counts(self, entry: Any, length: int | None = None, below: int = 2**31) -> NDArray[Any]:
+    def counts(self, entry: Entry, length: int | None = None, below: int = 2**31) -> NDArray[Any]:
         """A flat array of unsigned integers that are all `below` a bound."""
         counts = self.array(entry, shape=None if length is None else (length,))
         if counts.dtype.kind != "u" or counts.ndim != 1 or (counts.size and int(counts.max()) >= below):
@@ -110,5 +114,5 @@ class ArchiveReader:
             return file.read(info.file_size)  # without a size it would unpack past the stated one
 
 
-def is_count(value: Any) -> bool:
+def is_count(value: object) -> bool:
     return type(value) is int and 0 <= value < 2**63

@@ -1,18 +1,16 @@
-"""Feature spaces and fitted chains as entries of a file. Reading checks all that the kernels trust."""
+"""Feature spaces and fitted lattices as entries of a file. Reading checks all that the kernels trust."""
 
 from collections.abc import Callable, Mapping
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
 from .._labels import Labels
-from .._model import ChainModel, Weights
-from .._rows import Rows, offsets_of
-from .._space import Columns, FeatureSpace
-from .._validation import is_missing
-from .._vocabulary import Vocabulary, vocabulary_from_arrays
-from .archive import ArchiveReader, ArchiveWriter, is_count
+from .._matrix import Columns, FeatureSpace, Rows, Vocabulary, offsets_of, vocabulary_from_arrays
+from .._model import ChainModel, ChainWeights, Transitions
+from .._utils import is_missing
+from .._utils.types import Floats, Mask
+from .archive import ArchiveReader, ArchiveWriter, Entry, is_count
 from .values import check_label, read_value, write_value
 
 Functions = Mapping[str, Callable[[Any], Any]]
@@ -28,10 +26,10 @@ class Writer(ArchiveWriter):
         self.vocabularies: list[Vocabulary] = []
         self.functions: dict[str, Callable[[Any], Any]] = {}
 
-    def space(self, space: FeatureSpace) -> dict[str, Any]:
+    def space(self, space: FeatureSpace) -> Entry:
         return {kind: self._columns(block) for kind, block in zip(_BLOCKS, space, strict=True)}
 
-    def _columns(self, columns: Columns) -> dict[str, Any]:
+    def _columns(self, columns: Columns) -> Entry:
         if columns.names is None:
             return {"width": int(columns.width), "names": None}
         if columns.names not in self.vocabularies:
@@ -44,7 +42,7 @@ class Writer(ArchiveWriter):
             for text, bounds in (vocabulary.to_arrays() for vocabulary in self.vocabularies)
         ]
 
-    def chain(self, model: ChainModel) -> dict[str, Any]:
+    def chain(self, model: ChainModel) -> Entry:
         for label in model.labels.values:
             check_label(label)
         weights = model.weights
@@ -55,13 +53,13 @@ class Writer(ArchiveWriter):
             "state": self.rows(weights.state),
             "dense": self.add(weights.dense),
             "edge": self.rows(weights.edge),
-            "transitions": self.add(weights.transitions),
-            "start": self.add(weights.start),
-            "end": self.add(weights.end),
-            "forbidden": self.add(model.barriers < 0),
+            "transitions": self.add(weights.transitions.between),
+            "start": self.add(weights.transitions.start),
+            "end": self.add(weights.transitions.end),
+            "forbidden": self.add(model.barriers.table < 0),
         }
 
-    def rows(self, rows: Rows) -> dict[str, Any]:
+    def rows(self, rows: Rows) -> Entry:
         return {
             "lengths": self.add_counts(np.diff(rows.indptr)),
             "columns": self.add_counts(rows.indices),
@@ -75,44 +73,47 @@ class Reader(ArchiveReader):
         self.vocabularies: dict[int, Vocabulary] = {}
         self.functions = functions
 
-    def read_name_lists(self, entries: Any) -> None:
+    def read_name_lists(self, entries: list[Entry]) -> None:
         for number, entry in enumerate(entries):
             text, lengths = self.array(entry["text"], np.uint8), self.counts(entry["lengths"])
             self.vocabularies[number] = vocabulary_from_arrays(text, offsets_of(lengths))
 
-    def space(self, entry: Any) -> FeatureSpace:
+    def space(self, entry: Entry) -> FeatureSpace:
         space = FeatureSpace(*(self._columns(entry[kind]) for kind in _BLOCKS))
         if max(block.width for block in space) >= 2**31:
             raise ValueError("it has too many features")
         return space
 
-    def _columns(self, entry: Any) -> Columns:
+    def _columns(self, entry: Entry) -> Columns:
         width, names = entry["width"], None if entry["names"] is None else self.vocabularies[entry["names"]]
         if not is_count(width) or (names is not None and len(names) != width):
             raise ValueError("the number of features is wrong")
         return Columns(width, names)
 
-    def chain(self, entry: Any) -> ChainModel:
-        labels, space = self._labels(entry["labels"]), self.space(entry["features"])
+    def chain(self, entry: Entry) -> ChainModel:
+        labels, space = self.labels(entry["labels"]), self.space(entry["features"])
         n_labels = len(labels)
-        weights = Weights(
-            transitions=self.floats(entry["transitions"], n_labels, n_labels),
-            start=self.floats(entry["start"], n_labels),
-            end=self.floats(entry["end"], n_labels),
+        transitions = Transitions.of(
+            self.floats(entry["transitions"], n_labels, n_labels),
+            self.floats(entry["start"], n_labels),
+            self.floats(entry["end"], n_labels),
+        )
+        weights = ChainWeights(
+            transitions=transitions,
             state=self.rows(entry["state"], space.sparse.width, n_labels),
             dense=self.floats(entry["dense"], space.dense.width, n_labels),
             edge=self.rows(entry["edge"], space.edge.width, n_labels**2),
         )
-        barriers = np.where(self.array(entry["forbidden"], bool, (n_labels + 2, n_labels)), -np.inf, 0.0)
+        barriers = Transitions.barring(self.array(entry["forbidden"], bool, (n_labels + 2, n_labels)))
         return ChainModel(labels, space, weights, barriers, self._kept(entry["kept"], space))
 
-    def _labels(self, entry: Any) -> Labels:
+    def labels(self, entry: list[object]) -> Labels:
         labels = Labels(read_value(list(entry), self))
         if not len(labels) or len(labels.index) < len(labels) or any(map(is_missing, labels.values)):
             raise ValueError("its labels are missing, or one occurs twice")
         return labels
 
-    def _kept(self, entry: Any, space: FeatureSpace) -> tuple[NDArray[np.bool_], NDArray[np.bool_]] | None:
+    def _kept(self, entry: list[Entry] | None, space: FeatureSpace) -> tuple[Mask, Mask] | None:
         if entry is None:
             return None
         sparse, edge = (self.array(mask, bool).ravel() for mask in entry)
@@ -120,13 +121,13 @@ class Reader(ArchiveReader):
             raise ValueError("the number of kept features is wrong")
         return sparse, edge
 
-    def floats(self, entry: Any, *shape: int) -> NDArray[np.float64]:
+    def floats(self, entry: Entry, *shape: int) -> Floats:
         values = self.array(entry, np.float64, shape)
         if not np.isfinite(values).all():
             raise ValueError(f"{entry['member']} holds a number that is not finite")
         return values
 
-    def rows(self, entry: Any, n_rows: int, width: int) -> Rows:
+    def rows(self, entry: Entry, n_rows: int, width: int) -> Rows:
         indptr = offsets_of(self.counts(entry["lengths"], n_rows))
         n_entries = int(indptr[-1])
         columns = self.counts(entry["columns"], n_entries, min(width, 2**31)).astype(np.int32)

@@ -8,9 +8,11 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-from .._files import atomic_write
-from .._validation import ParameterError, describe
+from .._tagger.wrappers import Model
+from .._utils import ParameterError, atomic_write, describe
+from .._utils.types import FilePath
 from .._version import __version__
+from .archive import Entry
 from .chain import Functions, Reader, Writer
 from .kinds import CannotLoad, read_object, write_object
 from .pruning import pruned
@@ -26,7 +28,7 @@ _OTHER_FORMATS = {
 }
 
 
-def save(model: Any, path: str | os.PathLike[str]) -> None:
+def save(model: Model, path: FilePath) -> None:
     """Write a fitted model to one file that holds no code, and that later versions will open.
 
     Features that have no weight are left out, from the vectorizers of a Pipeline too. The loaded model
@@ -44,7 +46,7 @@ def save(model: Any, path: str | os.PathLike[str]) -> None:
     save_with_notes(model, path, None)
 
 
-def save_with_notes(model: Any, path: str | os.PathLike[str], notes: Any) -> None:
+def save_with_notes(model: Model, path: FilePath, notes: Entry | None) -> None:
     """`notes` is JSON that says how the command line read the training file."""
     writer = Writer()
     entry = write_object(pruned(model), writer)
@@ -54,7 +56,7 @@ def save_with_notes(model: Any, path: str | os.PathLike[str], notes: Any) -> Non
         file.write(content)
 
 
-def load(path: str | os.PathLike[str], *, functions: Functions | None = None) -> Any:
+def load(path: FilePath, *, functions: Functions | None = None) -> Any:
     """Read a model that `save` wrote. The file is checked, and no code in it is run.
 
     Parameters

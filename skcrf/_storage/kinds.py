@@ -5,10 +5,10 @@ import inspect
 import math
 import re
 import warnings
-from collections.abc import Callable
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any, NamedTuple
 
-from sklearn.base import clone
+from sklearn.base import BaseEstimator, clone
 from sklearn.pipeline import FeatureUnion, Pipeline
 from sklearn.utils.validation import check_is_fitted
 
@@ -20,17 +20,17 @@ from .._estimators.perceptron import StructuredPerceptron
 from .._estimators.svm import StructuredSVM
 from .._estimators.symbol_crf import SymbolCRF
 from .._features.dicts import DictSequenceVectorizer
-from .._features.plan import Plan, Recipe
-from .._features.presets import PRESETS
+from .._features.extraction.plan import Plan, Recipe
+from .._features.language.presets import PRESETS
 from .._features.templates import TemplateVectorizer
-from .._pipelines import without_search
-from .._validation import check_number, describe
+from .._matrix import FeatureSpace
+from .._tagger.wrappers import unwrapped
+from .._utils import check_number, describe
 from ..compat import CRF as CompatibleCRF
-from .chain import Reader, Writer
+from .archive import Entry
+from .chain import Functions, Reader, Writer
 from .markov import read_markov, write_markov
 from .values import NotData, read_value, write_value
-
-Entry = dict[str, Any]
 
 _FITTED_ATTRIBUTE = re.compile(r"[a-z]\w*_")
 _TABLES = ("lexicons", "embeddings")
@@ -41,8 +41,8 @@ class CannotLoad(ValueError):
     """A file that may be sound, but needs more than this call has. The message follows the file's name."""
 
 
-def write_object(model: Any, writer: Writer) -> Any:
-    model = without_search(model)
+def write_object(model: BaseEstimator, writer: Writer) -> Any:
+    model = unwrapped(model)
     if model is None or (isinstance(model, str) and model in ("passthrough", "drop")):
         return model
     for name, kind in KINDS.items():
@@ -77,7 +77,7 @@ def _read_all(entries: Entry, reader: Reader) -> dict[str, Any]:
     return {name: read_value(entry, reader) for name, entry in entries.items()}
 
 
-def _construct(cls: type, entry: Entry, reader: Reader, **more: Any) -> Any:
+def _construct(cls: type, entry: Entry, reader: Reader, **more: object) -> Any:
     """A parameter that the file lacks takes its default."""
     parameters = _read_all(entry["parameters"], reader)
     if unknown := parameters.keys() - inspect.signature(cls).parameters.keys():
@@ -88,7 +88,7 @@ def _construct(cls: type, entry: Entry, reader: Reader, **more: Any) -> Any:
     return cls(**{**parameters, **more})
 
 
-def _write_estimator(model: Any, writer: Writer) -> Entry:
+def _write_estimator(model: BaseEstimator, writer: Writer) -> Entry:
     return {"chain": writer.chain(model._model), **_write_settings(model, writer)}
 
 
@@ -96,7 +96,7 @@ def _write_hmm(model: HMM, writer: Writer) -> Entry:
     return {"markov": write_markov(model._fitted_markov, writer), **_write_settings(model, writer)}
 
 
-def _write_settings(model: Any, writer: Writer) -> Entry:
+def _write_settings(model: BaseEstimator, writer: Writer) -> Entry:
     entry: Entry = {"parameters": {}, "attributes": {}}
     attributes = {name: value for name, value in vars(model).items() if _FITTED_ATTRIBUTE.fullmatch(name)}
     for group, values in ("parameters", model.get_params(deep=False)), ("attributes", attributes):
@@ -157,7 +157,7 @@ def _read_dict_vectorizer(cls: type, entry: Entry, reader: Reader) -> Any:
     return model
 
 
-def _read_output_space(entry: Entry, reader: Reader, *, has_dense: bool, has_edge: bool) -> Any:
+def _read_output_space(entry: Entry, reader: Reader, *, has_dense: bool, has_edge: bool) -> FeatureSpace:
     space = reader.space(entry)
     if (space.dense.width and not (has_dense and space.dense.names)) or (space.edge.width and not has_edge):
         raise ValueError("a vectorizer has features that it cannot make")
@@ -182,17 +182,17 @@ def _write_template_vectorizer(model: TemplateVectorizer, writer: Writer) -> Ent
     return {"parameters": _write_all(parameters, writer), "fitted": fitted}
 
 
-def _same_items(first: Any, second: Any) -> bool:
+def _same_items(first: Mapping[str, object] | None, second: Mapping[str, object] | None) -> bool:
     first, second = first or {}, second or {}
     return first.keys() == second.keys() and all(first[name] is second[name] for name in first)
 
 
-def _without_presets(templates: Any) -> list[str] | None:
+def _without_presets(templates: str | Sequence[str] | None) -> list[str] | None:
     texts = [templates] if isinstance(templates, str) else templates
     return None if texts is None else [each for text in texts for each in PRESETS.get(text.strip(), [text])]
 
 
-def _function_names(functions: Any, writer: Writer) -> list[str] | None:
+def _function_names(functions: Functions | None, writer: Writer) -> list[str] | None:
     for name, function in (functions or {}).items():
         if writer.functions.setdefault(name, function) != function:
             raise ValueError(f"Two template functions are named {name!r}, so load could not tell them apart.")
@@ -231,7 +231,7 @@ class Kind(NamedTuple):
 def _container(cls: type, members: str, *parameters: str) -> Kind:
     """One of scikit-learn's. The parameters are those that every supported version has, but no cache."""
 
-    def write(model: Any, writer: Writer) -> Entry:
+    def write(model: BaseEstimator, writer: Writer) -> Entry:
         return {
             "parameters": _write_all({name: getattr(model, name) for name in parameters}, writer),
             "steps": [[name, write_object(step, writer)] for name, step in getattr(model, members)],
@@ -252,7 +252,7 @@ def _container(cls: type, members: str, *parameters: str) -> Kind:
     return Kind(cls, write, read)
 
 
-def _check_container(model: Any, steps: list[tuple[str, Any]]) -> None:
+def _check_container(model: Pipeline | FeatureUnion, steps: list[tuple[str, Any]]) -> None:
     """scikit-learn checks these in fit, which a loaded model does not go through."""
     is_union = isinstance(model, FeatureUnion)
     for name, step in steps if is_union else steps[:-1]:

@@ -7,11 +7,12 @@ import numpy as np
 from .._markov.model import MarkovModel
 from .._markov.symbols import ANY, as_symbol
 from .._markov.tables import Tables
+from .archive import Entry
 from .chain import Reader, Writer
 from .values import check_label, read_value, write_value
 
 
-def write_markov(model: MarkovModel, writer: Writer) -> dict[str, Any]:
+def write_markov(model: MarkovModel, writer: Writer) -> Entry:
     for label in model.labels.values:
         check_label(label)
     return {
@@ -26,8 +27,8 @@ def write_markov(model: MarkovModel, writer: Writer) -> dict[str, Any]:
     }
 
 
-def read_markov(entry: Any, reader: Reader) -> MarkovModel:
-    labels, classes = reader._labels(entry["labels"]), list(entry["classes"])
+def read_markov(entry: Entry, reader: Reader) -> MarkovModel:
+    labels, classes = reader.labels(entry["labels"]), list(entry["classes"])
     symbols: list[Any] = list(map(as_symbol, read_value(list(entry["symbols"]), reader)))
     if None in symbols or len(set(symbols)) < len(symbols):
         raise ValueError("a symbol is of the wrong type, or occurs twice")

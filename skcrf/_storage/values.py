@@ -7,9 +7,11 @@ from pathlib import PurePath
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from .. import metrics
-from .._validation import describe
+from .._utils import describe
+from .._utils.types import Label
 from .archive import DTYPES, ArchiveReader, ArchiveWriter
 
 _COLLECTIONS: dict[str, Any] = {"tuple": tuple, "set": set, "frozenset": frozenset}
@@ -41,7 +43,7 @@ def write_value(value: Any, archive: ArchiveWriter) -> Any:
     return _write_object(value, archive)
 
 
-def _typed(kind: str, value: Any, **more: Any) -> dict[str, Any]:
+def _typed(kind: str, value: object, **more: object) -> dict[str, Any]:
     return {"type": kind, "value": value, **more}
 
 
@@ -110,13 +112,13 @@ def read_value(entry: Any, archive: ArchiveReader) -> Any:
     raise ValueError(f"a value has the unknown type {describe(kind)}")
 
 
-def _as_list(value: Any) -> list[Any]:
+def _as_list(value: object) -> list[Any]:
     if not isinstance(value, list):
         raise ValueError(f"{describe(value)} stands where a list belongs")
     return value
 
 
-def _read_scalar(dtype: str, value: Any) -> Any:
+def _read_scalar(dtype: str, value: object) -> Any:
     scalar = _SCALARS[dtype]
     if type(value) is not type(scalar().item()):
         raise ValueError(f"{describe(value)} is not a {dtype}")
@@ -124,7 +126,9 @@ def _read_scalar(dtype: str, value: Any) -> Any:
         return scalar(value)
 
 
-def _read_random_state(key: Any, position: Any, has_gauss: Any, gauss: Any) -> np.random.RandomState:
+def _read_random_state(
+    key: NDArray[np.uint32], position: int, has_gauss: int, gauss: float
+) -> np.random.RandomState:
     # NumPy would read outside its key.
     if np.shape(key) != (624,) or not 0 <= position <= 624:
         raise ValueError("a random state is out of range")
@@ -133,9 +137,9 @@ def _read_random_state(key: Any, position: Any, has_gauss: Any, gauss: Any) -> n
     return state
 
 
-def check_label(label: Any) -> None:
+def check_label(label: Label) -> None:
     """Refuse a label that would come back as another type."""
-    if type(label) in (tuple, frozenset):
+    if type(label) is tuple or type(label) is frozenset:
         for part in label:
             check_label(part)
     elif not (

@@ -2,15 +2,12 @@
 
 import os
 import zipfile
-from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
-from .._files import atomic_write
+from .._utils import atomic_write
+from .._utils.types import FilePath, Floats
 from .lbfgs import LBFGS
-
-Floats = NDArray[np.float64]
 
 
 class Checkpointed:
@@ -20,7 +17,7 @@ class Checkpointed:
     data and penalties. The stored steps are reported again first, so that they are counted.
     """
 
-    def __init__(self, trainer: LBFGS, path: Any, every: int, max_iter: int) -> None:
+    def __init__(self, trainer: LBFGS, path: FilePath, every: int, max_iter: int) -> None:
         self._trainer, self._path, self._every = trainer, path, every
         self._values = self._resume() if os.path.exists(path) else [trainer.value]
         if len(self._values) - 1 > max_iter:

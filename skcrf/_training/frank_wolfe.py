@@ -1,12 +1,10 @@
 """The structured SVM's trainers. _kernels/frank_wolfe.pxi derives their step."""
 
 import numpy as np
-from numpy.typing import NDArray
 
+from .._utils.types import Floats
 from .ledger import State
 from .online import Job, OnlineTrainer
-
-Floats = NDArray[np.float64]
 
 
 class FrankWolfeStream(OnlineTrainer):
@@ -15,11 +13,12 @@ class FrankWolfeStream(OnlineTrainer):
     def __init__(self, job: Job, costs: Floats, C: float) -> None:
         super().__init__(job, costs)
         self.C = C
-        self.start(self.kernels.FrankWolfe, C)
+        self.solver = self.kernels.FrankWolfe(*self.learner_arguments(), C)
+        self.start(self.solver)
 
     def visit_all(self) -> float:
         loss = super().visit_all()
-        if self.learner.out_of_memory:
+        if self.solver.out_of_memory:
             raise MemoryError("The paths that the SVM keeps are too large for the memory left.")
         return loss
 
@@ -47,7 +46,7 @@ class FrankWolfe(FrankWolfeStream):
     def step(self) -> float:
         self.visit_and_average(self._mean)
         self._consider(self._mean)
-        self.gap = max(self.least - self.learner.total_cost + self._penalty(self.flat(self.weights)), 0.0)
+        self.gap = max(self.least - self.solver.total_cost + self._penalty(self.flat(self.weights)), 0.0)
         self.converged = self.job.tol is not None and self.gap <= self.job.tol * self.least
         self.losses.append(self.least)
         return self.least

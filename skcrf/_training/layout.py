@@ -6,45 +6,48 @@ sparse features; then the edge weights. `slots` gives the packed position of eac
 Cells of a row that are no weight stay zero in packed weights, and are never read from a packed gradient.
 """
 
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from .._chains import padded_cells
-from .._kernels import Kernels, aligned_zeros, padded
-from .._rows import Rows, offsets_of
+from .._kernels import aligned_zeros, padded
+from .._matrix import Rows, offsets_of
+from .._model import padded_cells
+from .._utils.types import Floats, Int32s, Int64s, Reals
 from .problem import Problem
 from .scan import split_entries
 
-Floats = NDArray[np.float64]
+if TYPE_CHECKING:
+    from .._kernels.interface import Kernels
 
 
-class Block(NamedTuple):
-    """A run of sequences. See Examples in _kernels/training.pxi."""
+class PackedSequences(NamedTuple):
+    """A run of training sequences, as the kernels read it. Examples in _kernels/training.pxi has the shapes."""
 
-    offsets: NDArray[np.int64]
+    offsets: Int64s
     sample_weight: Floats
-    labels: NDArray[np.int32]
+    labels: Int32s
     masks: Floats | None
     costs: Floats | None
     rows: Rows
     singles: Rows
     cells: NDArray[np.uint32]
     edges: Rows | None
-    dense: NDArray[np.floating] | None
-    homes: NDArray[np.int32] | None = None
+    dense: Reals | None
+    homes: Int32s | None = None
 
 
-class Layout:
+class WeightLayout:
     """The packed form of one problem's weights."""
 
-    def __init__(self, problem: Problem, kernels: Kernels) -> None:
+    def __init__(self, problem: Problem, kernels: "Kernels") -> None:
         support = problem.support
-        self.problem, self.barriers, self.n_labels = problem, problem.barriers, support.n_labels
+        self.problem, self.barriers, self.n_labels = problem, problem.barriers.table, support.n_labels
         self.width = width = padded(self.n_labels, kernels.lanes)
         n_weights, occurrences = np.diff(support.state.indptr), problem.moments[0][0]
-        # A row costs a few vector additions an occurrence, and its own memory; singles cost an entry each.
+        # A row costs a few vector additions wherever its feature occurs; single weights cost an addition each.
+        # So a feature gets a row if it has several weights, and occurs often enough to pay for the row's memory.
         in_row = (n_weights > min(width // kernels.lanes // 2, 4)) & (n_weights * occurrences >= 2 * width)
         row_of, first_single = np.cumsum(in_row) - 1, offsets_of(np.where(in_row, 0, n_weights))
 
@@ -69,7 +72,7 @@ class Layout:
             state_slots,
             dense_slots.ravel(),
             np.arange(self.edge_at, self.size),
-            move_slots[support.transitions],
+            move_slots[support.transitions.table],
         )
         self.slots = np.concatenate(parts, dtype=np.int32)
         self.edge_cells = padded_cells(support.edge, self.n_labels, width)
@@ -81,21 +84,23 @@ class Layout:
         self._single_labels[singles_at:] = support.state.indices[~row_weights]
         self._masks = problem.targets.masks() if len(problem.targets.sets) else None
 
-    def block(self, first: int, last: int, costs: Floats | None = None) -> Block:
+    def packed_sequences(self, first: int, last: int, costs: Floats | None = None) -> PackedSequences:
         """Sequences `first` up to `last`. `costs` is added to each token's scores, by its label's id."""
         problem = self.problem
         part = problem.matrix._between(first, last)
         labels = problem.targets.ids[problem.matrix._offsets[first] : problem.matrix._offsets[last]]
         entries = split_entries(part._sparse, part._offsets, self._homes, self._single_labels, self.width)
         weights = problem.sample_weight[first:last]
-        return Block(part._offsets, weights, labels, self._masks, costs, *entries, part._edge, part._dense)
+        return PackedSequences(
+            part._offsets, weights, labels, self._masks, costs, *entries, part._edge, part._dense
+        )
 
-    def lean_block(self, first: int, last: int, costs: Floats | None = None) -> Block:
-        """A slower block that shares the matrix's entries, which must all be 1. Only Likelihood reads it."""
+    def shared_sequences(self, first: int, last: int, costs: Floats | None = None) -> PackedSequences:
+        """The same without a copy of the entries, which must all be 1. It is slower, and only for Likelihood."""
         features = self.problem.matrix._between(first, last)._sparse
-        return self.block(first, last, costs)._replace(rows=features, homes=self._homes)
+        return self.packed_sequences(first, last, costs)._replace(rows=features, homes=self._homes)
 
-    def pack(self, flat: Floats, kernels: Kernels) -> NDArray[Any]:
+    def pack(self, flat: Floats, kernels: "Kernels") -> NDArray[Any]:
         packed = aligned_zeros(self.size, kernels.dtype)
         packed[self.slots] = flat
         return packed

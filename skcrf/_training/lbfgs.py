@@ -1,30 +1,30 @@
 """L-BFGS for loss + c1 |w|_1 + c2 |w|^2, orthant-wise (OWL-QN) when c1 > 0.
 
-Three things set it apart from the textbook's, and each saves passes over the data:
-
+It follows Nocedal and Wright, Numerical Optimization, algorithm 7.4, and Andrew and Gao (2007) for the L1
+penalty. As there, `s` is a past step of the weights and `y` the change of the gradient that went with it.
+Three things differ, and each saves passes over the data:
 - The first guess at the inverse Hessian is a diagonal, from the loss's curvature.
-- Curvature pairs count only on the free weights: those that the L1 penalty does not hold at zero.
+- The pairs (s, y) count only on the free weights: those that the L1 penalty does not hold at zero.
 - The direction is held to the sign of steepest descent only where a weight is zero.
-
-The two-loop recursion runs on inner products, so that it takes three sweeps that threads can share.
+The two-loop recursion runs on inner products, so that it reads the long vectors only three times. Each such
+sweep is a call into _kernels/optimiser.pxi, which threads share.
 """
 
 from collections.abc import Callable
 from typing import Any, Protocol
 
 import numpy as np
-from numpy.typing import NDArray
 
 from .._kernels import choose_kernels
-from .._threads import Threads, cut_range
-
-Floats = NDArray[np.float64]
+from .._utils import Threads, cut_range
+from .._utils.types import Floats
+from .loop import PERIOD, recent_gain
 
 MEMORY = 8
-PERIOD = 10
-# 1 would be Jacobi's scaling. Features overlap so much that it overshoots, and a root does better.
+# Each weight's steps are divided by this power of its curvature. The power 1 (Jacobi's scaling) would be
+# right for independent features. Real ones overlap, so their steps add up and overshoot; a square root does better.
 CURVATURE_POWER = 0.5
-_RESCALE_AT = (0, 12, 48)
+_RESCALE_AT = (0, 12, 48)  # the iterations at which the curvature is measured
 _MOST_TRIALS = 25
 # A relative gain that rounding could hide, in single and in double precision.
 _NOISE = {32: 1e-7, 64: 1e-15}
@@ -87,7 +87,7 @@ class LBFGS:
         slot = len(self._pairs) if len(self._pairs) < MEMORY else self._pairs[0]
         self._pairs = np.append(self._pairs, slot)[-MEMORY:]
         self._take_in(self._trial)
-        self.converged = len(self._values) > PERIOD and self._values[-PERIOD - 1] - value <= self._tol * value
+        self.converged = recent_gain(self._values) <= self._tol * value
         return value
 
     def _value_here(self) -> float:
@@ -97,13 +97,14 @@ class LBFGS:
         )
 
     def _rescale(self) -> None:
-        # Only how often a feature occurs is damped by the root. Its magnitude is undone in full.
+        # Curvature grows with how often a feature occurs and with the square of its values. The root is meant
+        # for the first alone, so the squares are divided out before it and applied in full after it.
         units = np.maximum(self._loss.mean_squares, min(self._c2, 1))
         curvature = (self._loss.curvature(self._point[0]) + 2 * self._c2) / units
         self._history.set_scale((curvature + 0.1) ** -CURVATURE_POWER / units)
         self._take_in(None)
 
-    def _sweep(self, kernel: Callable[..., Any], *arguments: Any) -> Any:
+    def _sweep(self, kernel: Callable[..., Any], *arguments: object) -> Any:
         return sum(self._threads.map(lambda part: kernel(*part, *arguments), self._ranges))
 
     def _take_in(self, before: Floats | None) -> None:
@@ -146,10 +147,9 @@ class LBFGS:
             value = self._loss(*self._trial) + penalty if promised > 0 else np.nan
             if value < before - 1e-4 * promised:
                 return value
-            # The least of the parabola through what is known.
-            step *= (
-                min(max(promised / (2 * (value - before + promised)), 0.1), 0.5)
-                if np.isfinite(value)
-                else 0.2
-            )
+            if np.isfinite(value):
+                # Go to the lowest point of the parabola that has the slope at 0 and the value at this step.
+                step *= min(max(promised / (2 * (value - before + promised)), 0.1), 0.5)
+            else:
+                step *= 0.2
         return None

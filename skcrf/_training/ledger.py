@@ -7,15 +7,13 @@ import numpy as np
 from numpy.typing import NDArray
 
 from .._labels import Labels
-from .._matrix import SequenceMatrix
-from .._model import ChainModel, Relabelling
-from .._rows import Rows, offsets_of
-from .._space import FeatureSpace
+from .._matrix import FeatureSpace, Rows, SequenceMatrix, offsets_of, positions_in_runs
+from .._model import ChainModel, Relabelling, Transitions
+from .._utils.types import Floats, Int64s, Mask, Positions
 from .problem import Problem
 from .support import Support, support_of
 
-Floats = NDArray[np.float64]
-Keys = NDArray[np.int64]
+Keys = Int64s
 
 # A weight's key is the base of its block (state, dense, edge, transitions) + row * width + column. Keys
 # sort as the flat vector does, and stay the same when features are appended.
@@ -38,10 +36,10 @@ class State(NamedTuple):
         vectors = {name: vector for name, vector in self.vectors.items() if name != "lags"}
         return State(vectors | {"weights": self.solution()}, self.totals | {"clock": 0.0})
 
-    def take(self, places: NDArray[Any]) -> "State":
+    def take(self, places: Positions) -> "State":
         return State({name: vector[places] for name, vector in self.vectors.items()}, self.totals)
 
-    def updated(self, places: NDArray[Any], part: "State", size: int) -> "State":
+    def updated(self, places: Positions, part: "State", size: int) -> "State":
         """A copy with the names and totals of `part`, and its values at `places`."""
         vectors = {n: self.vectors[n].copy() if n in self.vectors else np.zeros(size) for n in part.vectors}
         for name, vector in vectors.items():
@@ -75,7 +73,7 @@ class Ledger(NamedTuple):
         is_old = np.ones(len(keys) + len(new_places), dtype=bool)
         is_old[new_places] = False
 
-        def widened(old: NDArray[Any], new: Any) -> NDArray[Any]:
+        def widened(old: NDArray[Any], new: Keys | int) -> NDArray[Any]:
             result = np.empty(len(is_old), dtype=old.dtype)
             result[is_old], result[new_places] = old, new
             return result
@@ -101,14 +99,14 @@ class Ledger(NamedTuple):
 def keys_of(support: Support) -> Keys:
     n = support.n_labels
     dense = np.arange(support.n_dense * n)
-    blocks = support.state.keys(n), dense, support.edge.keys(n * n), np.flatnonzero(support.transitions)
+    blocks = support.state.keys(n), dense, support.edge.keys(n * n), np.flatnonzero(support.transitions.table)
     return np.concatenate([base + keys for base, keys in zip(_BASES, blocks, strict=True)])
 
 
 def support_from(keys: Keys, space: FeatureSpace, n_labels: int) -> Support:
     state, _, edge, moves = _blocks(keys)
-    transitions = np.zeros((n_labels + 2, n_labels), dtype=bool)
-    transitions.flat[moves] = True
+    transitions = Transitions.full(n_labels, False)
+    transitions.table.flat[moves] = True
     return Support(
         n_labels,
         Rows.from_keys(state, space.sparse.width, n_labels),
@@ -126,9 +124,8 @@ def _blocks(keys: Keys) -> list[Keys]:
 def _moved_keys(keys: Keys, moves: Relabelling) -> Keys:
     """Each key among the new features and labels; -1 if its feature is dropped."""
     n, labels = moves.n_labels, moves.labels.astype(np.int64)
-    pairs = (labels[:, None] * n + labels).ravel()
-    new_rows = moves.sparse, moves.dense, moves.edge, np.append(labels, [n, n + 1])
-    new_columns, widths = (labels, labels, pairs, labels), (n, n, n * n, n)
+    new_rows: tuple[NDArray[np.integer], ...] = moves.sparse, moves.dense, moves.edge, moves.transition_rows()
+    new_columns, widths = (labels, labels, moves.pairs(), labels), (n, n, n * n, n)
     moved = []
     for base, block, rows, columns, width in zip(
         _BASES, _blocks(keys), new_rows, new_columns, widths, strict=True
@@ -139,7 +136,7 @@ def _moved_keys(keys: Keys, moves: Relabelling) -> Keys:
     return np.concatenate(moved)
 
 
-def narrowed(problem: Problem, support: Support) -> tuple[Problem, NDArray[np.int64]]:
+def narrowed(problem: Problem, support: Support) -> tuple[Problem, Int64s]:
     """`problem` without the features that it never uses, and the places in `support` of the weights left.
 
     Training on a batch then costs nothing for the rest of the model.
@@ -155,7 +152,7 @@ def narrowed(problem: Problem, support: Support) -> tuple[Problem, NDArray[np.in
     return replace(problem, matrix=matrix, support=part), np.concatenate(places)
 
 
-def _used_part(tokens: Rows, weights: Rows) -> tuple[Rows, NDArray[np.bool_], Rows, NDArray[np.int64]]:
+def _used_part(tokens: Rows, weights: Rows) -> tuple[Rows, Mask, Rows, Int64s]:
     """The tokens with their features renumbered, which these are, their weights, and where those were."""
     used = np.zeros(len(weights.indptr) - 1, dtype=bool)
     used[tokens.indices] = True
@@ -164,11 +161,10 @@ def _used_part(tokens: Rows, weights: Rows) -> tuple[Rows, NDArray[np.bool_], Ro
     numbers[features] = np.arange(len(features))
     starts = weights.indptr[features]
     lengths = weights.indptr[features + 1] - starts
-    indptr = offsets_of(lengths)
-    places = np.repeat(starts - indptr[:-1], lengths) + np.arange(indptr[-1])
+    places = positions_in_runs(starts, lengths)
     return (
         tokens._replace(indices=numbers[tokens.indices]),
         used,
-        Rows(indptr, weights.indices[places]),
+        Rows(offsets_of(lengths), weights.indices[places]),
         places,
     )

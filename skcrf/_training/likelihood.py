@@ -1,17 +1,19 @@
 """The CRF's loss without penalties, and its derivatives, summed over threads."""
 
 from contextlib import nullcontext
+from typing import TYPE_CHECKING
 
 import numpy as np
-from numpy.typing import NDArray
 from threadpoolctl import ThreadpoolController
 
-from .._kernels import Kernels, aligned_zeros, choose_kernels, in_double_precision, padded
-from .._threads import Threads, cut_evenly, cut_range
-from .layout import Layout
+from .._kernels import aligned_zeros, choose_kernels, in_double_precision, padded
+from .._utils import Threads, cut_evenly, cut_range
+from .._utils.types import Floats
+from .layout import WeightLayout
 from .problem import Problem
 
-Floats = NDArray[np.float64]
+if TYPE_CHECKING:
+    from .._kernels.interface import Kernels
 
 # Past this many, half a gigabyte, memory matters more than the time that a rearranged copy saves.
 MOST_COPIED_ENTRIES = 2**27
@@ -33,20 +35,20 @@ class LogLoss:
     """The weighted sum of -log p(labels | sequence), as a function of the flat weights.
 
     It starts in single precision where the data allow, which `refine` ends. Thread k always sums the
-    same blocks in the same order, so that results repeat.
+    same batches in the same order, so that results repeat.
     """
 
     def __init__(self, problem: Problem, threads: Threads) -> None:
         self.problem, self.threads = problem, threads
         self.mean_squares = problem.mean_squares()
         kernels = choose_kernels(problem.support.n_labels, 32 if problem.suits_single_precision() else 64)
-        self.layout = Layout(problem, kernels)
+        self.layout = WeightLayout(problem, kernels)
         costs = margin_costs(problem)
-        self.cuts = self._cut_into_blocks()
+        self.cuts = self._cut_into_batches()
         entries = problem.matrix._sparse
         is_huge = entries.values is None and len(entries.indices) > MOST_COPIED_ENTRIES
-        block = self.layout.lean_block if is_huge else self.layout.block
-        self._blocks = threads.map(lambda cut: block(*cut, costs), self.cuts)
+        pack = self.layout.shared_sequences if is_huge else self.layout.packed_sequences
+        self._batches = threads.map(lambda cut: pack(*cut, costs), self.cuts)
         self._blas = ThreadpoolController() if problem.support.n_dense else None
         self._use(kernels)
 
@@ -67,8 +69,8 @@ class LogLoss:
         self._use(in_double_precision(self.kernels))
         return True
 
-    def _cut_into_blocks(self) -> list[tuple[int, int]]:
-        """Blocks short enough for Ctrl-C to be quick, and for their dense features to stay in cache."""
+    def _cut_into_batches(self) -> list[tuple[int, int]]:
+        """Batches short enough for Ctrl-C to be quick, and for their dense features to stay in cache."""
         matrix, support = self.problem.matrix, self.problem.support
         work = support.n_labels**2 * (1 if matrix._edge is None else 10)
         size = max(64, min(2**18, 2**29 // work, 2**19 // (support.n_dense + 1)))
@@ -76,43 +78,43 @@ class LogLoss:
             matrix._offsets, (matrix.n_tokens // (size * self.threads.count) + 1) * self.threads.count
         )
 
-    def _use(self, kernels: Kernels) -> None:
+    def _use(self, kernels: "Kernels") -> None:
         self.kernels, self.bits = kernels, 8 * kernels.dtype.itemsize
-        self._examples = [kernels.Examples(self.layout, block) for block in self._blocks]
-        size, n_sums = padded(self.layout.size, 16), min(self.threads.count, len(self._blocks))
+        self._examples = [kernels.Examples(self.layout, batch) for batch in self._batches]
+        size, n_sums = padded(self.layout.size, 16), min(self.threads.count, len(self._batches))
         self.packed = aligned_zeros(size, kernels.dtype)
         self.sums = aligned_zeros(n_sums * size, kernels.dtype).reshape(n_sums, size)  # one per thread
 
-    def add_batch(self, first: int, step: int) -> None:
+    def add_minibatch(self, first: int, step: int) -> None:
         """Add to `sums` the gradient at `packed` of every `step`-th sequence. Not for dense features."""
 
-        def add_block(index: int) -> None:
+        def add_batch(index: int) -> None:
             likelihood = self.kernels.Likelihood(self._examples[index])
             likelihood.add_derivatives(self.packed, self.sums[index % len(self.sums)], None, first, step)
 
-        self.threads.map(add_block, range(len(self._blocks)))
+        self.threads.map(add_batch, range(len(self._batches)))
 
-    def _sum(self, weights: Floats, result: Floats, second_order: bool) -> float:
+    def _sum(self, weights: Floats, result: Floats, for_curvature: bool) -> float:
         slots = self.layout.slots
         parts = [slice(*part) for part in cut_range(len(slots), self.threads.count, least=2**16)]
         self.threads.map(lambda part: self.kernels.pack(weights[part], slots[part], self.packed), parts)
         # Our threads are the only ones: BLAS's own would compete with them and with joblib's workers.
         with self._blas.limit(limits=1, user_api="blas") if self._blas else nullcontext():
             losses = self.threads.map(
-                lambda index: self._add_block(index, second_order), range(len(self._blocks))
+                lambda index: self._add_batch(index, for_curvature), range(len(self._batches))
             )
         self.threads.map(lambda part: self.kernels.unpack_sum(self.sums, slots[part], result[part]), parts)
         return sum(losses)
 
-    def _add_block(self, index: int, second_order: bool) -> float:
-        dense, total = self._blocks[index].dense, self.sums[index % len(self.sums)]
+    def _add_batch(self, index: int, for_curvature: bool) -> float:
+        dense, total = self._batches[index].dense, self.sums[index % len(self.sums)]
         if index < len(self.sums):
             total.fill(0)
-        likelihood = self.kernels.Likelihood(self._examples[index], second_order)
+        likelihood = self.kernels.Likelihood(self._examples[index], for_curvature)
         if dense is None:
             return likelihood.add_derivatives(self.packed, total, None)
         with np.errstate(over="ignore", invalid="ignore"):  # the loss shows it, and the step is refused
             scores = (dense @ self.layout.dense_rows(self.packed)).astype(total.dtype, copy=False)
             loss = likelihood.add_derivatives(self.packed, total, scores)
-            self.layout.dense_rows(total)[:] += scores.sum(axis=0) if second_order else dense.T @ scores
+            self.layout.dense_rows(total)[:] += scores.sum(axis=0) if for_curvature else dense.T @ scores
         return loss

@@ -1,17 +1,18 @@
 """What the trainers share that change their weights after every sequence."""
 
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
 from .._kernels import choose_kernels
-from .._threads import cut_evenly
-from .layout import Layout
+from .._utils import cut_evenly
+from .._utils.types import Floats, Int64s
+from .layout import PackedSequences, WeightLayout
 from .ledger import State
 from .problem import Problem
 
-Floats = NDArray[np.float64]
+if TYPE_CHECKING:
+    from .._kernels.interface import Learner
 
 # A feature with a greater mean square would drown the others, so it takes steps as if scaled to 1.
 GREATEST_PLAIN_SQUARE = 9.0
@@ -32,15 +33,15 @@ class Job(NamedTuple):
 class OnlineTrainer:
     """A Trainer whose step is an epoch. A subclass makes `learner`, a Learner of _kernels/online.pxi."""
 
-    learner: Any
+    learner: "Learner"
 
     def __init__(self, job: Job, costs: Floats | None = None, bits: int = 64) -> None:
         self.job, self.converged = job, False
         self.losses: list[float] = []
         problem, totals = job.problem, job.state.totals
         self.kernels = choose_kernels(problem.support.n_labels, bits)
-        self.layout = Layout(problem, self.kernels)
-        self.block = self.layout.block(0, len(problem.matrix), costs)
+        self.layout = WeightLayout(problem, self.kernels)
+        self.sequences = self.layout.packed_sequences(0, len(problem.matrix), costs)
         squares = problem.mean_squares()
         self.scales = np.maximum(np.where(squares > GREATEST_PLAIN_SQUARE, squares, 1), self.given("scales"))
         self.weights, self.lags = self.pack(self.given("weights")), self.pack(self.given("lags"))
@@ -61,9 +62,12 @@ class OnlineTrainer:
     def flat(self, packed: Floats) -> Floats:
         return packed[self.layout.slots].astype(np.float64, copy=False)
 
-    def start(self, kind: Any, *arguments: Any) -> None:
-        self.learner = kind(self.layout, self.block, self.weights, self.lags, self.rates, *arguments)
-        self.learner.clock = self.job.state.totals.get("clock", 0.0)
+    def learner_arguments(self) -> tuple[WeightLayout, PackedSequences, Floats, Floats, Floats]:
+        """The first arguments of every Learner."""
+        return self.layout, self.sequences, self.weights, self.lags, self.rates
+
+    def start(self, learner: "Learner") -> None:
+        self.learner, learner.clock = learner, self.job.state.totals.get("clock", 0.0)
 
     def step(self) -> float:
         """Run one epoch, and return its loss."""
@@ -101,7 +105,7 @@ class OnlineTrainer:
         order = np.arange(len(self.job.problem.matrix), dtype=np.int64)
         return _checked(sum(self.learner.measure(run, packed) for run in self._runs(order)))
 
-    def _runs(self, order: NDArray[np.int64]) -> list[NDArray[np.int64]]:
+    def _runs(self, order: Int64s) -> list[Int64s]:
         matrix, width = self.job.problem.matrix, self.layout.width
         n_features = matrix._space.dense.width + len(matrix._sparse.indices) / matrix.n_tokens
         per_token = width * (4 * n_features + width * (1 if matrix._edge is None else 20))

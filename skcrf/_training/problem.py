@@ -1,19 +1,16 @@
-"""What a learner is given, and what it must do."""
+"""What a learner is given."""
 
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Protocol
 
 import numpy as np
-from numpy.typing import NDArray
 
 from .._labels import Targets
 from .._matrix import SequenceMatrix
-from .._model import ChainModel
+from .._model import ChainModel, Transitions
+from .._utils.types import Floats
 from .scan import column_moments
 from .support import Support
-
-Floats = NDArray[np.float64]
 
 # Squares of sums of such values still fit a double.
 GREATEST_VALUE = 1e100
@@ -27,7 +24,7 @@ class Problem:
     targets: Targets
     sample_weight: Floats
     class_weight: Floats | None  # what a mistake on each true label costs
-    barriers: Floats
+    barriers: Transitions
     support: Support
 
     def model(self, flat: Floats) -> ChainModel:
@@ -48,15 +45,18 @@ class Problem:
             dense = counts, squares
         if matrix._edge is not None:
             edge = column_moments(matrix._edge, space.edge.width)
-        moments = [column_moments(matrix._sparse, space.sparse.width), dense, edge]
-        for column in np.flatnonzero(np.concatenate([squares for _, squares in moments]) > GREATEST_VALUE**2)[
-            :1
-        ]:
+        return [column_moments(matrix._sparse, space.sparse.width), dense, edge]
+
+    def check_magnitudes(self) -> None:
+        too_large = np.flatnonzero(
+            np.concatenate([squares for _, squares in self.moments]) > GREATEST_VALUE**2
+        )
+        if len(too_large):
+            name = self.matrix._space.name(too_large[0])
             raise ValueError(
-                f"The values of the feature {space.name(column)!r} are too large to train on: the limit is "
+                f"The values of the feature {name!r} are too large to train on: the limit is "
                 f"about {GREATEST_VALUE:g}."
             )
-        return moments
 
     def mean_squares(self) -> Floats:
         """For each weight, the mean square of its feature's values where they are not zero; else 1."""
@@ -70,16 +70,5 @@ class Problem:
         return moderate and self.matrix.n_tokens > 2000
 
     def _mean_squares_by_feature(self) -> list[Floats]:
+        self.check_magnitudes()
         return [np.where(squares > 0, squares / np.maximum(counts, 1), 1) for counts, squares in self.moments]
-
-
-class Trainer(Protocol):
-    """Any way of finding weights, one iteration or epoch at a time."""
-
-    converged: bool
-
-    def step(self) -> float | None:
-        """Improve the weights and return the objective; None if no step could be taken."""
-
-    def solution(self) -> Floats:
-        """The weights so far, flat in the order of the support. A later step may overwrite them."""

@@ -5,7 +5,7 @@ from libc.stdint cimport int32_t, int64_t, uint8_t, uint32_t
 
 import numpy as np
 
-from skcrf._rows import Rows
+from skcrf._matrix.rows import Rows
 
 
 def mark_pairs(rows, const int32_t[::1] keys, int64_t n_columns, int64_t n_keys):

@@ -1,16 +1,14 @@
 """Stochastic gradient descent on the CRF's objective. _kernels/adagrad.pxi gives the step."""
 
 import numpy as np
-from numpy.typing import NDArray
 
+from .._utils.types import Floats
 from .ledger import State
 from .likelihood import margin_costs
+from .loop import PERIOD, recent_gain
 from .online import Job, OnlineTrainer
 
-Floats = NDArray[np.float64]
-
 LEARNING_RATE = 0.3
-PERIOD = 10
 # The squared gradients that a weight starts with. One that was trained elsewhere takes smaller first steps.
 FRESH_SQUARES = 0.01
 TRAINED_SQUARES = 1.0
@@ -30,8 +28,10 @@ class SGDStream(OnlineTrainer):
         self.slack = self.pack(
             np.where(weights != 0, np.sign(weights) * c1, self.given("slack").clip(-c1, c1))
         )
-        self.start(self.kernels.AdaGrad, self.pack(np.zeros(len(weights))), self.squares, self.slack)
-        self.learner.learning_rate, self.learner.l1, self.learner.l2 = LEARNING_RATE, c1, c2
+        gradient = self.pack(np.zeros(len(weights)))
+        self.adagrad = self.kernels.AdaGrad(*self.learner_arguments(), gradient, self.squares, self.slack)
+        self.adagrad.learning_rate, self.adagrad.l1, self.adagrad.l2 = LEARNING_RATE, c1, c2
+        self.start(self.adagrad)
 
     def step(self) -> float:
         return self.visit_all()
@@ -40,8 +40,8 @@ class SGDStream(OnlineTrainer):
         return self._state_after(1, self.weights)
 
     def _state_after(self, n_passes: int, weights: Floats) -> State:
-        """The sums of a single pass, or a long fit would leave steps too small to learn anything new."""
-        slack = {"slack": self.flat(self.slack) * (self.c1 / self.learner.l1)} if self.c1 else {}
+        """The squared gradients are scaled to one pass. Those of a long fit would make later steps too small."""
+        slack = {"slack": self.flat(self.slack) * (self.c1 / self.adagrad.l1)} if self.c1 else {}
         return self.state_with(
             weights=self.flat(weights), squares=self.flat(self.squares) / n_passes, **slack
         )
@@ -69,8 +69,8 @@ class SGD(SGDStream):
         self._solution = np.where(self.weights != 0, self._mean, 0) if self.c1 else self._mean
         value = self.measure(self._solution) + self._penalty(self._solution)
         self.losses.append(value)
-        if self.job.tol is not None and len(self.losses) > PERIOD:
-            self.converged = abs(self.losses[-PERIOD - 1] - value) <= PERIOD * self.job.tol * value
+        if self.job.tol is not None:
+            self.converged = abs(recent_gain(self.losses)) <= PERIOD * self.job.tol * value
         return value
 
     def state(self) -> State:
@@ -79,10 +79,10 @@ class SGD(SGDStream):
     def _charge_penalties(self) -> None:
         """Earlier charges fade, so that the noise of the first epochs decays as 1 / n^3 and not as 1 / n."""
         kept = self._n_passes / (self._n_passes + 2)
-        self.learner.l1 *= kept
-        self.learner.l2 *= kept
+        self.adagrad.l1 *= kept
+        self.adagrad.l2 *= kept
         self.slack *= kept
-        self.learner.charge(self.c1, self.c2)
+        self.adagrad.charge(self.c1, self.c2)
 
     def _penalty(self, weights: Floats) -> float:
         squares = np.einsum("i,i", weights, weights, dtype=np.float64)

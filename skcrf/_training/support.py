@@ -1,18 +1,15 @@
 """Which weights a model has, and their order in the flat vector that optimisers see."""
 
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 from scipy import sparse
 
 from .._labels import Targets
-from .._matrix import SequenceMatrix
-from .._model import Weights
-from .._rows import Rows, offsets_of
+from .._matrix import Rows, SequenceMatrix, offsets_of
+from .._model import ChainWeights, Transitions
+from .._utils.types import Floats, Int32s, Int64s
 from .scan import mark_pairs
-
-Floats = NDArray[np.float64]
 
 # Past this many (feature, key) pairs, sorting the entries takes less memory than a bit for each pair.
 _MOST_BITS = 2**30
@@ -25,13 +22,15 @@ class Support(NamedTuple):
     state: Rows  # the labels of each sparse feature
     n_dense: int
     edge: Rows  # from * n_labels + to, for each edge feature
-    transitions: NDArray[np.bool_]  # the rows of barriers: from each label, then starts, then ends
+    transitions: Transitions  # marks
 
     @property
-    def bounds(self) -> NDArray[np.int64]:
+    def bounds(self) -> Int64s:
         """The offsets of the state, dense, edge and transition weights in the flat vector."""
         n_dense = self.n_dense * self.n_labels
-        return offsets_of([len(self.state.indices), n_dense, len(self.edge.indices), self.transitions.sum()])
+        return offsets_of(
+            [len(self.state.indices), n_dense, len(self.edge.indices), self.transitions.table.sum()]
+        )
 
     @property
     def size(self) -> int:
@@ -40,26 +39,26 @@ class Support(NamedTuple):
     def __or__(self, other: "Support") -> "Support":
         n = self.n_labels
         state, edge = _union(self.state, other.state, n), _union(self.edge, other.edge, n * n)
-        return Support(n, state, self.n_dense, edge, self.transitions | other.transitions)
+        return Support(
+            n, state, self.n_dense, edge, Transitions(self.transitions.table | other.transitions.table)
+        )
 
-    def flatten(self, weights: Weights) -> Floats:
+    def flatten(self, weights: ChainWeights) -> Floats:
         """Weights outside the support are dropped."""
         n = self.n_labels
-        moves = np.vstack([weights.transitions, weights.start, weights.end])[self.transitions]
+        moves = weights.transitions.table[self.transitions.table]
         state, edge = _values_at(self.state, weights.state, n), _values_at(self.edge, weights.edge, n * n)
         return np.concatenate([state, weights.dense.ravel(), edge, moves])
 
-    def unflatten(self, flat: Floats) -> Weights:
+    def unflatten(self, flat: Floats) -> ChainWeights:
         state, dense, edge, moves = np.split(flat, self.bounds[1:-1])
-        table = np.zeros(self.transitions.shape)
-        table[self.transitions] = moves
-        return Weights(
+        transitions = Transitions.full(self.n_labels)
+        transitions.table[self.transitions.table] = moves
+        return ChainWeights(
             self.state._replace(values=state).keep(state != 0),
             dense.reshape(self.n_dense, self.n_labels).copy(),
             self.edge._replace(values=edge).keep(edge != 0),
-            table[:-2],
-            table[-2],
-            table[-1],
+            transitions,
         )
 
     def spread(self, by_sparse: Floats, by_dense: Floats, by_edge: Floats, by_transition: float) -> Floats:
@@ -69,16 +68,16 @@ class Support(NamedTuple):
                 np.repeat(by_sparse, np.diff(self.state.indptr)),
                 np.repeat(by_dense, self.n_labels),
                 np.repeat(by_edge, np.diff(self.edge.indptr)),
-                np.full(self.transitions.sum(), by_transition),
+                np.full(self.transitions.table.sum(), by_transition),
             ]
         )
 
 
-def support_of(weights: Weights) -> Support:
+def support_of(weights: ChainWeights) -> Support:
     """The weights that are not zero."""
-    moves = np.vstack([weights.transitions, weights.start, weights.end]) != 0
+    moves = Transitions(weights.transitions.table != 0)
     state, edge = weights.state._replace(values=None), weights.edge._replace(values=None)
-    return Support(len(weights.start), state, len(weights.dense), edge, moves)
+    return Support(len(moves.start), state, len(weights.dense), edge, moves)
 
 
 def observed_support(
@@ -86,6 +85,7 @@ def observed_support(
 ) -> Support:
     """A weight for each pair that occurs, whatever its values. A token whose label is unknown adds none."""
     n, space = len(targets.labels), matrix._space
+    # A row for each id of the targets, which marks the labels that it speaks for.
     meaning = sparse.csr_array(
         np.vstack([np.eye(n, dtype=bool), targets.sets & ~targets.sets.all(1, keepdims=True)])
     )
@@ -99,13 +99,13 @@ def observed_support(
         edge = _all_pairs(matrix._edge, space.edge.width, n * n)
     elif matrix._edge is not None:
         edge = _observed(matrix._edge, space.edge.width, steps, step_meaning)
-    transitions = np.full((n + 2, n), all_transitions)
-    transitions.flat[step_meaning.indices] = True
-    transitions[-2:] = boundaries
+    transitions = Transitions.full(n, all_transitions)
+    transitions.between.flat[step_meaning.indices] = True
+    transitions.start[:] = transitions.end[:] = boundaries
     return Support(n, state, space.dense.width, edge, transitions)
 
 
-def _steps(targets: Targets, meaning: Any) -> tuple[NDArray[np.int32], Any]:
+def _steps(targets: Targets, meaning: sparse.csr_array) -> tuple[Int32s, sparse.csr_array]:
     """An id for the step into each token (-1 at a sequence's first), and the label pairs of each id."""
     n_ids, n = meaning.shape
     pairs = np.roll(targets.ids, 1).astype(np.int64) * n_ids + targets.ids
@@ -123,7 +123,7 @@ def _steps(targets: Targets, meaning: Any) -> tuple[NDArray[np.int32], Any]:
     )
 
 
-def _observed(rows: Rows, n_features: int, ids: NDArray[np.int32], meaning: Any) -> Rows:
+def _observed(rows: Rows, n_features: int, ids: Int32s, meaning: sparse.csr_array) -> Rows:
     """For each feature, the columns of `meaning` that the ids of its tokens stand for."""
     n_ids = meaning.shape[0]
     if n_features * n_ids <= _MOST_BITS:

@@ -3,14 +3,14 @@
 Far from the optimum, many cheap steps do more than one exact one. The batches are fixed, so no seed is needed.
 """
 
+from functools import partial
+
 import numpy as np
-from numpy.typing import NDArray
 
 from .._kernels import aligned_zeros
-from .._threads import cut_range
+from .._utils import cut_range
+from .._utils.types import Floats
 from .likelihood import LogLoss
-
-Floats = NDArray[np.float64]
 
 EPOCHS = 8
 RATE = 1.0
@@ -25,7 +25,7 @@ def starting_weights(loss: LogLoss, c1: float, c2: float) -> Floats:
     if n_batches < 4 or problem.support.n_dense:
         return np.zeros(problem.support.size)
 
-    # Rates undo the features' magnitudes, and fall with their number, since all move at once.
+    # A feature with large values takes smaller steps. So do all, if tokens have many, since their steps add up.
     units = np.maximum(loss.mean_squares, 1)
     per_token = problem.moments[0][0].sum() / problem.matrix.n_tokens
     rates, squares = (aligned_zeros(len(loss.packed), loss.packed.dtype) for _ in range(2))
@@ -36,12 +36,15 @@ def starting_weights(loss: LogLoss, c1: float, c2: float) -> Floats:
     loss.sums.fill(0)
     ranges = cut_range(len(rates), threads.count, least=2**17)
 
-    # Neighbouring sequences are alike, so follow each batch with a distant one.
+    def step(pace: float, c1: float, c2: float, part: tuple[int, int]) -> None:
+        loss.kernels.adagrad_step(*part, loss.packed, loss.sums, squares, rates, pace, c1, c2)
+
+    # Neighbouring sequences are alike, so follow each batch with a distant one: steps of the golden ratio.
     order = np.argsort(np.arange(n_batches) * 0.618034 % 1).tolist() * EPOCHS
     for done, batch in enumerate(order):
-        loss.add_batch(batch, n_batches)
-        step = loss.packed, loss.sums, squares, rates, 1 - done / len(order), c1 / n_batches, c2 / n_batches
-        threads.map(lambda part, step=step: loss.kernels.adagrad_step(*part, *step), ranges)  # type: ignore[misc]
+        loss.add_minibatch(batch, n_batches)
+        pace, shares = 1 - done / len(order), (c1 / n_batches, c2 / n_batches)
+        threads.map(partial(step, pace, *shares), ranges)
     weights = loss.packed[layout.slots].astype(np.float64)
     loss.packed.fill(0)
     return weights if np.isfinite(weights).all() else np.zeros(len(weights))
@@ -53,5 +56,5 @@ def _count_batches(loss: LogLoss) -> int:
     # With hundreds of labels the recursions cost more than the features.
     work = max(len(matrix._sparse.indices), matrix.n_tokens * loss.layout.n_labels // 4)
     by_sweep = 8 * work // loss.layout.size
-    by_block = matrix.n_tokens // (256 * max(1, len(loss.cuts) // loss.threads.count))
-    return min(MOST_BATCHES, by_sweep, by_block, len(matrix) // 8)
+    by_thread_batch = matrix.n_tokens // (256 * max(1, len(loss.cuts) // loss.threads.count))
+    return min(MOST_BATCHES, by_sweep, by_thread_batch, len(matrix) // 8)

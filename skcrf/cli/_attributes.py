@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from itertools import chain
 from typing import Any
 
+from .._utils.types import LabelSequences, Sequences
 from ..datasets._reading import File, FormatError, Sentence, error_at, open_lines
 from ..datasets._writing import as_blocks, format_rows, tab_separated, write_text
 
@@ -57,7 +58,7 @@ def _attribute(field: str) -> tuple[str, float]:
     return _ESCAPE.sub(r"\1", name), value
 
 
-def write_attributes(X: Any, y: Any, file: File, encoding: str) -> None:
+def write_attributes(X: Sequences, y: LabelSequences | None, file: File, encoding: str) -> None:
     """Each token of `X` is a ``{name: value}`` dict."""
 
     def format_row(position: int, values: list[Any], label: list[Any]) -> str:

@@ -8,10 +8,7 @@ from typing import Any
 
 from tqdm import tqdm
 
-
-def printable(value: Any) -> str:
-    """Text on one line, in which nothing can steer a terminal."""
-    return "".join(c if c.isprintable() else ascii(c)[1:-1] for c in str(value))
+from .._utils import printable
 
 
 def tell(message: str) -> None:

@@ -6,26 +6,27 @@ from collections.abc import Iterator
 from itertools import tee
 from typing import Any
 
-from .._schemes import SCHEMES
+from .._labels import SCHEMES
 from .._storage.files import save_with_notes
+from .._utils.types import LabelSequences, Sequences
 from ..datasets import write_conll, write_conllu, write_jsonl
 from ..datasets._reading import Sentence
 from ..io import write_crfsuite
 from ..metrics import convert_scheme
 from ._attributes import write_attributes
 from ._console import progress
+from ._data_file import FileLayout, add_data_arguments, comma_list, format_by_suffix, open_data_file
 from ._layout import default_columns, new_layout
 from ._models import (
     BATCH_TOKENS,
-    Model,
+    ModelFile,
     batches,
     counting_from,
     has_crfsuite_suffix,
     is_model_file,
-    open_model,
+    open_model_file,
 )
 from ._paths import STANDARD, check_output, destination
-from ._source import Layout, add_data_arguments, comma_list, format_by_suffix, open_source
 
 HELP = """\
 Convert a data file, its tag scheme, or a model.
@@ -90,7 +91,7 @@ def run(options: Namespace) -> None:
 
 
 def _convert_model(options: Namespace) -> None:
-    model = open_model(options.file)
+    model = open_model_file(options.file)
     to = options.to or ("crfsuite" if has_crfsuite_suffix(options.output) else "skcrf")
     if to == "skcrf":
         save_with_notes(model.whole, options.output, model.trained and model.trained._asdict())
@@ -106,8 +107,8 @@ def _convert_model(options: Namespace) -> None:
 
 
 def _convert_data(options: Namespace) -> None:
-    model = open_model(options.model) if options.model else None
-    with open_source(options.file, options) as source:
+    model = open_model_file(options.model) if options.model else None
+    with open_data_file(options.file, options) as source:
         labelled = not options.no_label and options.format != "text"
         if options.scheme and not labelled:
             raise ValueError("--scheme needs labels.")
@@ -116,12 +117,11 @@ def _convert_data(options: Namespace) -> None:
         sentences = progress(source.sentences(layout), options, "Converting")
         pairs = _converted(sentences, model, options.scheme, as_text=to != "jsonl")
         first, second = tee(pairs) if labelled else (pairs, None)
-        _write(
-            (tokens for tokens, _ in first), second and (labels for _, labels in second), to, layout, options
-        )
+        y = None if second is None else (labels for _, labels in second)
+        _write((tokens for tokens, _ in first), y, to, layout, options)
 
 
-def _target_format(options: Namespace, layout: Layout) -> str:
+def _target_format(options: Namespace, layout: FileLayout) -> str:
     has_attributes = bool(options.model) or layout.format == "crfsuite"
     by_suffix = (
         "conll" if options.output.lower().removesuffix(".gz").endswith((".conll", ".tsv", ".txt")) else None
@@ -140,7 +140,7 @@ def _target_format(options: Namespace, layout: Layout) -> str:
 
 
 def _converted(
-    sentences: Iterator[Sentence], model: Model | None, scheme: str | None, as_text: bool
+    sentences: Iterator[Sentence], model: ModelFile | None, scheme: str | None, as_text: bool
 ) -> Iterator[tuple[Any, Any]]:
     for first, batch in batches(sentences, BATCH_TOKENS):
         X, y = [tokens for tokens, _, _ in batch], [labels or [] for _, labels, _ in batch]
@@ -150,7 +150,7 @@ def _converted(
         yield from zip(X, [list(map(str, labels)) for labels in y] if as_text else y, strict=True)
 
 
-def _write(X: Any, y: Any, to: str, layout: Layout, options: Namespace) -> None:
+def _write(X: Sequences, y: LabelSequences | None, to: str, layout: FileLayout, options: Namespace) -> None:
     file = destination(options.output)
     if to == "conll":
         write_conll(X, y, file)

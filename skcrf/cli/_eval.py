@@ -5,13 +5,13 @@ import warnings
 from argparse import ArgumentParser, Namespace
 from itertools import chain
 
-from .._schemes import SCHEMES
+from .._labels import SCHEMES
 from ..datasets._reading import sharing
 from ._console import progress
-from ._models import BATCH_TOKENS, batches, counting_from, open_model
+from ._data_file import add_data_arguments, open_data_file
+from ._models import BATCH_TOKENS, batches, counting_from, open_model_file
 from ._paths import STANDARD, check_output
 from ._scores import check_labelled, measure, print_scores
-from ._source import add_data_arguments, open_source
 
 HELP = """\
 Score a model on a labelled file.
@@ -36,9 +36,9 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 def run(options: Namespace) -> None:
     check_output(STANDARD, options.model, options.file)
-    model, share = open_model(options.model), sharing()
+    model, share = open_model_file(options.model), sharing()
     y_true, y_pred = [], []
-    with open_source(options.file, options) as source:
+    with open_data_file(options.file, options) as source:
         layout = model.layout(source, options, labelled=True)
         for first, batch in batches(progress(source.sentences(layout), options, "Tagging"), BATCH_TOKENS):
             with counting_from(first):

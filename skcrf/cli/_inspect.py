@@ -5,10 +5,9 @@ import reprlib
 from argparse import ArgumentParser, Namespace
 from typing import Any
 
-from .._features.syntax import suggestion
-from .._validation import check_number
-from ._console import print_table, printable
-from ._models import Model, open_model
+from .._utils import check_number, printable, suggestion
+from ._console import print_table
+from ._models import ModelFile, open_model_file
 from ._paths import STANDARD, check_output
 
 HELP = """\
@@ -28,7 +27,7 @@ def add_arguments(parser: ArgumentParser) -> None:
 def run(options: Namespace) -> None:
     check_output(STANDARD, options.model)
     check_number("--top", options.top, integer=True)
-    model = open_model(options.model)
+    model = open_model_file(options.model)
     estimator = model.estimator
     features: dict[str, dict[Any, float]] = {str(label): {} for label in estimator.classes_}
     for label in options.label or ():
@@ -50,7 +49,7 @@ def run(options: Namespace) -> None:
         _print_top(f"Highest features of {label}", features[label], options.top)
 
 
-def _summary(model: Model) -> list[tuple[str, Any]]:
+def _summary(model: ModelFile) -> list[tuple[str, Any]]:
     estimator, weights = model.estimator, model.estimator._model.weights
     parameters = (f"{name}={reprlib.repr(value)}" for name, value in estimator.get_params().items())
     rows = [
@@ -64,7 +63,7 @@ def _summary(model: Model) -> list[tuple[str, Any]]:
         rows += [("iterations", str(estimator.n_iter_)), ("parameters", ", ".join(parameters))]
     if trained := model.trained:
         columns = ",".join(map(str, trained.columns))
-        chosen = f" --columns {columns} --label {trained.label}" * (trained.format != "crfsuite")
+        chosen = "" if trained.format == "crfsuite" else f" --columns {columns} --label {trained.label}"
         rows.append(("trained with", f"--format {trained.format}{chosen}"))
     for vectorizer in model.vectorizers:
         templates = [*getattr(vectorizer, "templates_", ()), *getattr(vectorizer, "edge_templates_", ())]

@@ -3,7 +3,8 @@
 from argparse import Namespace
 from typing import Any
 
-from ._source import Layout, Source
+from .._utils import plural
+from ._data_file import DataFile, FileLayout
 
 _DEFAULT_LABELS = {"conll": -1, "conllu": "upos", "jsonl": "auto", "crfsuite": 0}
 
@@ -23,22 +24,22 @@ def default_columns(format: str, count: int) -> list[Any]:
     return ["tokens", *column_names(count)[1:]] if format == "jsonl" else list(range(count))
 
 
-def new_layout(source: Source, options: Namespace, *, labelled: bool = True) -> Layout:
+def new_layout(source: DataFile, options: Namespace, *, labelled: bool = True) -> FileLayout:
     """For a file that is read without a model. All columns of a column file but the label are inputs."""
     format = options.format or source.guess_format()
     label, columns = _chosen(options, format, labelled)
     if format != "conll":
-        return Layout(format, columns or default_columns(format, 1), label, None, options.label_names)
+        return FileLayout(format, columns or default_columns(format, 1), label, None, options.label_names)
     width = _width(source)
     if not width:
         raise ValueError(f"{source.name} has no tokens.")
     label = label + width if labelled and -width <= label < 0 else label
-    return Layout(format, columns or [column for column in range(width) if column != label], label, width)
+    return FileLayout(format, columns or [column for column in range(width) if column != label], label, width)
 
 
 def layout_for(
-    source: Source, options: Namespace, trained: Layout | None, n_inputs: int | None, *, labelled: bool
-) -> Layout:
+    source: DataFile, options: Namespace, trained: FileLayout | None, n_inputs: int | None, *, labelled: bool
+) -> FileLayout:
     """For a model that reads `n_inputs` columns, or attributes if that is None."""
     format = options.format or ("crfsuite" if n_inputs is None else source.guess_format())
     if (format == "crfsuite") != (n_inputs is None):
@@ -51,17 +52,17 @@ def layout_for(
         columns = columns or trained.columns
         label = trained.label if labelled and options.label is None else label
     if not columns and width and width < count + labelled:
-        needed = f"{count} input column{'s' * (count > 1)}{' and a label' * labelled}"
+        needed = plural(count, "input column") + (" and a label" if labelled else "")
         raise ValueError(f"The model needs {needed}, but {source.name} has only {width}.")
     columns = columns or default_columns(format, count)
     if (given := 1 if format == "text" else len(columns)) < count:
         raise ValueError(f"The model reads {count} columns of each token, but gets {given}.")
-    return Layout(
+    return FileLayout(
         format, columns, label, width, options.label_names or (trained and trained.label_names) or None
     )
 
 
-def _fitted_to(trained: Layout, width: int | None, source: Source, labelled: bool) -> Layout:
+def _fitted_to(trained: FileLayout, width: int | None, source: DataFile, labelled: bool) -> FileLayout:
     """The layout of training, for a file that may lack the label's column."""
     if not width or not trained.width or width == trained.width:
         return trained
@@ -70,12 +71,12 @@ def _fitted_to(trained: Layout, width: int | None, source: Source, labelled: boo
         return trained._replace(columns=[column - (column > trained.label) for column in columns])
     hint = " and --label." if labelled else ", or --format text for a sentence on each line."
     raise ValueError(
-        f"{source.name} has {width} column{'s' * (width > 1)}, but the training file had {trained.width}, the "
+        f"{source.name} has {plural(width, 'column')}, but the training file had {trained.width}, the "
         f"label included. Give --columns{hint}"
     )
 
 
-def _width(source: Source) -> int:
+def _width(source: DataFile) -> int:
     return next((len(rows[0]) for rows in source.first_rows()), 0)
 
 
@@ -105,11 +106,11 @@ def _number(option: str, text: str) -> int:
         ) from None
 
 
-def read_notes(notes: Any, name: str) -> Layout | None:
+def read_notes(notes: object, name: str) -> FileLayout | None:
     """The layout that a model file records."""
     if notes is None:
         return None
-    layout = Layout._make(map(notes.get, Layout._fields)) if isinstance(notes, dict) else None
+    layout = FileLayout._make(map(notes.get, FileLayout._fields)) if isinstance(notes, dict) else None
     if layout and isinstance(layout.columns, list) and isinstance(layout.label_names, (list, type(None))):
         numbers = [*layout.columns, layout.label, layout.width] if layout.format == "conll" else []
         if layout.columns and all(isinstance(number, int) for number in numbers):

@@ -8,20 +8,21 @@ from contextlib import suppress
 from itertools import chain, islice
 from typing import Any, NamedTuple
 
+from sklearn.base import BaseEstimator
 from sklearn.pipeline import make_pipeline
 
 from .. import CRF, HMM, DictSequenceVectorizer, StructuredPerceptron, StructuredSVM, TemplateVectorizer
-from .._features.syntax import suggestion
-from .._schemes import CONSTRAINT_SCHEMES
+from .._labels import CONSTRAINT_SCHEMES
 from .._storage.files import save_with_notes
+from .._utils import suggestion
 from ..datasets._reading import Sentence, open_lines, sharing
 from ..io import read_templates, write_crfsuite
 from ._console import progress, shows_progress, tell
+from ._data_file import DataFile, FileLayout, add_data_arguments, open_data_file
 from ._layout import column_names, new_layout
 from ._models import has_crfsuite_suffix
 from ._paths import check_output
 from ._scores import are_span_tags, check_labelled
-from ._source import Layout, Source, add_data_arguments, open_source
 
 LEARNERS: dict[str, tuple[Any, dict[str, Any]]] = {
     "crf": (CRF, {}),
@@ -37,13 +38,13 @@ _TEMPLATE_OPTIONS = ("template", "template_file", "edge_template", "lexicon")
 _SEQUENCES_LOOKED_AT = 200
 
 
-class Corpus(NamedTuple):
+class TrainingSet(NamedTuple):
     """A training file, in the form that the estimator takes."""
 
     X: Any
     y: list[Any]
-    vectorizer: Any  # fitted, or None for the HMM
-    layout: Layout
+    vectorizer: BaseEstimator | None  # fitted, or None for the HMM
+    layout: FileLayout
 
 
 def add_learning_arguments(parser: ArgumentParser) -> None:
@@ -82,7 +83,7 @@ def parse_value(text: str) -> Any:
     return text
 
 
-def make_estimator(options: Namespace, **more: Any) -> Any:
+def make_estimator(options: Namespace, **more: object) -> Any:
     """The unfitted learner, with its parameters checked."""
     cls, parameters = LEARNERS[options.learner]
     given = {
@@ -115,9 +116,9 @@ def check_model_output(options: Namespace, *more_inputs: str | None) -> None:
         )
 
 
-def read_corpus(options: Namespace) -> Corpus:
+def read_corpus(options: Namespace) -> TrainingSet:
     """The tokens pass through the vectorizer as they are read. Only the labels are kept."""
-    with open_source(options.file, options) as source:
+    with open_data_file(options.file, options) as source:
         layout = _without_numbering(new_layout(source, options), source, options)
         sentences = source.sentences(layout)
         first = list(islice(sentences, _SEQUENCES_LOOKED_AT))
@@ -128,7 +129,7 @@ def read_corpus(options: Namespace) -> Corpus:
             progress(chain(first, sentences), options, "Reading"), vectorizer and vectorizer.fit_transform
         )
     check_labelled(y, layout, source.name)
-    return Corpus(X, y, vectorizer, layout)
+    return TrainingSet(X, y, vectorizer, layout)
 
 
 def encode(sentences: Iterable[Sentence], transform: Any) -> tuple[Any, list[Any]]:
@@ -142,7 +143,7 @@ def encode(sentences: Iterable[Sentence], transform: Any) -> tuple[Any, list[Any
     return transform(tokens()) if transform else [tuple(map(share, each)) for each in tokens()], y
 
 
-def _without_numbering(layout: Layout, source: Source, options: Namespace) -> Layout:
+def _without_numbering(layout: FileLayout, source: DataFile, options: Namespace) -> FileLayout:
     """A first column that only numbers the tokens is not the word."""
     is_chosen = options.columns or options.template_file or layout.label == 0
     if layout.format != "conll" or len(layout.columns) < 2 or is_chosen:
@@ -156,7 +157,7 @@ def _without_numbering(layout: Layout, source: Source, options: Namespace) -> La
     return layout
 
 
-def _vectorizer(options: Namespace, layout: Layout, labels: set[Any]) -> Any:
+def _vectorizer(options: Namespace, layout: FileLayout, labels: set[Any]) -> Any:
     has_templates = any(getattr(options, name) for name in _TEMPLATE_OPTIONS)
     sizes = {"min_count": options.min_count, "n_features": options.hash}
     if options.learner == "hmm":
@@ -195,7 +196,7 @@ def _lexicons(options: Namespace) -> dict[str, list[str]]:
     return lexicons
 
 
-def fit_and_save(estimator: Any, corpus: Corpus, options: Namespace) -> None:
+def fit_and_save(estimator: BaseEstimator, corpus: TrainingSet, options: Namespace) -> None:
     estimator.fit(corpus.X, corpus.y).set_params(verbose=0)
     model = make_pipeline(corpus.vectorizer, estimator) if corpus.vectorizer else estimator
     if has_crfsuite_suffix(options.output):

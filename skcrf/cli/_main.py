@@ -3,16 +3,16 @@
 import argparse
 import io
 import os
-import re
 import sys
 import warnings
 from collections.abc import Sequence
 from contextlib import suppress
 from typing import Any, NoReturn
 
+from .._utils import Explained, printable
 from .._version import __version__
 from . import _convert, _demo, _eval, _inspect, _tag, _train, _tune
-from ._console import printable, tell
+from ._console import tell
 
 _COMMANDS = {
     "demo": _demo,
@@ -31,25 +31,6 @@ examples:
   skcrf eval ner.skcrf test.conll
 
 "skcrf COMMAND --help" describes a command."""
-
-# The library's advice names arguments of Python functions.
-_AS_OPTIONS = {
-    r"the encoding option, such as encoding='latin-1' or encoding='utf-16'": "--encoding, such as latin-1 or utf-16",
-    r"(its|another) encoding=": r"\1 --encoding",
-    r" For a file without labels, pass label=None; for CSV, see from_frame\.": " CSV is not read.",
-    r"use read_(conllu?)\b": r"use --format \1",
-    r"the label option, or pass label=None if there are none": "--label",
-    r"the label and columns options": "--label and --columns",
-    r"write_jsonl can": "--to jsonl can",
-    r"skcrf\.metrics\.convert_scheme": "skcrf convert --scheme",
-    r"Raise max_iter or tol": "Raise --max-iter",
-    r" Name the columns with columns=\.": "",
-    r" Give your own with functions=\.": "",
-    r"pass bias='name'": "pass --bias NAME",
-    r"boundaries=\('BOS', 'EOS'\)": "--boundaries BOS EOS",
-    r"\n *\^$": "",
-    r"\n +": " ",
-}
 
 
 class _Parser(argparse.ArgumentParser):
@@ -75,7 +56,7 @@ def main(argv: Sequence[str] | None = None) -> int:
         sys.stdout.reconfigure(errors="backslashreplace")
     try:
         with warnings.catch_warnings():
-            warnings.showwarning = lambda message, *_, **__: _report("warning", str(message))
+            warnings.showwarning = lambda message, *_, **__: _report("warning", _text_of(message))
             status = _run(argv)
         sys.stdout.flush()
         return status
@@ -109,13 +90,15 @@ def _cause(error: Exception) -> str:
     if isinstance(error, MemoryError):
         return str(error) or "out of memory."
     if isinstance(error, (ValueError, TypeError, OSError)):
-        return str(error)
+        return _text_of(error)
     return f"unexpected {error!r}. Set SKCRF_TRACEBACK=1 to see where, and please report it."
 
 
+def _text_of(problem: object) -> str:
+    return problem.message(on_command_line=True) if isinstance(problem, Explained) else str(problem)
+
+
 def _report(kind: str, message: str) -> None:
-    for pattern, replacement in _AS_OPTIONS.items():
-        message = re.sub(pattern, replacement, message)
     tell(f"skcrf: {kind}: {printable(message)}")
 
 

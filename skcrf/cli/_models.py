@@ -1,7 +1,6 @@
 """Model files of either format, and what the command needs to know about a model."""
 
 import os
-import re
 import warnings
 from argparse import Namespace
 from collections.abc import Iterator
@@ -9,29 +8,32 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from sklearn.base import BaseEstimator
 from sklearn.pipeline import FeatureUnion
 
 from .._estimators.base import ChainEstimator
 from .._estimators.hmm import HMM
 from .._estimators.symbol_crf import SymbolCRF
-from .._features.plan import Plan
+from .._features.extraction.plan import Plan
 from .._features.templates import TemplateVectorizer
-from .._pipelines import steps_of
 from .._storage.files import load_bytes
+from .._tagger.wrappers import steps_of
+from .._utils import InputError
+from .._utils.types import Sequences
 from ..datasets._reading import Sentence
 from ..io._crfsuite import crf_from_bytes
 from ..io._crfsuite_format import MAGIC
+from ._data_file import DataFile, FileLayout
 from ._layout import layout_for, read_notes
-from ._source import Layout, Source
 
 BATCH_TOKENS = 10_000
 
 _ZIP_MAGIC = b"PK\x03\x04"
 
 
-class Model(NamedTuple):
-    whole: Any
-    trained: Layout | None  # how the training file was read, if this command trained it
+class ModelFile(NamedTuple):
+    whole: BaseEstimator
+    trained: FileLayout | None  # how the training file was read, if this command trained it
 
     @property
     def estimator(self) -> Any:
@@ -41,13 +43,13 @@ class Model(NamedTuple):
     def vectorizers(self) -> list[Any]:
         return _leaves(steps_of(self.whole)[:-1])
 
-    def features(self, X: Any) -> Any:
+    def features(self, X: Sequences) -> Any:
         """What the estimator takes for these sequences."""
         for step in steps_of(self.whole)[:-1]:
             X = step.transform(X)
         return X
 
-    def attributes(self, X: Any) -> list[list[dict[str, float]]]:
+    def attributes(self, X: Sequences) -> list[list[dict[str, float]]]:
         """The features of each token by name."""
         steps = steps_of(self.whole)[:-1]
         if len(steps) != 1 or not isinstance(steps[0], TemplateVectorizer):
@@ -62,7 +64,7 @@ class Model(NamedTuple):
         templated = [each for each in self.vectorizers if isinstance(each, TemplateVectorizer)]
         return max(map(_columns_read, templated), default=None)
 
-    def layout(self, source: Source, options: Namespace, *, labelled: bool) -> Layout:
+    def layout(self, source: DataFile, options: Namespace, *, labelled: bool) -> FileLayout:
         return layout_for(source, options, self.trained, self.n_inputs(), labelled=labelled)
 
 
@@ -71,7 +73,7 @@ def _leaves(steps: list[Any]) -> list[Any]:
     for step in steps:
         if isinstance(step, FeatureUnion):
             leaves += _leaves([each for _, part in step.transformer_list for each in steps_of(part)])
-        elif step != "drop":
+        else:
             leaves.append(step)
     return leaves
 
@@ -93,16 +95,16 @@ def has_crfsuite_suffix(path: str) -> bool:
     return path.lower().endswith(".crfsuite")
 
 
-def open_model(path: str) -> Model:
+def open_model_file(path: str) -> ModelFile:
     if os.path.isfile(path) and not is_model_file(path):
         raise ValueError(f"{path} is not a model of skcrf or CRFsuite. The model comes before the data file.")
     content = Path(path).read_bytes()
     if content.startswith(MAGIC):
-        return Model(crf_from_bytes(content, path), None)
+        return ModelFile(crf_from_bytes(content, path), None)
     whole, notes = load_bytes(content, path, {})
     if not any(isinstance(step, ChainEstimator) for step in steps_of(whole)[-1:]):
         raise ValueError(f"{path} holds a {type(whole).__name__} that cannot label anything.")
-    return Model(whole, read_notes(notes, path))
+    return ModelFile(whole, read_notes(notes, path))
 
 
 def batches(sentences: Iterator[Sentence], n_tokens: int) -> Iterator[tuple[int, list[Sentence]]]:
@@ -123,12 +125,12 @@ def counting_from(first: int) -> Iterator[None]:
     """Let an error in a batch name its sequence by the number in the file."""
     try:
         yield
-    except ValueError as error:
-        message = re.sub(r"(?<=\bsequence )[0-9]+", lambda found: str(first + int(found[0])), str(error))
-        raise ValueError(message) from error
+    except InputError as error:
+        error.restate(first_sequence=first)
+        raise
 
 
-def warn_of_labels_as_input(model: Model, layout: Layout, tokens: list[Any], name: str) -> None:
+def warn_of_labels_as_input(model: ModelFile, layout: FileLayout, tokens: list[Any], name: str) -> None:
     """A file that lacks an input column but has labels is as wide as one that lacks only the labels."""
     reads_every_column = layout.width == len(layout.columns) > 1
     if reads_every_column and {token[-1] for token in tokens} <= set(model.estimator.classes_):

@@ -1,13 +1,14 @@
 """The measures that suit a set of labels."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from itertools import chain
 from typing import Any
 
 from .. import metrics
-from .._schemes import parse_tag
+from .._labels import parse_tag
+from .._utils.types import Label
 from ._console import print_table
-from ._source import Layout
+from ._data_file import FileLayout
 
 
 def are_span_tags(labels: Collection[Any]) -> bool:
@@ -17,7 +18,7 @@ def are_span_tags(labels: Collection[Any]) -> bool:
         return False
 
 
-def check_labelled(y: list[Any], layout: Layout, name: str) -> None:
+def check_labelled(y: list[Any], layout: FileLayout, name: str) -> None:
     if not any(y):
         raise ValueError(f"{name} has no tokens.")
     if layout.format == "conllu" and all(label == "_" for label in chain.from_iterable(y)):
@@ -26,7 +27,9 @@ def check_labelled(y: list[Any], layout: Layout, name: str) -> None:
         )
 
 
-def measure(y_true: Any, y_pred: Any, scheme: str | None = None) -> dict[str, Any]:
+def measure(
+    y_true: Sequence[Sequence[Label]], y_pred: Sequence[Sequence[Label]], scheme: str | None = None
+) -> dict[str, Any]:
     """The totals, and a report for each span type if the labels mark spans, or else for each label."""
     scores: dict[str, Any] = {
         "sequences": len(y_true),

@@ -5,14 +5,13 @@ from argparse import ArgumentParser, Namespace
 from collections.abc import Iterator
 from typing import Any
 
-from .._chains import MOST_PATHS
-from .._threads import count_threads
-from .._validation import check_number
+from .._model import MOST_PATHS
+from .._utils import check_number, count_threads
 from ..datasets._reading import Sentence
 from ._console import progress
-from ._models import BATCH_TOKENS, Model, batches, counting_from, open_model, warn_of_labels_as_input
+from ._data_file import DataFile, FileLayout, add_data_arguments, format_by_suffix, open_data_file
+from ._models import BATCH_TOKENS, ModelFile, batches, counting_from, open_model_file, warn_of_labels_as_input
 from ._paths import STANDARD, check_output, write_parts
-from ._source import Layout, Source, add_data_arguments, format_by_suffix, open_source
 from ._tagged import Printer, Tagged
 
 HELP = """\
@@ -51,14 +50,14 @@ def run(options: Namespace) -> None:
         check_number("--nbest", options.nbest, 1, MOST_PATHS, integer=True)
     if options.batch_size is not None:
         check_number("--batch-size", options.batch_size, 1, integer=True)
-    model = open_model(options.model)
+    model = open_model_file(options.model)
     model.estimator.set_params(n_jobs=count_threads(options.jobs))
     if (options.confidence or options.marginals) and not hasattr(model.estimator, "predict_proba"):
         raise ValueError(
             f"A {type(model.estimator).__name__} has no probabilities. --nbest gives its scores."
         )
     options.quiet |= options.output == STANDARD and sys.stdout.isatty()
-    with open_source(options.file, options) as source:
+    with open_data_file(options.file, options) as source:
         layout = model.layout(source, options, labelled=False)
         to = (
             options.to
@@ -71,7 +70,7 @@ def run(options: Namespace) -> None:
 
 
 def _tagged_text(
-    model: Model, source: Source, layout: Layout, printer: Printer, options: Namespace
+    model: ModelFile, source: DataFile, layout: FileLayout, printer: Printer, options: Namespace
 ) -> Iterator[str]:
     is_typed = options.file == STANDARD and sys.stdin.isatty()
     size = options.batch_size or (1 if is_typed else BATCH_TOKENS // (options.nbest or 1))
@@ -87,7 +86,7 @@ def _tagged_text(
         yield ""
 
 
-def _predict(model: Model, batch: list[Sentence], options: Namespace) -> list[Tagged]:
+def _predict(model: ModelFile, batch: list[Sentence], options: Namespace) -> list[Tagged]:
     X, estimator = model.features([tokens for tokens, _, _ in batch]), model.estimator
     nothing: list[Any] = [None] * len(batch)
     tables = estimator.predict_proba(X) if options.confidence or options.marginals else nothing

@@ -8,26 +8,26 @@ from itertools import islice
 from typing import Any, NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
+from .._utils.types import Floats
 from ..datasets._conllu import _FIELDS
 from ..datasets._reading import FormatError, Sentence
 from ..datasets._writing import tab_separated, values_of
+from ._data_file import FileLayout
 from ._layout import default_columns
-from ._models import Model
-from ._source import Layout
+from ._models import ModelFile
 
 _LINES_AT_ONCE = 1000
 
 
 class Tagged(NamedTuple):
     labels: list[Any]
-    marginals: NDArray[np.float64]  # None unless asked for, like the next
+    marginals: Floats  # None unless asked for, like the next
     nbest: list[tuple[list[Any], float]]
 
 
 class Printer:
-    def __init__(self, to: str, layout: Layout, model: Model, options: Namespace) -> None:
+    def __init__(self, to: str, layout: FileLayout, model: ModelFile, options: Namespace) -> None:
         self.to, self.layout, self.options = to, layout, options
         self.classes = model.estimator.classes_.tolist()
         self.position = {label: position for position, label in enumerate(self.classes)}
@@ -62,7 +62,7 @@ class Printer:
         try:
             tab_separated(cells, self.options.encoding)
         except FormatError as error:
-            raise ValueError(f"Cannot write {what}: {error}") from None
+            raise error.restate(f"Cannot write {what}: ") from None
         return cells
 
     def _confidences(self, labels: list[Any], tagged: Tagged) -> list[float]:
@@ -99,7 +99,7 @@ class Printer:
         yield _dumps(record)[:-1] + ', "marginals": ['
         names = list(map(str, self.classes))
         for token, row in enumerate(tagged.marginals):
-            yield ", " * bool(token) + _dumps(dict(zip(names, row.tolist(), strict=True)))
+            yield (", " if token else "") + _dumps(dict(zip(names, row.tolist(), strict=True)))
         yield "]}\n"
 
     def _record(self, tokens: list[Any], given: Any, tagged: Tagged) -> dict[str, Any]:
@@ -116,7 +116,7 @@ class Printer:
         return record
 
 
-def _as_json(label: Any) -> Any:
+def _as_json(label: object) -> object:
     return label.item() if isinstance(label, np.generic) else str(label)
 
 

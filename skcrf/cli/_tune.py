@@ -6,13 +6,15 @@ from itertools import chain
 from typing import Any
 
 import numpy as np
-from sklearn.model_selection import KFold, ParameterGrid
+from sklearn.model_selection import ParameterGrid
 
 from .. import metrics
+from .._estimators.folds import folds_of, take
 from ._console import print_table, progress
+from ._data_file import comma_list, open_data_file
 from ._layout import layout_for
 from ._learning import (
-    Corpus,
+    TrainingSet,
     add_learning_arguments,
     assignment,
     check_model_output,
@@ -23,7 +25,6 @@ from ._learning import (
     read_corpus,
 )
 from ._scores import are_span_tags, check_labelled
-from ._source import comma_list, open_source
 
 HELP = """\
 Choose parameters on held-out data, and train with the best.
@@ -50,7 +51,7 @@ _MEASURES: dict[str, Any] = {
     "span-f1": metrics.span_f1_score,
 }
 
-Part = tuple[Any, list[Any]]
+XAndY = tuple[Any, list[Any]]
 
 
 def add_arguments(parser: ArgumentParser) -> None:
@@ -96,7 +97,7 @@ def _grid(options: Namespace) -> dict[str, list[Any]]:
     return {name: values for name, values in _GRIDS[options.learner].items() if name not in fixed}
 
 
-def _splits(corpus: Corpus, options: Namespace) -> Iterator[tuple[Part, Part]]:
+def _splits(corpus: TrainingSet, options: Namespace) -> Iterator[tuple[XAndY, XAndY]]:
     if options.dev:
         yield (corpus.X, corpus.y), _read_dev(corpus, options)
         return
@@ -104,18 +105,13 @@ def _splits(corpus: Corpus, options: Namespace) -> Iterator[tuple[Part, Part]]:
         raise ValueError(
             f"--folds must be at least 2, and at most the number of sequences ({len(corpus.y)})."
         )
-    for train, test in KFold(options.folds).split(corpus.y):
-        yield _part(corpus, train), _part(corpus, test)
+    for train, test in folds_of(options.folds, len(corpus.y)):
+        yield (take(corpus.X, train), take(corpus.y, train)), (take(corpus.X, test), take(corpus.y, test))
 
 
-def _part(corpus: Corpus, chosen: Any) -> Part:
-    X = corpus.X[chosen] if corpus.vectorizer else [corpus.X[index] for index in chosen]
-    return X, [corpus.y[index] for index in chosen]
-
-
-def _read_dev(corpus: Corpus, options: Namespace) -> Part:
+def _read_dev(corpus: TrainingSet, options: Namespace) -> XAndY:
     n_inputs = None if corpus.layout.format == "crfsuite" else len(corpus.layout.columns)
-    with open_source(options.dev, options) as source:
+    with open_data_file(options.dev, options) as source:
         layout = layout_for(source, options, corpus.layout, n_inputs, labelled=True)
         X, y = encode(source.sentences(layout), corpus.vectorizer and corpus.vectorizer.transform)
     check_labelled(y, layout, source.name)

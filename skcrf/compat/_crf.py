@@ -3,15 +3,17 @@
 import os
 import tempfile
 import weakref
+from collections.abc import Iterable
 from functools import cached_property
 from itertools import zip_longest
 from pathlib import Path
 from typing import Any
 
-from .._estimators.probabilistic import ProbabilisticChain
+from .._estimators.probabilistic import ProbabilisticEstimator
 from .._matrix import SequenceMatrix
 from .._model import ChainModel
-from .._validation import ParameterError, check_flags, check_number, describe, iter_sequences
+from .._utils import ParameterError, check_flags, check_number, describe, iter_sequences, pickled_in
+from .._utils.types import FilePath, LabelSequences, OptionalLabels, SampleWeight, Sequences, Token
 from ..io._crfsuite import chain_bytes, crf_from_bytes
 from ._dump import header_of
 from ._items import as_label, matrix_of, sequences_of
@@ -29,10 +31,11 @@ _NAMES = {name: name.replace(".", "_") for name in PARAMETERS} | {
     "feature.possible_transitions": "all_possible_transitions",
     "type": "pa_type",
 }
-_ENDED = object()
+_ENDED: Any = object()
 
 
-class CRF(ProbabilisticChain):
+@pickled_in("skcrf.compat")
+class CRF(ProbabilisticEstimator):
     """sklearn-crfsuite's CRF, with CRFsuite's defaults. None selects the default of a parameter.
 
     It also has the prediction methods of `skcrf.CRF`. A parameter that the algorithm lacks is refused.
@@ -78,7 +81,7 @@ class CRF(ProbabilisticChain):
         Threads for prediction, and for fitting with "lbfgs". None is one, and -1 all cores.
     """
 
-    _BUILT_ON_DEMAND = (*ProbabilisticChain._BUILT_ON_DEMAND, "attributes_", "size_")
+    _BUILT_ON_DEMAND = (*ProbabilisticEstimator._BUILT_ON_DEMAND, "attributes_", "size_")
 
     decoder = "viterbi"
     _log: TrainLogParser | None = None
@@ -110,9 +113,9 @@ class CRF(ProbabilisticChain):
         variance: float | None = None,
         gamma: float | None = None,
         verbose: bool = False,
-        model_filename: Any = None,
+        model_filename: FilePath | None = None,
         keep_tempfiles: bool = False,
-        trainer_cls: Any = None,
+        trainer_cls: type[BaseTrainer] | None = None,
         n_jobs: int | None = None,
     ) -> None:
         self.algorithm = algorithm
@@ -145,7 +148,13 @@ class CRF(ProbabilisticChain):
         self.trainer_cls = trainer_cls
         self.n_jobs = n_jobs
 
-    def fit(self, X: Any, y: Any, X_dev: Any = None, y_dev: Any = None) -> "CRF":
+    def fit(
+        self,
+        X: Sequences,
+        y: LabelSequences,
+        X_dev: Sequences | None = None,
+        y_dev: LabelSequences | None = None,
+    ) -> "CRF":
         """Learn the weights.
 
         Parameters
@@ -165,29 +174,31 @@ class CRF(ProbabilisticChain):
             raise ValueError("X_dev and y_dev go together: pass both or neither.")
         trainer = self._new_trainer()
         _append_all(trainer, X, y, "")
-        if X_dev is not None:
+        if X_dev is not None and y_dev is not None:
             _append_all(trainer, X_dev, y_dev, "_dev", 1)
         trainer.train(self.model_filename or "", holdout=-1 if X_dev is None else 1)
         self.__dict__.update(_fitted=trainer._fitted, _log=getattr(trainer, "logparser", None), _views=None)
         return self
 
-    def predict(self, X: Any, *, allowed: Any = None) -> list[list[Any]]:
+    def predict(self, X: Sequences, *, allowed: OptionalLabels = None) -> list[list[Any]]:
         """The most likely labels of each sequence, in a list that also answers as an array of objects."""
         return Predictions(super().predict(X, allowed=allowed))
 
-    def predict_single(self, xseq: Any) -> list[Any]:
+    def predict_single(self, xseq: Iterable[Token]) -> list[Any]:
         """The most likely labels of one sequence."""
         return super().predict([xseq])[0]
 
-    def predict_marginals(self, X: Any, *, allowed: Any = None) -> list[list[dict[Any, float]]]:
+    def predict_marginals(
+        self, X: Sequences, *, allowed: OptionalLabels = None
+    ) -> list[list[dict[Any, float]]]:
         """For each token of each sequence, a ``{label: probability}`` dict."""
         return Predictions(super().predict_marginals(X, allowed=allowed))
 
-    def predict_marginals_single(self, xseq: Any) -> list[dict[Any, float]]:
+    def predict_marginals_single(self, xseq: Iterable[Token]) -> list[dict[Any, float]]:
         """For each token of one sequence, a ``{label: probability}`` dict."""
         return super().predict_marginals([xseq])[0]
 
-    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+    def score(self, X: Sequences, y: LabelSequences, sample_weight: SampleWeight = None) -> float:
         """The share of tokens that `predict` labels as `y` does."""
         return super().score(
             X, [list(map(as_label, labels)) for labels in iter_sequences(y, "y")], sample_weight
@@ -271,7 +282,7 @@ class CRF(ProbabilisticChain):
             self._fitted = crf_from_bytes(Path(name).read_bytes(), name)._model
         return super()._model
 
-    def _matrix(self, X: Any) -> SequenceMatrix:
+    def _matrix(self, X: Sequences) -> SequenceMatrix:
         return matrix_of(X, self._model.space)
 
     def _current_views(self) -> "_Views":
@@ -292,7 +303,7 @@ class CRF(ProbabilisticChain):
         return {name: value for name, value in super().__getstate__().items() if name != "_views"} | model
 
 
-def _append_all(trainer: BaseTrainer, X: Any, y: Any, suffix: str, *group: int) -> None:
+def _append_all(trainer: BaseTrainer, X: Sequences, y: LabelSequences, suffix: str, *group: int) -> None:
     pairs = zip_longest(sequences_of(X), iter_sequences(y, f"y{suffix}"), fillvalue=_ENDED)
     for count, (xseq, yseq) in enumerate(pairs):
         if xseq is _ENDED or yseq is _ENDED:

@@ -4,11 +4,8 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
 
-from scipy import sparse
-
+from .._matrix import Rows, Vocabulary
 from .._model import ChainModel
-from .._rows import Rows
-from .._vocabulary import Vocabulary
 from ..io._crfsuite_format import format_model, parse_header
 
 _COUNTS = ("magic", "size", "type", "version", "num_features", "num_labels", "num_attrs")
@@ -33,7 +30,7 @@ def header_of(model: ChainModel, content: bytes | None = None) -> dict[str, str]
             Vocabulary(map(str, model.labels.values)),
             model.space.sparse.names or Vocabulary(),
         )
-        transitions = Rows.from_scipy(sparse.csr_array(model.weights.transitions))
+        transitions = Rows.from_array(model.weights.transitions.between)
         content = format_model(labels, attributes, model.weights.state, transitions)
     fields = parse_header(content)
     texts = [field.decode() if isinstance(field, bytes) else str(field) for field in fields[: len(_COUNTS)]]

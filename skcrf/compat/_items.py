@@ -1,19 +1,17 @@
 """python-crfsuite's sequences of features and labels, as ours."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import Any
-
-import numpy as np
 
 from .._features.dict_reader import DictReader
 from .._features.dicts import read_dicts
-from .._matrix import SequenceMatrix
-from .._rows import Rows, split
-from .._space import FeatureSpace
-from .._validation import as_sequence, iter_sequences
-from .._vocabulary import Vocabulary
+from .._labels import as_builtin
+from .._matrix import FeatureSpace, Rows, SequenceMatrix, Vocabulary, split
+from .._utils import as_sequence, iter_sequences, pickled_in
+from .._utils.types import Label, Sequences, Token
 
 
+@pickled_in("skcrf.compat")
 class ItemSequence:
     """The features of one sequence, with nested dicts and string values resolved into names.
 
@@ -23,7 +21,7 @@ class ItemSequence:
         For each token a dict of features, or a list or tuple of names. See `DictSequenceVectorizer`.
     """
 
-    def __init__(self, pyseq: Any) -> None:
+    def __init__(self, pyseq: Iterable[Token]) -> None:
         vocabulary = Vocabulary()
         rows = add_features(pyseq, vocabulary)
         names = list(vocabulary)
@@ -49,18 +47,18 @@ class ItemSequence:
         return f"<ItemSequence of size {len(self)}>"
 
 
-def sequences_of(X: Any) -> Iterator[Any]:
+def sequences_of(X: Sequences) -> Iterator[Any]:
     if isinstance(X, SequenceMatrix):
         raise TypeError("skcrf.compat takes feature dicts. For the output of a vectorizer, use skcrf.CRF.")
     return iter_sequences(X)
 
 
-def matrix_of(X: Any, space: FeatureSpace) -> SequenceMatrix:
+def matrix_of(X: Sequences, space: FeatureSpace) -> SequenceMatrix:
     """The features of `X` that a model knows."""
     return read_dicts(map(_tokens, sequences_of(X)), space, keep_zeros=False)
 
 
-def add_features(xseq: Any, names: Vocabulary, number: int = 0) -> Rows:
+def add_features(xseq: Iterable[Token], names: Vocabulary, number: int = 0) -> Rows:
     """The rows of the sequence with this number. Its new features join `names`."""
     reader = DictReader(names, 0, True, True)
     reader.sequence = number
@@ -77,12 +75,12 @@ def add_features(xseq: Any, names: Vocabulary, number: int = 0) -> Rows:
     return Rows.from_scipy(rows.to_scipy(len(names)) + more.to_scipy(len(names)))
 
 
-def _tokens(sequence: Any) -> Any:
+def _tokens(sequence: Iterable[Token]) -> list[Token]:
     """To python-crfsuite a tuple is a list of names. Elsewhere in skcrf it is a token's columns."""
     return [list(token) if isinstance(token, tuple) else token for token in sequence]
 
 
-def as_label(label: Any) -> Any:
+def as_label(label: Label) -> Any:
     """Bytes are text to python-crfsuite, and NumPy's scalars become Python's."""
-    label = label.item() if isinstance(label, np.generic) else label
+    label = as_builtin(label)
     return label.decode() if isinstance(label, bytes) else label

@@ -8,9 +8,9 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from .._estimators.crf import CRF
-from .._estimators.discriminative import DiscriminativeChain
+from .._estimators.discriminative import DiscriminativeEstimator
 from .._estimators.perceptron import StructuredPerceptron
-from .._validation import ParameterError, check_number, check_option, describe
+from .._utils import ParameterError, check_number, check_option, describe
 
 UNLIMITED = 2**31 - 1
 
@@ -91,7 +91,7 @@ DEFAULTS: dict[str, dict[str, Any]] = {
 _LONG_NAMES = {"averaged-perceptron": "ap", "passive-aggressive": "pa"}
 
 
-def algorithm_named(name: Any) -> str:
+def algorithm_named(name: str) -> str:
     name = name.lower() if isinstance(name, str) else name
     check_option("algorithm", name, [*DEFAULTS, *_LONG_NAMES])
     return _LONG_NAMES.get(name, name)
@@ -112,7 +112,7 @@ def checked(name: str, value: Any, shown: str) -> Any:
     return parameter.kind(value)
 
 
-def learner_for(algorithm: str, values: Mapping[str, Any], n_jobs: int | None) -> DiscriminativeChain:
+def learner_for(algorithm: str, values: Mapping[str, Any], n_jobs: int | None) -> DiscriminativeEstimator:
     """Only its weights and steps are used: CRFsuite's rules say when to stop."""
     common = {
         "all_possible_states": values["feature.possible_states"],

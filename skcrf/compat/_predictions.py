@@ -29,7 +29,7 @@ class Predictions(SequenceList):
             return self._as_array()[key]
         return Predictions(super().__getitem__(key)) if isinstance(key, slice) else super().__getitem__(key)
 
-    def __eq__(self, other: Any) -> Any:
+    def __eq__(self, other: object) -> Any:
         if not isinstance(other, (list, np.ndarray)):
             return NotImplemented
         whole = list(self) == (other.tolist() if isinstance(other, np.ndarray) else list(other))
@@ -39,7 +39,7 @@ class Predictions(SequenceList):
             each = np.array(whole)
         return _Comparison.of(each, whole)
 
-    def __ne__(self, other: Any) -> Any:
+    def __ne__(self, other: object) -> Any:
         equal = self.__eq__(other)
         return equal if equal is NotImplemented else _Comparison.of(~equal, not equal)
 

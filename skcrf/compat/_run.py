@@ -6,18 +6,15 @@ from collections.abc import Callable, Iterator
 from typing import Any, NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
-from .._chains import Chains
-from .._estimators.discriminative import warn_not_converged
+from .._estimators.discriminative import DiscriminativeEstimator
 from .._labels import Labels, RawLabels
-from .._matrix import SequenceMatrix
-from .._model import ChainModel
-from .._rows import Rows, offsets_of
-from .._space import Columns, FeatureSpace
-from .._threads import count_threads
-from .._training.problem import Problem, Trainer
-from .._vocabulary import Vocabulary
+from .._matrix import SequenceMatrix, offsets_of
+from .._model import ChainModel, Lattices, Transitions
+from .._training.loop import Ending, Trainer, recent_gain, train, warn_if_unfinished
+from .._training.problem import Problem
+from .._utils import count_threads
+from .._utils.types import Floats
 from ._parameters import UNLIMITED, learner_for
 
 _TITLES = {
@@ -25,11 +22,18 @@ _TITLES = {
     "l2sgd": "Stochastic Gradient Descent (SGD)",
     "ap": "Averaged perceptron",
     "pa": "Passive Aggressive",
-    "arow": "Adaptive Regularization of Weights (AROW)",
+    "arow": "Adaptive Regularization of ChainWeights (AROW)",
 }
 
 
-class Part(NamedTuple):
+_ENDINGS = {
+    Ending.DONE: "Terminated with the stopping criterion\n",
+    Ending.NO_STEP_FOUND: "{} terminated with error: the line search failed\n",
+    Ending.OUT_OF_ITERATIONS: "Terminated with the maximum number of iterations\n",
+}
+
+
+class LabelledMatrix(NamedTuple):
     """The sequences to train on, or those held out."""
 
     matrix: SequenceMatrix
@@ -37,14 +41,14 @@ class Part(NamedTuple):
 
 
 @dataclasses.dataclass
-class Run:
+class CRFsuiteRun:
     algorithm: str
     values: dict[str, Any]
     n_jobs: int | None
     say: Callable[[str], None]  # takes a line at a time
     n_weights: int = 0
 
-    def fit(self, training: Part, held_out: Part | None) -> ChainModel:
+    def fit(self, training: LabelledMatrix, held_out: LabelledMatrix | None) -> ChainModel:
         learner = learner_for(self.algorithm, self.values, self.n_jobs)
         learner._check_parameters()
         problem = self._prepare(learner, training)
@@ -55,9 +59,10 @@ class Run:
             trainer = learner._trainer(problem, None, threads)
             self._iterate(trainer, problem, held_out)
         self._say_all(f"Total seconds required for training: {_since(started)}\n", "\n")
-        return _without_unused_features(problem.model(trainer.solution()))
+        model = problem.model(trainer.solution())
+        return model.keep_features(*model.has_weight())
 
-    def _prepare(self, learner: Any, training: Part) -> Problem:
+    def _prepare(self, learner: DiscriminativeEstimator, training: LabelledMatrix) -> Problem:
         self._say_all("Feature generation\n", "type: CRF1d\n", *self._settings(of_features=True))
         started = time.perf_counter()
         # Numbered labels keep the order of first appearance, where the learner would sort them.
@@ -73,19 +78,14 @@ class Run:
         )
         return problem
 
-    def _iterate(self, trainer: Trainer, problem: Problem, held_out: Part | None) -> None:
+    def _iterate(self, trainer: Trainer, problem: Problem, held_out: LabelledMatrix | None) -> None:
         has_objective = "delta" in self.values
         most = self.values["max_iterations"] or (UNLIMITED if self.algorithm == "lbfgs" else 0)
-        losses: list[float] = []
-        while len(losses) < most:
-            started, loss = time.perf_counter(), trainer.step()
-            if loss is None:
-                if not trainer.converged:
-                    self.say(f"{_TITLES[self.algorithm]} terminated with error: the line search failed\n")
-                    warn_not_converged("CRF", "its line search failed. Try scaling the features")
-                return
-            losses.append(loss)
-            weights = trainer.solution()
+        started = time.perf_counter()
+
+        def log_and_decide(losses: list[float]) -> bool:
+            nonlocal started
+            loss, weights = losses[-1], trainer.solution()
             self._say_all(
                 f"***** {'Epoch' if self.algorithm == 'l2sgd' else 'Iteration'} #{len(losses)} *****\n",
                 f"Loss: {loss if has_objective else loss * len(problem.matrix):f}\n",
@@ -95,18 +95,16 @@ class Run:
                 *(_evaluation(problem.model(weights), held_out, self.n_jobs) if held_out else ()),
                 "\n",
             )
-            if self._has_stalled(losses) if has_objective else loss < self.values["epsilon"]:
-                self.say("Terminated with the stopping criterion\n")
-                return
-        self.say("Terminated with the maximum number of iterations\n")
-        if has_objective:  # the others are meant to run a set number of epochs
-            warn_not_converged("CRF", f"it reached max_iterations={most}. Raise max_iterations or delta")
+            started = time.perf_counter()
+            if not has_objective:
+                return loss < self.values["epsilon"]
+            period = self.values["period"]
+            return period > 0 and recent_gain(losses, period) < self.values["delta"] * loss
 
-    def _has_stalled(self, losses: list[float]) -> bool:
-        period = self.values["period"]
-        return (
-            0 < period < len(losses) and losses[-period - 1] - losses[-1] < self.values["delta"] * losses[-1]
-        )
+        _, ending = train(trainer, most, is_done=log_and_decide)
+        self.say(_ENDINGS[ending].format(_TITLES[self.algorithm]))
+        # Without an objective, an algorithm is meant to run a set number of epochs.
+        warn_if_unfinished("CRF", ending, most if has_objective else None, ("max_iterations", "delta"))
 
     def _settings(self, *, of_features: bool) -> Iterator[str]:
         for name, value in self.values.items():
@@ -131,28 +129,20 @@ def _without_rare_pairs(problem: Problem, least: float) -> Problem:
     places = np.searchsorted(support.state.keys(n_labels), keys)
     totals = np.bincount(places, np.abs(rows.all_values()), len(support.state.indices))
     steps = np.delete(np.roll(targets.ids, 1).astype(np.int64) * n_labels + targets.ids, targets.offsets[:-1])
-    counts = np.bincount(steps, minlength=support.transitions.size).reshape(support.transitions.shape)
-    support = support._replace(state=support.state.keep(totals >= least), transitions=counts >= least)
+    counts = np.bincount(steps, minlength=support.transitions.table.size).reshape(-1, n_labels)
+    support = support._replace(
+        state=support.state.keep(totals >= least), transitions=Transitions(counts >= least)
+    )
     return dataclasses.replace(problem, support=support)
 
 
-def _without_unused_features(model: ChainModel) -> ChainModel:
-    state = model.weights.state
-    lengths = np.diff(state.indptr)
-    names = (model.space.sparse.names or Vocabulary()).take(np.flatnonzero(lengths))
-    weights = model.weights._replace(
-        state=Rows(offsets_of(lengths[lengths > 0]), state.indices, state.values)
-    )
-    return ChainModel(model.labels, FeatureSpace(Columns.named(names)), weights, model.barriers)
-
-
-def _evaluation(model: ChainModel, held_out: Part, n_jobs: int | None) -> Iterator[str]:
+def _evaluation(model: ChainModel, held_out: LabelledMatrix, n_jobs: int | None) -> Iterator[str]:
     labels = Labels(dict.fromkeys([*model.labels.values, *held_out.y.single]))
     true = held_out.y.encode(labels).ids
-    predicted = Chains(model.scorer, held_out.matrix, None, count_threads(n_jobs)).viterbi()[0]
+    predicted = Lattices(model.decoding_weights, held_out.matrix, None, count_threads(n_jobs)).viterbi()[0]
     right = predicted == true
     counts = np.array([np.bincount(ids, minlength=len(labels)) for ids in (true[right], predicted, true)])
-    shares: NDArray[np.float64] = (
+    shares: Floats = (
         np.array([1, 1, 2])[:, None] * counts[0] / np.maximum([*counts[1:], counts[1:].sum(axis=0)], 1)
     )
     yield "Performance by label (#match, #model, #ref) (precision, recall, F1):\n"

@@ -3,18 +3,17 @@
 import math
 import os
 import sys
+from collections.abc import Iterable
 from contextlib import closing
 from functools import cached_property
 from pathlib import Path
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
-from .._chains import Chains
-from .._files import atomic_write
-from .._model import ChainModel
-from .._validation import as_sequence, describe
+from .._model import ChainModel, Lattices
+from .._utils import as_sequence, atomic_write, describe, pickled_in
+from .._utils.types import FilePath, Floats, Label, Token
 from ..io._crfsuite import crf_from_bytes
 from ._dump import ParsedDump, as_text, contents_of, header_of
 from ._items import as_label, matrix_of
@@ -27,15 +26,16 @@ class CRFSuiteError(ValueError, RuntimeError):
 class _Sequence:
     """One sequence under a model. Each answer is worked out when it is first needed."""
 
-    def __init__(self, model: ChainModel, xseq: Any) -> None:
-        self.chains = Chains(model.scorer, matrix_of([xseq], model.space))
-        self.length = self.chains.matrix.n_tokens
+    def __init__(self, model: ChainModel, xseq: Iterable[Token]) -> None:
+        self.lattices = Lattices(model.decoding_weights, matrix_of([xseq], model.space))
+        self.length = self.lattices.matrix.n_tokens
 
     @cached_property
-    def marginals_and_log_z(self) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
-        return self.chains.marginals()
+    def marginals_and_log_z(self) -> tuple[Floats, Floats]:
+        return self.lattices.marginals()
 
 
+@pickled_in("skcrf.compat")
 class Tagger:
     """Labels one sequence at a time with a CRFsuite model.
 
@@ -53,7 +53,7 @@ class Tagger:
         tagger._opened = model
         return tagger
 
-    def open(self, name: str | os.PathLike[str]) -> "closing[Tagger]":
+    def open(self, name: FilePath) -> "closing[Tagger]":
         """Read a model file. In a ``with`` statement the result gives this tagger, and closes it after."""
         return self._open(Path(os.fsdecode(name)).read_bytes(), os.fsdecode(name))
 
@@ -71,35 +71,35 @@ class Tagger:
         """The labels, in the model's order."""
         return list(self._model.labels.values)
 
-    def set(self, xseq: Any) -> None:
+    def set(self, xseq: Iterable[Token]) -> None:
         """Choose the sequence for `tag`, `marginal` and `probability`."""
         self._set(xseq)
 
-    def tag(self, xseq: Any = None) -> list[Any]:
+    def tag(self, xseq: Iterable[Token] | None = None) -> list[Any]:
         """The most likely labels of `xseq`, which becomes the chosen sequence, or else of the chosen one."""
         sequence = self._sequence if xseq is None else self._set(xseq)
-        return self._model.labels.decode_rows(sequence.chains.viterbi()[0])
+        return self._model.labels.decode_rows(sequence.lattices.viterbi()[0])
 
-    def marginal(self, y: Any, pos: int) -> float:
+    def marginal(self, y: Label, pos: int) -> float:
         """The probability that token `pos` of the chosen sequence has the label `y`."""
         sequence = self._sequence
         if not 0 <= pos < sequence.length:
             raise CRFSuiteError(f"Position {pos} is out of range for a sequence of {sequence.length} tokens.")
         return sequence.marginals_and_log_z[0].item(pos, self._number_of(y))
 
-    def probability(self, yseq: Any) -> float:
+    def probability(self, yseq: Iterable[Label]) -> float:
         """The probability that the chosen sequence has these labels."""
         sequence = self._sequence
         path = np.array([self._number_of(label) for label in as_sequence(yseq, 0, "y")], dtype=np.int32)
         if len(path) != sequence.length:
             raise CRFSuiteError(f"The lengths differ: {sequence.length} tokens, but {len(path)} labels.")
-        return math.exp(min(sequence.chains.path_scores(path)[0] - sequence.marginals_and_log_z[1][0], 0))
+        return math.exp(min(sequence.lattices.path_scores(path)[0] - sequence.marginals_and_log_z[1][0], 0))
 
     def info(self) -> ParsedDump:
         """The model's contents, as the dicts `header`, `labels`, `attributes`, `transitions` and `state_features`."""
         return contents_of(self._model, dict(self._header or header_of(self._model)))
 
-    def dump(self, filename: str | os.PathLike[str] | None = None) -> None:
+    def dump(self, filename: FilePath | None = None) -> None:
         """Write the model's contents as text, to a file in UTF-8 or else to standard output."""
         lines = as_text(self.info())
         if filename is None:
@@ -113,12 +113,12 @@ class Tagger:
         self._opened, self._header, self._current = model, header_of(model, content), None
         return closing(self)
 
-    def _set(self, xseq: Any) -> _Sequence:
+    def _set(self, xseq: Iterable[Token]) -> _Sequence:
         self._current = None  # after a refused sequence, no answer may come from the one before
         self._current = sequence = _Sequence(self._model, xseq)
         return sequence
 
-    def _number_of(self, label: Any) -> int:
+    def _number_of(self, label: Label) -> int:
         index = self._model.labels.index
         if label not in index and (label := as_label(label)) not in index:
             raise CRFSuiteError(f"{label!r} is not a label of the model.")

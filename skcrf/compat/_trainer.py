@@ -2,25 +2,33 @@
 
 import os
 import time
-from collections.abc import Hashable, Mapping, Set
+from collections.abc import Hashable, Iterable, Mapping, Set
 from contextlib import nullcontext
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from .._files import atomic_write
 from .._labels import RawLabels
-from .._matrix import SequenceMatrix
+from .._matrix import Columns, FeatureSpace, Rows, SequenceMatrix, Vocabulary
 from .._model import ChainModel
-from .._rows import Rows
-from .._space import Columns, FeatureSpace
-from .._validation import ParameterError, as_sequence, check_number, check_option, describe, is_missing
-from .._vocabulary import Vocabulary
+from .._utils import (
+    PLACE,
+    InputError,
+    ParameterError,
+    as_sequence,
+    atomic_write,
+    check_number,
+    check_option,
+    describe,
+    is_missing,
+    pickled_in,
+)
+from .._utils.types import FilePath, Label, Token
 from ..io._crfsuite import chain_bytes, check_labels, check_names
 from ._items import add_features, as_label
 from ._log import TrainLogParser
 from ._parameters import DEFAULTS, PARAMETERS, algorithm_named, checked
-from ._run import Part, Run
+from ._run import CRFsuiteRun, LabelledMatrix
 
 
 class _Instance(NamedTuple):
@@ -29,14 +37,13 @@ class _Instance(NamedTuple):
     group: int
 
 
-def _checked_label(label: Any, sequence: int, token: int) -> Any:
+def _checked_label(label: object, sequence: int, token: int) -> Label:
     if is_missing(label) or isinstance(label, Set) or not isinstance(label, Hashable):
-        raise ValueError(
-            f"y has {describe(label)}, which is not a label, at sequence {sequence}, token {token}."
-        )
+        raise InputError(f"y has {describe(label)}, which is not a label, at {PLACE}.", sequence, token)
     return as_label(label)
 
 
+@pickled_in("skcrf.compat")
 class BaseTrainer:
     """Collects sequences, trains on them, and writes a model that CRFsuite can open.
 
@@ -55,7 +62,7 @@ class BaseTrainer:
     n_jobs: int | None = None
     _fitted: ChainModel  # from the last call of train
 
-    def __new__(cls, *args: Any, **kwargs: Any) -> Any:
+    def __new__(cls, *args: object, **kwargs: object) -> Any:
         # Subclasses written for python-crfsuite need not call __init__.
         trainer = super().__new__(cls)
         BaseTrainer.select(trainer, "lbfgs")
@@ -106,7 +113,7 @@ class BaseTrainer:
         for name, value in params.items():
             self.set(name, value)
 
-    def append(self, xseq: Any, yseq: Any, group: int = 0) -> None:
+    def append(self, xseq: Iterable[Token], yseq: Iterable[Label], group: int = 0) -> None:
         """Add a sequence. It is read at once, and a refused one leaves the others as they were.
 
         Parameters
@@ -135,7 +142,7 @@ class BaseTrainer:
         self._instances: list[_Instance] = []
         self._names = Vocabulary()
 
-    def train(self, model: str | os.PathLike[str], holdout: int = -1) -> None:
+    def train(self, model: FilePath, holdout: int = -1) -> None:
         """Train on the sequences appended so far.
 
         Parameters
@@ -156,14 +163,14 @@ class BaseTrainer:
             self._before_train()
             for line in [f"Holdout group: {holdout + 1}\n", "\n"] if holdout >= 0 else []:
                 self.message(line)
-            run = Run(self._algorithm, dict(self._values), self.n_jobs, self.message)
+            run = CRFsuiteRun(self._algorithm, dict(self._values), self.n_jobs, self.message)
             fitted = run.fit(training, held_out if held_out.y.flat else None)
             started = time.perf_counter()
             self.message("Storing the model\n")
             if file is not None:
                 file.write(chain_bytes(fitted))
         self._fitted = fitted
-        n_weights = len(fitted.weights.state.indices) + np.count_nonzero(fitted.weights.transitions)
+        n_weights = len(fitted.weights.state.indices) + np.count_nonzero(fitted.weights.transitions.between)
         self.message(f"Number of active features: {n_weights} ({run.n_weights})\n")
         self.message(f"Number of active attributes: {fitted.space.width} ({len(self._names)})\n")
         self.message(f"Number of active labels: {len(fitted.labels)} ({len(fitted.labels)})\n")
@@ -185,12 +192,15 @@ class BaseTrainer:
             )
         return name
 
-    def _part(self, instances: list[_Instance]) -> Part:
+    def _part(self, instances: list[_Instance]) -> LabelledMatrix:
         y = RawLabels([instance.labels for instance in instances])
         rows = Rows.end_to_end([instance.rows for instance in instances])
-        return Part(SequenceMatrix._of(y.offsets, FeatureSpace(Columns.named(self._names)), rows), y)
+        return LabelledMatrix(
+            SequenceMatrix._of(y.offsets, FeatureSpace(Columns.named(self._names)), rows), y
+        )
 
 
+@pickled_in("skcrf.compat")
 class Trainer(BaseTrainer):
     """A `BaseTrainer` that reads its own log into `logparser`.
 

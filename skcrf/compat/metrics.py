@@ -4,13 +4,15 @@ Each ``flat_`` function checks that the two lists of sequences pair up, and hand
 other arguments to the scikit-learn function of the same name.
 """
 
+from collections.abc import Iterable
 from typing import Any
 
 from sklearn import metrics as _flat
 
 from .. import metrics as _native
 from .._labels import RawLabels
-from .._validation import check_same_lengths, iter_sequences
+from .._utils import check_same_lengths, iter_sequences
+from .._utils.types import Label, LabelSequences
 
 __all__ = [
     "flat_accuracy_score",
@@ -23,7 +25,7 @@ __all__ = [
 ]
 
 
-def _tokens(y_true: Any, y_pred: Any) -> tuple[list[Any], list[Any]]:
+def _tokens(y_true: LabelSequences, y_pred: LabelSequences) -> tuple[list[Any], list[Any]]:
     true, predicted = RawLabels(y_true, "y_true"), RawLabels(y_pred, "y_pred")
     check_same_lengths(true.lengths, predicted.lengths, ("y_true", "y_pred"))
     true.refuse_open()
@@ -31,37 +33,39 @@ def _tokens(y_true: Any, y_pred: Any) -> tuple[list[Any], list[Any]]:
     return true.flat, predicted.flat
 
 
-def flat_accuracy_score(y_true: Any, y_pred: Any, **kwargs: Any) -> float:
+def flat_accuracy_score(y_true: LabelSequences, y_pred: LabelSequences, **kwargs: object) -> float:
     """The share of tokens with the right label."""
     return _flat.accuracy_score(*_tokens(y_true, y_pred), **kwargs)
 
 
-def flat_precision_score(y_true: Any, y_pred: Any, **kwargs: Any) -> Any:
+def flat_precision_score(y_true: LabelSequences, y_pred: LabelSequences, **kwargs: object) -> Any:
     """Precision over tokens."""
     return _flat.precision_score(*_tokens(y_true, y_pred), **kwargs)
 
 
-def flat_recall_score(y_true: Any, y_pred: Any, **kwargs: Any) -> Any:
+def flat_recall_score(y_true: LabelSequences, y_pred: LabelSequences, **kwargs: object) -> Any:
     """Recall over tokens."""
     return _flat.recall_score(*_tokens(y_true, y_pred), **kwargs)
 
 
-def flat_f1_score(y_true: Any, y_pred: Any, **kwargs: Any) -> Any:
+def flat_f1_score(y_true: LabelSequences, y_pred: LabelSequences, **kwargs: object) -> Any:
     """F1 over tokens."""
     return _flat.f1_score(*_tokens(y_true, y_pred), **kwargs)
 
 
-def flat_fbeta_score(y_true: Any, y_pred: Any, beta: float, **kwargs: Any) -> Any:
+def flat_fbeta_score(y_true: LabelSequences, y_pred: LabelSequences, beta: float, **kwargs: object) -> Any:
     """F-beta over tokens."""
     return _flat.fbeta_score(*_tokens(y_true, y_pred), beta=beta, **kwargs)
 
 
-def flat_classification_report(y_true: Any, y_pred: Any, labels: Any = None, **kwargs: Any) -> Any:
+def flat_classification_report(
+    y_true: LabelSequences, y_pred: LabelSequences, labels: Iterable[Label] | None = None, **kwargs: object
+) -> Any:
     """A table of precision, recall and F1 over tokens, by label."""
     return _flat.classification_report(*_tokens(y_true, y_pred), labels=labels, **kwargs)
 
 
-def sequence_accuracy_score(y_true: Any, y_pred: Any) -> float:
+def sequence_accuracy_score(y_true: LabelSequences, y_pred: LabelSequences) -> float:
     """The share of sequences with no wrong label; 0 if there are no sequences."""
     y_true, y_pred = list(iter_sequences(y_true, "y_true")), list(iter_sequences(y_pred, "y_pred"))
     return _native.sequence_accuracy_score(y_true, y_pred) if y_true or y_pred else 0.0

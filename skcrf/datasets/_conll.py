@@ -6,13 +6,15 @@ from functools import lru_cache
 from itertools import chain
 from typing import Any
 
-from .._validation import ParameterError, describe
+from .._utils import Hint, ParameterError, describe
+from .._utils.types import LabelSequences, Sequences
 from ._reading import (
-    Corpus,
+    ColumnNumbers,
+    Dataset,
     File,
     FormatError,
+    Interner,
     Sentence,
-    Share,
     as_columns,
     collect,
     error_at,
@@ -22,13 +24,19 @@ from ._reading import (
     stream,
     token_maker,
 )
-from ._writing import as_blocks, format_rows, tab_separated, write_text
+from ._writing import USE_JSONL, as_blocks, format_rows, tab_separated, write_text
 
 # Most lines of a corpus have occurred before, so they are parsed once and share their tuples.
 _REMEMBERED_LINES = 1 << 16
+_NO_COMMENTS = Hint(
+    "Column files have no comments; for CoNLL-U, use read_conllu.",
+    "Column files have no comments; for CoNLL-U, use --format conllu.",
+)
 
 
-def read_conll(path: File, *, label: int | None = -1, columns: Any = None, encoding: str = "utf-8") -> Corpus:
+def read_conll(
+    path: File, *, label: int | None = -1, columns: ColumnNumbers | None = None, encoding: str = "utf-8"
+) -> Dataset:
     """Read a column file, as used by the CoNLL shared tasks, CRF++ and Wapiti.
 
     Columns are split on tabs if the first row has one, or else on runs of spaces. A blank line ends a
@@ -59,7 +67,7 @@ def iter_conll(
     path: File,
     *,
     label: int | None = -1,
-    columns: Any = None,
+    columns: ColumnNumbers | None = None,
     encoding: str = "utf-8",
     keep_input: bool = False,
 ) -> Iterator[tuple[Any, ...]]:
@@ -80,7 +88,7 @@ def iter_conll(
     return stream(_sentences(path, label, columns, encoding, no_sharing), keep_input)
 
 
-def write_conll(X: Any, y: Any, path: File, *, encoding: str = "utf-8") -> None:
+def write_conll(X: Sequences, y: LabelSequences | None, path: File, *, encoding: str = "utf-8") -> None:
     """Write a tab-separated column file, with the label last.
 
     What `read_conll` would not give back the same is refused, and an existing file then stays as it was.
@@ -105,7 +113,7 @@ def write_conll(X: Any, y: Any, path: File, *, encoding: str = "utf-8") -> None:
         if not values or len(row) != width:
             raise FormatError(f"it has {len(values)} columns, but {max(width - len(label), 1)} are expected.")
         if _is_break(line) or _split(line, width > 1) != row or (is_first and line[0] == "\ufeff"):
-            raise FormatError(f"{row} would not read back the same. write_jsonl can store it.")
+            raise FormatError(f"{row} would not read back the same.", hint=USE_JSONL)
         return line
 
     write_text(path, as_blocks(format_rows(X, y, format_row)), encoding)
@@ -127,7 +135,7 @@ def _split(line: str, on_tabs: bool) -> list[str]:
     return [value for value in row if value] if "" in row else row
 
 
-def _position(name: str, column: Any, width: int) -> int:
+def _position(name: str, column: int, width: int) -> int:
     if isinstance(column, bool) or not isinstance(column, numbers.Integral):
         raise ParameterError(f"{name} must give columns by number, not {describe(column)}.")
     if not -width <= int(column) < width:
@@ -136,7 +144,7 @@ def _position(name: str, column: Any, width: int) -> int:
 
 
 def _line_parser(
-    first: str, label: Any, columns: Any, share: Share
+    first: str, label: int | None, columns: ColumnNumbers | None, share: Interner
 ) -> Callable[[str], tuple[Any, ...] | None]:
     """A function from a line laid out like `first` to (token, label, row), or to None between sequences."""
     on_tabs = "\t" in first.rstrip(" \t\r\n")
@@ -145,7 +153,10 @@ def _line_parser(
     if width == 1 and target is not None:
         raise FormatError(
             f"{first.strip()[:50]!r} is one column, but a token and a label need two, with a tab or spaces "
-            "between them. For a file without labels, pass label=None; for CSV, see from_frame."
+            "between them.",
+            hint=Hint(
+                "For a file without labels, pass label=None; for CSV, see from_frame.", "CSV is not read."
+            ),
         )
     inputs = [position for position in range(width) if position != target]
     if columns is not None:
@@ -169,7 +180,9 @@ def _line_parser(
     return parse
 
 
-def _sentences(file: File, label: Any, columns: Any, encoding: str, share: Share) -> Iterator[Sentence]:
+def _sentences(
+    file: File, label: int | None, columns: ColumnNumbers | None, encoding: str, share: Interner
+) -> Iterator[Sentence]:
     with open_lines(file, encoding) as lines:
         number, first = next((pair for pair in lines if not _is_break(pair[1])), (0, ""))
         if not first:
@@ -185,5 +198,13 @@ def _sentences(file: File, label: Any, columns: Any, encoding: str, share: Share
                     yield tokens, None if label is None else labels, rows
                     entries = []
         except FormatError as error:
-            hint = " Column files have no comments; for CoNLL-U, use read_conllu." * first.startswith("# ")
-            raise error_at(file, number, f"{error}{hint}") from None
+            if first.startswith("# "):
+                error.restate(
+                    hint=Hint(
+                        *(
+                            f"{own} {more}".lstrip()
+                            for own, more in zip(error.hint, _NO_COMMENTS, strict=True)
+                        )
+                    )
+                )
+            raise error_at(file, number, error) from None

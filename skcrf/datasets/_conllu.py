@@ -5,13 +5,15 @@ from collections.abc import Iterator
 from itertools import chain
 from typing import Any
 
-from .._validation import check_option
+from .._utils import Hint, check_option
+from .._utils.types import LabelSequences, Sequences
 from ._reading import (
-    Corpus,
+    ColumnNames,
+    Dataset,
     File,
     FormatError,
+    Interner,
     Sentence,
-    Share,
     as_columns,
     collect,
     error_at,
@@ -29,8 +31,8 @@ _RANGE_OR_EMPTY_NODE = re.compile(r"[0-9]+[-.][0-9]+")
 
 
 def read_conllu(
-    path: File, label: str | None = "upos", *, columns: Any = "form", encoding: str = "utf-8"
-) -> Corpus:
+    path: File, label: str | None = "upos", *, columns: ColumnNames = "form", encoding: str = "utf-8"
+) -> Dataset:
     """Read the words of a CoNLL-U file. Comments, ranges (``3-4``) and empty nodes (``8.1``) are skipped.
 
     Parameters
@@ -65,7 +67,7 @@ def iter_conllu(
     path: File,
     label: str | None = "upos",
     *,
-    columns: Any = "form",
+    columns: ColumnNames = "form",
     encoding: str = "utf-8",
     keep_input: bool = False,
 ) -> Iterator[tuple[Any, ...]]:
@@ -87,7 +89,9 @@ def iter_conllu(
     return stream(_sentences(path, label, columns, encoding, no_sharing), keep_input)
 
 
-def write_conllu(X: Any, y: Any, path: File, label: str = "upos", *, columns: Any = "form") -> None:
+def write_conllu(
+    X: Sequences, y: LabelSequences | None, path: File, label: str = "upos", *, columns: ColumnNames = "form"
+) -> None:
     """Write a CoNLL-U file in UTF-8, with ``_`` in the fields that are not given.
 
     What `read_conllu` would not give back the same is refused, and an existing file then stays as it was.
@@ -121,7 +125,7 @@ def write_conllu(X: Any, y: Any, path: File, label: str = "upos", *, columns: An
     write_text(path, as_blocks(format_rows(X, y, format_row)), "utf-8")
 
 
-def _input_fields(columns: Any, label: str | None) -> list[str]:
+def _input_fields(columns: ColumnNames, label: str | None) -> list[str]:
     names = as_columns(columns, label)
     for name in names:
         check_option("columns", name, _FIELDS[1:])
@@ -129,7 +133,7 @@ def _input_fields(columns: Any, label: str | None) -> list[str]:
 
 
 def _sentences(
-    file: File, label: str | None, columns: Any, encoding: str, share: Share
+    file: File, label: str | None, columns: ColumnNames, encoding: str, share: Interner
 ) -> Iterator[Sentence]:
     check_option("label", label, (*_FIELDS[1:], None))
     make_token = token_maker([_FIELDS.index(name) for name in _input_fields(columns, label)], share)
@@ -156,13 +160,20 @@ def _blocks(file: File, encoding: str) -> Iterator[tuple[list[list[str]], list[l
                 continue
             if len(row) != len(_FIELDS):
                 cause = f"found {len(row)} columns, but CoNLL-U has 10, separated by tabs."
-                raise error_at(file, number, f"{cause} For other column files, use read_conll.")
+                hint = Hint(
+                    "For other column files, use read_conll.", "For other column files, use --format conll."
+                )
+                raise error_at(file, number, FormatError(cause, hint=hint))
             if "" in row:
                 raise error_at(
-                    file, number, f"the {_FIELDS[row.index('')]} field is empty; CoNLL-U writes '_'."
+                    file,
+                    number,
+                    FormatError(f"the {_FIELDS[row.index('')]} field is empty; CoNLL-U writes '_'."),
                 )
             if row[0] == str(len(words) + 1):
                 words.append(row)
             elif not _RANGE_OR_EMPTY_NODE.fullmatch(row[0]):
                 cause = f"expected word number {len(words) + 1}, but found {row[0][:50]!r}."
-                raise error_at(file, number, cause + " Is a blank line missing?" * (row[0] == "1"))
+                raise error_at(
+                    file, number, FormatError(cause, hint="Is a blank line missing?" if row[0] == "1" else "")
+                )

@@ -4,16 +4,15 @@ import hashlib
 import os
 from http.client import HTTPException
 from pathlib import Path
-from typing import Any
 from urllib.request import urlopen
 
-from .._files import atomic_write
-from .._validation import check_option
+from .._utils import atomic_write, check_option
+from .._utils.types import FilePath
 from ._conll import read_conll
 from ._conllu import read_conllu
-from ._reading import Corpus
+from ._reading import ColumnNames, ColumnNumbers, Dataset
 
-Folder = str | os.PathLike[str] | None
+Folder = FilePath | None
 
 _HOST = "https://raw.githubusercontent.com"
 _TIMEOUT_SECONDS = 60
@@ -78,7 +77,9 @@ def _download(address: str, checksum: str, path: Path) -> None:
         ) from error
 
 
-def fetch_conll2000(split: str = "train", *, columns: Any = None, data_home: Folder = None) -> Corpus:
+def fetch_conll2000(
+    split: str = "train", *, columns: ColumnNumbers | None = None, data_home: Folder = None
+) -> Dataset:
     """English phrase chunks of the CoNLL-2000 shared task.
 
     Made by Tjong Kim Sang and Buchholz (2000) from the Penn Treebank. For research use.
@@ -102,7 +103,9 @@ def fetch_conll2000(split: str = "train", *, columns: Any = None, data_home: Fol
     return read_conll(_fetch("conll2000", split, data_home), columns=columns)
 
 
-def fetch_conll2002(split: str = "train", *, columns: Any = None, data_home: Folder = None) -> Corpus:
+def fetch_conll2002(
+    split: str = "train", *, columns: ColumnNumbers | None = None, data_home: Folder = None
+) -> Dataset:
     """Spanish named entities of the CoNLL-2002 shared task (Tjong Kim Sang 2002).
 
     News of the EFE agency, labelled by the TALP Research Center and the Center of Language and Computation
@@ -127,7 +130,7 @@ def fetch_conll2002(split: str = "train", *, columns: Any = None, data_home: Fol
     return read_conll(_fetch("conll2002", split, data_home), columns=columns)
 
 
-def fetch_twpos(split: str = "train", *, data_home: Folder = None) -> Corpus:
+def fetch_twpos(split: str = "train", *, data_home: Folder = None) -> Dataset:
     """English tweets with parts of speech: the Oct27 set of Carnegie Mellon University, version 0.3.
 
     Labelled by Gimpel et al. (2011) and Owoputi et al. (2012). Licensed under CC BY 3.0.
@@ -150,8 +153,8 @@ def fetch_twpos(split: str = "train", *, data_home: Folder = None) -> Corpus:
 
 
 def fetch_ewt(
-    split: str = "train", *, label: str = "upos", columns: Any = "form", data_home: Folder = None
-) -> Corpus:
+    split: str = "train", *, label: str = "upos", columns: ColumnNames = "form", data_home: Folder = None
+) -> Dataset:
     """English web text with parts of speech: the Universal Dependencies treebank English EWT.
 
     Labelled by that treebank's contributors. Licensed under CC BY-SA 4.0.

@@ -1,19 +1,27 @@
 """pandas tables with a row for each token."""
 
-from collections.abc import Mapping
+from collections.abc import Hashable, Iterable, Mapping
 from itertools import pairwise
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from .._validation import describe
-from ._reading import Corpus, as_columns
+from .._utils import describe
+from .._utils.types import LabelSequences, Sequences
+from ._reading import Dataset, as_columns
 from ._writing import pair_sequences, values_of
+
+if TYPE_CHECKING:
+    from pandas import DataFrame, Series
 
 
 def from_frame(
-    frame: Any, *, sentence: Any = "sentence", columns: Any = None, label: Any = "label"
-) -> Corpus:
+    frame: "DataFrame",
+    *,
+    sentence: Hashable | Iterable[Hashable] = "sentence",
+    columns: Hashable | Iterable[Hashable] = None,
+    label: Hashable = "label",
+) -> Dataset:
     """Turn a table with a row for each token into sequences, in the order of its rows.
 
     Parameters
@@ -53,7 +61,7 @@ def from_frame(
     return X, [flat[start:end] for start, end in bounds]
 
 
-def _column(frame: Any, option: str, name: Any) -> Any:
+def _column(frame: "DataFrame", option: str, name: Hashable) -> Any:
     names = list(frame.columns)
     if names.count(name) != 1:
         raise ValueError(
@@ -62,17 +70,18 @@ def _column(frame: Any, option: str, name: Any) -> Any:
     return frame[name]
 
 
-def _is_empty(column: Any) -> Any:
+def _is_empty(column: "Series") -> Any:
     return (column.isna() | column.astype(object).isin([""])).to_numpy()
 
 
-def _row(column: Any, position: int) -> str:
+def _row(column: "Series", position: int) -> str:
     return f"row {position} (index {column.index.tolist()[position]!r})"
 
 
-def _input_values(frame: Any, name: Any) -> list[Any]:
+def _input_values(frame: "DataFrame", name: Hashable) -> list[Any]:
     column = _column(frame, "columns", name)
-    for position in np.flatnonzero(column.isna())[:1]:
+    if column.isna().any():
+        position = int(np.argmax(column.isna()))
         raise ValueError(
             f"Column {name!r} has no value in {_row(column, position)}. pandas reads words such as 'None', "
             "'null' and 'NA' as missing, unless read_csv is given keep_default_na=False."
@@ -90,7 +99,8 @@ def _sentence_starts(ids: list[Any]) -> list[int]:
         codes[:, index] = column.factorize()[0][np.maximum.accumulate(np.where(empty, 0, rows))]
     starts = np.flatnonzero(np.diff(codes, axis=0, prepend=-1).any(axis=1))
     _, firsts = np.unique(codes[starts], axis=0, return_index=True)
-    for position in np.delete(starts, firsts)[:1]:
+    if len(firsts) < len(starts):
+        position = np.delete(starts, firsts)[0]
         raise ValueError(
             f"The sentence id in {_row(ids[0], position)} has occurred before, with other sentences between. "
             "Sort the table or, if ids start again in each document, pass sentence=[document, sentence]."
@@ -98,7 +108,9 @@ def _sentence_starts(ids: list[Any]) -> list[int]:
     return starts.tolist()
 
 
-def to_frame(X: Any, y: Any = None, *, columns: Any = None) -> Any:
+def to_frame(
+    X: Sequences, y: LabelSequences | None = None, *, columns: Hashable | Iterable[Hashable] = None
+) -> Any:
     """Turn sequences into a table with a row for each token. Needs pandas.
 
     Parameters
@@ -140,7 +152,7 @@ def to_frame(X: Any, y: Any = None, *, columns: Any = None) -> Any:
     return frame
 
 
-def _default_names(token: Any) -> list[Any]:
+def _default_names(token: object) -> list[Any]:
     if isinstance(token, Mapping):
         return list(token)
     width = len(values_of(token))

@@ -5,13 +5,15 @@ import numbers
 from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
 
-from .._validation import describe
+from .._utils import Hint, describe
+from .._utils.types import LabelSequences, Sequences
 from ._reading import (
-    Corpus,
+    ColumnNames,
+    Dataset,
     File,
     FormatError,
+    Interner,
     Sentence,
-    Share,
     as_columns,
     collect,
     error_at,
@@ -22,6 +24,8 @@ from ._reading import (
 )
 from ._writing import check_text, check_width, format_rows, write_text
 
+LabelNames = Iterable[str] | Mapping[Any, str] | None
+
 _USUAL_LABEL_KEYS = ("ner_tags", "tags", "labels")
 
 
@@ -29,10 +33,10 @@ def read_jsonl(
     path: File,
     label: str | None = "auto",
     *,
-    columns: Any = "tokens",
-    names: Any = None,
+    columns: ColumnNames = "tokens",
+    names: LabelNames = None,
     encoding: str = "utf-8",
-) -> Corpus:
+) -> Dataset:
     """Read lines such as ``{"tokens": ["Ana", "sings"], "ner_tags": [1, 0]}``, as Hugging Face exports them.
 
     Parameters
@@ -63,8 +67,8 @@ def iter_jsonl(
     path: File,
     label: str | None = "auto",
     *,
-    columns: Any = "tokens",
-    names: Any = None,
+    columns: ColumnNames = "tokens",
+    names: LabelNames = None,
     encoding: str = "utf-8",
     keep_input: bool = False,
 ) -> Iterator[tuple[Any, ...]]:
@@ -85,7 +89,14 @@ def iter_jsonl(
     return stream(_sentences(path, label, columns, names, encoding, no_sharing), keep_input)
 
 
-def write_jsonl(X: Any, y: Any, path: File, label: str = "tags", *, columns: Any = "tokens") -> None:
+def write_jsonl(
+    X: Sequences,
+    y: LabelSequences | None,
+    path: File,
+    label: str = "tags",
+    *,
+    columns: ColumnNames = "tokens",
+) -> None:
     """Write JSON lines in UTF-8. They can hold any text, integer labels and empty sequences.
 
     What `read_jsonl` would not give back the same is refused, and an existing file then stays as it was.
@@ -125,7 +136,7 @@ def write_jsonl(X: Any, y: Any, path: File, label: str = "tags", *, columns: Any
 
 
 def _sentences(
-    file: File, label: str | None, columns: Any, names: Any, encoding: str, share: Share
+    file: File, label: str | None, columns: ColumnNames, names: LabelNames, encoding: str, share: Interner
 ) -> Iterator[Sentence]:
     keys, lookup = as_columns(columns, label), _name_table(names)
     label_types: set[type] = set()
@@ -151,7 +162,7 @@ def _check_one_type(seen: set[type], types: Iterable[type]) -> None:
         raise FormatError("some labels are strings and some are integers.")
 
 
-def _name_table(names: Any) -> dict[int, Any] | None:
+def _name_table(names: LabelNames) -> dict[int, Any] | None:
     if names is None:
         return None
     if isinstance(names, (str, set)) or not isinstance(names, Iterable):
@@ -177,8 +188,11 @@ def _label_key(record: dict[str, Any], inputs: list[str]) -> str:
     found = [key for key in _USUAL_LABEL_KEYS if key in record and key not in inputs]
     if len(found) != 1:
         raise FormatError(
-            f"cannot tell which of the keys {list(record)} holds the labels. Name it with the label option, "
-            "or pass label=None if there are none."
+            f"cannot tell which of the keys {list(record)} holds the labels.",
+            hint=Hint(
+                "Name it with the label option, or pass label=None if there are none.",
+                "Name it with --label.",
+            ),
         )
     return found[0]
 
@@ -186,7 +200,8 @@ def _label_key(record: dict[str, Any], inputs: list[str]) -> str:
 def _values(record: dict[str, Any], key: str, length: int | None = None) -> tuple[list[Any], set[type]]:
     """The strings and integers under a key, and their types."""
     if key not in record:
-        raise FormatError(f"there is no key {key!r}, only {list(record)}. See the label and columns options.")
+        hint = Hint("See the label and columns options.", "See --label and --columns.")
+        raise FormatError(f"there is no key {key!r}, only {list(record)}.", hint=hint)
     values = record[key]
     if not isinstance(values, list):
         raise FormatError(f"{key!r} must be a list with an item for each token, not {describe(values)}.")
@@ -201,7 +216,7 @@ def _values(record: dict[str, Any], key: str, length: int | None = None) -> tupl
     return values, types
 
 
-def _tokens(record: dict[str, Any], keys: list[str], share: Share) -> list[Any]:
+def _tokens(record: dict[str, Any], keys: list[str], share: Interner) -> list[Any]:
     columns: list[list[str]] = []
     for key in keys:
         values, types = _values(record, key, len(columns[0]) if columns else None)
@@ -210,7 +225,7 @@ def _tokens(record: dict[str, Any], keys: list[str], share: Share) -> list[Any]:
 
 
 def _labels(
-    record: dict[str, Any], key: str, length: int, names: dict[int, Any] | None, share: Share
+    record: dict[str, Any], key: str, length: int, names: dict[int, Any] | None, share: Interner
 ) -> list[Any]:
     values, _ = _values(record, key, length)
     try:

@@ -4,20 +4,29 @@ import gzip
 import io
 import os
 import zlib
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Hashable, Iterable, Iterator
 from contextlib import ExitStack, contextmanager
 from itertools import chain
 from typing import IO, Any
 
-from .._validation import describe
+from .._utils import Hint, InputError, describe
+from .._utils.types import FilePath
 
-File = str | os.PathLike[str] | IO[Any]
-Corpus = tuple[list[list[Any]], Any]
+File = FilePath | IO[Any]
+ColumnNumbers = int | Iterable[int]
+ColumnNames = str | Iterable[str]
+Dataset = tuple[list[list[Any]], Any]
 Sentence = tuple[list[Any], list[Any] | None, Any]  # tokens, labels, and the input that they came from
-Share = Callable[[Any], Any]
+Interner = Callable[[Any], Any]
 
 
-class FormatError(ValueError):
+_NAME_THE_ENCODING = Hint(
+    "Name its encoding with the encoding option, such as encoding='latin-1' or encoding='utf-16'.",
+    "Name its encoding with --encoding, such as latin-1 or utf-16.",
+)
+
+
+class FormatError(InputError):
     """Something that a format cannot hold. Whoever knows the place adds it."""
 
 
@@ -27,7 +36,7 @@ class _Pool(dict[Any, Any]):
         return value
 
 
-def sharing() -> Share:
+def sharing() -> Interner:
     """A function that returns one object for all equal values, so a corpus holds each word once."""
     return _Pool().__getitem__
 
@@ -37,7 +46,7 @@ def no_sharing(value: Any) -> Any:
     return value
 
 
-def is_gzip(path: str | os.PathLike[str]) -> bool:
+def is_gzip(path: FilePath) -> bool:
     return os.fspath(path).lower().endswith(".gz")
 
 
@@ -46,8 +55,8 @@ def name_of(file: File) -> str:
     return os.fspath(name) if isinstance(name, (str, os.PathLike)) else "<stream>"
 
 
-def error_at(file: File, line: int, cause: object) -> ValueError:
-    return ValueError(f"{name_of(file)}, line {line}: {cause}")
+def error_at(file: File, line: int, error: FormatError) -> FormatError:
+    return error.restate(f"{name_of(file)}, line {line}: ")
 
 
 @contextmanager
@@ -58,10 +67,8 @@ def open_lines(file: File, encoding: str) -> Iterator[Iterator[tuple[int, str]]]
         try:
             yield enumerate(chain([text.readline().removeprefix("\ufeff")], text), 1)
         except UnicodeError as error:
-            raise ValueError(
-                f"{name_of(file)} is not {getattr(text, 'encoding', encoding)} text ({_near(error)}). "
-                "Name its encoding with the encoding option, such as encoding='latin-1' or encoding='utf-16'."
-            ) from None
+            cause = f"{name_of(file)} is not {getattr(text, 'encoding', encoding)} text ({_near(error)})."
+            raise InputError(cause, hint=_NAME_THE_ENCODING) from None
         except (EOFError, gzip.BadGzipFile, zlib.error) as error:
             raise ValueError(f"{name_of(file)} is not a whole gzip file: {error}.") from None
 
@@ -85,7 +92,7 @@ def _open_text(file: Any, encoding: str, stack: ExitStack) -> IO[str]:
     return text
 
 
-def collect(sentences: Iterable[Sentence], labelled: bool) -> Corpus:
+def collect(sentences: Iterable[Sentence], labelled: bool) -> Dataset:
     X, y = [], []
     for tokens, labels, _ in sentences:
         X.append(tokens)
@@ -97,7 +104,7 @@ def stream(sentences: Iterator[Sentence], keep_input: bool) -> Iterator[tuple[An
     return sentences if keep_input else (sentence[:2] for sentence in sentences)
 
 
-def as_columns(columns: Any, label: Any = None) -> list[Any]:
+def as_columns(columns: object, label: Hashable = None) -> list[Any]:
     """The `columns` argument, which is one column or several, as a list."""
     chosen = list(columns) if isinstance(columns, Iterable) and not isinstance(columns, str) else [columns]
     if not chosen or any(chosen.count(column) > 1 for column in chosen):
@@ -107,7 +114,7 @@ def as_columns(columns: Any, label: Any = None) -> list[Any]:
     return chosen
 
 
-def token_maker(positions: list[int], share: Share) -> Callable[[list[str]], Any]:
+def token_maker(positions: list[int], share: Interner) -> Callable[[list[str]], Any]:
     """A function from a row to its token: a word if there is one input column, or else a tuple."""
     if len(positions) == 1:
         position = positions[0]

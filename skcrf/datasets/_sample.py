@@ -2,14 +2,14 @@
 
 from importlib.resources import files
 
-from .._validation import check_option
+from .._utils import check_option
 from ._conll import read_conll
-from ._reading import Corpus
+from ._reading import Dataset
 
 _LABEL_COLUMNS = {"ner": 2, "pos": 1}
 
 
-def load_sample(task: str = "ner") -> Corpus:
+def load_sample(task: str = "ner") -> Dataset:
     """About 300 short English sentences, for examples and first trials. Needs no network.
 
     The sentences were written by a language model and are model-labelled. Scores on them say nothing

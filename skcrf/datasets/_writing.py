@@ -10,12 +10,16 @@ from typing import Any
 
 import numpy as np
 
-from .._files import atomic_write
-from .._validation import describe, iter_sequences
+from .._utils import PLACE, Hint, InputError, atomic_write, describe, iter_sequences
+from .._utils.types import LabelSequences, Sequences
 from ._reading import File, FormatError, is_gzip
 
+USE_JSONL = Hint("write_jsonl can store it.", "--to jsonl can store it.")
 
-def pair_sequences(X: Any, y: Any) -> Iterator[tuple[Sequence[Any], Sequence[Any] | None]]:
+
+def pair_sequences(
+    X: Sequences, y: LabelSequences | None
+) -> Iterator[tuple[Sequence[Any], Sequence[Any] | None]]:
     """Each sequence's tokens and labels, checked one at a time so that generators can stream."""
     if y is None:
         yield from zip(iter_sequences(X), repeat(None))
@@ -31,11 +35,11 @@ def pair_sequences(X: Any, y: Any) -> Iterator[tuple[Sequence[Any], Sequence[Any
         yield tokens, labels
 
 
-def values_of(token: Any) -> list[Any]:
+def values_of(token: object) -> list[Any]:
     return list(token) if isinstance(token, (tuple, list, np.ndarray)) else [token]
 
 
-def check_text(value: Any, encoding: str) -> None:
+def check_text(value: object, encoding: str) -> None:
     if not isinstance(value, str):
         raise FormatError(f"{describe(value)} is not a string, so it would not read back the same.")
     try:
@@ -48,12 +52,12 @@ def tab_separated(row: list[Any], encoding: str) -> str:
     for value in row:
         check_text(value, encoding)
         if "\t" in value or "\n" in value or "\r" in value:
-            raise FormatError(f"{describe(value)} holds a tab or a line break. write_jsonl can store it.")
+            raise FormatError(f"{describe(value)} holds a tab or a line break.", hint=USE_JSONL)
     return "\t".join(row) + "\n"
 
 
 def format_rows(
-    X: Any, y: Any, format_row: Callable[[int, list[Any], list[Any]], Any]
+    X: Sequences, y: LabelSequences | None, format_row: Callable[[int, list[Any], list[Any]], Any]
 ) -> Iterator[list[Any]]:
     """Per sequence, ``format_row(position, the token's columns, [label] or [])`` for each token."""
     for index, (tokens, labels) in enumerate(pair_sequences(X, y)):
@@ -64,7 +68,9 @@ def format_rows(
                     format_row(position, values_of(token), [] if labels is None else [labels[position]])
                 )
             except FormatError as error:
-                raise ValueError(f"Cannot write sequence {index}, token {position}: {error}") from None
+                raise InputError(
+                    f"Cannot write {PLACE}: {error.cause}", index, position, hint=error.hint
+                ) from None
         yield rows
 
 
@@ -77,7 +83,7 @@ def as_blocks(sequences: Iterator[list[str]]) -> Iterator[str]:
     """The lines of each sequence, and a blank line."""
     for index, lines in enumerate(sequences):
         if not lines:
-            raise ValueError(f"Cannot write sequence {index}: it is empty. write_jsonl can store it.")
+            raise InputError(f"Cannot write {PLACE}: it is empty.", index, hint=USE_JSONL)
         yield "".join(lines) + "\n"
 
 

@@ -9,8 +9,8 @@ import struct
 import numpy as np
 from numpy.typing import NDArray
 
-from .._rows import offsets_of
-from .._vocabulary import Vocabulary
+from .._matrix import Vocabulary, offsets_of
+from .._utils.types import Int64s
 
 Words = NDArray[np.uint32]
 
@@ -70,7 +70,7 @@ def as_words(numbers: NDArray[np.integer]) -> bytes:
     return numbers.astype("<u4").tobytes()
 
 
-def _hash_tables(hashes: Words, places: NDArray[np.int64]) -> tuple[NDArray[np.int64], NDArray[np.int64]]:
+def _hash_tables(hashes: Words, places: Int64s) -> tuple[Int64s, Int64s]:
     """The (hash, place) buckets of all tables, and where each table starts. Each is half full."""
     table = (hashes % _N_TABLES).astype(np.int64)
     bounds = offsets_of(2 * np.bincount(table, minlength=_N_TABLES))
@@ -88,7 +88,7 @@ def _hash_tables(hashes: Words, places: NDArray[np.int64]) -> tuple[NDArray[np.i
     return buckets, bounds
 
 
-def _hashes(keys: list[bytes], sizes: NDArray[np.int64]) -> Words:
+def _hashes(keys: list[bytes], sizes: Int64s) -> Words:
     """Bob Jenkins's lookup3 hash of each key, for all keys with the same number of 12-byte blocks at once."""
     hashes, n_blocks = np.zeros(len(keys), dtype=np.uint32), (sizes + 11) // 12
     for length in np.unique(n_blocks).tolist():

@@ -5,28 +5,24 @@ from pathlib import Path
 from typing import Any, NoReturn
 
 import numpy as np
-from numpy.typing import NDArray
 from scipy import sparse
 
 from .._estimators.base import ChainEstimator
 from .._estimators.crf import CRF
 from .._estimators.hmm import HMM
 from .._estimators.symbol_crf import SymbolCRF
-from .._files import atomic_write
-from .._model import ChainModel
-from .._pipelines import steps_of
-from .._rows import Rows
-from .._validation import ParameterError, describe
-from .._vocabulary import Vocabulary
+from .._matrix import Columns, FeatureSpace, Rows, Vocabulary, locate
+from .._model import ChainModel, ChainWeights, Transitions
+from .._tagger.wrappers import Model, open_model
+from .._utils import Hint, InputError, ParameterError, atomic_write, describe
+from .._utils.types import FilePath, Floats
 from ._crfsuite_format import format_model, parse_model
-
-Floats = NDArray[np.float64]
 
 # No sum of real scores makes up for this, and its exp is 0. CRFsuite's decoder cannot take -inf.
 _FORBIDDEN = -1e30
 
 
-def read_crfsuite(path: str | os.PathLike[str] | bytes, *, encoding: str = "utf-8") -> CRF:
+def read_crfsuite(path: FilePath | bytes, *, encoding: str = "utf-8") -> CRF:
     """Read a model that CRFsuite trained, with any of its algorithms.
 
     Parameters
@@ -51,20 +47,21 @@ def crf_from_bytes(content: bytes, name: str, encoding: str = "utf-8") -> CRF:
     try:
         fitted = parse_model(content, encoding)
     except UnicodeError as error:
-        raise ValueError(
-            f"{name} has a name that is not {encoding} text ({error}). It is damaged, or needs another encoding=."
-        ) from None
+        hint = Hint(
+            "It is damaged, or needs another encoding=.", "It is damaged, or needs another --encoding."
+        )
+        raise InputError(f"{name} has a name that is not {encoding} text ({error}).", hint=hint) from None
     except ValueError as error:
-        hint = " For a model that skcrf.save wrote, use skcrf.load." * content.startswith(b"PK")
-        raise ValueError(f"{name} is not a valid CRFsuite model: {error}.{hint}") from None
+        advice = "For a model that skcrf.save wrote, use skcrf.load." if content.startswith(b"PK") else ""
+        raise InputError(f"{name} is not a valid CRFsuite model: {error}.", hint=advice) from None
     model = CRF(fit_boundaries=False, all_possible_transitions=False)
     model._fitted = fitted
     return model
 
 
 def write_crfsuite(
-    model: Any,
-    path: str | os.PathLike[str],
+    model: Model,
+    path: FilePath,
     *,
     bias: str | None = None,
     boundaries: tuple[str, str] | None = None,
@@ -94,12 +91,10 @@ def write_crfsuite(
 
 
 def crfsuite_bytes(
-    model: Any, *, bias: str | None = None, boundaries: tuple[str, str] | None = None
+    model: Model, *, bias: str | None = None, boundaries: tuple[str, str] | None = None
 ) -> bytes:
     """The content of the file that `write_crfsuite` writes."""
-    *before, estimator = steps_of(model) or [model]
-    if not isinstance(estimator, ChainEstimator):
-        raise TypeError(f"model must be a fitted estimator of skcrf or a Pipeline, not {describe(model)}.")
+    before, estimator = open_model(model)
     fitted = estimator._model
     _check_expressible(estimator, fitted)
     if bias is None and len(before) == 1 and "bias" in getattr(before[0], "templates_", ()):
@@ -115,11 +110,12 @@ def chain_bytes(
     transitions, carriers = _without_boundaries(fitted, bias, boundaries)
     attributes, state = _attributes(fitted, carriers)
     labels = Vocabulary(fitted.labels.values)
-    return format_model(labels, attributes, state, Rows.from_scipy(sparse.csr_array(transitions)))
+    return format_model(labels, attributes, state, Rows.from_array(transitions))
 
 
-def _refuse(reason: str) -> NoReturn:
-    raise ValueError(f"CRFsuite cannot express this model: {reason} skcrf.save stores any model.")
+def _refuse(reason: str, way_out: Hint | None = None) -> NoReturn:
+    hint = Hint(*(f"{text} skcrf.save stores any model.".lstrip() for text in way_out or ("", "")))
+    raise InputError(f"CRFsuite cannot express this model: {reason}", hint=hint)
 
 
 def _check_expressible(estimator: ChainEstimator, fitted: ChainModel) -> None:
@@ -142,23 +138,36 @@ def check_labels(labels: list[Any]) -> None:
     check_names("label", Vocabulary(labels))
 
 
-def _without_boundaries(fitted: ChainModel, bias: Any, boundaries: Any) -> tuple[Floats, dict[str, Floats]]:
+def _without_boundaries(
+    fitted: ChainModel, bias: str | None, boundaries: tuple[str, str] | None
+) -> tuple[Floats, dict[str, Floats]]:
     """The transitions, and the weights to add to some attributes, that stand for the starts and ends."""
     if not (bias is None or isinstance(bias, str)):
         raise ParameterError(f"bias must be the name of an attribute, not {describe(bias)}.")
-    weights, forbidden = fitted.weights, fitted.barriers < 0
-    moves = np.where(forbidden, _FORBIDDEN, np.vstack([weights.transitions, weights.start, weights.end]))
-    transitions, start, end = moves[:-2], moves[-2], moves[-1]
+    forbidden = Transitions(fitted.barriers.table < 0)
+    transitions, start, end = Transitions(
+        np.where(forbidden.table, _FORBIDDEN, fitted.weights.transitions.table)
+    ).parts()
     if boundaries is not None:
         names = boundaries if isinstance(boundaries, (tuple, list)) else ()
         if len(names) != 2 or not all(isinstance(name, str) for name in names) or names[0] == names[1]:
             raise ParameterError(f"boundaries must be two different names, not {describe(boundaries)}.")
         return transitions, {names[0]: start, names[1]: end}
-    if not moves[-2:].any():
+    if not (start.any() or end.any()):
         return transitions, {}
-    marked = "boundaries=('BOS', 'EOS') and give the first and the last token those attributes"
-    if forbidden[-2:].any():
-        _refuse(f"its constraints forbid some first or last labels. Fit without them, or pass {marked}.")
+    marked = "and give the first and the last token those attributes."
+    with_boundaries = Hint(f"pass boundaries=('BOS', 'EOS') {marked}", f"pass --boundaries BOS EOS {marked}")
+    if forbidden.start.any() or forbidden.end.any():
+        _refuse("its constraints forbid some first or last labels. Fit without them, or", with_boundaries)
+    if bias is None:
+        with_bias = "with an attribute that is 1 on every token, or"
+        _refuse(
+            "it has start and end weights. Fit with fit_boundaries=False, or",
+            Hint(
+                f"pass bias='name' {with_bias} {with_boundaries.in_python}",
+                f"pass --bias NAME {with_bias} {with_boundaries.on_command_line}",
+            ),
+        )
     if bias is None:
         _refuse(
             "it has start and end weights. Fit with fit_boundaries=False, or pass bias='name' with an "
@@ -170,13 +179,16 @@ def _without_boundaries(fitted: ChainModel, bias: Any, boundaries: Any) -> tuple
 
 def _attributes(fitted: ChainModel, carriers: dict[str, Floats]) -> tuple[Vocabulary, Rows]:
     """The features that have a weight, and a row of weights for each."""
-    space, weights, n_labels = fitted.space, fitted.weights, len(fitted.labels)
-    table = sparse.vstack([weights.state.to_scipy(n_labels), sparse.csr_array(weights.dense)], format="csr")
-    used = np.flatnonzero(np.diff(table.indptr))
-    names = ((space.sparse.names or Vocabulary()) + (space.dense.names or Vocabulary())).take(used)
+    space, n_labels = fitted.space, len(fitted.labels)
+    # To CRFsuite a dense feature is an attribute like any other.
+    all_names = Columns.named((space.sparse.names or Vocabulary()) + (space.dense.names or Vocabulary()))
+    weights = ChainWeights.of_sparse(fitted.weights.state_and_dense(), fitted.weights.transitions)
+    model = ChainModel(fitted.labels, FeatureSpace(all_names), weights, fitted.barriers)
+    model = model.keep_features(*model.has_weight())
+    names = model.space.sparse.names or Vocabulary()
     names += Vocabulary(name for name in carriers if names.find(name) < 0)
     check_names("feature", names)
-    table = table[used]
+    table = model.weights.state.to_scipy(n_labels)
     table.resize(len(names), n_labels)
     for name, values in carriers.items():
         places = np.full(n_labels, names.find(name)), np.arange(n_labels)
@@ -185,10 +197,12 @@ def _attributes(fitted: ChainModel, carriers: dict[str, Floats]) -> tuple[Vocabu
 
 
 def check_names(kind: str, names: Vocabulary) -> None:
-    for column in np.flatnonzero(names.find_all(names) != np.arange(len(names)))[:1]:
-        _refuse(f"two {kind}s are named {names[column]!r}. Let only one vectorizer make it.")
+    repeated = np.flatnonzero(names.find_all(names) != np.arange(len(names)))
+    if len(repeated):
+        _refuse(f"two {kind}s are named {names[repeated[0]]!r}. Let only one vectorizer make it.")
     text, bounds = names.to_arrays()
     is_surrogate = (text == 0xED) & (np.roll(text, -1) >= 0xA0)
-    for place in np.flatnonzero((text == 0) | is_surrogate)[:1]:
-        name = names[int(np.searchsorted(bounds, place, side="right")) - 1]
+    wrong = np.flatnonzero((text == 0) | is_surrogate)
+    if len(wrong):
+        name = names[locate(wrong[0], bounds)[0]]
         _refuse(f"the {kind} {name!r} holds a NUL or a lone surrogate. Replace that character.")

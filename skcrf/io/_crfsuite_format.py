@@ -11,11 +11,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from .._labels import Labels
-from .._memory import check_memory
-from .._model import ChainModel, Weights
-from .._rows import Rows, offsets_of
-from .._space import Columns, FeatureSpace
-from .._vocabulary import Vocabulary
+from .._matrix import Columns, FeatureSpace, Rows, Vocabulary, offsets_of
+from .._model import ChainModel, ChainWeights, Transitions
+from .._utils import check_memory
 from ._cqdb import as_words, read_strings, write_strings
 
 MAGIC = b"lCRF"
@@ -47,7 +45,7 @@ def parse_model(content: bytes, encoding: str = "utf-8") -> ChainModel:
     check_memory(_BYTES_PER_TRANSITION * n_labels**2, f"the transitions between {n_labels:,} labels")
     weights = _weights(_records(data[places[0] :]), n_attributes, n_labels)
     space = FeatureSpace(Columns.named(attributes))
-    return ChainModel(labels, space, weights, np.zeros((n_labels + 2, n_labels)))
+    return ChainModel(labels, space, weights, Transitions.full(n_labels))
 
 
 def parse_header(content: bytes) -> tuple[Any, ...]:
@@ -62,11 +60,12 @@ def _records(data: memoryview) -> NDArray[Any]:
     return np.frombuffer(data, _WEIGHT, count, _CHUNK.size)
 
 
-def _weights(records: NDArray[Any], n_attributes: int, n_labels: int) -> Weights:
+def _weights(records: NDArray[Any], n_attributes: int, n_labels: int) -> ChainWeights:
     kind, source, label, value = (records[field] for field in _WEIGHT.names or ())
     wrong = (kind > 1) | (source >= np.where(kind, n_labels, n_attributes)) | (label >= n_labels)
-    for number in np.flatnonzero(wrong | ~(np.abs(value) < _LARGEST_WEIGHT))[:1]:
-        raise ValueError(f"weight {number} is out of range")
+    wrong |= ~(np.abs(value) < _LARGEST_WEIGHT)
+    if wrong.any():
+        raise ValueError(f"weight {wrong.argmax()} is out of range")
     # Transitions become further rows below the attributes.
     keys = (source.astype(np.int64) + np.where(kind, n_attributes, 0)) * n_labels + label
     keys, order = np.unique(keys, return_index=True)
@@ -75,9 +74,9 @@ def _weights(records: NDArray[Any], n_attributes: int, n_labels: int) -> Weights
     values = value[order].astype(np.float64)
     rows = Rows.from_keys(keys, n_attributes + n_labels, n_labels)._replace(values=values).keep(values != 0)
     transitions = rows.between(n_attributes, n_attributes + n_labels).to_scipy(n_labels).toarray()
-    no_edges = Rows.empty(0)._replace(values=np.zeros(0))
-    start, end = np.zeros((2, n_labels))
-    return Weights(rows.between(0, n_attributes), np.zeros((0, n_labels)), no_edges, transitions, start, end)
+    return ChainWeights.of_sparse(
+        rows.between(0, n_attributes), Transitions.of(transitions, *np.zeros((2, n_labels)))
+    )
 
 
 def format_model(labels: Vocabulary, attributes: Vocabulary, state: Rows, transitions: Rows) -> bytes:

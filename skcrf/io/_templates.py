@@ -3,15 +3,17 @@
 import os
 import re
 
-from .._features.macros import is_line, parse_line
-from .._features.syntax import TemplateError
+from .._features.language.macros import is_line, parse_line
+from .._features.language.syntax import TemplateError
+from .._utils import Hint, InputError
+from .._utils.types import FilePath
 
 _MOST_CHARACTERS = 10_000_000
 # A "#" starts a comment, except in the quoted pattern of a macro.
 _BEFORE_COMMENT = re.compile(r'(?:%[tTmM]\[[^"\]%]*"(?:\\.|[^"\\])*"?|[^#%]+|%)*')
 
 
-def read_templates(path: str | os.PathLike[str], *, encoding: str = "utf-8") -> list[str]:
+def read_templates(path: FilePath, *, encoding: str = "utf-8") -> list[str]:
     """Read a CRF++ or Wapiti template file, for `TemplateVectorizer`.
 
     ``U`` lines make state features, ``B`` lines with macros make edge features, and ``*`` lines make
@@ -36,7 +38,8 @@ def read_templates(path: str | os.PathLike[str], *, encoding: str = "utf-8") -> 
         with open(name, encoding=encoding) as file:
             text = file.read(_MOST_CHARACTERS + 1)
     except UnicodeError as error:
-        raise ValueError(f"{name} is not {encoding} text ({error}). Give its encoding=.") from None
+        hint = Hint("Give its encoding=.", "Give its --encoding.")
+        raise InputError(f"{name} is not {encoding} text ({error}).", hint=hint) from None
     if len(text) > _MOST_CHARACTERS:
         raise ValueError(f"{name} has over {_MOST_CHARACTERS:,} characters: too many for a template file.")
     templates = []
@@ -46,7 +49,7 @@ def read_templates(path: str | os.PathLike[str], *, encoding: str = "utf-8") -> 
             try:
                 parse_line(template)
             except TemplateError as error:
-                raise TemplateError(f"{name}, line {number}: {error}") from None
+                raise error.restate(f"{name}, line {number}: ") from None
             # A bare name such as "Ubias" would be taken for a mistyped template of our own.
             templates.append(template if is_line(template) else f"{template[0]}:{template[1:]}")
     if not templates:

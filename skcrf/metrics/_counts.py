@@ -5,19 +5,20 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from .._validation import check_option
+from .._utils import check_option
+from .._utils.types import Floats
 
 AVERAGES = ("micro", "macro", "weighted")
-Score = float | NDArray[np.float64]
+Score = float | Floats
 
 
 class Counts(NamedTuple):
     """Weighted counts for each label."""
 
     labels: list[Any]
-    correct: NDArray[np.float64]
-    true: NDArray[np.float64]
-    predicted: NDArray[np.float64]
+    correct: Floats
+    true: Floats
+    predicted: Floats
 
     def precision(self, average: str | None) -> Score:
         return self._ratio(self.correct, self.predicted, average)
@@ -28,7 +29,7 @@ class Counts(NamedTuple):
     def f1(self, average: str | None) -> Score:
         return self._ratio(2 * self.correct, self.true + self.predicted, average)
 
-    def _ratio(self, part: NDArray[np.float64], whole: NDArray[np.float64], average: str | None) -> Score:
+    def _ratio(self, part: Floats, whole: Floats, average: str | None) -> Score:
         check_option("average", average, (*AVERAGES, None))
         if average == "micro":
             return float(_divide(part.sum(), whole.sum()))
@@ -39,10 +40,10 @@ class Counts(NamedTuple):
         return float(_divide((ratios * weights).sum(), weights.sum()))
 
 
-def _divide(part: Any, whole: Any) -> NDArray[np.float64]:
+def _divide(part: Floats | float, whole: Floats | float) -> Floats:
     return np.divide(part, whole, out=np.zeros(np.shape(part)), where=whole > 0)
 
 
-def tally(codes: NDArray[np.intp], weights: NDArray[np.float64], size: int) -> NDArray[np.float64]:
+def tally(codes: NDArray[np.integer], weights: Floats, size: int) -> Floats:
     """The summed weight of each code below `size`; -1 is not counted."""
     return np.bincount(codes + 1, weights, size + 1)[1:].astype(np.float64)

@@ -1,10 +1,12 @@
 """Tables of precision, recall and F1 for each label."""
 
+from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
 
-from .._validation import check_flags, check_number
+from .._utils import check_flags, check_number, printable
+from .._utils.types import Label, LabelSequences, SampleWeight
 from ._counts import AVERAGES, Counts
 from ._docs import shared_docs
 from ._span_scores import count_spans
@@ -15,11 +17,11 @@ _COLUMNS = ("precision", "recall", "f1-score", "support")
 
 @shared_docs
 def token_report(
-    y_true: Any,
-    y_pred: Any,
+    y_true: LabelSequences,
+    y_pred: LabelSequences,
     *,
-    labels: Any = None,
-    sample_weight: Any = None,
+    labels: Iterable[Label] | None = None,
+    sample_weight: SampleWeight = None,
     digits: int = 4,
     output_dict: bool = False,
 ) -> Any:
@@ -41,12 +43,12 @@ def token_report(
 
 @shared_docs
 def span_report(
-    y_true: Any,
-    y_pred: Any,
+    y_true: LabelSequences,
+    y_pred: LabelSequences,
     *,
-    labels: Any = None,
+    labels: Iterable[Label] | None = None,
     scheme: str | None = None,
-    sample_weight: Any = None,
+    sample_weight: SampleWeight = None,
     digits: int = 4,
     output_dict: bool = False,
 ) -> Any:
@@ -84,7 +86,7 @@ def _report(counts: Counts, digits: int, output_dict: bool) -> str | dict[Any, d
 def _as_text(names: list[Any], rows: list[list[float]], digits: int) -> str:
     table = [["", *_COLUMNS]]
     for name, (*scores, support) in zip(map(str, names), rows, strict=True):
-        shown = name if name and name.isprintable() else repr(name)
+        shown = name if name and name.isprintable() else f"'{printable(name)}'"
         table.append([shown, *(f"{score:.{digits}f}" for score in scores), f"{round(support, digits):.15g}"])
     widths = [max(map(len, column)) for column in zip(*table, strict=True)]
     header, *lines = ("  ".join(map(str.rjust, row, widths)) for row in table)

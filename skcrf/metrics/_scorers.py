@@ -7,6 +7,7 @@ from sklearn import config_context
 from sklearn.metrics import make_scorer
 from sklearn.utils.metadata_routing import MetadataRequest
 
+from .._utils.types import LabelSequences, SampleWeight, Sequences
 from ._log_loss import log_loss
 from ._span_scores import span_f1_score, span_precision_score, span_recall_score
 from ._token_scores import (
@@ -31,7 +32,9 @@ class _NegLogLossScorer:
     def __init__(self) -> None:
         self._request: bool | str | None = True
 
-    def __call__(self, estimator: Any, X: Any, y: Any, sample_weight: Any = None) -> float:
+    def __call__(
+        self, estimator: Any, X: Sequences, y: LabelSequences, sample_weight: SampleWeight = None
+    ) -> float:
         return -log_loss(
             y, estimator.predict_proba(X), labels=estimator.classes_, sample_weight=sample_weight
         )

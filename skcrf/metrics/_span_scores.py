@@ -1,25 +1,36 @@
 """Measures that count a span as right only if its start, its end and its type are."""
 
-from typing import Any
+from collections.abc import Iterable
 
 import numpy as np
 
-from .._validation import describe
+from .._labels import Labels
+from .._matrix import runs_of
+from .._utils import describe
+from .._utils.types import Label, LabelSequences, SampleWeight
 from ._counts import Counts, Score, tally
 from ._docs import shared_docs
-from ._input import positions, read_labels, read_pair, read_weights
-from ._spans import find_spans
+from ._input import read_labels, read_pair, read_weights
+from ._spans import spans_in
 
 
-def count_spans(y_true: Any, y_pred: Any, labels: Any, scheme: str | None, sample_weight: Any) -> Counts:
+def count_spans(
+    y_true: LabelSequences,
+    y_pred: LabelSequences,
+    labels: Iterable[Label] | None,
+    scheme: str | None,
+    sample_weight: SampleWeight,
+) -> Counts:
     truth, predicted = read_pair(y_true, y_pred)
     weights = read_weights(truth, sample_weight)
-    true, found = find_spans(truth, scheme), find_spans(predicted, scheme)
+    true, found = spans_in(truth, scheme), spans_in(predicted, scheme)
     types = sorted(true.types() | found.types())
     if labels is not None:
-        types = _chosen_types(labels, {*truth.labels, *predicted.labels}.difference(types))
-    true_codes, found_codes = (positions(spans.type_names, types)[spans.kinds] for spans in (true, found))
-    true_weights, found_weights = (weights[truth.sequence_of(spans.starts)] for spans in (true, found))
+        types = _chosen_types(labels, {*truth.single, *predicted.single}.difference(types))
+    true_codes, found_codes = (
+        Labels(spans.type_names).positions_in(Labels(types))[spans.kinds] for spans in (true, found)
+    )
+    true_weights, found_weights = (weights[runs_of(spans.starts, truth.offsets)] for spans in (true, found))
 
     _, i, j = np.intersect1d(true.starts, found.starts, assume_unique=True, return_indices=True)
     matches = i[(true.ends[i] == found.ends[j]) & (true_codes[i] == found_codes[j])]
@@ -31,8 +42,8 @@ def count_spans(y_true: Any, y_pred: Any, labels: Any, scheme: str | None, sampl
     )
 
 
-def _chosen_types(labels: Any, tags: set[str]) -> list[str]:
-    types = read_labels(labels)
+def _chosen_types(labels: Iterable[Label], tags: set[str]) -> list[str]:
+    types = read_labels(labels).values
     for name in types:
         if not isinstance(name, str) or name in tags:
             raise ValueError(f"labels must hold span types such as 'PER', not tags such as {describe(name)}.")
@@ -41,13 +52,13 @@ def _chosen_types(labels: Any, tags: set[str]) -> list[str]:
 
 @shared_docs
 def span_precision_score(
-    y_true: Any,
-    y_pred: Any,
+    y_true: LabelSequences,
+    y_pred: LabelSequences,
     *,
     average: str | None = "micro",
-    labels: Any = None,
+    labels: Iterable[Label] | None = None,
     scheme: str | None = None,
-    sample_weight: Any = None,
+    sample_weight: SampleWeight = None,
 ) -> Score:
     """The share of predicted spans that are true spans.
 
@@ -68,13 +79,13 @@ def span_precision_score(
 
 @shared_docs
 def span_recall_score(
-    y_true: Any,
-    y_pred: Any,
+    y_true: LabelSequences,
+    y_pred: LabelSequences,
     *,
     average: str | None = "micro",
-    labels: Any = None,
+    labels: Iterable[Label] | None = None,
     scheme: str | None = None,
-    sample_weight: Any = None,
+    sample_weight: SampleWeight = None,
 ) -> Score:
     """The share of true spans that were predicted.
 
@@ -95,13 +106,13 @@ def span_recall_score(
 
 @shared_docs
 def span_f1_score(
-    y_true: Any,
-    y_pred: Any,
+    y_true: LabelSequences,
+    y_pred: LabelSequences,
     *,
     average: str | None = "micro",
-    labels: Any = None,
+    labels: Iterable[Label] | None = None,
     scheme: str | None = None,
-    sample_weight: Any = None,
+    sample_weight: SampleWeight = None,
 ) -> Score:
     """The harmonic mean of span precision and recall, as in the CoNLL shared tasks.
 

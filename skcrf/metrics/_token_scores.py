@@ -1,42 +1,53 @@
 """Measures that compare labels token by token."""
 
+from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 from scipy import sparse
 
+from .._labels import Labels, RawLabels, as_builtin
+from .._matrix import runs_of
+from .._utils.types import Floats, Label, LabelSequences, SampleWeight
 from ._counts import Counts, Score, tally
 from ._docs import shared_docs
-from ._input import Labelling, check_comparable, read_labels, read_pair, read_weights, sorted_labels
+from ._input import read_labels, read_pair, read_weights
 
 
-def _token_weights(truth: Labelling, sample_weight: Any) -> NDArray[np.float64]:
+def _token_weights(truth: RawLabels, sample_weight: SampleWeight) -> Floats:
     return np.repeat(read_weights(truth, sample_weight), truth.lengths)
 
 
-def _chosen_labels(truth: Labelling, predicted: Labelling, labels: Any) -> list[Any]:
+def _chosen_labels(truth: RawLabels, predicted: RawLabels, labels: Iterable[Label] | None) -> Labels:
     if labels is None:
-        return sorted_labels(truth.labels + predicted.labels)
+        return Labels.in_order(map(as_builtin, truth.single + predicted.single))
     chosen = read_labels(labels)
-    check_comparable(truth, chosen, "labels")
+    truth.check_comparable(chosen, "labels")
     return chosen
 
 
-def count_tokens(y_true: Any, y_pred: Any, labels: Any, sample_weight: Any) -> Counts:
+def count_tokens(
+    y_true: LabelSequences,
+    y_pred: LabelSequences,
+    labels: Iterable[Label] | None,
+    sample_weight: SampleWeight,
+) -> Counts:
     truth, predicted = read_pair(y_true, y_pred)
-    weights, labels = _token_weights(truth, sample_weight), _chosen_labels(truth, predicted, labels)
-    true_codes, predicted_codes = truth.codes_in(labels), predicted.codes_in(labels)
+    weights, chosen = _token_weights(truth, sample_weight), _chosen_labels(truth, predicted, labels)
+    true_codes, predicted_codes = truth.codes_in(chosen), predicted.codes_in(chosen)
     return Counts(
-        labels,
-        correct=tally(true_codes, weights * (true_codes == predicted_codes), len(labels)),
-        true=tally(true_codes, weights, len(labels)),
-        predicted=tally(predicted_codes, weights, len(labels)),
+        chosen.values,
+        correct=tally(true_codes, weights * (true_codes == predicted_codes), len(chosen)),
+        true=tally(true_codes, weights, len(chosen)),
+        predicted=tally(predicted_codes, weights, len(chosen)),
     )
 
 
 @shared_docs
-def token_accuracy_score(y_true: Any, y_pred: Any, *, sample_weight: Any = None) -> float:
+def token_accuracy_score(
+    y_true: LabelSequences, y_pred: LabelSequences, *, sample_weight: SampleWeight = None
+) -> float:
     """The share of tokens that have the right label.
 
     Parameters
@@ -50,11 +61,13 @@ def token_accuracy_score(y_true: Any, y_pred: Any, *, sample_weight: Any = None)
     """
     truth, predicted = read_pair(y_true, y_pred)
     weights = _token_weights(truth, sample_weight)
-    return float(np.average(truth.codes == predicted.codes_in(truth.labels), weights=weights))
+    return float(np.average(truth.codes == predicted.codes_in(truth.distinct), weights=weights))
 
 
 @shared_docs
-def sequence_accuracy_score(y_true: Any, y_pred: Any, *, sample_weight: Any = None) -> float:
+def sequence_accuracy_score(
+    y_true: LabelSequences, y_pred: LabelSequences, *, sample_weight: SampleWeight = None
+) -> float:
     """The share of sequences with no wrong label. An empty sequence has none.
 
     Parameters
@@ -69,12 +82,16 @@ def sequence_accuracy_score(y_true: Any, y_pred: Any, *, sample_weight: Any = No
     truth, predicted = read_pair(y_true, y_pred)
     weights = read_weights(truth, sample_weight, by_token=False)
     is_right = np.ones(len(weights), dtype=bool)
-    is_right[truth.sequence_of(np.flatnonzero(truth.codes != predicted.codes_in(truth.labels)))] = False
+    is_right[runs_of(np.flatnonzero(truth.codes != predicted.codes_in(truth.distinct)), truth.offsets)] = (
+        False
+    )
     return float(np.average(is_right, weights=weights))
 
 
 @shared_docs
-def many_to_one_accuracy_score(y_true: Any, y_pred: Any, *, sample_weight: Any = None) -> float:
+def many_to_one_accuracy_score(
+    y_true: LabelSequences, y_pred: LabelSequences, *, sample_weight: SampleWeight = None
+) -> float:
     """Token accuracy once each predicted label stands for the true label that it meets most often.
 
     For induced tags, such as the states of an unsupervised HMM. More states can only make it easier.
@@ -96,7 +113,12 @@ def many_to_one_accuracy_score(y_true: Any, y_pred: Any, *, sample_weight: Any =
 
 @shared_docs
 def token_precision_score(
-    y_true: Any, y_pred: Any, *, average: str | None = "macro", labels: Any = None, sample_weight: Any = None
+    y_true: LabelSequences,
+    y_pred: LabelSequences,
+    *,
+    average: str | None = "macro",
+    labels: Iterable[Label] | None = None,
+    sample_weight: SampleWeight = None,
 ) -> Score:
     """Of the tokens that were given a label, the share that truly have it.
 
@@ -116,7 +138,12 @@ def token_precision_score(
 
 @shared_docs
 def token_recall_score(
-    y_true: Any, y_pred: Any, *, average: str | None = "macro", labels: Any = None, sample_weight: Any = None
+    y_true: LabelSequences,
+    y_pred: LabelSequences,
+    *,
+    average: str | None = "macro",
+    labels: Iterable[Label] | None = None,
+    sample_weight: SampleWeight = None,
 ) -> Score:
     """Of the tokens that truly have a label, the share that were given it.
 
@@ -136,7 +163,12 @@ def token_recall_score(
 
 @shared_docs
 def token_f1_score(
-    y_true: Any, y_pred: Any, *, average: str | None = "macro", labels: Any = None, sample_weight: Any = None
+    y_true: LabelSequences,
+    y_pred: LabelSequences,
+    *,
+    average: str | None = "macro",
+    labels: Iterable[Label] | None = None,
+    sample_weight: SampleWeight = None,
 ) -> Score:
     """The harmonic mean of token precision and recall.
 
@@ -156,7 +188,11 @@ def token_f1_score(
 
 @shared_docs
 def confusion_matrix(
-    y_true: Any, y_pred: Any, *, labels: Any = None, sample_weight: Any = None
+    y_true: LabelSequences,
+    y_pred: LabelSequences,
+    *,
+    labels: Iterable[Label] | None = None,
+    sample_weight: SampleWeight = None,
 ) -> NDArray[Any]:
     """Count tokens by their true label (row) and predicted label (column).
 
@@ -172,8 +208,8 @@ def confusion_matrix(
         Integers, or floats with `sample_weight`.
     """
     truth, predicted = read_pair(y_true, y_pred)
-    weights, labels = _token_weights(truth, sample_weight), _chosen_labels(truth, predicted, labels)
-    rows, columns, size = truth.codes_in(labels), predicted.codes_in(labels), len(labels)
-    cells = np.where((rows >= 0) & (columns >= 0), rows * size + columns, -1)
+    weights, chosen = _token_weights(truth, sample_weight), _chosen_labels(truth, predicted, labels)
+    rows, columns, size = truth.codes_in(chosen), predicted.codes_in(chosen), len(chosen)
+    cells = np.where((rows >= 0) & (columns >= 0), rows.astype(np.int64) * size + columns, -1)
     matrix = tally(cells, weights, size * size).reshape(size, size)
     return matrix.astype(np.int64) if sample_weight is None else matrix

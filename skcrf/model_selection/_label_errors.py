@@ -5,14 +5,17 @@ from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
+from sklearn.base import BaseEstimator
 
 from .._labels import Labels, RawLabels
-from .._rows import locate
-from .._validation import check_number
-from .._wrapped import first_step, words_of
+from .._matrix import locate
+from .._tagger.words import words_of
+from .._utils import check_number, pickled_in
+from .._utils.types import Folds, LabelSequences, SampleWeight, Sequences
 from ._out_of_fold import out_of_fold, read_sequences
 
 
+@pickled_in("skcrf.model_selection")
 class LabelError(NamedTuple):
     """A doubtful label, ``y[sequence][token]``, and the likeliest, each with its out-of-fold probability.
 
@@ -29,15 +32,15 @@ class LabelError(NamedTuple):
 
 
 def find_label_errors(
-    estimator: Any,
-    X: Any,
-    y: Any,
+    estimator: BaseEstimator,
+    X: Sequences,
+    y: LabelSequences,
     *,
     n: int | None = None,
     groups: ArrayLike | None = None,
-    cv: Any = None,
+    cv: Folds = None,
     n_jobs: int | None = None,
-    sample_weight: ArrayLike | None = None,
+    sample_weight: SampleWeight = None,
     params: Mapping[str, Any] | None = None,
 ) -> list[LabelError]:
     """Rank the labels of `y` that are most likely to be wrong.
@@ -68,7 +71,7 @@ def find_label_errors(
     given = marginals.sum(axis=1, where=targets.permitted()[targets.ids])
     best, suggestions = marginals.max(axis=1), marginals.argmax(axis=1)
     doubtful = np.flatnonzero(given < best)
-    words = words_of(X, first_step(estimator))
+    words = words_of(X, estimator)
     errors = []
     for flat in doubtful[np.lexsort((-best[doubtful], given[doubtful]))][:n].tolist():
         sequence, token = locate(flat, raw.offsets)

@@ -1,24 +1,22 @@
 """Marginals of each sequence from a model that did not train on it."""
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 from sklearn import get_config
-from sklearn.base import clone
-from sklearn.model_selection import check_cv
-from sklearn.pipeline import Pipeline
+from sklearn.base import BaseEstimator, clone
 from sklearn.utils.parallel import Parallel, delayed
 
-from .._constraints import barriers_for, check_obeyed
+from .._estimators.folds import folds_of, take
 from .._labels import Labels, RawLabels, SequenceList
-from .._matrix import SequenceMatrix
-from .._rows import split
-from .._validation import check_same_lengths, check_sample_weight, iter_sequences
-from .._wrapped import is_search, lengths_of
-
-Floats = NDArray[np.float64]
+from .._matrix import SequenceMatrix, split
+from .._model import barriers_for, check_obeyed
+from .._tagger.words import lengths_of
+from .._tagger.wrappers import named_steps_of
+from .._utils import check_same_lengths, check_sample_weight, iter_sequences
+from .._utils.types import Floats, Folds, LabelSequences, Positions, SampleWeight, Sequences
 
 
 class Probabilities(SequenceList):
@@ -28,14 +26,14 @@ class Probabilities(SequenceList):
 
 
 def cross_val_predict_proba(
-    estimator: Any,
-    X: Any,
-    y: Any,
+    estimator: BaseEstimator,
+    X: Sequences,
+    y: LabelSequences,
     *,
     groups: ArrayLike | None = None,
-    cv: Any = None,
+    cv: Folds = None,
     n_jobs: int | None = None,
-    sample_weight: ArrayLike | None = None,
+    sample_weight: SampleWeight = None,
     params: Mapping[str, Any] | None = None,
 ) -> Probabilities:
     """Predict each sequence's marginals with a model that was fitted on the other folds.
@@ -53,7 +51,7 @@ def cross_val_predict_proba(
     n_jobs : int, optional
         How many folds to fit at once.
     sample_weight : array-like of shape (n_sequences,), optional
-        Weights for the final estimator's `fit`.
+        ChainWeights for the final estimator's `fit`.
     params : dict, optional
         More arguments for `fit`. Those with an item per sequence are split along with `X`.
 
@@ -66,14 +64,21 @@ def cross_val_predict_proba(
     return out_of_fold(estimator, read_sequences(X), RawLabels(y), groups, cv, n_jobs, sample_weight, params)
 
 
-def read_sequences(X: Any) -> Any:
+def read_sequences(X: Sequences) -> Any:
     return X if isinstance(X, SequenceMatrix) else list(iter_sequences(X))
 
 
 def out_of_fold(
-    estimator: Any, X: Any, raw: RawLabels, groups: Any, cv: Any, n_jobs: Any, sample_weight: Any, params: Any
+    estimator: BaseEstimator,
+    X: Collection[Any],
+    raw: RawLabels,
+    groups: ArrayLike | None,
+    cv: Folds,
+    n_jobs: int | None,
+    sample_weight: SampleWeight,
+    params: Mapping[str, Any] | None,
 ) -> Probabilities:
-    prefix, final = _final_step(estimator)
+    prefix, final = named_steps_of(estimator, fitted=False)[-1]
     if not hasattr(estimator, "predict_proba"):
         raise TypeError(f"A {type(final).__name__} gives no probabilities. Use a CRF or an HMM.")
     weights = check_sample_weight(sample_weight, len(X))
@@ -86,7 +91,7 @@ def out_of_fold(
         delayed(_fit_and_predict)(clone(estimator), X, y, train, test, params) for train, test in folds
     )
     labels = Labels.in_order([*raw.mentioned(), *(label for classes, _ in results for label in classes)])
-    aligned = Probabilities(np.zeros((length, len(labels))) for length in np.diff(raw.offsets))
+    aligned = Probabilities(np.zeros((length, len(labels))) for length in raw.lengths)
     aligned.classes_ = labels.as_array()
     for (_, test), (classes, tables) in zip(folds, results, strict=True):
         columns = Labels(classes).positions_in(labels)
@@ -95,31 +100,22 @@ def out_of_fold(
     return aligned
 
 
-def _final_step(model: Any) -> tuple[str, Any]:
-    """The estimator inside an unfitted model, after the prefix that sends an argument of `fit` to it."""
-    if isinstance(model, Pipeline):
-        name, step = model.steps[-1]
-        prefix, final = _final_step(step)
-        return f"{name}__{prefix}", final
-    return _final_step(model.estimator) if is_search(model) else ("", model)
-
-
-def _check_labels(final: Any, X: Any, raw: RawLabels, weights: Floats) -> None:
+def _check_labels(final: BaseEstimator, X: Sequences, raw: RawLabels, weights: Floats) -> None:
     """Refuse here what a fit would refuse, since a fold numbers its sequences differently."""
-    check_same_lengths(lengths_of(X), np.diff(raw.offsets))
+    check_same_lengths(lengths_of(X), raw.lengths)
     if not getattr(final, "partial_labels", True):
-        raw.refuse_open(" To learn from incomplete labels, use CRF(partial_labels=True).")
+        raw.refuse_open("To learn from incomplete labels, use CRF(partial_labels=True).")
     if getattr(final, "constraints", None) is not None:
         weighed = raw.emptied(weights == 0)
         labels = Labels.in_order(weighed.mentioned())
         check_obeyed(weighed.encode(labels), barriers_for(final.constraints, labels))
 
 
-def _folds(cv: Any, n_sequences: int, groups: Any) -> list[tuple[NDArray[np.intp], NDArray[np.intp]]]:
-    numbers = np.arange(n_sequences)
-    folds = [(numbers[train], numbers[test]) for train, test in check_cv(cv).split(numbers, None, groups)]
-    counts = np.bincount(np.concatenate([numbers[:0], *(test for _, test in folds)]), minlength=n_sequences)
-    for index in np.flatnonzero(counts != 1)[:1]:
+def _folds(cv: Folds, n_sequences: int, groups: ArrayLike | None) -> list[tuple[Positions, Positions]]:
+    folds = folds_of(cv, n_sequences, groups)
+    counts = np.bincount([index for _, test in folds for index in test.tolist()], minlength=n_sequences)
+    if (counts != 1).any():
+        index = np.argmax(counts != 1)
         raise ValueError(
             f"cv must put each sequence in exactly one test set, but sequence {index} is in {counts[index]}."
         )
@@ -127,25 +123,19 @@ def _folds(cv: Any, n_sequences: int, groups: Any) -> list[tuple[NDArray[np.intp
 
 
 def _fit_and_predict(
-    estimator: Any,
-    X: Any,
+    estimator: BaseEstimator,
+    X: Sequences,
     y: list[Any],
-    train: NDArray[np.intp],
-    test: NDArray[np.intp],
+    train: Positions,
+    test: Positions,
     params: dict[str, Any],
 ) -> tuple[list[Any], list[Floats]]:
     params = {
-        name: _take(value, train) if _is_per_sequence(value, y) else value for name, value in params.items()
+        name: take(value, train) if _is_per_sequence(value, y) else value for name, value in params.items()
     }
-    estimator.fit(_take(X, train), _take(y, train), **params)
-    return estimator.classes_.tolist(), estimator.predict_proba(_take(X, test))
+    estimator.fit(take(X, train), take(y, train), **params)
+    return estimator.classes_.tolist(), estimator.predict_proba(take(X, test))
 
 
 def _is_per_sequence(value: Any, y: list[Any]) -> bool:
     return (isinstance(value, (list, tuple)) or np.ndim(value) > 0) and len(value) == len(y)
-
-
-def _take(items: Any, chosen: NDArray[np.intp]) -> Any:
-    if isinstance(items, (list, tuple)):
-        return [items[index] for index in chosen.tolist()]
-    return getattr(items, "iloc", items)[chosen]

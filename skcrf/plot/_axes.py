@@ -1,20 +1,26 @@
 """What the plots share."""
 
 from collections.abc import Iterable
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
-from .._review.reports import visible
-from .._tagger import Tagger
+from .._tagger.tagger import Tagger
+from .._tagger.wrappers import Model
+from .._utils import printable
+from .._utils.types import Label
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+    from matplotlib.axis import Axis
 
 BLUE, ORANGE, GREY = "#2a78d6", "#d6582a", "#b5b5b5"
 # Users' text is neither mathematics nor TeX.
-PLAIN = {"parse_math": False, "usetex": False}
+PLAIN: dict[str, Any] = {"parse_math": False, "usetex": False}
 
 _LONGEST_TEXT = 72  # room for the presets' conjunctions
 _MOST_INCHES = 30
 
 
-def axes_for(ax: Any, width: float = 5, height: float = 3.5) -> Any:
+def axes_for(ax: "Axes | None", width: float = 5, height: float = 3.5) -> "Axes":
     """`ax`, or if that is None the Axes of a new figure of this many inches."""
     if ax is not None:
         return ax
@@ -26,8 +32,8 @@ def axes_for(ax: Any, width: float = 5, height: float = 3.5) -> Any:
     return pyplot.subplots(figsize=size, layout="constrained")[1]
 
 
-def shortened(value: Any) -> str:
-    text = visible(value)
+def shortened(value: object) -> str:
+    text = printable(value)
     return text if len(text) <= _LONGEST_TEXT else f"{text[: _LONGEST_TEXT - 21]}…{text[-20:]}"
 
 
@@ -36,11 +42,11 @@ def inches_for(names: Iterable[Any]) -> float:
     return 0.08 * max((len(shortened(name)) for name in names), default=0)
 
 
-def name_ticks(axis: Any, names: list[Any], **style: Any) -> None:
+def name_ticks(axis: "Axis", names: list[Any], **style: Any) -> None:
     axis.set_ticks(range(len(names)), [shortened(name) for name in names], **PLAIN, **style)
 
 
-def label_columns(tagger: Tagger, labels: Iterable[Any] | None) -> tuple[list[Any], list[int]]:
+def label_columns(tagger: Tagger, labels: Label | Iterable[Label]) -> tuple[list[Any], list[int]]:
     """The chosen labels, or all, and their places in `classes_`."""
     known = tagger.classes_.tolist()
     if isinstance(labels, str) or not (labels is None or isinstance(labels, Iterable)):
@@ -54,7 +60,7 @@ def label_columns(tagger: Tagger, labels: Iterable[Any] | None) -> tuple[list[An
     return chosen, [known.index(label) for label in chosen]
 
 
-def with_probabilities(model: Any) -> Tagger:
+def with_probabilities(model: Model) -> Tagger:
     tagger = Tagger(model)
     if not hasattr(tagger, "predict_proba"):
         raise TypeError(f"A {type(tagger.estimator).__name__} gives no probabilities to draw.")

@@ -1,22 +1,26 @@
 """Line plots: how training went, and whether probabilities mean what they say."""
 
-from typing import Any
+from typing import TYPE_CHECKING
 
 import numpy as np
-from numpy.typing import NDArray
 
 from .._labels import Labels, RawLabels
-from .._rows import split
-from .._tagger import Tagger
-from .._validation import check_number, check_option, check_same_lengths
-from .._wrapped import lengths_of, rereadable
+from .._matrix import split
+from .._tagger.tagger import Tagger
+from .._tagger.words import lengths_of, rereadable
+from .._tagger.wrappers import Model
+from .._utils import check_number, check_option, check_same_lengths
+from .._utils.types import Floats, LabelSequences, Mask, Sequences
 from ..metrics import extract_spans
 from ._axes import GREY, axes_for, with_probabilities
 
-Outcomes = tuple[NDArray[np.float64], NDArray[np.bool_]]  # each answer's probability, and if it is right
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+Outcomes = tuple[Floats, Mask]  # each answer's probability, and if it is right
 
 
-def loss_curve(model: Any, *, ax: Any = None) -> Any:
+def loss_curve(model: Model, *, ax: "Axes | None" = None) -> "Axes":
     """Draw the objective after each iteration, on a log scale if it falls more than tenfold.
 
     Parameters
@@ -42,8 +46,14 @@ def loss_curve(model: Any, *, ax: Any = None) -> Any:
 
 
 def calibration_curve(
-    model: Any, X: Any, y: Any, *, level: str = "token", n_bins: int = 10, ax: Any = None
-) -> Any:
+    model: Model,
+    X: Sequences,
+    y: LabelSequences,
+    *,
+    level: str = "token",
+    n_bins: int = 10,
+    ax: "Axes | None" = None,
+) -> "Axes":
     """Draw how often answers are right against the probability that the model gives them.
 
     Beside each point stands its number of answers.
@@ -79,28 +89,27 @@ def calibration_curve(
     ax = axes_for(ax, 4.2, 4)
     ax.plot([0, 1], [0, 1], color=GREY, linestyle="--", linewidth=1)
     ax.plot(promised, delivered, marker="o")
-    for count, *point in zip(counts, promised, delivered, strict=True):
+    for count, point in zip(counts, zip(promised, delivered, strict=True), strict=True):
         ax.annotate(f"{count:,}", point, xytext=(-3, 5), textcoords="offset points", ha="right", size=7)
-    ax.set(
-        xlabel=f"Probability of the {level}" + "'s label" * (level == "token"), ylabel="Share that is right"
-    )
+    answer = "token's label" if level == "token" else "span"
+    ax.set(xlabel=f"Probability of the {answer}", ylabel="Share that is right")
     ax.set(xlim=(-0.03, 1.03), ylim=(-0.03, 1.07))
     return ax
 
 
-def _token_outcomes(tagger: Tagger, X: Any, raw: RawLabels) -> Outcomes:
+def _token_outcomes(tagger: Tagger, X: Sequences, raw: RawLabels) -> Outcomes:
     tables, labels = tagger.predict_proba(X), Labels(tagger.classes_.tolist())
-    check_same_lengths([len(table) for table in tables], np.diff(raw.offsets))
+    check_same_lengths([len(table) for table in tables], raw.lengths)
     marginals, targets = np.concatenate([np.zeros((0, len(labels))), *tables]), raw.encode(labels)
-    known = np.append(np.ones(len(labels), dtype=bool), ~targets.sets.all(axis=1))[targets.ids]
+    known = targets.is_labelled()
     return marginals.max(axis=1)[known], targets.permitted()[targets.ids, marginals.argmax(axis=1)][known]
 
 
-def _span_outcomes(tagger: Tagger, X: Any, raw: RawLabels) -> Outcomes:
+def _span_outcomes(tagger: Tagger, X: Sequences, raw: RawLabels) -> Outcomes:
     raw.refuse_open()
     features = rereadable(tagger._transform(X))
     found = tagger.estimator.predict_spans(features)
-    check_same_lengths(lengths_of(features), np.diff(raw.offsets))
+    check_same_lengths(lengths_of(features), raw.lengths)
     truth = extract_spans(split(raw.flat, raw.offsets))
     right = [span[:3] in true for spans, true in zip(found, map(set, truth), strict=True) for span in spans]
     return np.array([span.probability for spans in found for span in spans]), np.array(right)

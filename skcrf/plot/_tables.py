@@ -1,15 +1,17 @@
 """Plots with a row for each label or feature."""
 
 from collections.abc import Iterable
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from .._matrix import SequenceMatrix
-from .._tagger import Tagger
-from .._validation import describe
-from .._wrapped import rereadable
+from .._tagger.tagger import Tagger
+from .._tagger.words import rereadable
+from .._tagger.wrappers import Model
+from .._utils import describe
+from .._utils.types import Label, PartialLabel, Token
 from ._axes import (
     BLUE,
     GREY,
@@ -23,11 +25,14 @@ from ._axes import (
     with_probabilities,
 )
 
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
 _MOST_TOKENS = 1000
 _MOST_NUMBERED = 30, 16  # columns and rows whose cells still have room for a number
 
 
-def transitions(model: Any, *, labels: Iterable[Any] | None = None, ax: Any = None) -> Any:
+def transitions(model: Model, *, labels: Iterable[Any] | None = None, ax: "Axes | None" = None) -> "Axes":
     """Draw the transition, start and end weights as a heat map. Forbidden moves are grey, with a cross.
 
     Parameters
@@ -43,7 +48,7 @@ def transitions(model: Any, *, labels: Iterable[Any] | None = None, ax: Any = No
     """
     tagger = Tagger(model)
     names, columns = label_columns(tagger, labels)
-    moves, start, end = tagger.estimator._model.scorer.moves
+    moves, start, end = tagger.estimator._model.decoding_weights.transitions.parts()
     table = np.block([[start[columns], np.nan], [moves[np.ix_(columns, columns)], end[columns, None]]])
     limit = np.abs(table[np.isfinite(table)]).max(initial=0) or 1
     side = _cell_inches(len(table)) * len(table) + inches_for([*names, "(start)"])
@@ -57,7 +62,8 @@ def transitions(model: Any, *, labels: Iterable[Any] | None = None, ax: Any = No
         aspect="auto",
         interpolation="nearest",
     )
-    ax.scatter(*np.nonzero(table == -np.inf)[::-1], marker="x", color="white", s=16, linewidths=1)
+    rows, cells = np.nonzero(table == -np.inf)
+    ax.scatter(cells, rows, marker="x", color="white", s=16, linewidths=1)
     if len(table) <= _MOST_NUMBERED[1]:
         _write_numbers(ax, table, np.isfinite(table), np.abs(table) > 0.6 * limit, "{:.1f}")
     name_ticks(ax.xaxis, [*names, "(end)"], rotation=90)
@@ -68,8 +74,13 @@ def transitions(model: Any, *, labels: Iterable[Any] | None = None, ax: Any = No
 
 
 def marginals(
-    model: Any, sequence: Any, *, labels: Iterable[Any] | None = None, allowed: Any = None, ax: Any = None
-) -> Any:
+    model: Model,
+    sequence: Iterable[Token],
+    *,
+    labels: Iterable[Any] | None = None,
+    allowed: Iterable[PartialLabel] | None = None,
+    ax: "Axes | None" = None,
+) -> "Axes":
     """Draw the probability of each label along one sequence, with a frame around the predicted labels.
 
     Parameters
@@ -90,8 +101,8 @@ def marginals(
     tagger = with_probabilities(model)
     names, columns = label_columns(tagger, labels)
     X = sequence if isinstance(sequence, SequenceMatrix) else rereadable([sequence])
-    allowed = None if allowed is None else [allowed]
-    tables, words = tagger._call_with_words("predict_proba", X, allowed)
+    restriction = None if allowed is None else [allowed]
+    tables, words = tagger._call_with_words("predict_proba", X, restriction)
     if len(tables) != 1 or not 0 < len(tables[0]) <= _MOST_TOKENS:
         raise ValueError(
             f"sequence must be one sequence of 1 to {_MOST_TOKENS:,} tokens, not {describe(sequence)}."
@@ -101,7 +112,7 @@ def marginals(
     width = max(_cell_inches(len(ticks)) * len(ticks) + inches_for(names) + 1.4, 4)
     ax = axes_for(ax, width, max(0.26 * len(names) + inches_for(ticks) + 0.4, 2))
     image = ax.imshow(table, cmap="Blues", vmin=0, vmax=1, aspect="auto", interpolation="nearest")
-    for token, label in enumerate(tagger.predict(X, allowed=allowed)[0]):
+    for token, label in enumerate(tagger.predict(X, allowed=restriction)[0]):
         if label in names:
             row, sides = names.index(label), [token - 0.5, token + 0.5]
             ax.fill_between(sides, row - 0.5, row + 0.5, facecolor="none", edgecolor=ORANGE, linewidth=1.5)
@@ -113,7 +124,14 @@ def marginals(
     return ax
 
 
-def top_features(model: Any, labels: Any = None, *, n: int = 5, lowest: bool = False, ax: Any = None) -> Any:
+def top_features(
+    model: Model,
+    labels: Label | Iterable[Label] = None,
+    *,
+    n: int = 5,
+    lowest: bool = False,
+    ax: "Axes | None" = None,
+) -> "Axes":
     """Draw a bar for each of the features with the highest weights, grouped by label.
 
     Parameters
@@ -152,7 +170,9 @@ def _cell_inches(n_cells: int) -> float:
     return 0.4 if n_cells <= _MOST_NUMBERED[0] else 0.2
 
 
-def _write_numbers(ax: Any, table: NDArray[Any], shown: NDArray[Any], dark: NDArray[Any], style: str) -> None:
+def _write_numbers(
+    ax: "Axes", table: NDArray[Any], shown: NDArray[Any], dark: NDArray[Any], style: str
+) -> None:
     for row, column in np.argwhere(shown):
         color = "white" if dark[row, column] else "black"
         ax.text(column, row, style.format(table[row, column]), ha="center", va="center", color=color, size=8)

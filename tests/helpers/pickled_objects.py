@@ -16,7 +16,7 @@ from sklearn.pipeline import make_pipeline
 
 import skcrf
 from skcrf import CRF, StructuredPerceptron, Tagger, TemplateVectorizer, compat, inference, metrics
-from skcrf.dask import DaskCRF
+from skcrf._distributed.estimator import DaskCRF
 from skcrf.model_selection import cross_val_predict_proba, find_label_errors
 
 PICKLES = FOLDER / "pickles"
@@ -122,7 +122,10 @@ def kinds():
         "Tagger": (lambda: Tagger(fitted_pipeline()), answers_to_words),
         "pruned": (pruned_pipeline, answers_to_words),
         "unfitted": (lambda: CRF(c2=0.5, constraints="bio"), repr),
-        "sgd": (lambda: CRF(solver="sgd", random_state=0).partial_fit(dicts(WORDS), TAGS), answers_after_a_batch),
+        "sgd": (
+            lambda: CRF(solver="sgd", random_state=0).partial_fit(dicts(WORDS), TAGS),
+            answers_after_a_batch,
+        ),
         "arow": (
             lambda: StructuredPerceptron(update="arow", random_state=0).fit(dicts(WORDS), TAGS),
             answers_after_a_batch,

@@ -1,0 +1,169 @@
+"""Word vectors and per-token arrays, gathered into the dense block."""
+
+from collections.abc import Mapping
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from ..._matrix import Columns, Vocabulary, locate
+from ..._utils import PLACE, InputError, ParameterError, describe
+from ..._utils.types import Int64s, Reals
+from .sources import Source
+from .steps import CellError
+
+
+class Embedding:
+    """A table of word vectors, read in place. A word that it lacks gets zeros."""
+
+    def __init__(self, name: str, table: Any) -> None:
+        self.where = f"embeddings[{name!r}]"
+        self.entries: Mapping[Any, Any]  # word: its vector, or its row of the matrix
+        self.matrix: NDArray[Any] | None = None
+        if isinstance(table, Mapping):
+            self.entries = table
+        elif hasattr(table, "key_to_index") and hasattr(table, "vectors"):
+            self.entries, self.matrix = table.key_to_index, table.vectors
+        elif isinstance(table, (tuple, list)) and len(table) == 2 and np.ndim(table[1]) == 2:
+            words, self.matrix = list(table[0]), np.asarray(table[1])
+            if len(words) != len(self.matrix):
+                raise ParameterError(f"{self.where} has {len(words)} words for {len(self.matrix)} vectors.")
+            self.entries = {word: row for row, word in enumerate(words)}
+        else:
+            raise ParameterError(
+                f"{self.where} must be a dict of vectors or a (words, matrix) pair, not {describe(table)}."
+            )
+        first = next(iter(self.entries), None)
+        if not isinstance(first, str):
+            raise ParameterError(f"{self.where} must have strings as its words, and at least one.")
+        self.zeros = np.zeros_like(self._vector(first))
+
+    def look_up(self, word: str) -> Reals:
+        if word not in self.entries:
+            return self.zeros
+        vector = self._vector(word)
+        if vector.shape != self.zeros.shape:
+            raise CellError(f"{self.where}[{word!r}] has {len(vector)} values, not {len(self.zeros)}")
+        return vector
+
+    def _vector(self, word: str) -> Reals:
+        entry = self.entries[word]
+        vector = _as_floats(entry if self.matrix is None else self.matrix[entry], 1)
+        if vector is None:
+            raise CellError(f"{self.where}[{word!r}] is not a flat array of numbers")
+        return vector
+
+
+def _as_floats(values: ArrayLike, ndim: int) -> Reals | None:
+    try:
+        array = np.asarray(values)
+    except ValueError:
+        return None
+    if array.ndim != ndim or array.dtype.kind not in "biuf" or not array.size:
+        return None
+    return array.astype(np.float32 if array.dtype in (np.float32, np.float16) else np.float64, copy=False)
+
+
+class VectorTap:
+    """The vectors that one node of a source gives, as an array for each sequence read so far."""
+
+    def __init__(self, source: Source, node: int, embedding: Embedding | None) -> None:
+        self.source, self.node = source, node
+        self.is_embedding = embedding is not None
+        self.zeros = None if embedding is None else embedding.zeros
+        self.arrays: list[Reals | None] = []
+        source.keep(node)
+
+    def read(self, text: str) -> None:
+        vectors = self.source.results_of(self.node)
+        array = _as_floats(vectors, 2)
+        if array is None or self.zeros is None or array.shape[1:] != self.zeros.shape:
+            array = self._stack_with_care(vectors, text)
+        self.arrays.append(array)
+
+    def restart(self) -> None:
+        self.arrays = []
+        if not self.is_embedding:
+            self.zeros = None
+
+    def _stack_with_care(self, vectors: list[Any], text: str) -> Reals | None:
+        rows = {}
+        for token, value in enumerate(vectors):
+            if value is None or value is False:
+                continue
+            vector = _as_floats(value, 1)
+            place = len(self.arrays), token
+            if vector is None:
+                raise CellError(
+                    f"{text} needs a flat array of numbers, but gets {describe(value)} at {PLACE}.", *place
+                )
+            if self.zeros is None:
+                self.zeros = np.zeros_like(vector)
+            if vector.shape != self.zeros.shape:
+                raise CellError(
+                    f"{text} has {len(vector)} values at {PLACE}, but {len(self.zeros)} before.", *place
+                )
+            rows[token] = vector
+        return np.array([rows.get(token, self.zeros) for token in range(len(vectors))]) if rows else None
+
+
+class VectorTemplate(NamedTuple):
+    text: str
+    tap: VectorTap
+    row: int
+
+
+class DenseBlock:
+    """The dense templates. Their columns are named ``template:0``, ``template:1`` and so on."""
+
+    def __init__(self, templates: list[VectorTemplate], known: Columns, growing: bool) -> None:
+        self.templates, self.columns, self.growing = templates, known, growing
+        self.taps = {template.tap: template.text for template in reversed(templates)}
+        self.places: dict[tuple[str, int], tuple[Any, Any]] = {}
+
+    def read(self) -> None:
+        for tap, text in self.taps.items():
+            tap.read(text)
+
+    def finish(self, offsets: Int64s) -> NDArray[Any]:
+        """Hand over the block, and start again empty."""
+        found = [
+            (template, *self._place(template, len(template.tap.zeros), offsets))
+            for template in self.templates
+            if template.tap.zeros is not None
+        ]
+        arrays = (array for tap in self.taps for array in (tap.zeros, *tap.arrays) if array is not None)
+        dtype = np.float32 if all(array.dtype == np.float32 for array in arrays) else np.float64
+        block = np.zeros((offsets[-1], self.columns.width), dtype=dtype)
+        for (_, tap, row), columns, values in found:
+            for start, array in zip(offsets.tolist(), tap.arrays, strict=False):
+                if array is not None and abs(row) < len(array):
+                    first, count = start + max(-row, 0), len(array) - abs(row)
+                    block[first : first + count, columns] = array[max(row, 0) :][:count, values]
+        for tap in self.taps:
+            tap.restart()
+        return block
+
+    def _place(self, template: VectorTemplate, width: int, offsets: Int64s) -> tuple[Any, Any]:
+        """The columns that a template fills, and which of its values go there."""
+        text, tap, _ = template
+        if (text, width) not in self.places:
+            names, known = Vocabulary(f"{text}:{i}" for i in range(width)), self.columns.names or Vocabulary()
+            columns = known.find_all(names)
+            if self.growing and columns.max() < 0:
+                columns = np.arange(len(known), len(known) + width, dtype=np.int32)
+                self.columns = Columns.named(known + names)
+            # Only the last column tells how long the arrays were in fit, so pruning must leave that one.
+            if not tap.is_embedding and (
+                columns[-1] < 0 <= columns.max() or known.find(f"{text}:{width}") >= 0
+            ):
+                token = offsets[next(i for i, array in enumerate(tap.arrays) if array is not None)]
+                raise InputError(
+                    f"{text} has {width} values at {PLACE}, but had another length in fit.",
+                    *locate(token, offsets),
+                )
+            kept = np.flatnonzero(columns >= 0)
+            is_run = len(kept) == width and (np.diff(columns) == 1).all()
+            whole = slice(columns[0], columns[0] + width), slice(None)
+            self.places[text, width] = whole if is_run else (columns[kept], kept)
+        return self.places[text, width]

@@ -1,0 +1,31 @@
+cimport cython
+from libc.stdint cimport int32_t, uint32_t
+
+from skcrf._utils.buffer cimport Buffer, claim
+from skcrf._matrix.vocabulary cimport Vocabulary
+
+# What may stand where a column belongs.
+cdef enum:
+    ABSENT = -1
+    UNKNOWN = -2  # not looked up yet
+    BUNDLED = -3  # several features, or one with a value
+    FIRST_PROMISE = -4  # and downwards: the answer to a request that is not settled yet
+
+
+@cython.final
+cdef class ColumnFinder:
+    cdef Vocabulary vocabulary
+    cdef uint32_t n_hashed
+    cdef bint growing
+    cdef Buffer names, requests, promised_places
+
+    cdef int32_t ask(self, Py_ssize_t start) except? UNKNOWN
+    cdef int settle(self) except -1
+
+
+cdef inline int store(ColumnFinder finder, int32_t* place, int32_t column) except -1:
+    """Write a column; or a promise, which the next `settle` replaces. The place must last until then."""
+    place[0] = column
+    if column <= FIRST_PROMISE:
+        (<int32_t**> claim(finder.promised_places, sizeof(place)))[0] = place
+    return 0

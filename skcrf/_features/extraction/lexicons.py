@@ -1,0 +1,66 @@
+"""Word lists, word-to-class maps and gazetteers, as templates read them."""
+
+import numbers
+from collections.abc import Callable, Collection, Mapping
+from typing import Any
+
+from ..._utils import ParameterError, describe
+from .steps import CellError, normalized
+
+Trie = dict[Any, Any]
+
+
+def compile_lexicon(name: str, lexicon: object) -> Callable[[str], Any] | Trie:
+    """A function of one word, or the trie of a `PhraseSource` if any entry has several words."""
+    where = f"lexicons[{name!r}]"
+    if (
+        isinstance(lexicon, (str, bytes))
+        or not isinstance(lexicon, Collection)
+        or hasattr(lexicon, "columns")
+    ):
+        raise ParameterError(f"{where} must be a list, a set or a dict of words, not {describe(lexicon)}.")
+    if isinstance(lexicon, Mapping):
+        classes = {_phrase(entry, where): _class(value, entry, where) for entry, value in lexicon.items()}
+    else:
+        classes = dict.fromkeys((_phrase(entry, where) for entry in lexicon), True)
+    classes.pop("", None)  # the blank lines of a file
+    if any(" " in phrase for phrase in classes):
+        return _trie(classes)
+    return classes.get if isinstance(lexicon, Mapping) else classes.__contains__
+
+
+def _phrase(entry: object, where: str) -> str:
+    if isinstance(entry, (tuple, list)) and all(isinstance(word, str) for word in entry):
+        entry = " ".join(entry)
+    if not isinstance(entry, str):
+        raise ParameterError(f"{where} must hold strings, or tuples of strings, not {describe(entry)}.")
+    entry = entry.strip("\r\n")
+    return " ".join(filter(None, entry.split(" "))) if " " in entry else entry
+
+
+def _class(value: object, entry: object, where: str) -> Any:
+    if type(value) is str:
+        return value
+    if isinstance(value, numbers.Integral) and not isinstance(value, bool):
+        return str(value)  # a cluster's number names it, and measures nothing
+    try:
+        return normalized(value)
+    except CellError as error:
+        raise ParameterError(f"{where}[{entry!r}] is wrong: {error}.") from None
+
+
+def _trie(classes: dict[str, Any]) -> Trie:
+    trie: Trie = {}
+    for phrase, value in classes.items():
+        if value is not None and value is not False:
+            branch = trie
+            for word in phrase.split(" "):
+                branch = branch.setdefault(word, {})
+            branch[None] = ("B", "I") if value is True else (_marked("B", value), _marked("I", value))
+    return trie
+
+
+def _marked(mark: str, value: str | float | tuple[str, ...]) -> Any:
+    if isinstance(value, tuple):
+        return [f"{mark}-{each}" for each in value]
+    return f"{mark}-{value}" if isinstance(value, str) else value

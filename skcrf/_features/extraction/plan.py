@@ -1,0 +1,162 @@
+"""A vectorizer's parameters, checked and compiled into templates and the functions that they call."""
+
+import re
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from ..._utils import ParameterError, describe
+from ..language import macros, syntax
+from ..language.presets import PRESETS
+from ..language.syntax import Call, Template, TemplateError
+from .embeddings import Embedding
+from .lexicons import Trie, compile_lexicon
+from .steps import Step, WapitiPattern, is_punctuation
+
+DEFAULT_COLUMNS = ("word", "pos")
+EDGE_PREFIX = "edge:"
+
+
+class Recipe(NamedTuple):
+    """The parameters that decide what features a token has."""
+
+    templates: Any
+    edge_templates: Any
+    columns: Any
+    lexicons: Any
+    embeddings: Any
+    functions: Any
+
+
+class Plan:
+    """What a recipe means. It never changes, so threads share it."""
+
+    def __init__(self, recipe: Recipe) -> None:
+        self.columns = _check_columns(recipe.columns)
+        lexicons, embeddings, self.functions = (
+            _check_table(name, getattr(recipe, name)) for name in ("lexicons", "embeddings", "functions")
+        )
+        for name, function in self.functions.items():
+            if not callable(function):
+                raise ParameterError(f"functions[{name!r}] must be callable, not {describe(function)}.")
+        self.state, self.edge = _parse_all(
+            recipe, syntax.Names(self.columns, lexicons, embeddings, self.functions, PRESETS)
+        )
+        calls = dict.fromkeys(c for each in self.state + self.edge for term in each.terms for c in term.calls)
+        self.embeddings = {
+            call: Embedding(table, embeddings[table])
+            for call in calls
+            if call.name == "embedding" and isinstance(table := call.argument, str)
+        }
+        self.steps = {call: self._step(call, lexicons) for call in calls}
+        self.recipe = Recipe(
+            list(dict.fromkeys(template.text for template in self.state)),
+            list(dict.fromkeys(template.text for template in self.edge)),
+            list(self.columns),
+            lexicons,
+            embeddings,
+            self.functions,
+        )
+
+    def _step(self, call: Call, lexicons: dict[str, Any]) -> Step | Trie | None:
+        """None for a call that changes nothing; a trie for one that needs the whole sequence."""
+        name, argument, is_users = call
+        if is_users:
+            return Step(name, function=self.functions[name], needs_text=False)
+        if name in ("vector", "bag"):
+            return None
+        if name == "embedding":
+            return Step(name, function=self.embeddings[call].look_up)
+        if not isinstance(argument, str):
+            return Step(name, argument or 0, _ON_TEXT.get(name))
+        if name == "lexicon":
+            lexicon = compile_lexicon(argument, lexicons[argument])
+            return lexicon if isinstance(lexicon, dict) else Step(name, function=lexicon)
+        return Step(name, function=_pattern_function(name, argument))
+
+
+_ON_TEXT: dict[str, Callable[[str], Any]] = {
+    **{name: getattr(str, name) for name in ("upper", *syntax.TESTS) if hasattr(str, name)},
+    "ispunct": is_punctuation,
+    "length": lambda text: str(len(text)),
+}
+
+
+def _pattern_function(name: str, pattern: str) -> Callable[[str], Any]:
+    if name in ("%t", "%m"):
+        wapiti = WapitiPattern(*macros.split_pattern(pattern))
+        return wapiti.test if name == "%t" else wapiti.extract
+    regex = re.compile(pattern)
+    if name == "extract":
+        return lambda text: (match := regex.search(text)) and match[min(regex.groups, 1)]
+    find = regex.fullmatch if name == "matches" else regex.search
+    return lambda text: find(text) is not None
+
+
+def _check_columns(columns: Sequence[str] | None) -> tuple[str, ...]:
+    if columns is None:
+        return DEFAULT_COLUMNS
+    names = _strings("columns", columns)
+    if not names or len(set(names)) < len(names):
+        raise ParameterError(f"columns must be one or more different names, not {describe(columns)}.")
+    return names
+
+
+def _check_table(name: str, table: Mapping[str, Any] | None) -> dict[str, Any]:
+    if table is not None and not (isinstance(table, Mapping) and all(isinstance(key, str) for key in table)):
+        raise ParameterError(f"{name} must be a dict keyed by the names in templates, not {describe(table)}.")
+    return dict(table or {})
+
+
+def _strings(name: str, value: Any) -> tuple[str, ...]:
+    if value is None or isinstance(value, str):
+        return () if value is None else (value,)
+    is_list = isinstance(value, Sequence) or np.ndim(value) == 1
+    if wrong := [item for item in value if not isinstance(item, str)] if is_list else [value]:
+        raise ParameterError(f"{name} must be a string or a list of strings, but has {describe(wrong[0])}.")
+    return tuple(map(str, value))
+
+
+def _parse_all(recipe: Recipe, names: syntax.Names) -> tuple[list[Template], list[Template]]:
+    """The state and the edge templates, each once."""
+    state: dict[Template, None] = {}
+    edge: dict[Template, None] = {}
+    for parameter in ("templates", "edge_templates"):
+        for text in dict.fromkeys(_strings(parameter, getattr(recipe, parameter))):
+            for template, on_edge in _parse(text, names, parameter == "edge_templates"):
+                (edge if on_edge else state)[template] = None
+            if len(state) + len(edge) > syntax.MOST_TEMPLATES:
+                raise TemplateError(f"There are more than {syntax.MOST_TEMPLATES:,} templates in all.")
+    if not state and not edge:
+        raise ParameterError("templates must hold at least one template that makes features.")
+    return _grouped(state), _grouped(edge)
+
+
+def _grouped(templates: Iterable[Template]) -> list[Template]:
+    """With the members of each bag together: the order that reading their texts again will give."""
+    by_text: dict[str, list[Template]] = {}
+    for template in templates:
+        by_text.setdefault(template.text, []).append(template)
+    return [template for group in by_text.values() for template in group]
+
+
+def _parse(text: str, names: syntax.Names, on_edge: bool) -> Iterator[tuple[Template, bool]]:
+    if macros.is_line(text):
+        template, kind = macros.parse_line(text), text[0].upper()
+        if kind == "U" and on_edge:
+            syntax.Scanner(text).fail("A U line makes state features, so it belongs in templates=.")
+        if kind != "B" and not on_edge:
+            yield template, False
+        if kind != "U" and template.terms:  # without macros it asks for transitions, which every model has
+            yield template if kind == "B" else _as_edge(template), True
+        return
+    for each in PRESETS.get(text.strip(), [text]):
+        for template in syntax.parse(each, names):
+            if on_edge and template.is_dense:
+                syntax.Scanner(each).fail("A vector cannot be an edge feature.")
+            yield _as_edge(template) if on_edge else template, on_edge
+
+
+def _as_edge(template: Template) -> Template:
+    return template._replace(literals=(EDGE_PREFIX + template.literals[0], *template.literals[1:]))

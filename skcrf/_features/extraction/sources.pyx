@@ -1,0 +1,391 @@
+"""Where templates get their values: each distinct cell of a column is worked out once, into a record."""
+
+cimport cython
+from cpython.exc cimport PyErr_CheckSignals
+from cpython.tuple cimport PyTuple_GET_ITEM
+from cpython.unicode cimport PyUnicode_DATA, PyUnicode_GET_LENGTH
+from libc.stdint cimport INT32_MAX, int32_t, uint32_t, uint64_t
+from libc.string cimport memcpy, memset
+
+from skcrf._utils.buffer cimport Buffer, PyUnicode_IS_COMPACT_ASCII, claim, put_int32, put_text
+from skcrf._features.extraction.finder cimport ABSENT, UNKNOWN
+from skcrf._features.extraction.steps cimport Padding, Step, lasting, normalized
+from skcrf._matrix.vocabulary cimport Vocabulary, find_name, find_or_add_name, hash_name, prefetch
+
+import numbers
+from collections.abc import Mapping, Sequence
+
+import numpy as np
+
+from skcrf._features.extraction.steps import CellError
+from skcrf._utils.errors import PLACE
+from skcrf._utils.text import describe
+from skcrf._utils.validation import is_missing
+
+cdef extern from "Python.h":
+    bint PY_LITTLE_ENDIAN
+
+cdef str TOO_LONG = "One sequence holds too many different values. Cut it into shorter ones."
+
+
+@cython.final
+cdef class Values:
+    """The values that functions have given, spelt as they stand in feature names."""
+
+    def __init__(self):
+        self.clear()
+
+    cdef int clear(self) except -1:
+        self.texts = Vocabulary(["<false>", "<true>", "<number>"])
+        self.texts.index()
+        self.bundles, self.spelling = Buffer(), Buffer()
+        return 0
+
+    cdef int32_t add(self, object value, bint escaped) except? -1:
+        cdef Py_ssize_t i
+        cdef Bundle* bundle
+        if type(value) is str:
+            return self.add_text(<str> value, escaped)
+        if type(value) is Padding:
+            return self.add_text((<Padding> value).text, False)
+        value = normalized(value)
+        if value is None:
+            return ABSENT
+        if value is True or value is False:
+            return TRUE_TEXT if value is True else FALSE_TEXT
+        if type(value) is str:
+            return self.add_text(<str> value, escaped)
+        if not value:
+            return ABSENT
+        if type(value) is float:
+            bundle = self.add_bundle(1, value)
+            bundle.texts[0] = NUMBER_TEXT
+        else:
+            bundle = self.add_bundle(len(value), 1)
+            for i, text in enumerate(<tuple> value):
+                (<int32_t*> bundle.texts)[i] = self.add_text(text, escaped)
+        return ABSENT - 1 - (<char*> bundle - self.bundles.data) // 8
+
+    cdef int32_t add_text(self, str text, bint escaped) except -1:
+        cdef Buffer spelling = self.spelling
+        spelling.size = 0
+        put_text(spelling, text)
+        if escaped and needs_escapes(spelling.data, spelling.size):
+            spelling.size = 0
+            text = text.replace("\\", "\\\\").replace("|", "\\|")
+            put_text(spelling, "\\" + text if text.startswith("<") and text.endswith(">") else text)
+        cdef uint32_t hash = hash_name(spelling.data, spelling.size)
+        return find_or_add_name(self.texts, spelling.data, spelling.size, hash)
+
+    cdef Bundle* add_bundle(self, Py_ssize_t count, double number) except NULL:
+        if self.bundles.size // 8 + count > INT32_MAX - 8:
+            raise ValueError(TOO_LONG)
+        cdef Bundle* bundle = <Bundle*> claim(self.bundles, sizeof(Bundle) + count // 2 * 8)
+        bundle.count, bundle.number = count, number
+        return bundle
+
+
+cdef inline bint needs_escapes(const char* text, Py_ssize_t length) noexcept:
+    cdef Py_ssize_t i
+    for i in range(length):
+        if text[i] == b"|" or text[i] == b"\\":
+            return True
+    return length > 0 and text[0] == b"<" and text[length - 1] == b">"
+
+
+cdef class Source:
+    """One cell for each token, and a tree of functions over the cells.
+
+    A distinct cell is a word, and has a record of `width` numbers: the values of the nodes that templates
+    read, and the columns of the templates that read nothing else. `words` holds the record of each token
+    of the current sequence, with those of `padding(distance)` for `reach` places on either side.
+    """
+
+    def __init__(self, Values values not None, padding, bint native):
+        self.values, self.padding, self.native = values, padding, native
+        self.steps, self.parents, self.results = [], [], [None]
+        self.encoded_nodes, self.kept = [], {}
+        self.clear()
+
+    def add_node(self, int parent, Step step not None):
+        self.parents.append(parent)
+        self.steps.append(step)
+        self.results.append(None)
+        return len(self.steps)
+
+    def value_slot(self, int node):
+        """Where a record holds the value of a node."""
+        if node not in self.encoded_nodes:
+            self.encoded_nodes.append(node)
+            self.width += 1
+        return self.encoded_nodes.index(node)
+
+    def column_slot(self):
+        """A new place in each record, for one template's column."""
+        self.encoded_nodes.append(None)
+        self.width += 1
+        return self.width - 1
+
+    def keep(self, int node):
+        """Make `results_of(node)` available."""
+        self.kept[node] = []
+
+    def reach_to(self, Py_ssize_t row):
+        self.reach = max(self.reach, abs(row))
+
+    cpdef list results_of(self, int node):
+        """What a node gives for each token of the current sequence."""
+        cdef list by_word = self.kept[node]
+        cdef const int32_t* words = <const int32_t*> self.words.data + self.reach
+        cdef Py_ssize_t t
+        return [by_word[words[t]] for t in range(self.length)]
+
+    cdef int clear(self) except -1:
+        self.texts, self.word_of_text = Vocabulary(), Buffer()
+        self.texts.index()
+        self.short_words = Buffer()
+        cdef size_t n_bytes = sizeof(ShortWord) << SHORT_WORD_BITS
+        memset(claim(self.short_words, n_bytes), 0, n_bytes)
+        self.others, self.spare_records, self.kept = {}, [], {node: [] for node in self.kept}
+        self.records, self.margins, self.words = Buffer(), Buffer(), Buffer()
+        self.n_words = self.length = 0
+        return 0
+
+    cdef int read(self, tuple tokens, Py_ssize_t sequence) except -1:
+        cdef Py_ssize_t distance, margin = 4 * self.reach
+        if self.margins.size < 2 * margin:
+            for distance in range(-self.reach, self.reach + 1):
+                if distance:
+                    put_int32(self.margins, self.word_of(self.padding(distance)))
+        self.length = len(tokens)
+        self.words.size = self.n_spare_used = 0
+        cdef char* words = claim(self.words, 4 * self.length + 2 * margin)
+        memcpy(words, self.margins.data, margin)
+        memcpy(words + margin + 4 * self.length, self.margins.data + margin, margin)
+        return self.read_cells(tokens, sequence, <int32_t*> (words + margin))
+
+    cdef int read_cells(self, tuple tokens, Py_ssize_t sequence, int32_t* words) except -1:
+        raise NotImplementedError
+
+    cdef int32_t word_of(self, object cell) except -1:
+        cdef int32_t word
+        if type(cell) is str:
+            return self.word_of_str(cell)
+        if cell is None or type(cell) is bool or type(cell) is int or type(cell) is Padding:
+            key = (cell,) if type(cell) is int else cell  # 1 == True, but they give different features
+            if key not in self.others:
+                self.others[key] = self.new_record()
+                self.fill_record(self.others[key], cell)
+            return self.others[key]
+        # Measurements and arrays seldom recur, so their records serve again in the next sequence.
+        if self.n_spare_used == len(self.spare_records):
+            self.spare_records.append(self.new_record())
+        word = self.spare_records[self.n_spare_used]
+        self.n_spare_used += 1
+        self.fill_record(word, cell)
+        return word
+
+    cdef int32_t word_of_str(self, object cell) except -1:
+        """Most words are short and frequent, and are found without a loop over their characters."""
+        cdef Py_ssize_t length = PyUnicode_GET_LENGTH(cell)
+        cdef uint64_t key = 0
+        if not (PY_LITTLE_ENDIAN and 0 < length < 8 and PyUnicode_IS_COMPACT_ASCII(cell)):
+            return self.word_of_any_str(cell)
+        # The object's header lies just before its characters: that part is read and shifted out.
+        memcpy(&key, <const char*> PyUnicode_DATA(cell) + length - 8, 8)
+        key = key >> 8 * (8 - length) << 8 | <uint64_t> length
+        cdef size_t place = key * 0x9E3779B97F4A7C15ULL >> 64 - SHORT_WORD_BITS
+        cdef ShortWord* recent = <ShortWord*> self.short_words.data + place
+        if recent.key != key:
+            recent[0] = ShortWord(key, self.word_of_any_str(cell))
+        return recent.word
+
+    cdef int32_t word_of_any_str(self, object cell) except -1:
+        cdef const char* text = <const char*> PyUnicode_DATA(cell)
+        cdef Py_ssize_t length = PyUnicode_GET_LENGTH(cell)
+        if not PyUnicode_IS_COMPACT_ASCII(cell):
+            self.values.spelling.size = 0
+            put_text(self.values.spelling, cell)
+            text, length = self.values.spelling.data, self.values.spelling.size
+        cdef uint32_t hash = hash_name(text, length)
+        cdef int32_t number = find_name(self.texts, text, length, hash)
+        if number < 0:
+            number = self.texts.append(text, length, hash)
+            put_int32(self.word_of_text, self.new_record())
+            self.fill_record(self.n_words - 1, cell)
+        return (<const int32_t*> self.word_of_text.data)[number]
+
+    cdef int32_t new_record(self) except -1:
+        if self.n_words == INT32_MAX:
+            raise ValueError(TOO_LONG)
+        claim(self.records, 4 * self.width)
+        for by_word in self.kept.values():
+            (<list> by_word).append(None)
+        self.n_words += 1
+        return self.n_words - 1
+
+    cdef int fill_record(self, int32_t word, object cell) except -1:
+        cdef int32_t* record = <int32_t*> self.records.data + word * self.width
+        cdef list results = self.results
+        cdef Py_ssize_t i
+        cdef int32_t value
+        PyErr_CheckSignals()
+        results[0] = cell
+        for i in range(len(self.steps)):
+            results[i + 1] = (<Step> self.steps[i]).run(results[<Py_ssize_t> self.parents[i]])
+        previous, value = None, ABSENT
+        for i in range(self.width):
+            node = self.encoded_nodes[i]
+            if node is None:
+                record[i] = UNKNOWN
+                continue
+            result = results[<Py_ssize_t> node]
+            if result is not previous:  # the longer affixes of a short word are the word itself
+                previous, value = result, self.values.add(result, self.native)
+            record[i] = value
+        for node, by_word in self.kept.items():
+            (<list> by_word)[word] = results[node]
+        return 0
+
+
+cdef int add_place(error, str what, Py_ssize_t sequence, Py_ssize_t token) except -1:
+    """Our own errors are raised again with the place. Those of a user's function keep their type."""
+    if isinstance(error, CellError):
+        raise CellError(f"Cannot make features of {what} at {PLACE}: {error}.", sequence, token) from None
+    note = f"While making features of {what} at sequence {sequence}, token {token}."
+    error.__notes__ = [*getattr(error, "__notes__", ()), note]
+    return 0
+
+
+@cython.final
+cdef class ColumnSource(Source):
+    """Item `index` of a tuple, or `name` of a dict. A bare string is column 0."""
+
+    cdef Py_ssize_t index
+    cdef object name
+
+    def __init__(self, Values values, padding, bint native, Py_ssize_t index, name):
+        Source.__init__(self, values, padding, native)
+        self.index, self.name = index, name
+
+    cdef int read_cells(self, tuple tokens, Py_ssize_t sequence, int32_t* words) except -1:
+        cdef Py_ssize_t t = 0
+        for token in tokens:  # the cells lie all over memory, so ask for them side by side
+            if type(token) is tuple and self.index < len(<tuple> token):
+                prefetch(PyTuple_GET_ITEM(token, self.index))
+        cell = None
+        try:
+            for t in range(len(tokens)):
+                cell = token = tokens[t]
+                if type(token) is tuple and self.index < len(<tuple> token):
+                    cell = (<tuple> token)[self.index]
+                elif type(token) is list and self.index < len(<list> token):
+                    cell = (<list> token)[self.index]
+                elif type(token) is not str or self.index:
+                    cell = self.cell_of(token)
+                words[t] = self.word_of_str(cell) if type(cell) is str else self.word_of(self.checked(cell))
+                prefetch(self.records.data + 4 * self.width * words[t])
+        except Exception as error:
+            add_place(error, describe(cell), sequence, t)
+            raise
+        return 0
+
+    cdef object cell_of(self, token):
+        if type(token) is dict or isinstance(token, Mapping):
+            if self.name in token:
+                return token[self.name]
+        elif isinstance(token, (Sequence, np.ndarray)) and not isinstance(token, (str, bytes, bytearray)):
+            if self.index < len(token):
+                return token[self.index]
+        elif self.index == 0:
+            return token
+        named = "" if self.name is None else f" ({self.name!r})"
+        hint = ". If X is a single sequence, pass [X]" if isinstance(token, str) else ""
+        raise CellError(f"the templates read column {self.index}{named}, which this token lacks{hint}")
+
+    cdef object checked(self, cell):
+        if isinstance(cell, str):
+            return str.__str__(cell)
+        if self.native and self.name != "word":
+            return lasting(cell)
+        if isinstance(cell, numbers.Integral) and not isinstance(cell, bool):
+            return str(int(cell))
+        if is_missing(cell):
+            raise CellError(
+                "a word is missing. pandas reads words such as 'null' and 'NA' as NaN, unless it is given "
+                "keep_default_na=False"
+            )
+        raise CellError("a word must be a string or an integer. Name columns of other things with columns=")
+
+
+@cython.final
+cdef class PlaceSource(Source):
+    """cells[i] for the token i places from the start, or from the end; the last cell for all further."""
+
+    cdef list cells
+    cdef bint from_end
+
+    def __init__(self, Values values, list cells, bint from_end):
+        Source.__init__(self, values, None, True)
+        self.cells, self.from_end = cells, from_end
+
+    cdef int read_cells(self, tuple tokens, Py_ssize_t sequence, int32_t* words) except -1:
+        cdef Py_ssize_t t, last = len(self.cells) - 1
+        if not self.n_words:
+            for cell in self.cells:
+                self.fill_record(self.new_record(), cell)
+        for t in range(self.length):
+            words[t] = min(self.length - 1 - t if self.from_end else t, last)
+        return 0
+
+
+@cython.final
+cdef class PhraseSource(Source):
+    """The marks of the longest phrases, from left to right, among what a node of `parent` gives.
+
+    `trie` maps a word to the trie of what may follow it, and None to the marks of a phrase's first token
+    and of its other tokens.
+    """
+
+    cdef Source parent
+    cdef int node
+    cdef dict trie
+
+    def __init__(self, Source parent not None, int node, dict trie not None):
+        Source.__init__(self, parent.values, parent.padding, True)
+        self.parent, self.node, self.trie = parent, node, trie
+        parent.keep(node)
+
+    cdef int read_cells(self, tuple tokens, Py_ssize_t sequence, int32_t* words) except -1:
+        cdef list texts = self.parent.results_of(self.node)
+        cdef Py_ssize_t t, stop, start = 0
+        try:
+            while start < self.length:
+                branch, stop, marks = self.trie, start + 1, (False, False)
+                for t in range(start, self.length):
+                    branch = follow(branch, texts[t])
+                    if branch is None:
+                        break
+                    if None in <dict> branch:
+                        stop, marks = t + 1, (<dict> branch)[None]
+                for t in range(start, stop):
+                    words[t] = self.word_of(marks[t > start])
+                start = stop
+        except Exception as error:
+            add_place(error, "the phrase", sequence, start)
+            raise
+        return 0
+
+
+cdef object follow(dict branch, text):
+    if text is None or text is False:
+        return None
+    if not isinstance(text, str):
+        raise CellError(f"a lexicon of phrases needs one string for each token, not {describe(text)}")
+    if " " not in <str> text:
+        return branch.get(text)
+    for word in text.split(" "):  # a token may itself hold several words
+        branch = branch.get(word)
+        if branch is None:
+            break
+    return branch

@@ -1,0 +1,121 @@
+"""A plan wired to the compiled extractor: sequences of tokens in, a SequenceMatrix out."""
+
+from collections.abc import Iterable
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from ..._matrix import Columns, FeatureSpace, SequenceMatrix, Vocabulary
+from ..language import macros
+from ..language.syntax import Call, Template
+from .embeddings import DenseBlock, VectorTap, VectorTemplate
+from .extractor import Extractor, TemplateSet
+from .finder import ColumnFinder
+from .plan import Plan
+from .sources import ColumnSource, PhraseSource, PlaceSource, Source, Values
+from .steps import Padding
+
+_BEFORE, _AFTER = Padding("<s>"), Padding("</s>")
+
+
+class TokenReader:
+    """Encodes tokens in `space`, or if `growing` in a copy of it with their new features added.
+
+    It remembers words from call to call. It serves one thread at a time, and is spoilt by an error.
+    """
+
+    def __init__(self, plan: Plan, space: FeatureSpace, *, growing: bool = False) -> None:
+        self.plan, self.space, self.growing = plan, space, growing
+        self.values = Values()
+        self.sources: list[Source] = []
+        self.nodes: dict[tuple[str, int | Call, tuple[Call, ...]], tuple[Source, int]] = {}
+        self.names = {kind: self._names(getattr(space, kind)) for kind in ("sparse", "edge")}
+        self.template_sets = {
+            "sparse": self._template_set("sparse", [each for each in plan.state if not each.is_dense])
+        }
+        if plan.edge:
+            self.template_sets["edge"] = self._template_set("edge", plan.edge)
+        self.dense = self._dense_block([each for each in plan.state if each.is_dense])
+        self.extractor = Extractor(self.values, self.sources, list(self.template_sets.values()))
+
+    def read(self, sequences: Iterable[Any]) -> SequenceMatrix:
+        for index, sequence in enumerate(sequences):
+            self.extractor.read(tuple(sequence) if type(sequence) is list else _tokens(sequence, index))
+            if self.dense:
+                self.dense.read()
+        offsets = self.extractor.finish()
+        dense = self.dense.finish(offsets) if self.dense else None
+        edge = self.template_sets["edge"].finish() if "edge" in self.template_sets else None
+        space = self._grown_space() if self.growing else self.space
+        matrix = SequenceMatrix._of(offsets, space, self.template_sets["sparse"].finish(), dense, edge)
+        if self.dense:
+            matrix._check()
+        return matrix
+
+    def _names(self, columns: Columns) -> Vocabulary | None:
+        if columns.names is None:
+            return None if columns.width else Vocabulary()
+        return columns.names.copy() if self.growing else columns.names
+
+    def _grown_space(self) -> FeatureSpace:
+        grown = {kind: Columns.named(names) for kind, names in self.names.items() if names}
+        return self.space._replace(**grown, dense=self.dense.columns if self.dense else self.space.dense)
+
+    def _template_set(self, kind: str, templates: list[Template]) -> TemplateSet:
+        finder = ColumnFinder(self.names[kind], getattr(self.space, kind).width, self.growing)
+        template_set = TemplateSet(self.values, finder, skips_first=kind == "edge")
+        for _, terms, literals, dialect in templates:
+            wired = [(*self._node(dialect, t.column, t.calls), t.row, t.absolute) for t in terms]
+            template_set.add_template(wired, literals, dialect == "native")
+        return template_set
+
+    def _dense_block(self, templates: list[Template]) -> DenseBlock | None:
+        taps: dict[tuple[Source, int], VectorTap] = {}
+        wired = []
+        for text, (term,), _, dialect in templates:
+            node = self._node(dialect, term.column, term.calls)
+            if node not in taps:
+                taps[node] = VectorTap(*node, self.plan.embeddings.get(term.calls[-1]))
+            wired.append(VectorTemplate(text, taps[node], term.row))
+        return DenseBlock(wired, self.space.dense, self.growing) if wired else None
+
+    def _node(self, dialect: str, column: int | Call, calls: tuple[Call, ...]) -> tuple[Source, int]:
+        """The source and node of a chain of calls. Lattices share the start that they have in common."""
+        key = dialect, column, calls
+        if key in self.nodes:
+            return self.nodes[key]
+        if calls:
+            source, node = self._node(dialect, column, calls[:-1])
+            step = self.plan.steps[calls[-1]]
+            if isinstance(step, dict):
+                source, node = PhraseSource(source, node, step), 0
+            elif step is not None:
+                node = source.add_node(node, step)
+        else:
+            source, node = self._source(dialect, column), 0
+        if source not in self.sources:
+            self.sources.append(source)
+        self.nodes[key] = source, node
+        return source, node
+
+    def _source(self, dialect: str, column: int | Call) -> Source:
+        if isinstance(column, Call):
+            cap = column.argument
+            cells: list[Any] = [*map(str, range(cap)), f"{cap}+"] if isinstance(cap, int) else [True, False]
+            return PlaceSource(self.values, cells, column.name in ("last", "remaining"))
+        name = self.plan.columns[column] if column < len(self.plan.columns) else None
+        padding = _native_padding if dialect == "native" else partial(macros.padding, dialect)
+        return ColumnSource(self.values, padding, dialect == "native", column, name)
+
+
+def _native_padding(distance: int) -> Padding:
+    return _BEFORE if distance < 0 else _AFTER
+
+
+def _tokens(sequence: Any, index: int) -> tuple[Any, ...]:
+    if isinstance(sequence, np.ndarray):
+        return tuple(sequence.tolist() if sequence.ndim <= 2 else sequence)
+    if not isinstance(sequence, (list, tuple)):
+        raise TypeError(f"X[{index}] (sequence {index}) is a matrix of features, but templates read tokens.")
+    return tuple(sequence)

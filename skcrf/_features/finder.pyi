@@ -1,4 +1,0 @@
-from .._vocabulary import Vocabulary
-
-class ColumnFinder:
-    def __init__(self, vocabulary: Vocabulary | None, n_hashed: int, growing: bool) -> None: ...

@@ -1,0 +1,210 @@
+"""Inference on many sequences: cut into batches, run on threads, and checked."""
+
+from collections.abc import Callable, Iterator
+from typing import TYPE_CHECKING, TypeVar
+
+import numpy as np
+
+from .._kernels import choose_kernels, padded
+from .._labels import Targets
+from .._matrix import Columns, FeatureSpace, Rows, SequenceMatrix
+from .._utils import PLACE, InputError, Threads, check_memory, cut_evenly
+from .._utils.types import Floats, Int32s, Int64s
+from .transitions import Transitions
+
+if TYPE_CHECKING:
+    from .._kernels.interface import Decoder
+
+Result = TypeVar("Result")
+
+MOST_PATHS = 10_000
+
+
+class DecodingWeights:
+    """A model's weights, laid out for decoding.
+
+    `state` has a row of (label, weight) per sparse feature, and `edge` one of (from * n_labels + to,
+    weight) per edge feature. `dense` is (n_dense, n_labels), or None if the dense block holds the scores.
+    """
+
+    def __init__(
+        self,
+        transitions: Transitions,
+        state: Rows | None = None,
+        dense: Floats | None = None,
+        edge: Rows | None = None,
+    ) -> None:
+        self.n_labels, self.dense, self.transitions = len(transitions.start), dense, transitions
+        self.kernels = choose_kernels(self.n_labels)
+        width = padded(self.n_labels, self.kernels.lanes)
+        if edge is not None:
+            edge = padded_cells(edge, self.n_labels, width)._replace(values=edge.all_values())
+        self.compiled = self.kernels.DecodingWeights(width, *transitions.parts(), state, edge)
+
+
+def padded_cells(edge: Rows, n_labels: int, width: int) -> Rows:
+    """Edge weights indexed by their cell in a table of padded rows."""
+    return edge._replace(indices=edge.indices // n_labels * np.int32(width) + edge.indices % n_labels)
+
+
+def matrix_of_scores(scores: Floats, offsets: Int64s) -> SequenceMatrix:
+    """Scores of shape (n_tokens, n_labels), for DecodingWeights that have only transitions."""
+    return SequenceMatrix._of(offsets, FeatureSpace(dense=Columns(scores.shape[1])), None, scores)
+
+
+class Lattices:
+    """The sequences of `matrix` under some weights, and within the labels that `allowed` permits.
+
+    Results are flat, with a row per token: cut them at `offsets`.
+    """
+
+    pathless_hint = ""  # what else may leave a sequence without a path
+
+    def __init__(
+        self,
+        decoding_weights: DecodingWeights,
+        matrix: SequenceMatrix,
+        allowed: Targets | None = None,
+        n_threads: int = 1,
+        first_sequence: int = 0,
+    ) -> None:
+        self.decoding_weights, self.matrix, self.allowed, self.n_threads = (
+            decoding_weights,
+            matrix,
+            allowed,
+            n_threads,
+        )
+        self.offsets, self.n_labels = matrix._offsets, decoding_weights.n_labels
+        self._masks = None if allowed is None else allowed.masks()
+        self._first_sequence = first_sequence  # its number in the user's batch, for messages
+
+    def within(self, allowed: Targets) -> "Lattices":
+        """The same sequences, with `allowed` in place of any earlier restriction."""
+        return Lattices(self.decoding_weights, self.matrix, allowed, self.n_threads, self._first_sequence)
+
+    def viterbi(self) -> tuple[Int32s, Floats]:
+        """The best label of each token, and the score of each path."""
+        parts = self._map(lambda decoder, _: decoder.viterbi())
+        labels, scores = parts[0] if len(parts) == 1 else map(np.concatenate, zip(*parts, strict=True))
+        return labels, self._checked(scores)
+
+    def best_by_marginals(self) -> Int32s:
+        """Among the possible paths, the one expected to have the most labels right."""
+        marginals = self.marginals()[0]
+        marginals[marginals == 0] = -np.inf
+        decoding_weights = DecodingWeights(
+            Transitions.barring(~self.decoding_weights.transitions.possible().table)
+        )
+        return Lattices(
+            decoding_weights, matrix_of_scores(marginals, self.offsets), None, self.n_threads
+        ).viterbi()[0]
+
+    def log_z(self, *, may_be_pathless: bool = False) -> Floats:
+        return self._checked(self._fill(None, None), may_be_pathless)
+
+    def marginals(self) -> tuple[Floats, Floats]:
+        """p(label) for each token, and log Z for each sequence."""
+        tokens = self._table(self.n_labels)
+        return tokens, self._checked(self._fill(tokens, None))
+
+    def pair_marginals(self) -> tuple[Floats, Floats, Floats]:
+        """As `marginals`, after p(label before, label) for each token: zeros at a sequence's first."""
+        pairs, tokens = self._table(self.n_labels, self.n_labels), self._table(self.n_labels)
+        return pairs, tokens, self._checked(self._fill(tokens, pairs))
+
+    def path_scores(self, labels: Int32s) -> Floats:
+        """The score of each sequence with these labels; -inf if they are forbidden."""
+        parts = self._map(lambda decoder, tokens: decoder.path_scores(labels[tokens]))
+        return self._checked(np.concatenate(parts), may_be_pathless=True)
+
+    def nbest(self, wanted: int) -> tuple[list[Int32s], Floats]:
+        """For each sequence its best paths, as the rows of an array, and a padded row of their scores."""
+        longest = int(np.diff(self.offsets).max(initial=0))
+        wanted = min(int(wanted), self.n_labels ** min(longest, 64))
+        if wanted > MOST_PATHS:
+            raise ValueError(f"At most the {MOST_PATHS:,} best paths can be listed, not {wanted:,}.")
+        check_memory(
+            12.0 * wanted * self.matrix.n_tokens, f"{wanted} paths of {self.matrix.n_tokens:,} tokens"
+        )
+        parts = self._map(lambda decoder, _: decoder.nbest(wanted), effort=wanted)
+        labels, scores, counts = map(np.concatenate, zip(*parts, strict=True))
+        self._checked(scores[:, 0])
+        runs = zip(
+            (self.offsets * wanted).tolist(), np.diff(self.offsets).tolist(), counts.tolist(), strict=False
+        )
+        return [labels[start : start + count * n].reshape(count, n) for start, n, count in runs], scores
+
+    def sample(self, n_draws: int, random: np.random.RandomState) -> Int32s:
+        """Exact draws of shape (n_draws, n_tokens)."""
+        check_memory(
+            20.0 * n_draws * self.matrix.n_tokens, f"{n_draws} draws of {self.matrix.n_tokens:,} tokens"
+        )
+        uniforms = random.random_sample((n_draws, self.matrix.n_tokens))
+        parts = self._map(lambda decoder, tokens: decoder.sample(uniforms[:, tokens].copy()), effort=n_draws)
+        self._checked(np.concatenate([log_z for _, log_z in parts]))
+        return np.hstack([labels for labels, _ in parts])
+
+    def in_parts(self) -> Iterator["Lattices"]:
+        """Runs of whole sequences, each small enough for its pair marginals to be held at once."""
+        for first, last in cut_evenly(self.offsets, self.matrix.n_tokens * self.n_labels**2 // 2**22 + 1):
+            allowed = self.allowed and self.allowed.take(np.arange(first, last))
+            part = self.matrix._between(first, last)
+            yield Lattices(self.decoding_weights, part, allowed, self.n_threads, self._first_sequence + first)
+
+    def _table(self, *shape: int) -> Floats:
+        n_tokens = self.matrix.n_tokens
+        what = f"the marginals of {n_tokens:,} tokens and {self.n_labels:,} labels"
+        check_memory(8.0 * n_tokens * self.n_labels ** len(shape), what)
+        return np.zeros((n_tokens, *shape))
+
+    def _fill(self, tokens: Floats | None, pairs: Floats | None) -> Floats:
+        def fill(decoder: "Decoder", rows: slice) -> Floats:
+            return decoder.marginals(*(None if table is None else table[rows] for table in (tokens, pairs)))
+
+        return np.concatenate(self._map(fill))
+
+    def _map(self, task: Callable[["Decoder", slice], Result], effort: int = 1) -> list[Result]:
+        """Call task(decoder, its tokens) on each batch of sequences. The batches do not depend on the threads.
+
+        `effort` is how many paths the task finds for each sequence. Blocks are short, so Ctrl-C is quick.
+        """
+
+        def run(batch: tuple[int, int]) -> Result:
+            part = self.matrix if len(batches) == 1 else self.matrix._between(*batch)
+            tokens = slice(self.offsets[batch[0]], self.offsets[batch[1]])
+            return task(self._decoder(part, tokens), tokens)
+
+        batch_size = min(4096, 1 + 2**27 // (self.n_labels * (self.n_labels + effort)))
+        batches = cut_evenly(self.offsets, self.matrix.n_tokens // batch_size + 1)
+        if len(batches) == 1:
+            return [run(batches[0])]
+        with Threads(min(self.n_threads, len(batches))) as threads:
+            return threads.map(run, batches)
+
+    def _decoder(self, part: SequenceMatrix, tokens: slice) -> "Decoder":
+        given = part._dense
+        if given is not None and self.decoding_weights.dense is not None:
+            with np.errstate(over="ignore", invalid="ignore"):  # _checked() reports it, with the place
+                given = given @ self.decoding_weights.dense
+        return self.decoding_weights.kernels.Decoder(
+            self.decoding_weights.compiled,
+            part._offsets,
+            part._sparse if part._space.sparse.width else None,
+            given,
+            part._edge,
+            None if self.allowed is None else self.allowed.ids[tokens],
+            self._masks,
+        )
+
+    def _checked(self, totals: Floats, may_be_pathless: bool = False) -> Floats:
+        sound = totals < np.inf if may_be_pathless else np.isfinite(totals)
+        if not sound.all():
+            index = int(np.argmin(sound))
+            sequence = self._first_sequence + index
+            if totals[index] == -np.inf:
+                cause = f"The constraints and allowed labels leave no path through {PLACE}."
+                raise InputError(cause, sequence, hint=self.pathless_hint)
+            raise InputError(
+                f"The scores of {PLACE} overflow.", sequence, hint="Scale its feature values down."
+            )
+        return totals

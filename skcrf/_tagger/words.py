@@ -1,0 +1,57 @@
+"""The words in what a model is given."""
+
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from typing import Any
+
+import numpy as np
+
+from .._features.templates import TemplateVectorizer
+from .._matrix import SequenceMatrix
+from .._utils.types import Sequences
+from .wrappers import Model, readers_in
+
+
+def rereadable(X: Sequences) -> Any:
+    """`X`, with lists in place of generators."""
+    if isinstance(X, (Iterator, list, tuple)):
+        return [list(sequence) if isinstance(sequence, Iterator) else sequence for sequence in X]
+    return X
+
+
+def lengths_of(X: Iterable[Any]) -> list[int]:
+    if isinstance(X, SequenceMatrix):
+        return X.lengths.tolist()
+    return [sequence.shape[0] if hasattr(sequence, "shape") else len(sequence) for sequence in X]
+
+
+def words_of(X: Sequences, reader: Model | None = None) -> list[list[str]] | None:
+    """The word of each token, or None if `X` does not show them. `reader` is the step that takes `X`."""
+    if not _is_ordered(X) or not all(map(_is_ordered, X)):
+        return None
+    columns = _columns(reader)
+    words = [[_word(token, columns) for token in sequence] for sequence in X]
+    return None if any(None in sequence for sequence in words) else words  # type: ignore[return-value]
+
+
+def _columns(reader: Model | None) -> list[str]:
+    """The names that a TemplateVectorizer, alone or in a union, gives to the columns of a token."""
+    for part in readers_in(reader):
+        if isinstance(part, TemplateVectorizer):
+            return list(getattr(part, "columns_", None) or part.columns or ["word"])
+    return []
+
+
+def _is_ordered(value: object) -> bool:
+    is_array = isinstance(value, np.ndarray) and value.dtype.kind in "OU"
+    return is_array or hasattr(value, "iloc") or (isinstance(value, Sequence) and not isinstance(value, str))
+
+
+def _word(token: object, columns: list[str]) -> str | None:
+    """The column called "word", or else the first. A plain list is columns only to a TemplateVectorizer."""
+    name = "word" if "word" in columns or not columns else columns[0]
+    if isinstance(token, Mapping):
+        token = token.get(name)
+    elif isinstance(token, tuple) or (columns and isinstance(token, (list, np.ndarray))):
+        position = columns.index(name) if columns else 0
+        token = token[position] if position < len(token) else None
+    return str(token) if isinstance(token, str) else None

@@ -1,0 +1,94 @@
+"""The loop that every learner runs: step, report, decide whether to stop, and warn if that was too soon."""
+
+import math
+import sys
+import traceback
+import warnings
+from collections.abc import Callable, Sequence
+from enum import Enum
+from typing import Protocol
+
+from sklearn import exceptions
+from tqdm import tqdm
+
+from .._utils import Explained, Hint
+from .._utils.types import Floats
+
+PERIOD = 10  # the iterations over which progress is judged
+
+
+class Stepper(Protocol):
+    """Anything that improves a model one iteration or epoch at a time."""
+
+    converged: bool
+
+    def step(self) -> float | None:
+        """Improve the model and return the objective; None if no step could be taken."""
+
+
+class Trainer(Stepper, Protocol):
+    """A Stepper whose model is a vector of weights."""
+
+    def solution(self) -> Floats:
+        """The weights so far, flat in the order of the support. A later step may overwrite them."""
+
+
+Ending = Enum("Ending", "DONE NO_STEP_FOUND OUT_OF_ITERATIONS")
+
+
+class ConvergenceWarning(Explained, exceptions.ConvergenceWarning):
+    """scikit-learn's warning, with its hint kept apart."""
+
+
+def recent_gain(losses: Sequence[float], period: int = PERIOD) -> float:
+    """How much the last `period` iterations have lowered the loss; infinite until there are that many."""
+    return losses[-period - 1] - losses[-1] if len(losses) > period else math.inf
+
+
+def show_objective(progress: tqdm, loss: float) -> None:
+    progress.set_postfix_str(f"objective {loss:.6g}", refresh=False)
+    progress.update()
+
+
+def train(
+    stepper: Stepper,
+    max_iter: int,
+    *,
+    is_done: Callable[[list[float]], bool] | None = None,
+    title: str | None = None,
+    report: Callable[[tqdm, float], None] = show_objective,
+) -> tuple[list[float], Ending]:
+    """Step until `is_done` with the losses so far, by default until converged. A `title` shows a progress bar."""
+    losses: list[float] = []
+    ending = Ending.OUT_OF_ITERATIONS
+    with tqdm(total=max_iter, desc=title, disable=title is None) as progress:
+        while len(losses) < max_iter:
+            loss = stepper.step()
+            if loss is None:
+                ending = Ending.DONE if stepper.converged else Ending.NO_STEP_FOUND
+                break
+            losses.append(loss)
+            report(progress, loss)
+            if is_done(losses) if is_done else stepper.converged:
+                ending = Ending.DONE
+                break
+        progress.total = progress.n
+    return losses, ending
+
+
+def warn_if_unfinished(
+    name: str, ending: Ending, max_iter: int | None, parameters: tuple[str, str] = ("max_iter", "tol")
+) -> None:
+    """`max_iter` is None if the user asked for a set number of iterations. `parameters` name it and the tolerance."""
+    if ending is Ending.NO_STEP_FOUND:
+        warn_not_converged(name, "its line search failed", "Try scaling the features.")
+    elif ending is Ending.OUT_OF_ITERATIONS and max_iter is not None:
+        hint = Hint(f"Raise {' or '.join(parameters)}.", "Raise --max-iter.")
+        warn_not_converged(name, f"it reached {parameters[0]}={max_iter}", hint)
+
+
+def warn_not_converged(name: str, cause: str, hint: Hint | str) -> None:
+    """The warning points at the code that called into this package."""
+    modules = (frame.f_globals.get("__name__", "") for frame, _ in traceback.walk_stack(sys._getframe()))
+    depth = next((depth for depth, module in enumerate(modules, 1) if not module.startswith("skcrf.")), 1)
+    warnings.warn(ConvergenceWarning(f"{name} did not converge: {cause}.", hint=hint), stacklevel=depth)

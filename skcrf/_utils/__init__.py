@@ -1,0 +1,19 @@
+"""What every layer needs: types, errors, checks on input, text, threads, memory and files."""
+
+from .errors import PLACE, Explained, Hint, InputError, InputTypeError, ParameterError
+from .files import atomic_write
+from .memory import check_memory
+from .pickles import pickled_in
+from .text import as_html_code, describe, plural, printable, suggestion
+from .threads import Threads, count_threads, cut_evenly, cut_range, threads_for_training
+from .validation import (
+    as_sequence,
+    check_flags,
+    check_number,
+    check_option,
+    check_same_lengths,
+    check_sample_weight,
+    is_missing,
+    is_ordered_collection,
+    iter_sequences,
+)

@@ -1,0 +1,50 @@
+"""Writing a file so that it is either whole or untouched."""
+
+import errno
+import os
+import secrets
+import shutil
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from typing import BinaryIO
+
+from .types import FilePath
+
+
+@contextmanager
+def atomic_write(path: FilePath) -> Iterator[BinaryIO]:
+    """Open a binary file that takes the place of `path` once the block has ended without an error.
+
+    A symbolic link is followed, and an existing file keeps its permissions. A pipe or a device cannot be
+    replaced, so it is written directly. A failure to write is an OSError that names `path`.
+    """
+    path = os.fspath(path)
+    target = os.path.realpath(path)
+    temporary = os.path.join(os.path.dirname(target), f".skcrf-{secrets.token_hex(8)}.tmp")
+    is_special = not os.path.basename(path) or (os.path.exists(path) and not os.path.isfile(path))
+    try:
+        with open(path, "wb") if is_special else _replacing(target, temporary) as file:
+            yield file
+    except OSError as error:
+        if error.errno is None or error.filename not in (None, temporary, target):
+            raise
+        raise OSError(error.errno, error.strerror, path) from None
+
+
+@contextmanager
+def _replacing(target: str, temporary: str) -> Iterator[BinaryIO]:
+    exists = os.path.lexists(target)
+    if exists and not os.access(target, os.W_OK):  # a rename would ignore that the file is read-only
+        raise PermissionError(errno.EACCES, os.strerror(errno.EACCES), target)
+    try:
+        with open(temporary, "xb") as file:
+            if exists:
+                shutil.copymode(target, temporary)
+            yield file
+            file.flush()
+            os.fsync(file.fileno())
+        os.replace(temporary, target)
+    except BaseException:
+        with suppress(OSError):
+            os.unlink(temporary)
+        raise

@@ -1,0 +1,85 @@
+"""Python threads over kernels that release the GIL. A pool lives for one call, so forking is safe."""
+
+import numbers
+import os
+from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from itertools import pairwise
+from typing import Any, TypeVar
+
+import joblib
+import numpy as np
+
+from .errors import ParameterError
+from .text import describe
+from .types import Int64s
+
+Item = TypeVar("Item")
+Result = TypeVar("Result")
+
+
+def count_threads(n_jobs: int | None) -> int:
+    """None is one thread, -1 all cores, -2 all but one."""
+    if n_jobs is None:
+        return 1
+    if isinstance(n_jobs, bool) or not isinstance(n_jobs, numbers.Integral) or n_jobs == 0:
+        raise ParameterError(f"n_jobs must be None or an integer other than 0, not {describe(n_jobs)}.")
+    if int(n_jobs) > 0:
+        return int(n_jobs)
+    # joblib tells each of its worker processes its share of the cores through this variable.
+    share = os.environ.get("OMP_NUM_THREADS", "")
+    return max(1, (int(share) if share.isdecimal() else joblib.cpu_count()) + 1 + int(n_jobs))
+
+
+def threads_for_training(n_jobs: int | None, n_tokens: int) -> int:
+    """No more than one for each thousand tokens: with less to do, a thread costs more than it saves."""
+    return min(count_threads(n_jobs), n_tokens // 1000 + 1)
+
+
+class Threads:
+    """A context in which `map` spreads work over the caller and `count - 1` more threads."""
+
+    def __init__(self, count: int) -> None:
+        self.count = count
+        self._pool = ThreadPoolExecutor(count - 1) if count > 1 else None
+        self._stopped = False
+
+    def __enter__(self) -> "Threads":
+        return self
+
+    def __exit__(self, *error: object) -> None:
+        self._stopped = True
+        if self._pool:
+            self._pool.shutdown(cancel_futures=True)
+
+    def map(self, function: Callable[[Item], Result], items: Sequence[Item]) -> list[Result]:
+        """Thread k takes items k, k + count, ... in order. Short items keep Ctrl-C quick."""
+        if self._pool is None or len(items) < 2:
+            return [function(item) for item in items]
+        results: list[Any] = [None] * len(items)
+
+        def run_turns(first: int) -> None:
+            for index in range(first, len(items), self.count):
+                if not self._stopped:
+                    results[index] = function(items[index])
+
+        others = [self._pool.submit(run_turns, first) for first in range(1, min(self.count, len(items)))]
+        run_turns(0)
+        for other in others:
+            other.result()
+        return results
+
+
+def cut_evenly(offsets: Int64s, n_parts: int) -> list[tuple[int, int]]:
+    """At most `n_parts` ranges of whole sequences, with about as many tokens in each."""
+    n_sequences = len(offsets) - 1
+    if n_parts <= 1 or not n_sequences:
+        return [(0, n_sequences)]
+    inner = np.searchsorted(offsets, np.arange(1, n_parts) * (offsets[-1] / n_parts))
+    return list(pairwise(sorted({0, *inner.tolist(), n_sequences})))
+
+
+def cut_range(size: int, n_parts: int, least: int) -> list[tuple[int, int]]:
+    """At most `n_parts` equal ranges that cover `size` items, and have `least` each if there are several."""
+    n_parts = max(1, min(n_parts, size // least))
+    return [(size * part // n_parts, size * (part + 1) // n_parts) for part in range(n_parts)]

@@ -1,0 +1,280 @@
+"""DaskCRF against CRF on one machine, on a cluster of threads in this process."""
+
+import pickle
+import random
+import subprocess
+import sys
+
+import joblib
+import numpy as np
+import pytest
+from sklearn.base import clone
+from sklearn.exceptions import NotFittedError
+from sklearn.model_selection import GridSearchCV
+from sklearn.pipeline import make_pipeline
+
+import skcrf
+from skcrf import CRF, DictSequenceVectorizer, TemplateVectorizer
+from skcrf._distributed.alignment import aligned
+from skcrf._distributed.estimator import DaskCRF
+from skcrf.datasets import load_sample
+
+db = pytest.importorskip("dask.bag")
+distributed = pytest.importorskip("distributed")
+
+X, y = (part[:60] for part in load_sample())
+TEMPLATES = ["bias", "word[-1..0].lower", "word[0].istitle"]
+DICTS = [[{"word": word, "length": len(word) / 5} for word in words] for words in X]
+
+
+@pytest.fixture(scope="module", autouse=True)
+def client():
+    options = {"processes": False, "protocol": "tcp", "host": "127.0.0.1", "dashboard_address": None}
+    with (
+        distributed.LocalCluster(n_workers=4, threads_per_worker=1, **options) as cluster,
+        distributed.Client(cluster) as client,
+    ):
+        yield client
+
+
+def bag_of(*columns, n=2):
+    return db.from_sequence(list(zip(*columns, strict=True)), npartitions=n)
+
+
+def bag_from(*partitions):
+    return db.from_sequence(range(len(partitions)), npartitions=len(partitions)).map_partitions(
+        lambda index: (item for item in partitions[index[0]])
+    )
+
+
+def assert_same_fit(bag, X, y, weights=None, vectorizer=None, **parameters):
+    """The same features, labels and weights; and the same first steps, which any other loss would change."""
+    models = DaskCRF(vectorizer=vectorizer, max_iter=4, **parameters), CRF(max_iter=4, **parameters)
+    features = X if vectorizer is None else clone(vectorizer).fit_transform(X)
+    with pytest.warns(match="max_iter"):
+        shared, single = models[0].fit(bag), models[1].fit(features, y, weights)
+    assert shared.n_weights_ == single.n_weights_
+    assert shared.classes_.tolist() == single.classes_.tolist()
+    assert shared.loss_curve_ == pytest.approx(single.loss_curve_, rel=1e-3)
+    assert shared.state_features_ == pytest.approx(single.state_features_, abs=0.02)
+    assert shared.edge_features_ == pytest.approx(single.edge_features_, abs=0.02)
+    np.testing.assert_allclose(shared.log_likelihood(X, y), single.log_likelihood(features, y), atol=0.1)
+    return shared
+
+
+@pytest.fixture(scope="module")
+def model(client):
+    return DaskCRF(vectorizer=TemplateVectorizer(TEMPLATES), c1=0.5, tol=100).fit(bag_of(X, y))
+
+
+def test_a_label_and_a_feature_in_one_shard_reach_the_same_optimum():
+    words, labels = [*X, ["Zyx", "sings"]], [*y, ["B-BAND", "O"]]
+    vectorizer = TemplateVectorizer(TEMPLATES)
+    shared = DaskCRF(vectorizer=vectorizer, c2=10, tol=1e-7).fit(bag_of(words, labels, n=7))
+    single = make_pipeline(vectorizer, CRF(c2=10, tol=1e-7)).fit(words, labels)
+    assert shared.loss_curve_[-1] == pytest.approx(single[-1].loss_curve_[-1], rel=1e-7)
+    assert shared.vectorizer_.get_feature_names_out().tolist() == single[0].get_feature_names_out().tolist()
+    assert shared.state_features_["word[0].lower=zyx", "B-BAND"] > 0.01
+    assert shared.predict(words) == single.predict(words)
+
+
+@pytest.mark.parametrize(
+    "parameters",
+    [
+        {"c1": 0.1, "constraints": "bio", "class_weight": "balanced", "n_jobs": 2},
+        {"all_possible_states": True, "all_possible_transitions": False, "fit_boundaries": False},
+        {"vectorizer": TemplateVectorizer(TEMPLATES, edge_templates="word[0].lower", min_count=2)},
+        {"vectorizer": TemplateVectorizer(TEMPLATES, edge_templates="word[0].istitle", n_features=64)},
+    ],
+    ids=["penalty and costs", "support", "min_count", "hashing"],
+)
+def test_parameters_mean_what_they_do_on_one_machine(parameters):
+    assert_same_fit(bag_of(X, y, n=3), X, y, **{"vectorizer": TemplateVectorizer(TEMPLATES)} | parameters)
+
+
+@pytest.mark.parametrize(
+    "vectorizer", [None, DictSequenceVectorizer(min_count=3), DictSequenceVectorizer(n_features=32)]
+)
+def test_dicts_with_a_vector_that_one_partition_lacks(vectorizer):
+    dicts = DICTS[:30] + [
+        [token | {"v": np.array([t, 1.0])} for t, token in enumerate(s)] for s in DICTS[30:]
+    ]
+    assert_same_fit(bag_of(dicts, y), dicts, y, vectorizer=vectorizer)
+
+
+def test_arrays():
+    arrays = [np.array([[word.istitle(), len(word) / 5] for word in words]) for words in X]
+    assert_same_fit(bag_of(arrays, y), arrays, y)
+
+
+def test_weights_empty_partitions_and_partial_labels():
+    labels = [
+        [None if t == 1 else {label, "O"} if i % 7 == t else label for t, label in enumerate(s)]
+        for i, s in enumerate(y)
+    ]
+    labels[20] = [None] * len(y[20])
+    weights = [0] * 5 + [1 + i % 3 for i in range(55)]
+    items = list(zip(DICTS, labels, weights, strict=True))
+    runs = [items[i : i + 4] for i in range(21, 60, 4)]
+    bag = bag_from([], items[:5], items[5:20], [([], [])], items[20:21], *runs, [])
+    shared = assert_same_fit(bag, DICTS, labels, weights, partial_labels=True)
+    assert shared.score(bag) == pytest.approx(shared.score(DICTS, labels, weights))
+
+
+def test_the_first_token_of_the_corpus_names_the_columns():
+    tokens = [[{"a": w, "b": w[-1]} if i < 30 else {"b": w[-1], "a": w} for w in s] for i, s in enumerate(X)]
+    assert_same_fit(bag_of(tokens, y), tokens, y, vectorizer=TemplateVectorizer(["U0:%x[0,0]"]))
+
+
+@pytest.mark.filterwarnings("ignore:.*max_iter")
+def test_fits_repeat_exactly_and_warm_start_goes_on():
+    first, second = (
+        DaskCRF(max_iter=3, warm_start=True).fit(bag_of(DICTS[:40], y[:40], n=4)) for _ in range(2)
+    )
+    assert first.state_features_ == second.state_features_
+    single = CRF(max_iter=3, warm_start=True).fit(DICTS[:40], y[:40]).fit(DICTS[30:], y[30:])
+    first.fit(bag_of(DICTS[30:], y[30:]))
+    assert first.n_weights_ == single.n_weights_
+    assert first.loss_curve_ == pytest.approx(single.loss_curve_, rel=1e-2)
+
+
+def test_a_fit_goes_on_from_its_checkpoint(tmp_path):
+    model = DaskCRF(max_iter=2, tol=None, checkpoint=tmp_path / "checkpoint")
+    first = model.fit(bag_of(DICTS, y)).loss_curve_
+    resumed = model.set_params(max_iter=3).fit(bag_of(DICTS, y, n=3)).loss_curve_
+    assert resumed[:2] == first
+    assert resumed[2] < first[1]
+    with pytest.raises(ValueError, match="other data"):
+        model.fit(bag_of(DICTS[1:], y[1:]))
+
+
+def test_early_stopping_scores_held_out_sequences():
+    # No feature occurs twice, so only sequences that were trained on could be labelled well.
+    draw = random.Random(0)
+    dicts, labels = [[{"id": str(i)}] for i in range(200)], [[draw.choice("ab")] for _ in range(200)]
+    model = DaskCRF(c2=0.01, early_stopping=True, validation_fraction=0.5, n_iter_no_change=2, random_state=0)
+    model.fit(bag_of(dicts, labels))
+    assert len(model.state_features_) == 100
+    assert len(model.validation_scores_) == model.n_iter_ < 6
+    assert 0.3 < max(model.validation_scores_) < 0.7 < model.score(dicts, labels)
+
+
+@pytest.mark.parametrize(
+    "method", ["predict", "predict_nbest", "predict_spans", "predict_marginals", "predict_entropy"]
+)
+def test_a_bag_of_sequences_gives_a_bag_of_results(model, method):
+    results = getattr(model, method)(bag_from(X[:3], [], [[], *X[3:6]]))
+    assert results.npartitions == 3
+    assert results.compute() == list(getattr(model, method)([*X[:3], [], *X[3:6]]))
+
+
+def test_arrays_options_and_pairs_on_bags(model):
+    bag = db.from_sequence(X[:4], npartitions=2)
+    np.testing.assert_allclose(
+        np.vstack(model.predict_proba(bag).compute()), np.vstack(model.predict_proba(X[:4]))
+    )
+    assert [len(paths) for paths in model.predict_nbest(bag, 2).compute()] == [2] * 4
+    assert [len(tokens) for tokens in model.explain(bag).compute()] == [len(words) for words in X[:4]]
+    assert model.log_likelihood(bag_of(X, y)).compute() == pytest.approx(model.log_likelihood(X, y))
+    assert model.score(bag_of(X, y)) == pytest.approx(model.score(X, y))
+
+
+def test_samples_repeat_with_a_seed_and_differ_between_partitions(model):
+    first, second = (model.sample(bag_from(X[:1], X[:1]), 50, random_state=0).compute() for _ in range(2))
+    assert first == second
+    assert first[0] != first[1]
+
+
+@pytest.mark.parametrize(
+    ("item", "error", "message"),
+    [
+        (([{"a": 1}], ["O", "O"]), ValueError, "partition 1: The lengths of sequence 2 differ"),
+        (([{"a": np.nan}], ["O"]), ValueError, "partition 1: .*sequence 2, token 0"),
+        (([{"a": 1}], [None]), ValueError, "partition 1: y has a missing label .* sequence 2, token 0"),
+        (([{"a": 1}], ["I-PER"]), ValueError, "partition 1: y breaks the constraints at sequence 2"),
+        (([{"a": 1}], ["O"], -1), ValueError, "partition 1: sample_weight .* sequence 2"),
+        (([{"v": [1.0, 2, 3]}], ["O"]), ValueError, "vector 'v' is 2 in partition 0, but 3 in partition 1"),
+        ((["Ana"], ["O"]), TypeError, "partition 1: .*TemplateVectorizer"),
+        (["Ana", "sings"], TypeError, r"partition 1: An item must be \(tokens, labels\)"),
+    ],
+)
+def test_bad_data_are_refused_with_their_place(item, error, message):
+    good = [{"a": 1}], ["B-PER"]
+    with pytest.raises(error, match=message):
+        DaskCRF(constraints="bio").fit(bag_from([([{"v": [1.0, 2]}], ["O"])], [good, good, item]))
+
+
+def test_what_has_no_meaning_is_refused(model):
+    bag = bag_of(DICTS, y)
+    for call, message in [
+        (lambda: DaskCRF(solver="sgd").fit(bag), "solver='lbfgs'"),
+        (lambda: DaskCRF(vectorizer="ner").fit(bag), "vectorizer must be"),
+        (lambda: DaskCRF().fit(DICTS, y), "takes a Dask bag"),
+        (lambda: DaskCRF().fit(bag, y), "belong in its items"),
+        (lambda: DaskCRF().fit(bag_from([], [([], [])])), "no tokens to fit on"),
+        (
+            lambda: DaskCRF().fit(bag_from([(np.ones((1, 2)), ["a"])], [(DICTS[0], y[0])])),
+            "without names",
+        ),
+        (lambda: model.predict(bag_of(X, y)).compute(), r"pluck\(0\)"),
+        (lambda: model.predict(bag.pluck(0), allowed=y), "allowed="),
+        (lambda: model.predict_nbest(bag.pluck(0), 0), "n must be"),
+        (lambda: model.predict(bag_from(X, ["Ana sings"])).compute(), "partition 1: .*sequence 0"),
+    ]:
+        with pytest.raises((TypeError, ValueError), match=message):
+            call()
+    with pytest.raises(NotFittedError):
+        DaskCRF().predict(bag.pluck(0))
+    assert not hasattr(model, "partial_fit")
+
+
+def test_it_is_an_ordinary_estimator(model):
+    assert DaskCRF().get_params() == CRF().get_params() | {"vectorizer": None}
+    copy = clone(model).set_params(c2=3, vectorizer__min_count=2)
+    assert (copy.c2, copy.tol, copy.vectorizer.min_count, model.vectorizer.min_count) == (3, 100, 2, 1)
+    assert repr(DaskCRF(c1=2)) == "DaskCRF(c1=2)"
+    assert pickle.loads(pickle.dumps(model)).predict(X) == model.predict(X)
+
+
+def test_a_saved_model_opens_without_dask(model, tmp_path):
+    skcrf.save(model, tmp_path / "model")
+    loaded = skcrf.load(tmp_path / "model")
+    assert repr(loaded) == repr(model)
+    assert loaded.n_features_in_ < model.n_features_in_ == len(model.vectorizer_.get_feature_names_out())
+    assert loaded.predict_marginals(X) == model.predict_marginals(X)
+    assert skcrf.Tagger(loaded).predict(X) == model.predict(X)
+    script = (
+        "import sys; sys.modules.update(dask=None, distributed=None); import skcrf; "
+        f"print(skcrf.load(sys.argv[1]).predict({X[:5]!a}))"
+    )
+    result = subprocess.run(
+        [sys.executable, "-c", script, tmp_path / "model"], capture_output=True, text=True
+    )
+    assert result.stdout.strip() == str(model.predict(X[:5])), result.stderr
+
+
+def test_a_large_model_is_sent_apart_from_the_tasks(model, monkeypatch):
+    monkeypatch.setattr("skcrf._distributed.bags._SMALL_BYTES", 0)
+    assert model.predict(bag_from(*([words] for words in X[:9]))).compute() == model.predict(X[:9])
+
+
+def test_a_grid_search_runs_on_the_cluster(client):
+    search = GridSearchCV(make_pipeline(TemplateVectorizer(TEMPLATES), CRF()), {"crf__c2": [0.1, 10]}, cv=2)
+    expected = clone(search).fit(X, y).cv_results_["mean_test_score"]
+    with joblib.parallel_config(backend="dask"), distributed.get_task_stream(client) as stream:
+        search.set_params(n_jobs=-1).fit(X, y)
+    assert any("fit_and_score" in str(task["key"]) for task in stream.data)
+    assert search.cv_results_["mean_test_score"].tolist() == expected.tolist()
+
+
+def test_arrays_that_arrive_at_odd_addresses_are_copied():
+    model, buffers = CRF().fit(DICTS, y), []
+    message = pickle.dumps((model, np.arange(3.0)), protocol=5, buffer_callback=buffers.append)
+    shifted = [memoryview(b"x" + buffer.raw().tobytes())[1:] for buffer in buffers]
+    arrived = pickle.loads(message, buffers=shifted)
+    assert not arrived[1].flags.aligned and not arrived[0]._model.weights.state.values.flags.aligned
+    copy, vector = aligned(arrived)
+    assert all(
+        each.flags.aligned for each in (vector, copy._model.barriers.table, *copy._model.weights.state)
+    )
+    assert copy.predict(DICTS) == model.predict(DICTS)

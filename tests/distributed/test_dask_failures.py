@@ -1,0 +1,78 @@
+"""DaskCRF on worker processes: where the corpus is read, and what happens when one of them dies."""
+
+import os
+from functools import partial
+
+import pytest
+from sklearn.pipeline import make_pipeline
+
+from skcrf import CRF, TemplateVectorizer
+from skcrf._distributed.estimator import DaskCRF
+from skcrf.datasets import iter_conll, load_sample, write_conll
+
+db = pytest.importorskip("dask.bag")
+distributed = pytest.importorskip("distributed")
+psutil = pytest.importorskip("psutil")
+
+VECTORIZER = TemplateVectorizer(["bias", "word[-1..1].lower", "word[0].shape"])
+
+
+@pytest.fixture(scope="module")
+def client():
+    options = {"threads_per_worker": 1, "host": "127.0.0.1", "dashboard_address": None}
+    with distributed.LocalCluster(n_workers=2, **options) as cluster, distributed.Client(cluster) as client:
+        yield client
+
+
+def bag_of_files(folder, X, y):
+    """Two files. Each reading of one leaves a line in reads.log, with the process that read it."""
+    paths = [str(folder / f"{half}.txt") for half in range(2)]
+    for half, path in enumerate(paths):
+        part = slice(half * len(X) // 2, (half + 1) * len(X) // 2)
+        write_conll(X[part], y[part], path)
+
+    def read(paths):
+        with open(folder / "reads.log", "a") as log:
+            print(os.getpid(), file=log)
+        yield from iter_conll(paths[0])
+
+    return db.from_sequence(paths, npartitions=2).map_partitions(read)
+
+
+def at_third_iteration(monkeypatch, action):
+    def report(self, progress, loss, count=iter(range(1, 10**6))):  # noqa: B008
+        if next(count) == 3:
+            action()
+
+    monkeypatch.setattr(DaskCRF, "_report", report)
+
+
+def kill_worker(client, index):
+    pids = client.run(os.getpid)
+    psutil.Process(pids[sorted(pids)[index]]).kill()
+
+
+def test_a_killed_worker_changes_nothing(client, tmp_path, monkeypatch):
+    X, y = load_sample()
+    X, y = X * 2 + [["Zyx", "sings"]], y * 2 + [["B-BAND", "O"]]  # enough for single precision at first
+    at_third_iteration(monkeypatch, partial(kill_worker, client, 0))
+    shared = DaskCRF(vectorizer=VECTORIZER, c2=10, tol=1e-8).fit(bag_of_files(tmp_path, X, y))
+    single = make_pipeline(VECTORIZER, CRF(c2=10, tol=1e-8)).fit(X, y)
+    assert shared.loss_curve_[-1] == pytest.approx(single[-1].loss_curve_[-1], rel=1e-6)
+    assert shared.predict(X) == single.predict(X)
+    readers = (tmp_path / "reads.log").read_text().split()
+    assert len(readers) == 3  # each file once, and the lost one again
+    assert str(os.getpid()) not in readers
+
+
+def test_a_bag_that_changes_under_a_fit_is_refused(client, tmp_path, monkeypatch):
+    X, y = load_sample()
+
+    def change_and_kill():
+        bag_of_files(tmp_path, X[::-1], y[::-1])
+        kill_worker(client, 1)
+
+    client.wait_for_workers(2)
+    at_third_iteration(monkeypatch, change_and_kill)
+    with pytest.raises(RuntimeError, match=r"Partition 1 was lost .* other data"):
+        DaskCRF(vectorizer=VECTORIZER).fit(bag_of_files(tmp_path, X, y))

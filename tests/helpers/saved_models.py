@@ -1,0 +1,113 @@
+"""One small model of each kind that a file can hold, and the input for which its output is recorded.
+
+Run this file when the format gets a new version or a new kind. It writes the fixtures that are missing
+from fixtures/format<version>/, and never replaces one: every later version must open them as they are.
+"""
+
+import json
+from pathlib import Path
+
+import numpy as np
+from sklearn.pipeline import make_pipeline, make_union
+
+import skcrf
+from skcrf import (
+    CRF,
+    CRFCV,
+    HMM,
+    DictSequenceVectorizer,
+    StructuredPerceptron,
+    StructuredSVM,
+    TemplateVectorizer,
+    compat,
+)
+from skcrf._estimators.symbol_crf import SymbolCRF
+from skcrf._storage.files import FORMAT_VERSION
+from skcrf.metrics import span_f1_scorer
+
+FOLDER = Path(__file__).parents[1] / "fixtures"
+FUNCTIONS = {"vowels": lambda word: sum(letter in "aeiou" for letter in word) / 4}
+
+WORDS = [
+    ["Ana", "lives", "in", "New", "York"],
+    ["Lima", "is", "far"],
+    ["Ask", "Ana", "Paz", "in", "Lima"],
+    ["Łódź"],
+]
+TAGS = [
+    ["B-PER", "O", "O", "B-LOC", "I-LOC"],
+    ["B-LOC", "O", "O"],
+    ["O", "B-PER", "I-PER", "O", "B-LOC"],
+    ["B-LOC"],
+]
+NEW_WORDS = [["Paz", "lives", "in", "Łódź"], ["New", "York", "is", "unseen"]]
+
+
+def dicts(sentences):
+    return [[{"w": w, "title": w.istitle(), "v": [len(w) / 4, 1.0]} for w in words] for words in sentences]
+
+
+def rich_vectorizer():
+    return TemplateVectorizer(
+        [
+            "default",
+            "word[0].lexicon(places)",
+            "word[0].lower.embedding(tiny)",
+            "word[0].vowels",
+            "U1:%x[-1,0]",
+        ],
+        edge_templates="word[0].istitle",
+        lexicons={"places": {"Lima", "New York"}},
+        embeddings={"tiny": {"ana": np.float32([1, -1]), "lima": np.float32([0.5, 2])}},
+        functions=FUNCTIONS,
+    )
+
+
+def models():
+    """For each name, an unfitted model and whether it reads "words" or "dicts"."""
+    hashed = TemplateVectorizer("word[-1..1]", n_features=64)
+    return {
+        "CRF": (CRF(c1=0.05, c2=0.1, constraints="bio", class_weight={"O": 0.5}), "dicts"),
+        "CRFCV": (CRFCV(c1s=[0.05], c2s=[0.1, 1], cv=2, scoring=span_f1_scorer), "dicts"),
+        "HMM": (HMM(constraints="bio", fit_ends=True), "words"),
+        "StructuredPerceptron": (StructuredPerceptron(max_iter=5, tol=None, random_state=0), "dicts"),
+        "StructuredSVM": (StructuredSVM(max_iter=5, tol=None, random_state=0), "dicts"),
+        "SymbolCRF": (SymbolCRF(c1=0.05, c2=0.1), "words"),
+        "compat.CRF": (compat.CRF(c1=0.05, c2=0.1), "dicts"),
+        "DictSequenceVectorizer": (DictSequenceVectorizer(), "dicts"),
+        "TemplateVectorizer": (rich_vectorizer(), "words"),
+        "Pipeline": (make_pipeline(rich_vectorizer(), CRF(c1=0.05, c2=0.1)), "words"),
+        "FeatureUnion": (make_union(TemplateVectorizer(), hashed), "words"),
+    }
+
+
+def as_input(sentences, reads):
+    return dicts(sentences) if reads == "dicts" else sentences
+
+
+def output_of(model, X):
+    """The labels, and the numbers behind them; for a vectorizer, the features and their values."""
+    if not hasattr(model, "predict"):
+        matrix = model.transform(X)
+        return {"names": matrix.feature_names.tolist(), "numbers": matrix.toarray().tolist()}
+    if hasattr(model, "predict_proba"):
+        numbers = np.vstack(list(model.predict_proba(X))).tolist()
+    else:
+        numbers = [[score for _, score in best] for best in model.predict_nbest(X, 3)]
+    return {"names": list(model.predict(X)), "numbers": numbers}
+
+
+def write_missing_fixtures():
+    folder = FOLDER / f"format{FORMAT_VERSION}"
+    folder.mkdir(parents=True, exist_ok=True)
+    for name, (model, reads) in models().items():
+        path, X = folder / f"{name}.skcrf", as_input(NEW_WORDS, reads)
+        if not path.exists():
+            skcrf.save(model.fit(as_input(WORDS, reads), TAGS), path)
+            expected = json.dumps({"input": X, **output_of(model, X)}, ensure_ascii=False)
+            path.with_suffix(".json").write_text(expected + "\n", encoding="utf-8")
+            print("wrote", path)
+
+
+if __name__ == "__main__":
+    write_missing_fixtures()
