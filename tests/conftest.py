@@ -8,6 +8,16 @@ from learners import LEARNERS
 from skcrf._kernels import AVAILABLE
 
 
+@pytest.fixture(scope="session", autouse=True)
+def outside_the_checkout(tmp_path_factory):
+    """There, a process that a test starts would import the sources in place of the installed package."""
+    with pytest.MonkeyPatch.context() as patch:
+        if os.environ.get("SKCRF_DATA"):
+            patch.setenv("SKCRF_DATA", os.path.abspath(os.path.expanduser(os.environ["SKCRF_DATA"])))
+        patch.chdir(tmp_path_factory.mktemp("cwd"))
+        yield
+
+
 @pytest.fixture(scope="session")
 def corpora():
     """The folder of real corpora. A test that asks for it is skipped unless SKCRF_DATA names one."""

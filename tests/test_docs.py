@@ -1,20 +1,59 @@
-"""The manual's examples run as they stand."""
+"""The manual's examples run as they stand, and give the results that it shows."""
 
+import ast
+import doctest
+import importlib
 import re
 import runpy
 import subprocess
 import sys
+from contextlib import suppress
 from pathlib import Path
 
 import pytest
 from matplotlib import pyplot
 
+import skcrf
+
 ROOT = Path(__file__).parents[1]
-BLOCK = re.compile(r"(<!-- not run -->\s*)?^```python\n(.*?)^```", re.DOTALL | re.MULTILINE)
+PACKAGE = Path(skcrf.__file__).parent
+DOCTESTED = [path for path in sorted(PACKAGE.rglob("*.py")) if ">>> " in path.read_text(encoding="utf-8")]
+BLOCK = re.compile(
+    r"(<!-- not run -->\s*)?^```python\n(.*?)^```\n(?:\n```text\n(.*?)^```)?", re.DOTALL | re.MULTILINE
+)
+NUMBER = re.compile(r"([+-]?\d+\.\d+(?:e-\d+)?)")
 
 
 def blocks_of(page):
-    return [code for skipped, code in BLOCK.findall(page.read_text(encoding="utf-8")) if not skipped]
+    """Each block of Python, and the text block right below it, which shows what it prints."""
+    blocks = BLOCK.findall(page.read_text(encoding="utf-8"))
+    return [(code, shown) for skipped, code, shown in blocks if not skipped]
+
+
+def assert_same_text(found, shown):
+    """Decimals may differ a little, since other processors end a fit at slightly other weights."""
+    found, shown = (NUMBER.split(" ".join(text.split())) for text in (found, shown))
+    assert found[::2] == shown[::2]
+    assert list(map(float, found[1::2])) == pytest.approx(list(map(float, shown[1::2])), abs=0.011)
+
+
+def value_in_comment(line):
+    """As in ``f(x)  # [1, 2]`` or ``f(x)  # 0.4: why``."""
+    comment = line.partition("  # ")[2]
+    for text in comment, comment.partition(": ")[0]:
+        with suppress(ValueError, SyntaxError):
+            return repr(ast.literal_eval(text)).strip("()")
+    return None
+
+
+def run_block(code, name, namespace):
+    for statement in ast.parse(code).body:
+        shown = value_in_comment(code.split("\n")[statement.end_lineno - 1])
+        if shown and isinstance(statement, ast.Expr):
+            found = eval(compile(ast.Expression(statement.value), name, "eval"), namespace)
+            assert_same_text(repr(found).strip("()"), shown)
+        else:
+            exec(compile(ast.Module([statement], []), name, "exec"), namespace)
 
 
 PAGES = [page for page in [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))] if blocks_of(page)]
@@ -29,10 +68,28 @@ def empty_folder(tmp_path, monkeypatch):
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
-def test_the_code_of_a_page_runs(page):
+def test_the_code_of_a_page_runs_and_gives_what_the_page_shows(page, capsys):
     namespace = {"__name__": "__main__"}
-    for number, code in enumerate(blocks_of(page), 1):
-        exec(compile(code, f"{page.name}, block {number}", "exec"), namespace)
+    for number, (code, shown) in enumerate(blocks_of(page), 1):
+        run_block(code, f"{page.name}, block {number}", namespace)
+        printed = capsys.readouterr().out
+        if shown:
+            assert_same_text(printed, shown)
+
+
+@pytest.mark.parametrize("path", DOCTESTED, ids=lambda path: path.stem)
+def test_the_examples_in_docstrings(path):
+    module = importlib.import_module(".".join(path.relative_to(PACKAGE.parent).with_suffix("").parts))
+    # Read from the source, as doctest's own finder skips a class that pickles name by its package.
+    nodes = ast.walk(ast.parse(path.read_text(encoding="utf-8")))
+    texts = [
+        ast.get_docstring(node) or ""
+        for node in nodes
+        if isinstance(node, (ast.Module, ast.ClassDef, ast.FunctionDef))
+    ]
+    test = doctest.DocTestParser().get_doctest("\n\n".join(texts), dict(vars(module)), path.name, None, 0)
+    assert test.examples
+    assert doctest.DocTestRunner().run(test).failed == 0
 
 
 def run_example(name, capsys, monkeypatch, *arguments):
@@ -60,7 +117,7 @@ def test_the_comparison_has_a_sensible_row_for_each_learner(capsys, monkeypatch)
 
 
 def test_the_pictures_of_the_confidence_page_can_be_drawn(capsys, monkeypatch, tmp_path):
-    run_example("confidence.py", capsys, monkeypatch, str(tmp_path))
+    run_example("confidence.py", capsys, monkeypatch, str(tmp_path), "--offline")
     shown = re.findall(r"images/(\w+\.png)", (ROOT / "docs" / "confidence.md").read_text(encoding="utf-8"))
     assert sorted(path.name for path in tmp_path.glob("*.png")) == sorted(shown)
 

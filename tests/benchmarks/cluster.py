@@ -21,7 +21,7 @@ from sklearn.exceptions import ConvergenceWarning
 from workload_templates import TEMPLATES
 
 from skcrf import CRF, TemplateVectorizer
-from skcrf.dask import DaskCRF
+from skcrf._distributed.estimator import DaskCRF
 from skcrf.datasets import iter_conll, read_conll
 
 VECTORIZER = TemplateVectorizer(TEMPLATES["chunk"])

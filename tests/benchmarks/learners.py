@@ -1,16 +1,16 @@
 """One online learner beside CRFsuite's same algorithm, on the chunk workload.
 
-Usage: python tests/benchmarks/learners.py FOLDER {ap,pa,arow,l2sgd,svm}
+Usage: python tests/benchmarks/learners.py {ap,pa,arow,l2sgd,svm}
 
-FOLDER holds workloads.py. Both sides start from the same feature dicts and run 20 epochs on one thread.
+Both sides start from the same feature dicts and run 20 epochs on one thread.
 CRFsuite has no SVM, which runs alone and with its defaults.
 """
 
-import importlib
 import sys
 import time
 
 import sklearn_crfsuite
+import workloads
 
 from skcrf import CRF, StructuredPerceptron, StructuredSVM, metrics
 
@@ -34,9 +34,8 @@ def run(name, model, data):
     return seconds
 
 
-def main(folder, algorithm):
-    sys.path.insert(0, folder)
-    data = importlib.import_module("workloads").load("chunk")
+def main(algorithm):
+    data = workloads.load("chunk")
     model = LEARNERS[algorithm]
     ours = run(f"skcrf {algorithm}", model, data)
     print(f"{model.n_iter_} epochs, last loss {model.loss_curve_[-1]:.6g}")

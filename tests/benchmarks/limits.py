@@ -1,22 +1,22 @@
 """What one pass achieves beside the machine's limits, and the serial share of an iteration.
 
-    python tests/benchmarks/limits.py WORKLOADS.py [names]
+    python tests/benchmarks/limits.py [names]
 
 The limits are those that one thread reaches: a large single-precision matrix product, and a copy.
 """
 
-import runpy
 import sys
 import time
 
 import numpy as np
+import workloads
 from speed import same_problem, seconds
 from threadpoolctl import threadpool_limits
 
-from skcrf._threads import Threads
 from skcrf._training.lbfgs import LBFGS
 from skcrf._training.likelihood import LogLoss
 from skcrf._training.warm_up import starting_weights
+from skcrf._utils.threads import Threads
 
 ITERATIONS = 10
 
@@ -56,7 +56,7 @@ def workload(name, data):
     # Forward, backward and expected transitions; a row is read for scores, then read and written.
     multiply_adds = 3 * problem.matrix.n_tokens * loss.layout.n_labels * loss.layout.width
     row_bytes = (
-        3 * sum(len(block.rows.indices) for block in loss._blocks) * loss.layout.width * loss.bits // 8
+        3 * sum(len(batch.rows.indices) for batch in loss._batches) * loss.layout.width * loss.bits // 8
     )
     print(
         f"{name}: iteration {total / ITERATIONS * 1e3:.1f} ms, {serial:.1%} serial; pass {one_pass * 1e3:.1f} ms, "
@@ -66,5 +66,5 @@ def workload(name, data):
 
 if __name__ == "__main__":
     machine()
-    for name in sys.argv[2:] or ["ner", "chunk", "pos"]:
-        workload(name, runpy.run_path(sys.argv[1])["load"](name))
+    for name in sys.argv[1:] or ["ner", "chunk", "pos"]:
+        workload(name, workloads.load(name))

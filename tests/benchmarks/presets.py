@@ -1,54 +1,42 @@
 """Print what the presets score with default CRF parameters.
 
-    python tests/benchmarks/presets.py CORPORA [--split dev] [TASK ...]
+    python tests/benchmarks/presets.py [--split dev] [TASK ...]
 
-CORPORA is the folder that holds conll2000, conll2002, ewt and twpos. Tune on the dev split only.
+Tune on the dev split only.
 """
 
 import argparse
 from collections.abc import Callable
-from pathlib import Path
+from functools import partial
 from typing import NamedTuple
 
 from sklearn.pipeline import make_pipeline
 
-from skcrf import CRF, TemplateVectorizer, metrics
-from skcrf.datasets import read_conll, read_conllu
+from skcrf import CRF, TemplateVectorizer, datasets, metrics
 
 
 class Task(NamedTuple):
     preset: str
-    files: tuple[str, str | None, str]  # train, dev and test
-    read: Callable
-    by_spans: bool
+    fetch: Callable
+    by_spans: bool = False
+    has_dev: bool = True
 
 
 TASKS = {
-    "chunk": Task("chunk", ("conll2000/train.txt", None, "conll2000/test.txt"), read_conll, True),
-    "ner": Task(
-        "ner",
-        ("conll2002/esp.train", "conll2002/esp.testa", "conll2002/esp.testb"),
-        lambda path: read_conll(path, columns=0),
-        True,
-    ),
-    "ewt": Task(
-        "pos",
-        ("ewt/en_ewt-ud-train.conllu", "ewt/en_ewt-ud-dev.conllu", "ewt/en_ewt-ud-test.conllu"),
-        lambda path: read_conllu(path, label="xpos"),
-        False,
-    ),
-    "tweets": Task("pos", ("twpos/oct27.train", "twpos/oct27.dev", "twpos/oct27.test"), read_conll, False),
+    "chunk": Task("chunk", datasets.fetch_conll2000, by_spans=True, has_dev=False),
+    "ner": Task("ner", partial(datasets.fetch_conll2002, columns=0), by_spans=True),
+    "ewt": Task("pos", partial(datasets.fetch_ewt, label="xpos")),
+    "tweets": Task("pos", datasets.fetch_twpos),
 }
 
 
-def load(task, corpora, split):
+def load(task, split):
     """The training data and the split. A corpus without a dev split gives up its last fifth of train."""
-    train, dev, test = task.files
-    X, y = task.read(corpora / train)
-    if split == "dev" and dev is None:
+    X, y = task.fetch("train")
+    if split == "dev" and not task.has_dev:
         cut = len(X) * 4 // 5
         return X[:cut], y[:cut], X[cut:], y[cut:]
-    return X, y, *task.read(corpora / (dev if split == "dev" else test))
+    return X, y, *task.fetch(split)
 
 
 def score(task, data, templates=None, **parameters):
@@ -62,13 +50,12 @@ def score(task, data, templates=None, **parameters):
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
-    parser.add_argument("corpora", type=Path)
     parser.add_argument("tasks", nargs="*", help=f"any of {', '.join(TASKS)}; all by default")
     parser.add_argument("--split", choices=["dev", "test"], default="test")
     arguments = parser.parse_intermixed_args()
     for name in arguments.tasks or TASKS:
         task = TASKS[name]
-        data = load(task, arguments.corpora, arguments.split)
+        data = load(task, arguments.split)
         scores = (f"{preset} {score(task, data, preset):.2f}" for preset in (task.preset, "default"))
         print(f"{name:7}{'span F1' if task.by_spans else 'accuracy':9}", *scores, sep="  ", flush=True)
 

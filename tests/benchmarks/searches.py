@@ -1,11 +1,11 @@
 """CRFCV against GridSearchCV over CRF, and GridSearchCV with one process against two.
 
-python tests/benchmarks/searches.py WORKLOADS.py [name, default ner]
+python tests/benchmarks/searches.py [name, default ner]
 """
 
-import runpy
 import sys
 
+import workloads
 from sklearn.model_selection import GridSearchCV
 from speed import seconds
 
@@ -15,8 +15,8 @@ from skcrf.metrics import span_f1_scorer
 C1S, C2S = [0, 0.03, 0.1, 0.3], [0.01, 0.1, 1]
 
 
-def main(path, name="ner"):
-    X, y, X_test, y_test, _ = runpy.run_path(path)["load"](name)
+def main(name="ner"):
+    X, y, X_test, y_test, _ = workloads.load(name)
     grid = GridSearchCV(CRF(), {"c1": C1S, "c2": C2S}, cv=3, scoring=span_f1_scorer)
     path_search = CRFCV(c1s=C1S, c2s=C2S, cv=3, scoring=span_f1_scorer)
     ours, one = seconds(lambda: path_search.fit(X, y), 1), seconds(lambda: grid.fit(X, y), 1)

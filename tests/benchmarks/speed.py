@@ -1,17 +1,15 @@
 """skcrf beside sklearn-crfsuite: fit, prediction, loading and memory, in one run.
 
-    python tests/benchmarks/speed.py WORKLOADS.py [--names ner chunk] [--repeats 3] [--plot objective.png]
+    python tests/benchmarks/speed.py [--names ner chunk] [--repeats 3] [--plot objective.png]
 
-WORKLOADS.py defines ``load(name) -> (X_train, y_train, X_test, y_test, params)``, with feature dicts and
-sklearn-crfsuite's parameters, and ``WORKLOADS[name] = (train file, test file, read, features, params)``
-for the raw rows under ``DATA``. Times are medians; a ratio above 1 is in skcrf's favour.
+It prints each measurement as it goes, and ends with the README's table. workloads.py defines the jobs.
+Times are medians; a ratio above 1 is in skcrf's favour.
 """
 
 import argparse
 import copy
 import multiprocessing
 import os
-import runpy
 import statistics
 import tempfile
 import time
@@ -20,6 +18,7 @@ from pathlib import Path
 from unittest import mock
 
 import sklearn_crfsuite
+import workloads
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.pipeline import make_pipeline
 from workload_templates import TEMPLATES
@@ -28,6 +27,14 @@ import skcrf
 from skcrf._kernels import AVAILABLE
 
 CLOSE_ENOUGH = 1.0001
+HEADLINE_COLUMNS = {"ner": "Spanish names", "chunk": "Chunks", "pos": "Parts of speech"}
+HEADLINE_ROWS = {
+    "fit, 1 thread": "`fit`, one thread",
+    "fit, 2 threads": "`fit`, two threads",
+    "predict": "`predict` from feature dicts",
+    "raw tokens to labels": "Raw tokens to labels",
+}
+RATIOS = {}
 
 
 def seconds(function, repeats):
@@ -47,6 +54,7 @@ def same_problem(params, **more):
 
 
 def report(name, work, theirs, ours, unit="s"):
+    RATIOS[name, work] = theirs / ours
     print(f"| {name} | {work} | {theirs:.4g} {unit} | {ours:.4g} {unit} | {theirs / ours:.1f}× |", flush=True)
 
 
@@ -89,7 +97,8 @@ def compare_fit(name, data, repeats):
     peer, theirs, peer_curve = fit_peer(data, repeats, **data.params)
     target = peer_curve[-1][1]
     model, ours, needed, curve = time_to_objective(data, target, repeats, 1)
-    report(name, f"fit, 1 thread ({len(peer_curve)} and {needed} iterations)", theirs, ours)
+    print(f"  iterations: CRFsuite {len(peer_curve)}, skcrf {needed}")
+    report(name, "fit, 1 thread", theirs, ours)
     report(name, "fit, 2 threads", theirs, time_to_objective(data, target, repeats, 2)[1])
     for kernels in AVAILABLE[:-1]:
         with mock.patch.dict(os.environ, SKCRF_KERNELS=kernels):
@@ -130,12 +139,10 @@ def compare_prediction(name, data, peer, model, repeats):
         report(name, "model file", peer.size_ / 1e6, path.stat().st_size / 1e6, "MB")
 
 
-def compare_templates(name, data, peer, workloads, repeats):
-    *files, read, features, _ = workloads["WORKLOADS"][name]
-    train, test = (read(workloads["DATA"] / file) for file in files)
-    X_train, X_test = (
-        [[row[0] if len(row) <= 2 else tuple(row[:-1]) for row in s] for s in d] for d in (train, test)
-    )
+def compare_templates(name, data, peer, repeats):
+    fetch, features, _ = workloads.WORKLOADS[name]
+    X_train, X_test = fetch("train")[0], fetch("test")[0]
+    test = workloads.as_rows(X_test)
     tagger = make_pipeline(skcrf.TemplateVectorizer(TEMPLATES[name]), same_problem(data.params, n_jobs=2))
     tagger.fit(X_train, data.y_train).set_params(crf__n_jobs=1)
     theirs = seconds(lambda: peer.predict([features(rows) for rows in test]), repeats)
@@ -166,10 +173,10 @@ def resident_megabytes(field):
     return int(line.split()[1]) / 1000
 
 
-def memory_of_fit(path, name, is_peer):
+def memory_of_fit(name, is_peer):
     """The peak that fit adds to a fresh process, on Linux. Both optimisers are at full size by 9 iterations."""
     warnings.simplefilter("ignore", ConvergenceWarning)
-    data = runpy.run_path(path)["load"](name)
+    data = workloads.load(name)
     peer = sklearn_crfsuite.CRF(**data.params | {"max_iterations": 9})
     model = peer if is_peer else same_problem(data.params, max_iter=13)
     Path("/proc/self/clear_refs").write_text("5")
@@ -178,9 +185,9 @@ def memory_of_fit(path, name, is_peer):
     return resident_megabytes("VmHWM") - before
 
 
-def compare_memory(path, name):
+def compare_memory(name):
     with multiprocessing.get_context("spawn").Pool(1, maxtasksperchild=1) as pool:
-        theirs, ours = (pool.apply(memory_of_fit, (path, name, is_peer)) for is_peer in (True, False))
+        theirs, ours = (pool.apply(memory_of_fit, (name, is_peer)) for is_peer in (True, False))
     report(name, "peak memory that fit adds", theirs, ours, "MB")
 
 
@@ -199,27 +206,33 @@ def plot(curves, path):
     figure.savefig(path, dpi=90)
 
 
+def print_headline(names):
+    print("\n| |", " | ".join(HEADLINE_COLUMNS[name] for name in names), "|\n|---|" + "--:|" * len(names))
+    for work, title in HEADLINE_ROWS.items():
+        print(f"| {title} |", " | ".join(f"{RATIOS[name, work]:.1f}×" for name in names), "|")
+
+
 def main():
     parser = argparse.ArgumentParser(
         description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
     )
-    parser.add_argument("workloads")
     parser.add_argument("--names", nargs="+", default=["tweets", "ner", "chunk", "pos"])
     parser.add_argument("--repeats", type=int, default=3)
     parser.add_argument("--plot", help="where to draw the objective against time")
     parser.add_argument("--defaults", action="store_true", help="also compare default against default")
     options = parser.parse_args()
     warnings.simplefilter("ignore", ConvergenceWarning)
-    workloads, curves = runpy.run_path(options.workloads), {}
+    curves = {}
     print("| Workload | Work | sklearn-crfsuite | skcrf | Ratio |\n|---|---|---|---|---|")
     for name in options.names:
-        data = workloads["load"](name)
+        data = workloads.load(name)
         peer, theirs, model, curves[name] = compare_fit(name, data, options.repeats)
         compare_prediction(name, data, peer, model, options.repeats)
-        compare_templates(name, data, peer, workloads, options.repeats)
-        compare_memory(options.workloads, name)
+        compare_templates(name, data, peer, options.repeats)
+        compare_memory(name)
         if options.defaults:
             compare_defaults(name, data, peer, theirs)
+    print_headline([name for name in HEADLINE_COLUMNS if name in options.names])
     if options.plot:
         plot(curves, options.plot)
 

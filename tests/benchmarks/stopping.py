@@ -1,10 +1,7 @@
 """Accuracy on dev splits at several values of tol, with the presets and an otherwise default CRF.
 
-python tests/benchmarks/stopping.py CORPORA
+python tests/benchmarks/stopping.py
 """
-
-import sys
-from pathlib import Path
 
 from presets import TASKS, load
 
@@ -13,10 +10,10 @@ from skcrf import CRF, TemplateVectorizer
 TOLERANCES = 1e-1, 1e-2, 1e-3, 1e-4, 1e-6
 
 
-def main(corpora):
+def main():
     print("| Corpus |", *(f"`tol={tol:.0e}` |" for tol in TOLERANCES))
     for name, task in TASKS.items():
-        X, y, X_dev, y_dev = load(task, Path(corpora), "dev")
+        X, y, X_dev, y_dev = load(task, "dev")
         vectorizer = TemplateVectorizer(task.preset)
         X, X_dev = vectorizer.fit_transform(X), vectorizer.transform(X_dev)
         models = (CRF(tol=tol, n_jobs=2).fit(X, y) for tol in TOLERANCES)
@@ -24,4 +21,4 @@ def main(corpora):
 
 
 if __name__ == "__main__":
-    main(*sys.argv[1:])
+    main()

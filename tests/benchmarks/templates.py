@@ -1,15 +1,13 @@
 """Time TemplateVectorizer with each preset, in microseconds a token.
 
-    python tests/benchmarks/templates.py CORPORA
+    python tests/benchmarks/templates.py
 
 "First" is a vectorizer's first transform of the test set, and "again" one that knows its words.
 """
 
 import pickle
 import statistics
-import sys
 import time
-from pathlib import Path
 
 from presets import TASKS, load
 
@@ -22,9 +20,9 @@ def microseconds(method, X):
     return 1e6 * (time.perf_counter() - start) / sum(map(len, X))
 
 
-def main(corpora):
+def main():
     for name, task in TASKS.items():
-        X, _, X_test, _ = load(task, corpora, "test")
+        X, _, X_test, _ = load(task, "test")
         vectorizer, first, again = TemplateVectorizer(task.preset), [], []
         fit = microseconds(vectorizer.fit, X)
         for _ in range(5):
@@ -39,4 +37,4 @@ def main(corpora):
 
 
 if __name__ == "__main__":
-    main(Path(sys.argv[1]))
+    main()
