@@ -17,7 +17,7 @@ from sklearn.utils import check_random_state
 from ._labels import CONSTRAINT_SCHEMES, Labels
 from ._matrix import split
 from ._model import barriers_for, read_scores
-from ._utils import check_flags, check_number, check_option, describe
+from ._utils import as_native, check_flags, check_number, check_option, describe
 from ._utils.types import Floats, Int32s, Seed
 
 __all__ = ["Marginals", "Path", "forward_backward", "nbest", "sample", "scheme_constraints", "viterbi"]
@@ -221,4 +221,4 @@ def scheme_constraints(labels: Iterable[str], scheme: str = "bio") -> tuple[Floa
     check_option("scheme", scheme.lower() if isinstance(scheme, str) else scheme, CONSTRAINT_SCHEMES)
     if isinstance(labels, (str, set, frozenset, dict)):
         raise TypeError(f"labels must be a list of tags in the order of the columns, not {describe(labels)}.")
-    return barriers_for(scheme, Labels(labels)).parts()
+    return barriers_for(scheme, Labels(as_native(labels))).parts()

@@ -1,22 +1,37 @@
 """Prediction and fitted attributes, the same for every chain model."""
 
-from typing import Any, ClassVar
+from typing import Any, ClassVar, TypeVar
 
 from numpy.typing import NDArray
 from sklearn.base import BaseEstimator
 from sklearn.exceptions import NotFittedError
 from sklearn.utils import Tags
+from sklearn.utils.metaestimators import available_if
 
 from .._features.encoding import matrix_for_predict
-from .._labels import SequenceList, Targets, accuracy_of, read_aligned
+from .._labels import RawLabels, SequenceList, Targets, accuracy_of, fill_none_sequences, read_aligned
 from .._matrix import SequenceMatrix
-from .._model import ChainModel, Lattices, read_only
+from .._model import (
+    ChainModel,
+    Lattices,
+    NewWeights,
+    read_only,
+    with_edge_weights,
+    with_state_weights,
+    with_transition_weights,
+)
 from .._review.confidence import Span, read_tags, spans_of
 from .._review.explanation import explanations, top_features
 from .._review.reports import Explanations, TopFeatures
-from .._utils import check_flags, check_number, check_sample_weight, count_threads
+from .._utils import check_flags, check_number, check_sample_weight, count_threads, on_snapshot, shallow_copy
 from .._utils.types import Floats, Int32s, Int64s, LabelSequences, OptionalLabels, SampleWeight, Sequences
 from .parameters import Rule
+
+Self = TypeVar("Self", bound="ChainEstimator")
+
+
+def _has_free_weights(estimator: "ChainEstimator") -> bool:
+    return estimator._WEIGHTS_ARE_FREE
 
 
 class ChainEstimator(BaseEstimator):
@@ -29,10 +44,12 @@ class ChainEstimator(BaseEstimator):
     _BUILT_ON_DEMAND: tuple[str, ...] = ("coef_", "state_features_", "transition_features_", "edge_features_")
 
     _RULES: ClassVar[dict[str, Rule]] = {}
+    _WEIGHTS_ARE_FREE = True  # not derived from something else, such as probabilities
 
     n_jobs: int | None
     _fitted: ChainModel  # replaced at a stroke, so that a failed refit leaves the earlier model whole
 
+    @on_snapshot
     def predict(self, X: Sequences, *, allowed: OptionalLabels = None) -> list[list[Any]]:
         """The most likely labels of each sequence.
 
@@ -52,6 +69,7 @@ class ChainEstimator(BaseEstimator):
         lattices = self._lattices(X, allowed)
         return self._model.labels.decode(self._decode(lattices), lattices.offsets)
 
+    @on_snapshot
     def predict_nbest(
         self, X: Sequences, n: int = 5, *, allowed: OptionalLabels = None
     ) -> list[list[tuple[list[Any], float]]]:
@@ -73,6 +91,7 @@ class ChainEstimator(BaseEstimator):
         )
         return SequenceList(list(zip(labels, ranked, strict=False)) for labels, ranked in rows)
 
+    @on_snapshot
     def predict_spans(self, X: Sequences, *, allowed: OptionalLabels = None) -> list[list[Span]]:
         """The spans that the labels of `predict` mark, read by conlleval's rules.
 
@@ -87,6 +106,7 @@ class ChainEstimator(BaseEstimator):
             tags, self._decode(lattices), lattices, with_probabilities=hasattr(self, "predict_proba")
         )
 
+    @on_snapshot
     def explain(self, X: Sequences, *, allowed: OptionalLabels = None) -> Explanations:
         """For each token, what favours the label of `predict` over the runner-up.
 
@@ -114,12 +134,50 @@ class ChainEstimator(BaseEstimator):
         check_flags(lowest=lowest)
         return top_features(self._model, n, lowest=lowest)
 
+    @on_snapshot
     def score(self, X: Sequences, y: LabelSequences, sample_weight: SampleWeight = None) -> float:
         """The share of tokens that `predict` labels as `y` does, with a weight for each sequence.
 
         With ``partial_labels=True``, tokens labelled None do not count, and any label of a set is right.
         """
         return accuracy_of(*self._count_hits(X, y, sample_weight))
+
+    @available_if(_has_free_weights)
+    def set_weights(
+        self: Self,
+        state_features: NewWeights = None,
+        transition_features: NewWeights = None,
+        *,
+        edge_features: NewWeights = None,
+        start: NewWeights = None,
+        end: NewWeights = None,
+        add_features: bool = False,
+    ) -> Self:
+        """Set chosen weights of the fitted model, and leave all others as they are.
+
+        If any is refused, none is set. `partial_fit` and `warm_start` go on from the new weights.
+
+        Parameters
+        ----------
+        state_features, transition_features, edge_features : dict, optional
+            With keys as in the attributes of those names: ``(feature name, label)``, ``(from, to)`` and
+            ``(feature name, from, to)``. Where the parts of a union share a name, the first gets the
+            weight, and the others 0.
+        start, end : dict, optional
+            ``{label: weight}``, for starting and for ending a sequence.
+        add_features : bool, default=False
+            Add the state features that the model lacks, where they would be refused. This is for a model
+            that reads dicts: it then no longer fits the matrices of a vectorizer.
+
+        Returns
+        -------
+        self
+        """
+        check_flags(add_features=add_features)
+        model = with_state_weights(self._model, state_features, add_features=add_features)
+        model = with_edge_weights(model, edge_features)
+        self._fitted = with_transition_weights(model, transition_features, start, end)
+        return self
 
     @property
     def classes_(self) -> NDArray[Any]:
@@ -153,7 +211,7 @@ class ChainEstimator(BaseEstimator):
 
     @property
     def state_features_(self) -> dict[tuple[Any, ...], float]:
-        """``{(feature name, label): weight}``, without zeros."""
+        """``{(feature name, label): weight}``, without zeros. Only `set_weights` changes it."""
         return self._model.state_features
 
     @property
@@ -172,16 +230,25 @@ class ChainEstimator(BaseEstimator):
             raise NotFittedError(f"This {type(self).__name__} is not fitted yet. Call fit first.")
         return self._fitted
 
+    def _snapshot(self: Self) -> Self:
+        """A copy that a refit in another thread leaves alone."""
+        return shallow_copy(self)
+
     def _check_parameters(self) -> None:
         for name, rule in self._RULES.items():
             rule(name, getattr(self, name))
 
     def _targets(self, y: LabelSequences, lengths: Int64s) -> Targets:
         """`y` in the model's labels, for comparing with its predictions."""
+        raw = self._read_labels(y, lengths)
+        raw.check_comparable(self._model.labels, "the model")
+        return raw.encode(self._model.labels)
+
+    def _read_labels(self, y: LabelSequences, lengths: Int64s) -> RawLabels:
         raw = read_aligned(y, lengths)
         if not getattr(self, "partial_labels", False):
             raw.refuse_open()
-        return raw.encode(self._model.labels)
+        return raw
 
     def _count_hits(
         self, X: Sequences, y: LabelSequences, sample_weight: SampleWeight
@@ -193,10 +260,7 @@ class ChainEstimator(BaseEstimator):
         )
 
     def _matrix(self, X: Sequences) -> SequenceMatrix:
-        model = self._model
-        if model.kept is not None and isinstance(X, SequenceMatrix):
-            X = X._pruned(*model.kept)
-        return matrix_for_predict(X, model.space)
+        return matrix_for_predict(X, self._model.matcher)
 
     def _lattices(self, X: Sequences, allowed: OptionalLabels = None) -> Lattices:
         decoding_weights, matrix = self._model.decoding_weights, self._matrix(X)
@@ -204,9 +268,7 @@ class ChainEstimator(BaseEstimator):
         return Lattices(decoding_weights, matrix, restriction, count_threads(self.n_jobs))
 
     def _restriction(self, allowed: OptionalLabels, lengths: Int64s) -> Targets:
-        if isinstance(allowed, (list, tuple)) and len(allowed) == len(lengths):
-            allowed = [[None] * n if item is None else item for item, n in zip(allowed, lengths, strict=True)]
-        raw = read_aligned(allowed, lengths, "allowed")
+        raw = read_aligned(fill_none_sequences(allowed, lengths), lengths, "allowed")
         raw.refuse_unknown(self._model.labels)
         return raw.encode(self._model.labels)
 
@@ -216,6 +278,9 @@ class ChainEstimator(BaseEstimator):
     def _reported_scores(self, scores: Floats, lattices: Lattices) -> Floats:
         """Path scores, with a row per sequence, as users see them."""
         return scores
+
+    def __getstate__(self) -> dict[str, Any]:
+        return dict(super().__getstate__())  # a copy, as a refit may come while it is being pickled
 
     def __dir__(self) -> list[str]:
         # scikit-learn reads every listed attribute to show a model in a notebook.

@@ -8,17 +8,17 @@ from numpy.typing import ArrayLike, NDArray
 from sklearn.utils import Tags, check_random_state
 from sklearn.utils.validation import check_is_fitted
 
-from .._labels import Labels, accuracy_of, read_aligned
+from .._labels import Labels, RawLabels, read_aligned
 from .._markov.model import MarkovModel
 from .._markov.symbols import Symbol
 from .._matrix import SequenceMatrix, runs_of
 from .._model import ChainModel, Lattices, read_only
 from .._training.support import support_of
-from .._utils import check_number, check_sample_weight, pickled_in
-from .._utils.types import Constraints, Floats, OptionalLabels, SampleWeight, Seed, Sequences
+from .._utils import check_number, check_sample_weight, on_snapshot, pickled_in
+from .._utils.types import Constraints, Floats, Int64s, OptionalLabels, SampleWeight, Seed, Sequences
 from .crf import CRF
 from .hmm_fitting import HMMFit
-from .hmm_input import fill_unlabelled
+from .hmm_input import fill_unlabelled, refuse_lengths, warn_of_column
 from .parameters import COUNT, DECODER, FITTING, Rule, flags, number, optional
 from .probabilistic import ProbabilisticEstimator
 from .symbol_crf import SymbolCRF
@@ -90,6 +90,8 @@ class HMM(ProbabilisticEstimator):
         "decoder": DECODER,
     }
 
+    _WEIGHTS_ARE_FREE = False
+
     _markov: MarkovModel
     n_iter_: int
     loss_curve_: list[float]
@@ -150,11 +152,14 @@ class HMM(ProbabilisticEstimator):
         self
         """
         self._check_parameters()
+        refuse_lengths(X, y)
+        warn_of_column(X)
         earlier = self._markov if self.warm_start and self.__sklearn_is_fitted__() else None
         markov, losses = HMMFit(self, X, y, sample_weight, earlier).run()
         self.__dict__.update(_markov=markov, n_iter_=len(losses), loss_curve_=losses)
         return self
 
+    @on_snapshot
     def score_samples(self, X: Sequences) -> Floats:
         """For each sequence, log P(symbols), summed over all paths; -inf if it is impossible.
 
@@ -163,13 +168,14 @@ class HMM(ProbabilisticEstimator):
         """
         return self._log_probabilities(self._lattices(X))
 
+    @on_snapshot
     def score(self, X: Sequences, y: OptionalLabels = None, sample_weight: SampleWeight = None) -> float:
         """The share of labelled tokens that `predict` gets right; without `y`, log P(symbols) per token."""
+        if y is not None:
+            refuse_lengths(X, y)
+            return super().score(X, y, sample_weight)  # type: ignore[arg-type]
         lattices = self._lattices(X)
         lengths, weights = lattices.matrix.lengths, check_sample_weight(sample_weight, len(lattices.matrix))
-        if y is not None:
-            raw = read_aligned(fill_unlabelled(y, lengths, self.partial_labels)[0], lengths)
-            return accuracy_of(*raw.encode(self._model.labels).count_hits(self._decode(lattices), weights))
         if not weights @ lengths:
             raise ValueError("There are no tokens with a positive weight to score.")
         return float(
@@ -204,6 +210,7 @@ class HMM(ProbabilisticEstimator):
         check_number("length", length, integer=True)
         return markov.draw(np.full(n_sequences, length, dtype=np.int64), random)
 
+    @on_snapshot
     def to_crf(self, **params: object) -> CRF:
         """A fitted `CRF` that reads the same `X` and has the same p(y | X), for unknown words too.
 
@@ -273,7 +280,11 @@ class HMM(ProbabilisticEstimator):
     def _matrix(self, X: Sequences) -> SequenceMatrix:
         if isinstance(X, SequenceMatrix) and X._space is self._model.space:
             return X
+        warn_of_column(X)
         return self._fitted_markov.matrix(X)
+
+    def _read_labels(self, y: OptionalLabels, lengths: Int64s) -> RawLabels:
+        return read_aligned(fill_unlabelled(y, lengths, self.partial_labels)[0], lengths)
 
     def _lattices(self, X: Sequences, allowed: OptionalLabels = None) -> Lattices:
         lattices = super()._lattices(X, allowed)

@@ -1,6 +1,8 @@
 """From users' symbols, and whatever labels they have, to a checked SymbolCorpus."""
 
-from collections.abc import Iterable, Set
+import numbers
+import warnings
+from collections.abc import Iterable, Set, Sized
 from typing import Any
 
 import numpy as np
@@ -8,24 +10,52 @@ import numpy as np
 from .._labels import Labels, RawLabels
 from .._markov.corpus import SymbolCorpus
 from .._markov.symbols import Symbol, SymbolSequences, as_symbol
-from .._matrix import Columns, FeatureSpace, locate, split
+from .._matrix import Columns, FeatureSpace, SequenceMatrix, locate, split
 from .._model import Transitions
 from .._utils import (
     PLACE,
     InputError,
+    InputTypeError,
     ParameterError,
+    as_native,
     check_same_lengths,
     check_sample_weight,
     describe,
     is_ordered_collection,
 )
-from .._utils.types import Constraints, Int64s, OptionalLabels, SampleWeight
+from .._utils.types import Constraints, Int64s, OptionalLabels, SampleWeight, Sequences
 from .preparation import read_labelled
+
+
+def warn_of_column(X: Sequences) -> None:
+    """hmmlearn takes one sequence as an array of shape (n_tokens, 1)."""
+    shape = tuple(getattr(X, "shape", ()))
+    if len(shape) == 2 and shape[0] > 1 and shape[1] == 1 and not isinstance(X, SequenceMatrix):
+        warnings.warn(
+            f"X has the shape {shape}, so it is read as {shape[0]} sequences of one token. For one sequence, "
+            "as in hmmlearn, pass [X.ravel()]. If they are separate sequences, pass X.tolist().",
+            stacklevel=3,
+        )
+
+
+def refuse_lengths(X: Sequences, y: OptionalLabels) -> None:
+    """hmmlearn takes sequences end to end, and their lengths where `y` belongs."""
+    given = as_native(y)
+    if not (
+        isinstance(X, Sized) and isinstance(given, Sized) and is_ordered_collection(given) and len(given)
+    ):
+        return
+    lengths: Any = given
+    if all(isinstance(length, numbers.Integral) for length in lengths) and sum(lengths) == len(X):
+        raise InputTypeError(
+            "y seems to hold the lengths of sequences, as in hmmlearn, but it is for their labels.",
+            hint="Pass a list of sequences as X: np.split(np.ravel(X), np.cumsum(lengths)[:-1]).",
+        )
 
 
 def fill_unlabelled(y: OptionalLabels, lengths: Int64s, partial_labels: bool) -> tuple[list[Any], bool]:
     """`y` with None for each token of a sequence that is None, and whether it names any label."""
-    given: Any = [None] * len(lengths) if y is None else y
+    given: Any = [None] * len(lengths) if y is None else as_native(y)
     if is_ordered_collection(given) and not hasattr(given, "columns"):
         given = list(given)
     # Anything but a list is left as it is, for RawLabels to refuse.
@@ -53,9 +83,9 @@ def read_corpus(
     data, barriers = read_labelled(
         matrix, y, weights, constraints=constraints, partial_labels=True, known_labels=known_labels
     )
-    numbers = np.flatnonzero((matrix.lengths > 0) & (weights > 0))
+    kept = np.flatnonzero((matrix.lengths > 0) & (weights > 0))
     return SymbolCorpus(
-        text.symbols, data.matrix._sparse.indices, data.targets, data.sample_weight, numbers
+        text.symbols, data.matrix._sparse.indices, data.targets, data.sample_weight, kept
     ), barriers
 
 
@@ -64,7 +94,7 @@ def read_symbols(symbols: Iterable[Symbol]) -> list[Symbol]:
     if not isinstance(symbols, Iterable) or isinstance(symbols, (str, bytes, Set)):
         raise ParameterError(f"symbols must be None or a list of symbols, not {describe(symbols)}.")
     seen: dict[Symbol, None] = {}
-    for value in symbols:
+    for value in as_native(symbols):
         symbol = as_symbol(value)
         if symbol is None or symbol in seen:
             raise ParameterError(

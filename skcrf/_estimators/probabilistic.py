@@ -9,7 +9,7 @@ from .._labels import SequenceList
 from .._matrix import split
 from .._model import Lattices
 from .._review.confidence import entropies
-from .._utils import check_number
+from .._utils import check_number, on_snapshot
 from .._utils.types import Floats, Int32s, LabelSequences, OptionalLabels, Seed, Sequences
 from .base import ChainEstimator
 from .parameters import DECODER
@@ -20,11 +20,13 @@ class ProbabilisticEstimator(ChainEstimator):
 
     decoder: str
 
+    @on_snapshot
     def predict_proba(self, X: Sequences, *, allowed: OptionalLabels = None) -> list[Floats]:
         """For each sequence, p(label) in an array of shape (n_tokens, n_labels), in `classes_` order."""
         lattices = self._lattices(X, allowed)
         return SequenceList(split(lattices.marginals()[0], lattices.offsets))
 
+    @on_snapshot
     def predict_marginals(
         self, X: Sequences, *, allowed: OptionalLabels = None
     ) -> list[list[dict[Any, float]]]:
@@ -35,6 +37,7 @@ class ProbabilisticEstimator(ChainEstimator):
             for table in self.predict_proba(X, allowed=allowed)
         )
 
+    @on_snapshot
     def predict_pairwise_marginals(self, X: Sequences, *, allowed: OptionalLabels = None) -> list[Floats]:
         """For each sequence, an array whose ``[t, i, j]`` is p(label i at t and label j at t + 1).
 
@@ -43,10 +46,12 @@ class ProbabilisticEstimator(ChainEstimator):
         lattices = self._lattices(X, allowed)
         return SequenceList(pairs[1:] for pairs in split(lattices.pair_marginals()[0], lattices.offsets))
 
+    @on_snapshot
     def predict_entropy(self, X: Sequences, *, allowed: OptionalLabels = None) -> Floats:
         """For each sequence, the exact entropy of p(labels | sequence) over whole labellings, in nats."""
         return entropies(self._lattices(X, allowed))
 
+    @on_snapshot
     def log_likelihood(self, X: Sequences, y: LabelSequences) -> Floats:
         """For each sequence, log p(y | X).
 
@@ -61,6 +66,7 @@ class ProbabilisticEstimator(ChainEstimator):
             scores = lattices.path_scores(targets.ids)
         return np.minimum(scores - lattices.log_z(), 0)
 
+    @on_snapshot
     def sample(
         self, X: Sequences, n_samples: int = 1, *, allowed: OptionalLabels = None, random_state: Seed = None
     ) -> list[list[list[Any]]]:

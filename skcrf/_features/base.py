@@ -39,12 +39,9 @@ class SequenceVectorizer(TransformerMixin, BaseEstimator, auto_wrap_output_keys=
         check_is_fitted(self)
         if not isinstance(X, SequenceMatrix):
             raise TypeError(f"inverse_transform takes a SequenceMatrix, not a {type(X).__name__}.")
-        X._space.check_matches(self._space)
-        matrix = X.tocsr()
-        matrix.eliminate_zeros()
-        name_of = {column: self._space.name(column) for column in np.unique(matrix.indices).tolist()}
-        entries = list(zip(map(name_of.get, matrix.indices.tolist()), matrix.data.tolist(), strict=True))
-        return split([dict(token) for token in split(entries, matrix.indptr)], X._offsets)
+        space = self._space
+        X._space.check_matches(space)
+        return dicts_of(X, space)
 
     def set_output(self, *, transform: str | None = None) -> Any:
         """Return the vectorizer unchanged: its output is always a SequenceMatrix."""
@@ -65,6 +62,22 @@ class SequenceVectorizer(TransformerMixin, BaseEstimator, auto_wrap_output_keys=
         tags.input_tags.two_d_array = False
         tags.transformer_tags.preserves_dtype = []
         return tags
+
+
+def dicts_of(X: SequenceMatrix, space: FeatureSpace) -> list[list[dict[str, float]]]:
+    """The features of each token that are not zero, by their names in `space`. Those of one name add up."""
+    matrix = X.tocsr()
+    matrix.eliminate_zeros()
+    name_of = {column: space.name(column) for column in np.unique(matrix.indices).tolist()}
+    entries = list(zip(map(name_of.get, matrix.indices.tolist()), matrix.data.tolist(), strict=True))
+    return split(list(map(_summed, split(entries, matrix.indptr))), X._offsets)
+
+
+def _summed(entries: list[tuple[str, float]]) -> dict[str, float]:
+    token: dict[str, float] = {}
+    for name, value in entries:
+        token[name] = token.get(name, 0.0) + value
+    return token
 
 
 def drop_rare(rows: Rows, columns: Columns, min_count: int) -> tuple[Rows, Columns]:

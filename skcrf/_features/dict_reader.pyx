@@ -20,6 +20,7 @@ import numpy as np
 
 from skcrf._matrix.rows import Rows
 from skcrf._utils.errors import PLACE, InputError, InputTypeError
+from skcrf._utils.foreign import as_native, is_foreign
 from skcrf._utils.text import describe
 from skcrf._utils.validation import is_missing
 
@@ -93,6 +94,8 @@ cdef class DictReader:
             return self.read_dict(dict(token), 0, 0, 0)
         if isinstance(token, (list, Set)) or isinstance(token, np.ndarray) and token.ndim == 1:
             return self.read_names(token, 0, 0)
+        if is_foreign(token):
+            return self.read_other_token(as_native(token))
         raise self.error(
             InputTypeError,
             f"A token must be a dict of features or a list of feature names, but {PLACE} is {describe(token)}.",
@@ -124,6 +127,10 @@ cdef class DictReader:
         return 0
 
     cdef int read_other_value(self, value, Py_ssize_t start, int depth) except -1:
+        if not isinstance(value, (int, dict)):
+            value = as_native(value)
+            if value is None:  # Arrow's null
+                return 0
         if isinstance(value, np.ndarray) and value.ndim == 0:
             value = value.item()
         if isinstance(value, int) or isinstance(value, NUMBER_TYPES):

@@ -64,7 +64,7 @@ class DictSequenceVectorizer(SequenceVectorizer):
         return read_dicts(iter_sequences(X), self._space)
 
     def _empty_space(self) -> FeatureSpace:
-        return FeatureSpace(Columns(self.n_features or 0))
+        return FeatureSpace(Columns.hashed(self.n_features or 0))
 
 
 def read_dicts(

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from .._matrix import FeatureSpace, Rows, SequenceMatrix
+from .._matrix import ColumnMatcher, FeatureSpace, Rows, SequenceMatrix
 from .._utils import iter_sequences
 from .._utils.types import Sequences
 from .dicts import read_dicts
@@ -25,18 +25,17 @@ def matrix_for_fit(X: Sequences, known: FeatureSpace | None = None) -> SequenceM
     return read_dicts(sequences, _named(known or FeatureSpace()), growing=True)
 
 
-def matrix_for_predict(X: Sequences, space: FeatureSpace) -> SequenceMatrix:
+def matrix_for_predict(X: Sequences, matcher: ColumnMatcher) -> SequenceMatrix:
     if isinstance(X, SequenceMatrix):
-        X._check()
-        matrix = X
-    else:
-        sequences, numeric = _look_ahead(iter_sequences(X))
-        if numeric is None:
-            offsets = np.zeros(sum(1 for _ in sequences) + 1, dtype=np.int64)
-            return SequenceMatrix._of(offsets, space, None, np.zeros((0, space.dense.width)), Rows.empty(0))
-        if not numeric:
-            return read_dicts(sequences, _named(space), keep_zeros=False)
-        matrix = _stack(list(sequences), space)
+        return matcher.by_position(X)
+    space = matcher.space
+    sequences, numeric = _look_ahead(iter_sequences(X))
+    if numeric is None:
+        offsets = np.zeros(sum(1 for _ in sequences) + 1, dtype=np.int64)
+        return SequenceMatrix._of(offsets, space, None, np.zeros((0, space.dense.width)), Rows.empty(0))
+    if not numeric:
+        return read_dicts(sequences, _named(space), keep_zeros=False)
+    matrix = _stack(list(sequences), space)
     matrix._space.check_matches(space)
     return matrix
 
@@ -67,7 +66,7 @@ def _is_numeric(sequence: Any) -> bool:
 
 
 def _named(space: FeatureSpace) -> FeatureSpace:
-    if space.edge.width or any(block.width and block.names is None for block in space):
+    if space.edge.width or not (space.sparse.is_named and space.dense.is_named):
         raise TypeError(
             "The model was fitted on arrays, hashed features or edge features, which raw tokens and dicts cannot "
             "be matched to. Transform X with the vectorizer, such as a TemplateVectorizer, that made the "

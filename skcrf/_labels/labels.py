@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
 from .._matrix import offsets_of, split, take_runs
-from .._utils import pickled_in
+from .._utils import as_native, pickled_in
 from .._utils.types import Floats, Int32s, Int64s, Mask, Positions
 
 
@@ -96,5 +96,5 @@ def accuracy_of(hits: float, total: float) -> float:
 
 
 def as_builtin(label: Any) -> Any:
-    """Python's own value for a NumPy scalar."""
-    return label.item() if isinstance(label, np.generic) else label
+    """Python's own value for a scalar of NumPy, PyTorch or Arrow."""
+    return label.item() if isinstance(label, np.generic) else as_native(label)

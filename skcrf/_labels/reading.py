@@ -2,7 +2,8 @@
 
 from collections.abc import Set
 from functools import cached_property
-from itertools import chain
+from itertools import chain, zip_longest
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -12,12 +13,15 @@ from .._utils import (
     PLACE,
     InputError,
     InputTypeError,
+    as_native,
     check_same_lengths,
     describe,
+    is_foreign,
     is_missing,
+    is_ordered_collection,
     iter_sequences,
 )
-from .._utils.types import Int32s, Label, Mask, OptionalLabels
+from .._utils.types import Int32s, Int64s, Label, Mask, OptionalLabels
 from .labels import Labels, Targets, as_builtin
 
 
@@ -34,10 +38,15 @@ class RawLabels:
         self.offsets = offsets_of(self.lengths)
         self.flat = list(chain.from_iterable(sequences))
         try:
-            self.distinct = Labels(dict.fromkeys(self.flat))
+            distinct = dict.fromkeys(self.flat)
+            # A tensor is hashed by its address, so each token would have a label of its own.
+            is_plain = not any(is_foreign(label) for value in distinct for label in _members(value))
         except TypeError:
+            is_plain = False
+        if not is_plain:
             self.flat = [self._hashable(value, token) for token, value in enumerate(self.flat)]
-            self.distinct = Labels(dict.fromkeys(self.flat))
+            distinct = dict.fromkeys(self.flat)
+        self.distinct = Labels(distinct)
         self.single = [value for value in self.distinct.values if not is_open(value)]
         self.open = [value for value in self.distinct.values if is_open(value)]
 
@@ -76,9 +85,10 @@ class RawLabels:
 
     def check_comparable(self, labels: Labels, name: str) -> None:
         """Refuse strings against numbers, which would quietly score zero."""
-        kinds = [{isinstance(label, str) for label in side} for side in (self.single, labels.values)]
+        sides = [label for value in self.distinct.values for label in _members(value)], labels.values
+        kinds = [{isinstance(label, str) for label in side} for side in sides]
         if all(kinds) and kinds[0].isdisjoint(kinds[1]):
-            own, other = (describe(as_builtin(side[0])) for side in (self.single, labels.values))
+            own, other = (describe(as_builtin(side[0])) for side in sides)
             raise ValueError(
                 f"{self.name} holds labels such as {own}, but {name} holds labels such as {other}. "
                 "Convert them to one type."
@@ -110,8 +120,11 @@ class RawLabels:
         return Targets(labels, self.offsets, ids[self.codes], sets)
 
     def _hashable(self, value: object, token: int) -> Label:
+        value = as_native(value)
         try:
-            frozen = frozenset(value) if isinstance(value, (Set, list, np.ndarray)) else value
+            frozen = (
+                frozenset(map(as_builtin, value)) if isinstance(value, (Set, list, np.ndarray)) else value
+            )
             hash(frozen)
         except TypeError:
             cause = f"A label must be hashable, but {self.name} has {describe(value)} at {PLACE}."
@@ -134,6 +147,16 @@ def _members(value: Label) -> list[Label]:
     if isinstance(value, frozenset):
         return list(value)
     return [] if is_missing(value) else [value]
+
+
+def fill_none_sequences(y: Any, lengths: Int64s) -> Any:
+    """`y` with None for each token of a sequence that is None. All faults are left for RawLabels to refuse."""
+    y = as_native(y)
+    if not is_ordered_collection(y) or hasattr(y, "columns"):
+        return y
+    given = list(y)
+    pairs = zip_longest(given, lengths[: len(given)].tolist(), fillvalue=0)
+    return [[None] * length if labels is None else labels for labels, length in pairs]
 
 
 def read_aligned(y: OptionalLabels, lengths: ArrayLike, name: str = "y") -> RawLabels:

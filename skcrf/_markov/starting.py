@@ -7,7 +7,7 @@ from numpy.typing import ArrayLike
 
 from .._labels import Labels
 from .._model import Transitions
-from .._utils import ParameterError, describe
+from .._utils import ParameterError, as_native, describe
 from .._utils.types import Floats
 from .corpus import SymbolCorpus
 from .model import MarkovModel
@@ -28,7 +28,7 @@ def read_probabilities(name: str, value: ArrayLike | None, ndim: int) -> Floats 
     if value is None:
         return None
     try:
-        table = np.array(value, dtype=np.float64)
+        table = np.array(as_native(value), dtype=np.float64)
     except (TypeError, ValueError):
         table = None
     if table is None or table.ndim != ndim or not table.size:

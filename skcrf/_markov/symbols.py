@@ -12,7 +12,7 @@ import numpy as np
 from scipy import sparse
 
 from .._matrix import FeatureSpace, Rows, SequenceMatrix, locate, offsets_of
-from .._utils import PLACE, InputError, InputTypeError, describe, is_missing, iter_sequences
+from .._utils import PLACE, InputError, InputTypeError, as_native, describe, is_missing, iter_sequences
 from .._utils.types import Int32s, Int64s, Sequences
 
 Symbol = str | int | tuple[str | int, ...]
@@ -60,6 +60,7 @@ def read_text(X: Sequences) -> SymbolSequences:
 
 def as_symbol(token: object) -> Symbol | None:
     """The token in built-in types, or None if it is no symbol. A single column is the same as its value."""
+    token = as_native(token)
     if not isinstance(token, (tuple, list)) and not (isinstance(token, np.ndarray) and token.ndim == 1):
         return _as_cell(token)
     cells: tuple[Any, ...] = tuple(map(_as_cell, token))
@@ -71,6 +72,7 @@ def as_symbol(token: object) -> Symbol | None:
 def _as_cell(value: object) -> str | int | None:
     if isinstance(value, str):
         return str.__str__(value)
+    value = as_native(value)
     return int(value) if isinstance(value, (numbers.Integral, np.bool_)) else None
 
 

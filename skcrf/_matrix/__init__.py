@@ -2,9 +2,11 @@
 
 import sys
 
+from .columns import Columns, JoinedColumns
+from .matching import ColumnMatcher
 from .matrix import SequenceMatrix
 from .rows import Rows, locate, offsets_of, positions_in_runs, runs_of, split, take_runs
-from .space import Columns, FeatureSpace
+from .space import FeatureSpace
 from .vocabulary import Vocabulary, vocabulary_from_arrays
 
 vocabulary_from_arrays.__module__ = __name__  # see pickled_in

@@ -8,10 +8,11 @@ import numpy as np
 from numpy.typing import ArrayLike, DTypeLike, NDArray
 from scipy import sparse
 
-from .._utils import PLACE, InputError, pickled_in
-from .._utils.types import Floats, Int64s, Mask, Reals
+from .._utils import PLACE, InputError, as_native, pickled_in
+from .._utils.types import Floats, Int64s, Reals
+from .columns import Columns
 from .rows import Rows, check_offsets, locate, offsets_of, take_runs
-from .space import Columns, FeatureSpace
+from .space import FeatureSpace
 from .vocabulary import Vocabulary
 
 
@@ -154,6 +155,7 @@ class SequenceMatrix:
         return (self[index] for index in range(len(self)))
 
     def __getitem__(self, key: Any) -> Any:
+        key = as_native(key)
         if isinstance(key, tuple):
             if len(key) != 2 or not (
                 key[1] is Ellipsis or (isinstance(key[1], slice) and key[1] == slice(None))
@@ -184,18 +186,6 @@ class SequenceMatrix:
             None if self._dense is None else self._dense[start:stop],
             None if self._edge is None else self._edge.between(start, stop),
         )
-
-    def _pruned(self, sparse: Mask, edge: Mask) -> "SequenceMatrix":
-        """Only the marked sparse and edge columns; the matrix as it is if the marks are for other widths."""
-        if (self._space.sparse.width, self._space.edge.width) != (len(sparse), len(edge)):
-            return self
-        self._check()
-        return self._keep(sparse, edge)
-
-    def _keep(self, sparse: Mask, edge: Mask) -> "SequenceMatrix":
-        rows = self._sparse.keep_columns(sparse)
-        edge_rows = None if self._edge is None else self._edge.keep_columns(edge)
-        return self._of(self._offsets, self._space.keep(sparse, edge), rows, self._dense, edge_rows)
 
     def __mul__(self, factor: float) -> "SequenceMatrix":
         if not isinstance(factor, numbers.Real):
@@ -229,25 +219,26 @@ class SequenceMatrix:
 
     def _check(self) -> None:
         """Refuse indices out of range and values that are not finite."""
-        check_offsets(self._offsets, len(self._sparse.indptr) - 1, "offsets of the sequences")
+        self._check_indices()
         first_dense = self._space.sparse.width
         first_edge = first_dense + self._space.dense.width
-        for rows, block, first in (
-            (self._sparse, self._space.sparse, 0),
-            (self._edge, self._space.edge, first_edge),
-        ):
-            if rows is not None:
-                rows.check(self.n_tokens, block.width)
-                if rows.values is not None and (entry := _first_not_finite(rows.values)) is not None:
-                    self._refuse(
-                        rows.values[entry], locate(entry, rows.indptr)[0], first + rows.indices[entry]
-                    )
+        for rows, first in (self._sparse, 0), (self._edge, first_edge):
+            if rows is None or rows.values is None:
+                continue
+            if (entry := _first_not_finite(rows.values)) is not None:
+                self._refuse(rows.values[entry], locate(entry, rows.indptr)[0], first + rows.indices[entry])
         if self._dense is not None:
             if self._dense.shape != (self.n_tokens, self._space.dense.width):
                 raise ValueError(f"The dense block has the wrong shape, {self._dense.shape}.")
             if (cell := _first_not_finite(self._dense)) is not None:
                 token, column = divmod(cell, self._dense.shape[1])
                 self._refuse(self._dense[token, column], token, first_dense + column)
+
+    def _check_indices(self) -> None:
+        check_offsets(self._offsets, len(self._sparse.indptr) - 1, "offsets of the sequences")
+        self._sparse.check(self.n_tokens, self._space.sparse.width)
+        if self._edge is not None:
+            self._edge.check(self.n_tokens, self._space.edge.width)
 
     def _refuse(self, value: float, token: int, column: int) -> None:
         cause = (
@@ -263,7 +254,7 @@ def _first_not_finite(values: NDArray[Any]) -> int | None:
 
 
 def _as_dense(values: ArrayLike | None) -> Reals:
-    array = np.asarray(values)
+    array = np.asarray(as_native(values))
     if array.dtype.kind not in "biufO":
         raise TypeError(f"Feature values must be real numbers, not {array.dtype}.")
     narrow = array.dtype in (np.float32, np.float16)
@@ -271,7 +262,7 @@ def _as_dense(values: ArrayLike | None) -> Reals:
 
 
 def _offsets_from(lengths: ArrayLike, row_counts: list[int]) -> Int64s:
-    lengths = np.asarray(list(lengths) if isinstance(lengths, Iterator) else lengths)
+    lengths = np.asarray(as_native(list(lengths) if isinstance(lengths, Iterator) else lengths))
     if lengths.ndim != 1 or (lengths.size and (lengths.dtype.kind not in "iu" or lengths.min() < 0)):
         raise ValueError("lengths must be a flat list of integers, none of them negative.")
     total = sum(lengths.tolist())
@@ -284,7 +275,7 @@ def _offsets_from(lengths: ArrayLike, row_counts: list[int]) -> Int64s:
 def _space_from(widths: list[int], feature_names: Iterable[str] | None) -> FeatureSpace:
     if feature_names is None:
         return FeatureSpace(*map(Columns, widths))
-    names, bounds = Vocabulary(feature_names), offsets_of(widths)
+    names, bounds = Vocabulary(as_native(feature_names)), offsets_of(widths)
     if len(names) != bounds[-1]:
         raise ValueError(f"There are {len(names)} feature names for {bounds[-1]} columns.")
     return FeatureSpace(*(Columns.named(names.take(np.arange(*bounds[i : i + 2]))) for i in range(3)))
@@ -299,10 +290,8 @@ def _side_by_side(parts: Sequence[Any]) -> SequenceMatrix:
             )
         if not np.array_equal(part._offsets, parts[0]._offsets):
             raise ValueError("Matrices can be joined only if their sequences have the same lengths.")
-    blocks: list[Columns] = []
-    for same_kind in zip(*(part._space for part in parts), strict=True):
-        blocks.append(Columns.side_by_side(same_kind, sum(block.width for block in blocks)))
-    space = FeatureSpace(*blocks)
+        part._check_indices()
+    space = FeatureSpace(*map(Columns.side_by_side, zip(*(part._space for part in parts), strict=True)))
     if space.width >= 2**31:
         raise ValueError(f"A matrix may have at most {2**31 - 1:,} columns, not {space.width:,}.")
     dense = [part._dense for part in parts if part._dense is not None]

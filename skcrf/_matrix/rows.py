@@ -100,8 +100,18 @@ class Rows(NamedTuple):
 
     @classmethod
     def side_by_side(cls, parts: Sequence["Rows"], widths: Sequence[int]) -> "Rows":
-        matrices = [part.to_scipy(width) for part, width in zip(parts, widths, strict=True)]
-        return cls.from_scipy(sparse.hstack(matrices, format="csr"))
+        indptr = np.sum([part.indptr for part in parts], axis=0)
+        indices = np.empty(indptr[-1], dtype=np.int32)
+        values = np.empty(indptr[-1]) if any(part.values is not None for part in parts) else None
+        starts, first_column = indptr[:-1], 0
+        for part, width in zip(parts, widths, strict=True):
+            lengths = np.diff(part.indptr)
+            places = positions_in_runs(starts, lengths)
+            indices[places] = part.indices + first_column
+            if values is not None:
+                values[places] = 1 if part.values is None else part.values
+            starts, first_column = starts + lengths, first_column + width
+        return cls(indptr, indices, None if values is None or (values == 1).all() else values)
 
     @classmethod
     def end_to_end(cls, parts: Sequence["Rows"]) -> "Rows":

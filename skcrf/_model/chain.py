@@ -3,13 +3,13 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any
+from typing import Any, NoReturn
 
 import numpy as np
 from numpy.typing import NDArray
 
 from .._labels import Labels
-from .._matrix import FeatureSpace, Rows, offsets_of
+from .._matrix import ColumnMatcher, FeatureSpace, Rows, offsets_of
 from .._utils import pickled_in
 from .._utils.types import Floats, Label, Mask
 from .lattices import DecodingWeights
@@ -33,6 +33,10 @@ class ChainModel:
     def decoding_weights(self) -> DecodingWeights:
         state, dense, edge, transitions = self.weights
         return DecodingWeights(Transitions(transitions.table + self.barriers.table), state, dense, edge)
+
+    @cached_property
+    def matcher(self) -> ColumnMatcher:
+        return ColumnMatcher(self.space, self.kept)
 
     def __getstate__(self) -> dict[str, Any]:
         """Plain arrays, and nothing that is cached: the decoding weights suit only this processor."""
@@ -86,9 +90,9 @@ class ChainModel:
     @cached_property
     def transition_features(self) -> dict[tuple[Any, Any], float]:
         labels, transitions = self.labels.values, self.weights.transitions.between
-        return {
-            (labels[i], labels[j]): float(transitions[i, j]) for i, j in np.argwhere(transitions).tolist()
-        }
+        return WeightDict(
+            ((labels[i], labels[j]), float(transitions[i, j])) for i, j in np.argwhere(transitions).tolist()
+        )
 
     def _named(
         self, columns: Sequence[tuple[Label, ...]], rows: Rows, first_feature: int
@@ -101,7 +105,22 @@ class ChainModel:
             for entry in range(bounds[row], bounds[row + 1]):
                 key = (name, *columns[indices[entry]])
                 named[key] = named.get(key, 0.0) + values[entry]
-        return named
+        return WeightDict(named)
+
+
+class WeightDict(dict[Any, float]):
+    """A dict that refuses edits, which the model would never see. Its copies are plain dicts."""
+
+    def _refuse(self, *args: object, **kwargs: object) -> NoReturn:
+        raise TypeError(
+            "This dict only shows a model's weights. To change them, call the estimator's set_weights. "
+            "For a dict of your own, use copy()."
+        )
+
+    __setitem__ = __delitem__ = __ior__ = clear = pop = popitem = setdefault = update = _refuse
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return dict, (self.copy(),)
 
 
 def read_only(array: NDArray[Any]) -> NDArray[Any]:

@@ -35,6 +35,8 @@ class DecodingWeights:
         edge: Rows | None = None,
     ) -> None:
         self.n_labels, self.dense, self.transitions = len(transitions.start), dense, transitions
+        n_sparse, n_edge = (0 if rows is None else len(rows.indptr) - 1 for rows in (state, edge))
+        self.block_widths = n_sparse, self.n_labels if dense is None else len(dense), n_edge
         self.kernels = choose_kernels(self.n_labels)
         width = padded(self.n_labels, self.kernels.lanes)
         if edge is not None:
@@ -68,6 +70,9 @@ class Lattices:
         n_threads: int = 1,
         first_sequence: int = 0,
     ) -> None:
+        for block, width in zip(matrix._space, decoding_weights.block_widths, strict=True):
+            if block.width not in (0, width):  # the kernels would read outside the weights
+                raise ValueError(f"X has a block of {block.width} features, where the weights have {width}.")
         self.decoding_weights, self.matrix, self.allowed, self.n_threads = (
             decoding_weights,
             matrix,

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from .._matrix import locate, offsets_of
-from .._utils import PLACE, InputError, check_same_lengths, count_threads, describe
+from .._utils import PLACE, InputError, as_native, check_same_lengths, count_threads, describe
 from .._utils.types import Floats, Int64s
 from .lattices import DecodingWeights, Lattices, matrix_of_scores
 from .transitions import Transitions
@@ -32,6 +32,7 @@ def read_scores(
     n_jobs: int | None,
 ) -> GivenScores:
     decoding_weights = _read_moves(transitions, start, end)
+    scores, mask, lengths = as_native(scores), as_native(mask), as_native(lengths)
     is_single = _is_single(scores)
     if is_single and lengths is not None:
         raise ValueError("lengths goes with a padded batch, of shape (n_sequences, n_tokens, n_labels).")
@@ -53,7 +54,7 @@ def read_scores(
 
 def _numbers(name: str, values: object) -> NDArray[Any]:
     try:
-        array = np.asarray(values)
+        array = np.asarray(as_native(values))
     except ValueError as error:
         raise ValueError(f"{name} must be an array, but its rows differ in length.") from error
     if array.dtype.kind not in "biuf":
@@ -85,8 +86,8 @@ def _read_move(name: str, values: ArrayLike | None, shape: tuple[int, ...]) -> F
 
 def _is_single(scores: ArrayLike) -> bool:
     if isinstance(scores, (list, tuple)):
-        first = next((item for item in scores if _numbers("Each item of scores", item).size), None)
-        return first is not None and np.ndim(first) < 2
+        items = (_numbers("Each item of scores", item) for item in scores)
+        return next((item.ndim < 2 for item in items if item.size), False)
     array = np.asarray(scores)
     if array.dtype == object and array.ndim == 1:
         return False

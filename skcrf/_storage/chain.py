@@ -6,7 +6,15 @@ from typing import Any
 import numpy as np
 
 from .._labels import Labels
-from .._matrix import Columns, FeatureSpace, Rows, Vocabulary, offsets_of, vocabulary_from_arrays
+from .._matrix import (
+    Columns,
+    FeatureSpace,
+    JoinedColumns,
+    Rows,
+    Vocabulary,
+    offsets_of,
+    vocabulary_from_arrays,
+)
 from .._model import ChainModel, ChainWeights, Transitions
 from .._utils import is_missing
 from .._utils.types import Floats, Mask
@@ -30,8 +38,15 @@ class Writer(ArchiveWriter):
         return {kind: self._columns(block) for kind, block in zip(_BLOCKS, space, strict=True)}
 
     def _columns(self, columns: Columns) -> Entry:
+        if len(columns.parts) > 1:
+            return {
+                "width": int(columns.width),
+                "names": None,
+                "parts": list(map(self._columns, columns.parts)),
+            }
         if columns.names is None:
-            return {"width": int(columns.width), "names": None}
+            hashed = {} if columns.hashed_from is None else {"hashed_from": columns.hashed_from}
+            return {"width": int(columns.width), "names": None, **hashed}
         if columns.names not in self.vocabularies:
             self.vocabularies.append(columns.names)
         return {"width": int(columns.width), "names": self.vocabularies.index(columns.names)}
@@ -78,20 +93,32 @@ class Reader(ArchiveReader):
             text, lengths = self.array(entry["text"], np.uint8), self.counts(entry["lengths"])
             self.vocabularies[number] = vocabulary_from_arrays(text, offsets_of(lengths))
 
-    def space(self, entry: Entry) -> FeatureSpace:
-        space = FeatureSpace(*(self._columns(entry[kind]) for kind in _BLOCKS))
+    def space(self, entry: Entry, *, may_be_joined: bool = False) -> FeatureSpace:
+        read = self._joined_columns if may_be_joined else self._columns
+        space = FeatureSpace(*(read(entry[kind]) for kind in _BLOCKS))
         if max(block.width for block in space) >= 2**31:
             raise ValueError("it has too many features")
         return space
+
+    def _joined_columns(self, entry: Entry) -> Columns:
+        if "parts" not in entry:
+            return self._columns(entry)
+        joined = JoinedColumns(list(map(self._columns, entry["parts"])))
+        if len(joined.parts) < 2 or self._columns(entry) != Columns(joined.width):
+            raise ValueError("the parts of its features are wrong")
+        return joined
 
     def _columns(self, entry: Entry) -> Columns:
         width, names = entry["width"], None if entry["names"] is None else self.vocabularies[entry["names"]]
         if not is_count(width) or (names is not None and len(names) != width):
             raise ValueError("the number of features is wrong")
-        return Columns(width, names)
+        hashed_from = entry.get("hashed_from")
+        if not (hashed_from is None or (names is None and isinstance(hashed_from, str))):
+            raise ValueError("the source of its hashed features is wrong")
+        return Columns(width, names, hashed_from)
 
     def chain(self, entry: Entry) -> ChainModel:
-        labels, space = self.labels(entry["labels"]), self.space(entry["features"])
+        labels, space = self.labels(entry["labels"]), self.space(entry["features"], may_be_joined=True)
         n_labels = len(labels)
         transitions = Transitions.of(
             self.floats(entry["transitions"], n_labels, n_labels),

@@ -8,7 +8,7 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-from .._tagger.wrappers import Model
+from .._tagger.wrappers import Model, snapshot_of
 from .._utils import ParameterError, atomic_write, describe
 from .._utils.types import FilePath
 from .._version import __version__
@@ -37,7 +37,8 @@ def save(model: Model, path: FilePath) -> None:
     Parameters
     ----------
     model : estimator, vectorizer, Pipeline or FeatureUnion
-        Of a fitted search, `best_estimator_` is saved. `model` is not changed.
+        Of a fitted search, `best_estimator_` is saved, and of a Tagger or a FrozenEstimator the model
+        inside. `model` is not changed.
     path : path
         An existing file is replaced only once the new one is whole.
     """
@@ -49,7 +50,7 @@ def save(model: Model, path: FilePath) -> None:
 def save_with_notes(model: Model, path: FilePath, notes: Entry | None) -> None:
     """`notes` is JSON that says how the command line read the training file."""
     writer = Writer()
-    entry = write_object(pruned(model), writer)
+    entry = write_object(pruned(snapshot_of(model)), writer)
     header = {"format": "skcrf", "version": FORMAT_VERSION, "written_by": __version__}
     content = writer.pack({**header, "data": notes, "model": entry, "names": writer.name_lists()})
     with atomic_write(path) as file:

@@ -50,10 +50,14 @@ def _spaces(steps: list[Any]) -> Iterator[FeatureSpace | None]:
 
 def _masks(has_weight: Mask, columns: Columns, parts: list[Columns]) -> list[Mask]:
     """For each part of a block, the features to keep."""
-    is_hashed = any(part.width and part.names is None for part in parts)
-    if is_hashed or Columns.side_by_side(parts) != columns:
+    joined = Columns.side_by_side(parts)
+    # Version 0.1 kept one list of names for a union.
+    if joined != columns and not (joined.is_named and joined.names and joined.names == columns.names):
         return [np.ones(part.width, dtype=bool) for part in parts]
-    masks = np.split(has_weight, np.cumsum([part.width for part in parts[:-1]], dtype=int))
+    is_hashed = np.repeat(
+        [part.names is None for part in joined.parts], [part.width for part in joined.parts]
+    )
+    masks = np.split(has_weight | is_hashed, np.cumsum([part.width for part in parts[:-1]], dtype=int))
     for mask in masks:
         # Keep one feature of each part: with no edge features left, other recursions would run, and round otherwise.
         if len(mask) and not mask.any():

@@ -139,19 +139,23 @@ class Tagger(Wrapper):
         return f"Tagger({self.model!r})"
 
     def _call(self, method: str, X: Sequences, *args: object, **kwargs: object) -> Any:
-        return getattr(self.estimator, method)(self._transform(X), *args, **kwargs)
+        estimator, features = self._estimator_and_input(X)
+        return getattr(estimator, method)(features, *args, **kwargs)
 
-    def _transform(self, X: Sequences) -> Any:
-        for transformer in open_model(self.model)[0]:
+    def _estimator_and_input(self, X: Sequences) -> tuple[ChainEstimator, Any]:
+        """The final estimator as it was before the transformers ran, and what they make of `X`."""
+        transformers, estimator = open_model(self.model)
+        estimator = estimator._snapshot()
+        for transformer in transformers:
             X = transformer.transform(X)
-        return X
+        return estimator, X
 
     def _call_with_words(
         self, method: str, X: Sequences, allowed: OptionalLabels = None
     ) -> tuple[Any, list[list[str]] | None]:
         """The words are the earliest that pair up with the tokens, as a step may split or drop some."""
         transformers, estimator = open_model(self.model)
-        X, candidates = rereadable(X), []
+        estimator, X, candidates = estimator._snapshot(), rereadable(X), []
         for transformer in transformers:
             candidates.append(words_of(X, transformer))
             X = rereadable(transformer.transform(X))

@@ -7,6 +7,7 @@ import numpy as np
 
 from .._features.templates import TemplateVectorizer
 from .._matrix import SequenceMatrix
+from .._utils import as_native
 from .._utils.types import Sequences
 from .wrappers import Model, readers_in
 
@@ -21,12 +22,16 @@ def rereadable(X: Sequences) -> Any:
 def lengths_of(X: Iterable[Any]) -> list[int]:
     if isinstance(X, SequenceMatrix):
         return X.lengths.tolist()
-    return [sequence.shape[0] if hasattr(sequence, "shape") else len(sequence) for sequence in X]
+    return [sequence.shape[0] if hasattr(sequence, "shape") else len(sequence) for sequence in as_native(X)]
 
 
 def words_of(X: Sequences, reader: Model | None = None) -> list[list[str]] | None:
     """The word of each token, or None if `X` does not show them. `reader` is the step that takes `X`."""
-    if not _is_ordered(X) or not all(map(_is_ordered, X)):
+    X = as_native(X)
+    if not _is_ordered(X):
+        return None
+    X = list(map(as_native, X))
+    if not all(map(_is_ordered, X)):
         return None
     columns = _columns(reader)
     words = [[_word(token, columns) for token in sequence] for sequence in X]

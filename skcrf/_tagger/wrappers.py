@@ -8,7 +8,8 @@ from sklearn.pipeline import FeatureUnion, Pipeline
 from sklearn.utils.validation import check_is_fitted
 
 from .._estimators.base import ChainEstimator
-from .._utils import describe
+from .._features.base import SequenceVectorizer
+from .._utils import describe, shallow_copy
 
 
 class Wrapper:
@@ -35,6 +36,17 @@ def unwrapped(model: Model, *, fitted: bool = True) -> BaseEstimator:
 
 def _is_search(model: Model) -> bool:
     return not isinstance(model, ChainEstimator) and hasattr(model, "estimator") and hasattr(model, "refit")
+
+
+def snapshot_of(model: Model) -> BaseEstimator:
+    """The unwrapped model as it is now, in a copy that a refit in another thread leaves alone."""
+    model = unwrapped(model)
+    if isinstance(model, ChainEstimator):
+        return model._snapshot()
+    if isinstance(model, (Pipeline, FeatureUnion)):
+        model, members = shallow_copy(model), "steps" if isinstance(model, Pipeline) else "transformer_list"
+        setattr(model, members, [(name, snapshot_of(step)) for name, step in getattr(model, members)])
+    return shallow_copy(model) if isinstance(model, SequenceVectorizer) else model
 
 
 def named_steps_of(model: Model, *, fitted: bool = True) -> list[tuple[str, BaseEstimator]]:

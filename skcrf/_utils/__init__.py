@@ -2,8 +2,10 @@
 
 from .errors import PLACE, Explained, Hint, InputError, InputTypeError, ParameterError
 from .files import atomic_write
+from .foreign import as_native, is_foreign
 from .memory import check_memory
 from .pickles import pickled_in
+from .snapshots import on_snapshot, shallow_copy
 from .text import as_html_code, describe, plural, printable, suggestion
 from .threads import Threads, count_threads, cut_evenly, cut_range, threads_for_training
 from .validation import (

@@ -11,13 +11,14 @@ from numpy.typing import ArrayLike
 from scipy import sparse
 
 from .errors import PLACE, InputError, ParameterError
+from .foreign import as_native
 from .text import describe
 from .types import Floats, SampleWeight
 
 
 def iter_sequences(data: Any, name: str = "X") -> Iterator[Any]:
     """Yield each sequence of `data` as a list, a tuple or an array, without holding the others."""
-    if hasattr(data, "columns") and hasattr(data, "dtypes"):
+    if hasattr(data, "columns") and (hasattr(data, "dtypes") or hasattr(data, "schema")):
         raise TypeError(
             f"{name} is a DataFrame, but must be a list of sequences. For a table with a row per token, "
             "use skcrf.datasets.from_frame."
@@ -27,6 +28,8 @@ def iter_sequences(data: Any, name: str = "X") -> Iterator[Any]:
             f"{name} is one sparse matrix, but must be a list of sequences. For a matrix with a row per "
             "token, use SequenceMatrix.from_arrays(matrix, lengths)."
         )
+    if not isinstance(data, (list, tuple)):  # whose items are converted one at a time
+        data = as_native(data)
     if not is_ordered_collection(data):
         raise TypeError(f"{name} must be a list of sequences, not {describe(data)}.")
     for index, sequence in enumerate(data):
@@ -35,6 +38,7 @@ def iter_sequences(data: Any, name: str = "X") -> Iterator[Any]:
 
 def as_sequence(sequence: Any, index: int, name: str = "X") -> Any:
     """Sequence `index` of the argument `name`, as a list, a tuple or an array."""
+    sequence = as_native(sequence)
     if isinstance(sequence, (list, tuple)) or sparse.issparse(sequence):
         return sequence
     if not is_ordered_collection(sequence):
@@ -48,7 +52,7 @@ def as_sequence(sequence: Any, index: int, name: str = "X") -> Any:
             f"{name}[{index}] (sequence {index}) is a DataFrame. Use skcrf.datasets.from_frame on the "
             "whole table, or .to_dict('records') or .to_numpy() on each part."
         )
-    return sequence if isinstance(sequence, np.ndarray) else list(sequence)
+    return sequence if isinstance(sequence, np.ndarray) else as_native(list(sequence))
 
 
 def is_ordered_collection(value: object) -> bool:
@@ -84,7 +88,7 @@ def check_sample_weight(sample_weight: SampleWeight, n_sequences: int) -> Floats
     rule = f"sample_weight must hold one number per sequence ({n_sequences}), not one per token"
     try:
         values = list(sample_weight) if isinstance(sample_weight, Iterator) else sample_weight
-        weights = np.array(values, dtype=np.float64)
+        weights = np.array(as_native(values), dtype=np.float64)
     except (TypeError, ValueError) as error:
         raise ValueError(f"{rule}; got {describe(sample_weight)}.") from error
     if weights.ndim == 0:
@@ -111,7 +115,9 @@ def check_number(
 ) -> None:
     """Refuse a parameter that is not a finite number from `low` to `high`."""
     kind = "an integer" if integer else "a finite number"
-    if high == math.inf:
+    if high == math.inf and low == -math.inf:
+        bounds = ""
+    elif high == math.inf:
         bounds = f"> {low}" if exclusive else f">= {low}"
     else:
         bounds = f"strictly between {low} and {high}" if exclusive else f"between {low} and {high}"
@@ -120,7 +126,8 @@ def check_number(
         is_within = low < number < high if exclusive else low <= number <= high
         if is_within and abs(number) <= sys.float_info.max:
             return
-    raise ParameterError(f"{name} must be {kind} {bounds}, not {describe(value)}.")
+    rule = f"{kind} {bounds}".rstrip()
+    raise ParameterError(f"{name} must be {rule}, not {describe(value)}.")
 
 
 def check_option(name: str, value: object, options: Collection[object]) -> None:

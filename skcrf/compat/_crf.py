@@ -85,6 +85,7 @@ class CRF(ProbabilisticEstimator):
 
     decoder = "viterbi"
     _log: TrainLogParser | None = None
+    loss_curve_: list[float]
 
     def __init__(
         self,
@@ -159,8 +160,8 @@ class CRF(ProbabilisticEstimator):
 
         Parameters
         ----------
-        X : iterable of sequences
-            For each token a dict of features, or a list or tuple of names.
+        X : iterable of sequences, or SequenceMatrix
+            For each token a dict of features, or a list or tuple of names. A matrix needs named columns.
         y : iterable of sequences
             The label of each token.
         X_dev, y_dev : optional
@@ -177,7 +178,8 @@ class CRF(ProbabilisticEstimator):
         if X_dev is not None and y_dev is not None:
             _append_all(trainer, X_dev, y_dev, "_dev", 1)
         trainer.train(self.model_filename or "", holdout=-1 if X_dev is None else 1)
-        self.__dict__.update(_fitted=trainer._fitted, _log=getattr(trainer, "logparser", None), _views=None)
+        log = getattr(trainer, "logparser", None)
+        self.__dict__.update(_fitted=trainer._fitted, _log=log, loss_curve_=trainer._losses, _views=None)
         return self
 
     def predict(self, X: Sequences, *, allowed: OptionalLabels = None) -> list[list[Any]]:
@@ -279,16 +281,23 @@ class CRF(ProbabilisticEstimator):
     def _model(self) -> ChainModel:
         if "_fitted" not in self.__dict__ and self.model_filename:
             name = os.fsdecode(self.model_filename)
-            self._fitted = crf_from_bytes(Path(name).read_bytes(), name)._model
+            # Another thread may finish a fit while the file is read.
+            self.__dict__.setdefault("_fitted", crf_from_bytes(Path(name).read_bytes(), name)._model)
         return super()._model
 
+    def _snapshot(self) -> "CRF":
+        if self.model_filename and self.__sklearn_is_fitted__():
+            _ = self._model  # read the file once, and not in every copy
+        return super()._snapshot()
+
     def _matrix(self, X: Sequences) -> SequenceMatrix:
-        return matrix_of(X, self._model.space)
+        return matrix_of(X, self._model)
 
     def _current_views(self) -> "_Views":
-        if self.__dict__.get("_views") is None:
-            self._views = _Views(self._model, self.keep_tempfiles)
-        return self._views
+        model, views = self._model, self.__dict__.get("_views")
+        if views is None or views.model is not model:
+            views = self._views = _Views(model, self.keep_tempfiles)
+        return views
 
     def __sklearn_is_fitted__(self) -> bool:
         # An empty file is one that the caller has made for fit to fill.
@@ -299,8 +308,7 @@ class CRF(ProbabilisticEstimator):
         return super().__sklearn_is_fitted__() or bool(on_disk)
 
     def __getstate__(self) -> dict[str, Any]:
-        model = {"_fitted": self._model} if self.__sklearn_is_fitted__() else {}
-        return {name: value for name, value in super().__getstate__().items() if name != "_views"} | model
+        return {name: value for name, value in vars(self._snapshot()).items() if name != "_views"}
 
 
 def _append_all(trainer: BaseTrainer, X: Sequences, y: LabelSequences, suffix: str, *group: int) -> None:

@@ -1,14 +1,19 @@
 """python-crfsuite's sequences of features and labels, as ours."""
 
 from collections.abc import Iterable, Iterator
+from itertools import chain
 from typing import Any
 
+from .._features.base import dicts_of
 from .._features.dict_reader import DictReader
 from .._features.dicts import read_dicts
 from .._labels import as_builtin
-from .._matrix import FeatureSpace, Rows, SequenceMatrix, Vocabulary, split
-from .._utils import as_sequence, iter_sequences, pickled_in
+from .._matrix import Rows, SequenceMatrix, Vocabulary, split
+from .._model import ChainModel
+from .._utils import InputTypeError, as_sequence, iter_sequences, pickled_in
 from .._utils.types import Label, Sequences, Token
+
+_SEQUENCES_AT_ONCE = 256  # as dicts, a whole matrix would take many times its memory
 
 
 @pickled_in("skcrf.compat")
@@ -48,14 +53,29 @@ class ItemSequence:
 
 
 def sequences_of(X: Sequences) -> Iterator[Any]:
-    if isinstance(X, SequenceMatrix):
-        raise TypeError("skcrf.compat takes feature dicts. For the output of a vectorizer, use skcrf.CRF.")
-    return iter_sequences(X)
+    if not isinstance(X, SequenceMatrix):
+        return iter_sequences(X)
+    _check_named(X)
+    X._check()
+    starts = range(0, len(X), _SEQUENCES_AT_ONCE)
+    batches = (X._between(start, min(start + _SEQUENCES_AT_ONCE, len(X))) for start in starts)
+    return chain.from_iterable(dicts_of(batch, X._space) for batch in batches)
 
 
-def matrix_of(X: Sequences, space: FeatureSpace) -> SequenceMatrix:
+def matrix_of(X: Sequences, model: ChainModel) -> SequenceMatrix:
     """The features of `X` that a model knows."""
-    return read_dicts(map(_tokens, sequences_of(X)), space, keep_zeros=False)
+    if isinstance(X, SequenceMatrix):
+        _check_named(X)
+        return model.matcher.by_name(X)
+    return read_dicts(map(_tokens, iter_sequences(X)), model.space, keep_zeros=False)
+
+
+def _check_named(X: SequenceMatrix) -> None:
+    if X._space.edge.width or not all(block.is_named for block in X._space):
+        raise InputTypeError(
+            "skcrf.compat takes named features of single tokens, but X has hashed, unnamed or edge features.",
+            hint="Use skcrf.CRF.",
+        )
 
 
 def add_features(xseq: Iterable[Token], names: Vocabulary, number: int = 0) -> Rows:

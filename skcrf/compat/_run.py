@@ -22,7 +22,7 @@ _TITLES = {
     "l2sgd": "Stochastic Gradient Descent (SGD)",
     "ap": "Averaged perceptron",
     "pa": "Passive Aggressive",
-    "arow": "Adaptive Regularization of ChainWeights (AROW)",
+    "arow": "Adaptive Regularization of Weights (AROW)",
 }
 
 
@@ -47,6 +47,7 @@ class CRFsuiteRun:
     n_jobs: int | None
     say: Callable[[str], None]  # takes a line at a time
     n_weights: int = 0
+    losses: list[float] = dataclasses.field(default_factory=list)
 
     def fit(self, training: LabelledMatrix, held_out: LabelledMatrix | None) -> ChainModel:
         learner = learner_for(self.algorithm, self.values, self.n_jobs)
@@ -101,7 +102,7 @@ class CRFsuiteRun:
             period = self.values["period"]
             return period > 0 and recent_gain(losses, period) < self.values["delta"] * loss
 
-        _, ending = train(trainer, most, is_done=log_and_decide)
+        self.losses, ending = train(trainer, most, is_done=log_and_decide)
         self.say(_ENDINGS[ending].format(_TITLES[self.algorithm]))
         # Without an objective, an algorithm is meant to run a set number of epochs.
         warn_if_unfinished("CRF", ending, most if has_objective else None, ("max_iterations", "delta"))

@@ -27,7 +27,7 @@ class _Sequence:
     """One sequence under a model. Each answer is worked out when it is first needed."""
 
     def __init__(self, model: ChainModel, xseq: Iterable[Token]) -> None:
-        self.lattices = Lattices(model.decoding_weights, matrix_of([xseq], model.space))
+        self.lattices = Lattices(model.decoding_weights, matrix_of([xseq], model))
         self.length = self.lattices.matrix.n_tokens
 
     @cached_property

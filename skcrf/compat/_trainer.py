@@ -61,6 +61,7 @@ class BaseTrainer:
     verbose: Any = None
     n_jobs: int | None = None
     _fitted: ChainModel  # from the last call of train
+    _losses: list[float]
 
     def __new__(cls, *args: object, **kwargs: object) -> Any:
         # Subclasses written for python-crfsuite need not call __init__.
@@ -169,7 +170,7 @@ class BaseTrainer:
             self.message("Storing the model\n")
             if file is not None:
                 file.write(chain_bytes(fitted))
-        self._fitted = fitted
+        self._fitted, self._losses = fitted, run.losses
         n_weights = len(fitted.weights.state.indices) + np.count_nonzero(fitted.weights.transitions.between)
         self.message(f"Number of active features: {n_weights} ({run.n_weights})\n")
         self.message(f"Number of active attributes: {fitted.space.width} ({len(self._names)})\n")

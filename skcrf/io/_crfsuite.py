@@ -127,7 +127,7 @@ def _check_expressible(estimator: ChainEstimator, fitted: ChainModel) -> None:
         _refuse(
             "it has edge features, and CRFsuite's transitions never depend on the tokens. Fit without them."
         )
-    if any(block.width and block.names is None for block in fitted.space[:2]):
+    if not (fitted.space.sparse.is_named and fitted.space.dense.is_named):
         _refuse("its features have no names. Fit without hashing, or give arrays feature_names.")
 
 
@@ -167,11 +167,6 @@ def _without_boundaries(
                 f"pass bias='name' {with_bias} {with_boundaries.in_python}",
                 f"pass --bias NAME {with_bias} {with_boundaries.on_command_line}",
             ),
-        )
-    if bias is None:
-        _refuse(
-            "it has start and end weights. Fit with fit_boundaries=False, or pass bias='name' with an "
-            f"attribute that is 1 on every token, or pass {marked}."
         )
     # Every token gets both weights, and each transition takes back the end before it and the start after it.
     return transitions - end[:, None] - start, {bias: start + end}

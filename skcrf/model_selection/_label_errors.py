@@ -7,12 +7,12 @@ import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.base import BaseEstimator
 
-from .._labels import Labels, RawLabels
+from .._labels import Labels
 from .._matrix import locate
 from .._tagger.words import words_of
 from .._utils import check_number, pickled_in
 from .._utils.types import Folds, LabelSequences, SampleWeight, Sequences
-from ._out_of_fold import out_of_fold, read_sequences
+from ._out_of_fold import out_of_fold, read_labels, read_sequences, trainable
 
 
 @pickled_in("skcrf.model_selection")
@@ -64,7 +64,8 @@ def find_label_errors(
     """
     if n is not None:
         check_number("n", n, 1, integer=True)
-    X, raw = read_sequences(X), RawLabels(y)
+    estimator, X = trainable(estimator), read_sequences(X)
+    raw = read_labels(estimator, X, y)
     tables = out_of_fold(estimator, X, raw, groups, cv, n_jobs, sample_weight, params)
     labels, marginals = Labels(tables.classes_.tolist()), np.concatenate(list(tables))
     targets = raw.encode(labels)

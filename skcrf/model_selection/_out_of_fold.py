@@ -1,5 +1,6 @@
 """Marginals of each sequence from a model that did not train on it."""
 
+import copy
 from collections.abc import Collection, Mapping
 from typing import Any
 
@@ -7,16 +8,21 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 from sklearn import get_config
 from sklearn.base import BaseEstimator, clone
+from sklearn.pipeline import Pipeline, make_pipeline
 from sklearn.utils.parallel import Parallel, delayed
 
+from .._distributed.estimator import DaskCRF
+from .._estimators.base import ChainEstimator
+from .._estimators.crf import CRF
 from .._estimators.folds import folds_of, take
-from .._labels import Labels, RawLabels, SequenceList
+from .._estimators.hmm import HMM
+from .._labels import Labels, RawLabels, SequenceList, as_builtin, read_aligned
 from .._matrix import SequenceMatrix, split
 from .._model import barriers_for, check_obeyed
 from .._tagger.words import lengths_of
-from .._tagger.wrappers import named_steps_of
-from .._utils import check_same_lengths, check_sample_weight, iter_sequences
-from .._utils.types import Floats, Folds, LabelSequences, Positions, SampleWeight, Sequences
+from .._tagger.wrappers import Model, Wrapper, named_steps_of, steps_of
+from .._utils import as_native, check_sample_weight, is_missing, iter_sequences
+from .._utils.types import Floats, Folds, LabelSequences, OptionalLabels, Positions, SampleWeight, Sequences
 
 
 class Probabilities(SequenceList):
@@ -40,8 +46,8 @@ def cross_val_predict_proba(
 
     Parameters
     ----------
-    estimator : estimator, Pipeline or search
-        It needs `predict_proba`, and is cloned for each fold.
+    estimator : estimator, Pipeline, search or Tagger
+        It needs `predict_proba`, and is cloned for each fold. A `DaskCRF` is fitted on this machine.
     X, y : lists of sequences
         As the estimator's `fit` takes them.
     groups : array-like of shape (n_sequences,), optional
@@ -51,7 +57,7 @@ def cross_val_predict_proba(
     n_jobs : int, optional
         How many folds to fit at once.
     sample_weight : array-like of shape (n_sequences,), optional
-        ChainWeights for the final estimator's `fit`.
+        Weights for the final estimator's `fit`.
     params : dict, optional
         More arguments for `fit`. Those with an item per sequence are split along with `X`.
 
@@ -61,7 +67,36 @@ def cross_val_predict_proba(
         Its attribute ``classes_`` names the columns: all the labels of `y`, sorted. A label that a fold's
         training data lack has the probability 0 in that fold.
     """
-    return out_of_fold(estimator, read_sequences(X), RawLabels(y), groups, cv, n_jobs, sample_weight, params)
+    estimator, X = trainable(estimator), read_sequences(X)
+    raw = read_labels(estimator, X, y)
+    return out_of_fold(estimator, X, raw, groups, cv, n_jobs, sample_weight, params)
+
+
+def trainable(model: Model) -> BaseEstimator:
+    """What to clone and fit on lists. Those are all on this machine, so a DaskCRF needs no cluster."""
+    while isinstance(model, Wrapper):
+        model = model.model
+    if isinstance(model, Pipeline):
+        model, (name, last) = copy.copy(model), model.steps[-1]
+        model.steps = [*model.steps[:-1], (name, trainable(last))]
+    if not isinstance(model, DaskCRF):
+        return model
+    parameters = model.get_params(deep=False)
+    vectorizer, crf = parameters.pop("vectorizer"), CRF(**parameters)
+    if get_config()["enable_metadata_routing"]:
+        crf.set_fit_request(sample_weight=True)
+    return crf if vectorizer is None else make_pipeline(vectorizer, crf)
+
+
+def read_labels(estimator: BaseEstimator, X: Sequences, y: OptionalLabels) -> RawLabels:
+    """Refuse here what a fit would refuse, since a fold numbers its sequences differently."""
+    final, lengths = steps_of(estimator, fitted=False)[-1], np.array(lengths_of(X), dtype=np.int64)
+    if isinstance(final, HMM):
+        return final._read_labels(y, lengths)
+    raw = read_aligned(y, lengths)
+    if not getattr(final, "partial_labels", not isinstance(final, ChainEstimator)):
+        raw.refuse_open("To learn from incomplete labels, use CRF(partial_labels=True).")
+    return raw
 
 
 def read_sequences(X: Sequences) -> Any:
@@ -82,11 +117,13 @@ def out_of_fold(
     if not hasattr(estimator, "predict_proba"):
         raise TypeError(f"A {type(final).__name__} gives no probabilities. Use a CRF or an HMM.")
     weights = check_sample_weight(sample_weight, len(X))
-    _check_labels(final, X, raw, weights)
-    params = dict(params or {})
+    _check_constraints(final, raw, weights)
+    params = {name: as_native(value) for name, value in (params or {}).items()}
     if sample_weight is not None:
         params[("" if get_config()["enable_metadata_routing"] else prefix) + "sample_weight"] = weights
     y, folds = split(raw.flat, raw.offsets), _folds(cv, len(X), groups)
+    if isinstance(final, HMM):
+        y = [None if all(map(is_missing, labels)) else labels for labels in y]
     results = Parallel(n_jobs=n_jobs)(
         delayed(_fit_and_predict)(clone(estimator), X, y, train, test, params) for train, test in folds
     )
@@ -100,11 +137,7 @@ def out_of_fold(
     return aligned
 
 
-def _check_labels(final: BaseEstimator, X: Sequences, raw: RawLabels, weights: Floats) -> None:
-    """Refuse here what a fit would refuse, since a fold numbers its sequences differently."""
-    check_same_lengths(lengths_of(X), raw.lengths)
-    if not getattr(final, "partial_labels", True):
-        raw.refuse_open("To learn from incomplete labels, use CRF(partial_labels=True).")
+def _check_constraints(final: BaseEstimator, raw: RawLabels, weights: Floats) -> None:
     if getattr(final, "constraints", None) is not None:
         weighed = raw.emptied(weights == 0)
         labels = Labels.in_order(weighed.mentioned())
@@ -134,7 +167,7 @@ def _fit_and_predict(
         name: take(value, train) if _is_per_sequence(value, y) else value for name, value in params.items()
     }
     estimator.fit(take(X, train), take(y, train), **params)
-    return estimator.classes_.tolist(), estimator.predict_proba(take(X, test))
+    return list(map(as_builtin, estimator.classes_)), estimator.predict_proba(take(X, test))
 
 
 def _is_per_sequence(value: Any, y: list[Any]) -> bool:

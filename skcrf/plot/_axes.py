@@ -4,8 +4,8 @@ from collections.abc import Iterable
 from typing import TYPE_CHECKING, Any
 
 from .._tagger.tagger import Tagger
-from .._tagger.wrappers import Model
-from .._utils import printable
+from .._tagger.wrappers import Model, snapshot_of
+from .._utils import as_native, printable
 from .._utils.types import Label
 
 if TYPE_CHECKING:
@@ -48,7 +48,8 @@ def name_ticks(axis: "Axis", names: list[Any], **style: Any) -> None:
 
 def label_columns(tagger: Tagger, labels: Label | Iterable[Label]) -> tuple[list[Any], list[int]]:
     """The chosen labels, or all, and their places in `classes_`."""
-    known = tagger.classes_.tolist()
+    known = list(tagger.estimator._model.labels.values)
+    labels = as_native(labels)
     if isinstance(labels, str) or not (labels is None or isinstance(labels, Iterable)):
         labels = [labels]
     chosen = known if labels is None else list(labels)
@@ -60,8 +61,13 @@ def label_columns(tagger: Tagger, labels: Label | Iterable[Label]) -> tuple[list
     return chosen, [known.index(label) for label in chosen]
 
 
+def tagger_of(model: Model) -> Tagger:
+    """A picture takes several calls, and all must see the same fit."""
+    return Tagger(snapshot_of(model))
+
+
 def with_probabilities(model: Model) -> Tagger:
-    tagger = Tagger(model)
+    tagger = tagger_of(model)
     if not hasattr(tagger, "predict_proba"):
         raise TypeError(f"A {type(tagger.estimator).__name__} gives no probabilities to draw.")
     return tagger

@@ -4,12 +4,12 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from .._labels import Labels, RawLabels
+from .._labels import Labels, RawLabels, fill_none_sequences, read_aligned
 from .._matrix import split
 from .._tagger.tagger import Tagger
 from .._tagger.words import lengths_of, rereadable
 from .._tagger.wrappers import Model
-from .._utils import check_number, check_option, check_same_lengths
+from .._utils import check_number, check_option, is_missing
 from .._utils.types import Floats, LabelSequences, Mask, Sequences
 from ..metrics import extract_spans
 from ._axes import GREY, axes_for, with_probabilities
@@ -64,8 +64,8 @@ def calibration_curve(
     X, y : lists of sequences
         Labelled data that the model was not fitted on.
     level : {"token", "span"}, default="token"
-        An answer is the most probable label of a token, or a span of `predict_spans`. Tokens labelled
-        None do not count.
+        An answer is the most probable label of a token, or a span of `predict_spans`. Tokens and
+        sequences labelled None do not count.
     n_bins : int, default=10
         Ranges of probability, of equal width. An empty one has no point.
     ax : matplotlib Axes, optional
@@ -77,7 +77,7 @@ def calibration_curve(
     check_option("level", level, ("token", "span"))
     check_number("n_bins", n_bins, 1, 1000, integer=True)
     outcomes = _token_outcomes if level == "token" else _span_outcomes
-    probabilities, right = outcomes(with_probabilities(model), X, RawLabels(y))
+    probabilities, right = outcomes(with_probabilities(model), X, y)
     if not len(right):
         raise ValueError(
             f"There are no {'labelled tokens' if level == 'token' else 'predicted spans'} to draw."
@@ -97,19 +97,29 @@ def calibration_curve(
     return ax
 
 
-def _token_outcomes(tagger: Tagger, X: Sequences, raw: RawLabels) -> Outcomes:
-    tables, labels = tagger.predict_proba(X), Labels(tagger.classes_.tolist())
-    check_same_lengths([len(table) for table in tables], raw.lengths)
+def _token_outcomes(tagger: Tagger, X: Sequences, y: LabelSequences) -> Outcomes:
+    tables, labels = tagger.predict_proba(X), tagger.estimator._model.labels
+    raw = _read_truth(y, [len(table) for table in tables], labels)
     marginals, targets = np.concatenate([np.zeros((0, len(labels))), *tables]), raw.encode(labels)
     known = targets.is_labelled()
     return marginals.max(axis=1)[known], targets.permitted()[targets.ids, marginals.argmax(axis=1)][known]
 
 
-def _span_outcomes(tagger: Tagger, X: Sequences, raw: RawLabels) -> Outcomes:
+def _span_outcomes(tagger: Tagger, X: Sequences, y: LabelSequences) -> Outcomes:
+    estimator, features = tagger._estimator_and_input(X)
+    features = rereadable(features)
+    found = estimator.predict_spans(features)
+    raw = _read_truth(y, lengths_of(features), estimator._model.labels)
+    is_unlabelled = np.array([all(map(is_missing, labels)) for labels in split(raw.flat, raw.offsets)])
+    raw = raw.emptied(is_unlabelled)
     raw.refuse_open()
-    features = rereadable(tagger._transform(X))
-    found = tagger.estimator.predict_spans(features)
-    check_same_lengths(lengths_of(features), raw.lengths)
+    found = [[] if skip else spans for spans, skip in zip(found, is_unlabelled, strict=True)]
     truth = extract_spans(split(raw.flat, raw.offsets))
     right = [span[:3] in true for spans, true in zip(found, map(set, truth), strict=True) for span in spans]
     return np.array([span.probability for spans in found for span in spans]), np.array(right)
+
+
+def _read_truth(y: LabelSequences, lengths: list[int], labels: Labels) -> RawLabels:
+    raw = read_aligned(fill_none_sequences(y, np.array(lengths, dtype=np.int64)), lengths)
+    raw.check_comparable(labels, "the model")
+    return raw

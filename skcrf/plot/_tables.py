@@ -7,7 +7,6 @@ import numpy as np
 from numpy.typing import NDArray
 
 from .._matrix import SequenceMatrix
-from .._tagger.tagger import Tagger
 from .._tagger.words import rereadable
 from .._tagger.wrappers import Model
 from .._utils import describe
@@ -22,6 +21,7 @@ from ._axes import (
     label_columns,
     name_ticks,
     shortened,
+    tagger_of,
     with_probabilities,
 )
 
@@ -46,7 +46,7 @@ def transitions(model: Model, *, labels: Iterable[Any] | None = None, ax: "Axes 
     -------
     matplotlib Axes
     """
-    tagger = Tagger(model)
+    tagger = tagger_of(model)
     names, columns = label_columns(tagger, labels)
     moves, start, end = tagger.estimator._model.decoding_weights.transitions.parts()
     table = np.block([[start[columns], np.nan], [moves[np.ix_(columns, columns)], end[columns, None]]])
@@ -149,7 +149,7 @@ def top_features(
     -------
     matplotlib Axes
     """
-    tagger = Tagger(model)
+    tagger = tagger_of(model)
     chosen, top = label_columns(tagger, labels)[0], tagger.top_features(n, lowest=lowest)
     names = [name for label in chosen for name, _ in top[label]]
     weights = [weight for label in chosen for _, weight in top[label]]

@@ -316,7 +316,7 @@ def test_every_form_of_token_and_any_text():
         ((X, Y, X), "both or neither"),
         ((X, Y, X[:2], Y[:1]), "X_dev has 2"),
         ((X, Y, X[:2], [Y[0], []]), "sequence 1 of X_dev"),
-        ((skcrf.DictSequenceVectorizer().fit_transform(X), Y), "use skcrf.CRF"),
+        ((skcrf.DictSequenceVectorizer(n_features=8).fit_transform(X), Y), "Use skcrf.CRF"),
     ],
 )
 def test_bad_data_is_refused(arguments, match):

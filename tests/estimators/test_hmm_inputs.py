@@ -162,3 +162,21 @@ def test_a_saved_model_comes_back_bit_for_bit(tmp_path, alpha):
     assert_array_equal(loaded[1].to_crf().coef_, hmm.to_crf().coef_)
     assert loaded[1].loss_curve_ == hmm.loss_curve_
     assert loaded[1].generate(length=9, random_state=0) == hmm.generate(length=9, random_state=0)
+
+
+def test_the_column_of_hmmlearn_gives_a_warning():
+    column = np.repeat([0, 1], 5).reshape(-1, 1)
+    with pytest.warns(UserWarning, match=r"10 sequences of one token.*\[X.ravel\(\)\]"):
+        model = HMM(n_states=2, random_state=0).fit(column)
+    for method in model.predict, model.score:
+        with pytest.warns(UserWarning, match="10 sequences of one token"):
+            method(column)
+
+
+@pytest.mark.parametrize("X", [np.zeros((5, 1), dtype=int), [[0]] * 5, np.zeros(5, dtype=int)])
+@pytest.mark.parametrize("lengths", [[2, 3], np.array([5])])
+def test_the_lengths_of_hmmlearn_get_advice_that_works(X, lengths):
+    model = HMM(n_states=2, random_state=0).fit(np.split(np.ravel(X), np.cumsum(lengths)[:-1]))
+    for method in model.fit, model.score:
+        with pytest.raises(TypeError, match=r"np.split\(np.ravel\(X\), np.cumsum\(lengths\)\[:-1\]\)"):
+            method(X, lengths)

@@ -1,0 +1,75 @@
+"""The data of PyTorch, Arrow and polars as NumPy's and Python's own, without importing those libraries."""
+
+from collections.abc import Callable
+from functools import lru_cache
+from typing import Any
+
+_DEEPEST = 4  # sequences, tokens, a token's values, and one value
+
+
+def as_native(value: Any) -> Any:
+    """An array, a list or a scalar for a tensor, a column or a list of those. Anything else stays as it is.
+
+    A list is judged by its first item, so that one of ordinary values costs nothing to pass through.
+    """
+    if not isinstance(value, (list, tuple)):
+        convert = _converter(value.__class__)
+        return value if convert is None else convert(value)
+    first: Any = value
+    for _ in range(_DEEPEST):
+        if isinstance(first, (list, tuple)) and first:
+            first = first[0]
+    if not is_foreign(first):
+        return value
+    items = map(as_native, value)
+    return tuple(items) if isinstance(value, tuple) else list(items)
+
+
+def is_foreign(value: object) -> bool:
+    """Whether this is a tensor, or a column or scalar of Arrow or polars."""
+    kind: type = value.__class__
+    return _converter(kind) is not None
+
+
+@lru_cache(maxsize=256)
+def _converter(kind: type) -> Callable[[Any], Any] | None:
+    for base in kind.__mro__:
+        if convert := _CONVERTERS.get((base.__module__.partition(".")[0], base.__name__)):
+            return convert
+    return None
+
+
+def _from_tensor(tensor: Any) -> Any:
+    if tensor.is_nested:
+        return list(map(_from_tensor, tensor.unbind()))
+    tensor = tensor.detach().cpu().to_dense()
+    if tensor.is_floating_point() and tensor.element_size() < 4:  # NumPy lacks bfloat16
+        tensor = tensor.float()
+    return tensor.numpy() if tensor.ndim else tensor.item()
+
+
+def _from_arrow(column: Any) -> Any:
+    """Vectors of one length become an array: as lists they would take eight times the memory."""
+    column = column.combine_chunks() if hasattr(column, "chunks") else column
+    if hasattr(column, "to_numpy_ndarray"):
+        return column.to_numpy_ndarray()
+    if hasattr(column.type, "list_size") and not column.null_count:
+        values = column.flatten().to_numpy(zero_copy_only=False)
+        if values.dtype.kind == "f" and not column.flatten().null_count:
+            return values.reshape(len(column), column.type.list_size)
+    return column.to_pylist()
+
+
+def _from_polars(series: Any) -> Any:
+    holds_vectors = hasattr(series.dtype, "size") and series.dtype.inner.is_float()
+    return series.to_numpy() if holds_vectors and not series.null_count() else series.to_list()
+
+
+_CONVERTERS: dict[tuple[str, str], Callable[[Any], Any]] = {
+    ("torch", "Tensor"): _from_tensor,
+    ("pyarrow", "Array"): _from_arrow,
+    ("pyarrow", "ChunkedArray"): _from_arrow,
+    ("pyarrow", "Tensor"): lambda tensor: tensor.to_numpy(),
+    ("pyarrow", "Scalar"): lambda scalar: scalar.as_py(),
+    ("polars", "Series"): _from_polars,
+}

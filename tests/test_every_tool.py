@@ -1,0 +1,221 @@
+"""Every estimator, in every wrapper, with every tool. A new one of any of these joins its table here."""
+
+import pickle
+from contextlib import ExitStack
+from functools import cache
+from typing import NamedTuple
+
+import numpy as np
+import pytest
+from learners import LEARNERS, X, Y
+from numpy.testing import assert_allclose
+from sklearn.base import clone
+from sklearn.frozen import FrozenEstimator
+from sklearn.model_selection import GridSearchCV
+from sklearn.pipeline import make_pipeline, make_union
+
+import skcrf
+from skcrf import CRFCV, HMM, Tagger, TemplateVectorizer, compat, metrics, plot
+from skcrf._distributed.estimator import DaskCRF
+from skcrf.io import read_crfsuite, write_crfsuite
+from skcrf.model_selection import cross_val_predict_proba, find_label_errors
+
+pytestmark = pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
+
+# The word is not the first column, so a tool must find the vectorizer to show it.
+TOKENS = [[("X", word) for word in words] for words in X]
+DICTS = [[{"word": word} for word in words] for words in X]
+
+
+def vectorizer(template="word[0]"):
+    return TemplateVectorizer(template, columns=["pos", "word"])
+
+
+ESTIMATORS = {name: learner.make(max_iter=20, tol=None) for name, learner in LEARNERS.items()} | {
+    "CRFCV": CRFCV(c1s=[0], c2s=[0.1], cv=2),
+    "compat": compat.CRF(c2=0.1),
+    "DaskCRF": DaskCRF(vectorizer=vectorizer()),
+    "SymbolCRF": HMM().fit(X, Y).to_crf(warm_start=False),
+}
+READ_WORDS = "hmm", "SymbolCRF"
+HAVE_NO_PROBABILITIES = "perceptron", "pa", "arow", "svm"
+
+
+def search(model):
+    return GridSearchCV(model, {}, cv=2, error_score="raise")
+
+
+# From the steps that make features, which may be none, and the estimator.
+WRAPPERS = {
+    "bare": lambda steps, estimator: estimator,
+    "pipeline": lambda steps, estimator: make_pipeline("passthrough", *steps, estimator),
+    "union": lambda steps, estimator: make_pipeline(
+        *(make_union(step, vectorizer("word[0].istitle")) for step in steps), make_pipeline(estimator)
+    ),
+    "search": lambda steps, estimator: search(make_pipeline(*steps, estimator)),
+    "inner search": lambda steps, estimator: make_pipeline(*steps, search(estimator)),
+}
+AROUND_A_FIT = {
+    "frozen": FrozenEstimator,
+    "Tagger": Tagger,
+    "Tagger of frozen": lambda model: Tagger(make_pipeline(FrozenEstimator(model))),
+}
+
+
+class Case(NamedTuple):
+    name: str
+    model: object
+    X: list
+
+
+@cache
+def fitted_on_a_cluster():
+    bag, distributed = pytest.importorskip("dask.bag"), pytest.importorskip("distributed")
+    options = {"processes": False, "protocol": "tcp", "host": "127.0.0.1", "dashboard_address": None}
+    with ExitStack() as stack:
+        cluster = stack.enter_context(distributed.LocalCluster(n_workers=1, threads_per_worker=1, **options))
+        stack.enter_context(distributed.Client(cluster))
+        return clone(ESTIMATORS["DaskCRF"]).fit(bag.from_sequence(zip(TOKENS, Y, strict=True), npartitions=1))
+
+
+@cache
+def make_case(name, wrapper):
+    if wrapper in AROUND_A_FIT:
+        inner = make_case(name, "pipeline")
+        return inner._replace(model=AROUND_A_FIT[wrapper](inner.model))
+    if name == "DaskCRF":
+        return Case(name, WRAPPERS[wrapper]([], fitted_on_a_cluster()), TOKENS)
+    data = X if name in READ_WORDS else DICTS if wrapper == "bare" else TOKENS
+    model = WRAPPERS[wrapper]([vectorizer()] if data is TOKENS else [], clone(ESTIMATORS[name]))
+    return Case(name, model.fit(data, Y), data)
+
+
+# A search cannot split the bag that a DaskCRF learns from.
+PAIRS = [
+    (name, w)
+    for name in ESTIMATORS
+    for w in WRAPPERS | AROUND_A_FIT
+    if name != "DaskCRF" or "search" not in w
+]
+# For slow tools: every estimator in one wrapper, and every wrapper around the two that differ most from a CRF.
+FEWER_PAIRS = [(name, w) for name, w in PAIRS if w == "Tagger" or name in ("compat", "DaskCRF")]
+
+
+@pytest.fixture(params=PAIRS, ids="-".join)
+def case(request):
+    return make_case(*request.param)
+
+
+def test_every_public_estimator_is_here():
+    public = {getattr(skcrf, name) for name in skcrf.__all__}
+    assert {kind for kind in public if hasattr(kind, "top_features")} - {Tagger} <= set(
+        map(type, ESTIMATORS.values())
+    )
+
+
+def test_tagger_and_scorers(case):
+    tagger = Tagger(case.model)
+    assert tagger.predict(case.X) == case.model.predict(case.X) == Y
+    assert [span.text for span in tagger.predict_spans(case.X)[0]] == ["Ana", "Lima"]
+    assert [token.word for token in tagger.explain(case.X[:1])[0]] == X[0]
+    assert tagger.predict_nbest(case.X[:1])[0][0][0] == Y[0]
+    assert tagger.score(case.X, Y) == 1
+    if case.name not in HAVE_NO_PROBABILITIES:
+        assert 0 < -metrics.neg_log_loss_scorer(case.model, case.X, Y) < 0.5
+
+
+def test_save_and_pickle(case, tmp_path):
+    skcrf.save(case.model, tmp_path / "model")
+    expected = Tagger(case.model).predict_nbest(case.X)
+    for loaded in skcrf.load(tmp_path / "model"), pickle.loads(pickle.dumps(case.model)):
+        assert Tagger(loaded).predict_nbest(case.X) == expected
+
+
+def test_write_crfsuite(case, tmp_path):
+    if case.name in READ_WORDS:
+        with pytest.raises(ValueError, match="reads words by rules of its own"):
+            write_crfsuite(case.model, tmp_path / "model")
+        return
+    write_crfsuite(case.model, tmp_path / "model", bias="one")
+    attributes = [
+        [["one", f"word:{w}", f"word[0]={w}", *["word[0].istitle"][: w.istitle()]] for w in s] for s in X
+    ]
+    assert read_crfsuite(tmp_path / "model").predict(attributes) == Y
+
+
+@pytest.mark.parametrize("case", FEWER_PAIRS, ids="-".join, indirect=True)
+def test_plots(case):
+    figures = pytest.importorskip("matplotlib.figure")
+
+    def draw(function, *args, **options):
+        return function(case.model, *args, ax=figures.Figure().subplots(), **options)
+
+    def ticks(axis):
+        return [label.get_text() for label in axis.get_ticklabels()]
+
+    assert ticks(draw(plot.transitions, labels="O").yaxis) == ["(start)", "O"]
+    assert len(draw(plot.top_features, n=1).patches) == 3
+    if case.name == "hmm":
+        with pytest.raises(ValueError, match="no iterations"):
+            draw(plot.loss_curve)
+    else:
+        assert len(draw(plot.loss_curve).lines[-1].get_ydata()) > 1
+    if case.name in HAVE_NO_PROBABILITIES:
+        with pytest.raises(TypeError, match="no probabilities"):
+            draw(plot.marginals, case.X[0])
+        return
+    assert ticks(draw(plot.marginals, case.X[0]).xaxis) == X[0]
+    for level in "token", "span":
+        curve = draw(plot.calibration_curve, case.X, Y, level=level).lines[-1]
+        assert set(curve.get_ydata()) == {1}
+
+
+@pytest.mark.parametrize("case", FEWER_PAIRS, ids="-".join, indirect=True)
+def test_out_of_fold(case):
+    if case.name in HAVE_NO_PROBABILITIES:
+        with pytest.raises(TypeError, match="no probabilities"):
+            cross_val_predict_proba(case.model, case.X, Y)
+        return
+    wrong = [["O", *Y[0][1:]], *Y[1:]]
+    error = find_label_errors(case.model, case.X, wrong, cv=3)[0]
+    assert (error.sequence, error.token, error.word, error.suggestion) == (0, 0, "Ana", "B-PER")
+
+
+def test_a_compatible_crf_learns_the_same_from_a_matrix_as_from_its_dicts():
+    dicts = [[{"word": word, "vector": [len(word) / 4, 1]} for word in words] for words in X]
+    matrix = skcrf.DictSequenceVectorizer().fit_transform(dicts)
+    expected, model = (compat.CRF(c1=2, delta=1e-12).fit(data, Y) for data in (dicts, matrix))
+    assert model.num_attributes_ < matrix.shape[1]
+    assert_allclose(
+        np.vstack(model.predict_proba(matrix)), np.vstack(expected.predict_proba(dicts)), atol=1e-4
+    )
+    with pytest.raises(TypeError, match="hashed, unnamed or edge"):
+        model.fit(TemplateVectorizer(n_features=8).transform(X), Y)
+
+
+def test_an_hmm_takes_sequences_without_labels_everywhere():
+    some = [None, ["O", *Y[1][1:]], *Y[2:]]
+    model = HMM(max_iter=2, tol=None).fit(X, some)
+    assert_allclose(model.log_likelihood(X, some), [0, *model.log_likelihood(X[1:], some[1:])], atol=1e-12)
+    assert model.score(X, some) == model.score(X[1:], some[1:])
+    assert model.predict(X, allowed=iter(some))[1:] == some[1:]
+    assert [error[:3] for error in find_label_errors(model, X, some, cv=3)] == [(1, 0, "Rome")]
+    figures = pytest.importorskip("matplotlib.figure")
+    for level in "token", "span":
+        found, expected = (
+            plot.calibration_curve(
+                model, X[first:], some[first:], level=level, ax=figures.Figure().subplots()
+            )
+            for first in (0, 1)
+        )
+        assert_allclose(found.lines[-1].get_xydata(), expected.lines[-1].get_xydata())
+
+
+def test_eli5_explains_a_compatible_crf():
+    eli5 = pytest.importorskip("eli5")
+    explainer = pytest.importorskip("eli5.sklearn_crfsuite").explain_weights_sklearn_crfsuite
+    eli5.explain_weights.register(compat.CRF, explainer)
+    model = compat.CRF().fit(DICTS, Y)
+    for target in eli5.explain_weights(model).targets:
+        best = target.feature_weights.pos[0]
+        assert best.weight == model.state_features_[best.feature, target.target]
