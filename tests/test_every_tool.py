@@ -50,7 +50,7 @@ WRAPPERS = {
     "bare": lambda steps, estimator: estimator,
     "pipeline": lambda steps, estimator: make_pipeline("passthrough", *steps, estimator),
     "union": lambda steps, estimator: make_pipeline(
-        *(make_union(step, vectorizer("word[0].istitle")) for step in steps), make_pipeline(estimator)
+        *(make_union(step, vectorizer("word[0].lower")) for step in steps), make_pipeline(estimator)
     ),
     "search": lambda steps, estimator: search(make_pipeline(*steps, estimator)),
     "inner search": lambda steps, estimator: make_pipeline(*steps, search(estimator)),
@@ -137,9 +137,7 @@ def test_write_crfsuite(case, tmp_path):
             write_crfsuite(case.model, tmp_path / "model")
         return
     write_crfsuite(case.model, tmp_path / "model", bias="one")
-    attributes = [
-        [["one", f"word:{w}", f"word[0]={w}", *["word[0].istitle"][: w.istitle()]] for w in s] for s in X
-    ]
+    attributes = [[["one", f"word:{w}", f"word[0]={w}", f"word[0].lower={w.lower()}"] for w in s] for s in X]
     assert read_crfsuite(tmp_path / "model").predict(attributes) == Y
 
 

@@ -153,7 +153,8 @@ class HMM(ProbabilisticEstimator):
         """
         self._check_parameters()
         refuse_lengths(X, y)
-        warn_of_column(X)
+        # Single tokens without labels teach nothing about the states, so they are surely a mistake.
+        warn_of_column(X, lists_too=y is None and self.max_iter > 0)
         earlier = self._markov if self.warm_start and self.__sklearn_is_fitted__() else None
         markov, losses = HMMFit(self, X, y, sample_weight, earlier).run()
         self.__dict__.update(_markov=markov, n_iter_=len(losses), loss_curve_=losses)

@@ -27,13 +27,15 @@ from .._utils.types import Constraints, Int64s, OptionalLabels, SampleWeight, Se
 from .preparation import read_labelled
 
 
-def warn_of_column(X: Sequences) -> None:
-    """hmmlearn takes one sequence as an array of shape (n_tokens, 1)."""
+def warn_of_column(X: Sequences, *, lists_too: bool = False) -> None:
+    """hmmlearn takes one sequence as an array of shape (n_tokens, 1), or as such a list."""
     shape = tuple(getattr(X, "shape", ()))
+    if lists_too and isinstance(X, list) and all(isinstance(row, list) and len(row) == 1 for row in X):
+        shape = len(X), 1
     if len(shape) == 2 and shape[0] > 1 and shape[1] == 1 and not isinstance(X, SequenceMatrix):
         warnings.warn(
             f"X has the shape {shape}, so it is read as {shape[0]} sequences of one token. For one sequence, "
-            "as in hmmlearn, pass [X.ravel()]. If they are separate sequences, pass X.tolist().",
+            "as in hmmlearn, pass [np.ravel(X)].",
             stacklevel=3,
         )
 

@@ -127,10 +127,6 @@ cdef class DictReader:
         return 0
 
     cdef int read_other_value(self, value, Py_ssize_t start, int depth) except -1:
-        if not isinstance(value, (int, dict)):
-            value = as_native(value)
-            if value is None:  # Arrow's null
-                return 0
         if isinstance(value, np.ndarray) and value.ndim == 0:
             value = value.item()
         if isinstance(value, int) or isinstance(value, NUMBER_TYPES):
@@ -141,6 +137,9 @@ cdef class DictReader:
         if isinstance(value, (list, tuple, np.ndarray)) and len(value) and not isinstance(value[0], (str, bytes)):
             return self.read_vector(value, start)
         if not isinstance(value, (str, bytes, Mapping, list, tuple, Set, np.ndarray)):
+            if is_foreign(value):
+                value = as_native(value)
+                return 0 if value is None else self.read_other_value(value, start, depth)
             raise self.error(
                 InputError if is_missing(value) else InputTypeError,
                 f"The feature {self.name_from(start)!r} at {PLACE} is {describe(value)}.",
@@ -168,7 +167,7 @@ cdef class DictReader:
     cdef int read_vector(self, value, Py_ssize_t start) except -1:
         key = self.name_from(start)
         try:
-            vector = np.asarray(value)
+            vector = np.asarray(as_native(value))
         except ValueError:
             vector = None
         if vector is None or vector.ndim != 1 or vector.dtype.kind not in "biuf":

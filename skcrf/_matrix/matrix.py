@@ -86,6 +86,7 @@ class SequenceMatrix:
         -------
         SequenceMatrix
         """
+        matrix, dense, edge = as_native(matrix), as_native(dense), as_native(edge)
         if not sparse.issparse(matrix):
             if dense is not None:
                 raise ValueError("dense= goes beside a sparse matrix. Join two dense arrays with np.hstack.")
@@ -254,7 +255,7 @@ def _first_not_finite(values: NDArray[Any]) -> int | None:
 
 
 def _as_dense(values: ArrayLike | None) -> Reals:
-    array = np.asarray(as_native(values))
+    array = np.asarray(values)
     if array.dtype.kind not in "biufO":
         raise TypeError(f"Feature values must be real numbers, not {array.dtype}.")
     narrow = array.dtype in (np.float32, np.float16)

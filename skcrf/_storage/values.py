@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from .. import metrics
-from .._utils import describe
+from .._utils import as_native, describe, is_foreign
 from .._utils.types import Label
 from .archive import DTYPES, ArchiveReader, ArchiveWriter
 
@@ -31,6 +31,8 @@ def write_value(value: Any, archive: ArchiveWriter) -> Any:
         return value if math.isfinite(value) else _typed("float", repr(value))
     if type(value) is bytes:
         return _typed("bytes", value.hex())
+    if is_foreign(value):
+        return write_value(as_native(value), archive)
     if isinstance(value, (np.generic, np.ndarray)):
         return _write_numpy(value, archive)
     if isinstance(value, Mapping):

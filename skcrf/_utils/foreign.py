@@ -4,6 +4,7 @@ from collections.abc import Callable
 from functools import lru_cache
 from typing import Any
 
+_ORDINARY = frozenset([str, int, dict])
 _DEEPEST = 4  # sequences, tokens, a token's values, and one value
 
 
@@ -12,13 +13,16 @@ def as_native(value: Any) -> Any:
 
     A list is judged by its first item, so that one of ordinary values costs nothing to pass through.
     """
+    if type(value) is list and value and type(value[0]) in _ORDINARY:
+        return value
     if not isinstance(value, (list, tuple)):
         convert = _converter(value.__class__)
         return value if convert is None else convert(value)
     first: Any = value
     for _ in range(_DEEPEST):
-        if isinstance(first, (list, tuple)) and first:
-            first = first[0]
+        if not (isinstance(first, (list, tuple)) and first):
+            break
+        first = first[0]
     if not is_foreign(first):
         return value
     items = map(as_native, value)
@@ -42,10 +46,15 @@ def _converter(kind: type) -> Callable[[Any], Any] | None:
 def _from_tensor(tensor: Any) -> Any:
     if tensor.is_nested:
         return list(map(_from_tensor, tensor.unbind()))
-    tensor = tensor.detach().cpu().to_dense()
+    tensor = tensor.detach().cpu()
     if tensor.is_floating_point() and tensor.element_size() < 4:  # NumPy lacks bfloat16
         tensor = tensor.float()
-    return tensor.numpy() if tensor.ndim else tensor.item()
+    if tensor.ndim == 2 and "sparse" in str(tensor.layout):
+        from scipy.sparse import coo_array
+
+        entries = tensor.to_sparse_coo().coalesce()
+        return coo_array((entries.values().numpy(), tuple(entries.indices().numpy())), tuple(tensor.shape))
+    return tensor.to_dense().numpy() if tensor.ndim else tensor.item()
 
 
 def _from_arrow(column: Any) -> Any:

@@ -18,6 +18,8 @@ from .types import Floats, SampleWeight
 
 def iter_sequences(data: Any, name: str = "X") -> Iterator[Any]:
     """Yield each sequence of `data` as a list, a tuple or an array, without holding the others."""
+    if not isinstance(data, (list, tuple)):  # whose items are converted one at a time
+        data = as_native(data)
     if hasattr(data, "columns") and (hasattr(data, "dtypes") or hasattr(data, "schema")):
         raise TypeError(
             f"{name} is a DataFrame, but must be a list of sequences. For a table with a row per token, "
@@ -28,8 +30,6 @@ def iter_sequences(data: Any, name: str = "X") -> Iterator[Any]:
             f"{name} is one sparse matrix, but must be a list of sequences. For a matrix with a row per "
             "token, use SequenceMatrix.from_arrays(matrix, lengths)."
         )
-    if not isinstance(data, (list, tuple)):  # whose items are converted one at a time
-        data = as_native(data)
     if not is_ordered_collection(data):
         raise TypeError(f"{name} must be a list of sequences, not {describe(data)}.")
     for index, sequence in enumerate(data):
@@ -87,8 +87,9 @@ def check_sample_weight(sample_weight: SampleWeight, n_sequences: int) -> Floats
         return np.ones(n_sequences)
     rule = f"sample_weight must hold one number per sequence ({n_sequences}), not one per token"
     try:
-        values = list(sample_weight) if isinstance(sample_weight, Iterator) else sample_weight
-        weights = np.array(as_native(values), dtype=np.float64)
+        values = as_native(sample_weight)
+        values = list(map(as_native, values)) if isinstance(values, (Iterator, list, tuple)) else values
+        weights = np.array(values, dtype=np.float64)
     except (TypeError, ValueError) as error:
         raise ValueError(f"{rule}; got {describe(sample_weight)}.") from error
     if weights.ndim == 0:

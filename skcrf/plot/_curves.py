@@ -35,7 +35,8 @@ def loss_curve(model: Model, *, ax: "Axes | None" = None) -> "Axes":
     estimator = Tagger(model).estimator
     losses = np.asarray(getattr(estimator, "loss_curve_", ()), dtype=np.float64)
     if not losses.size:
-        raise ValueError(f"This {type(estimator).__name__} has no loss curve: it made no iterations.")
+        cause = "it made no iterations, or came from a file without them"
+        raise ValueError(f"This {type(estimator).__name__} has no loss curve: {cause}.")
     ax = axes_for(ax)
     ax.plot(np.arange(1, len(losses) + 1), losses, marker="." if len(losses) < 30 else None)
     if 0 < 10 * losses.min() < losses.max():

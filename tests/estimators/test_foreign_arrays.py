@@ -7,6 +7,7 @@ from learners import Y as TAGS
 from numpy.testing import assert_array_equal, assert_equal
 from sklearn.pipeline import make_pipeline
 
+import skcrf
 from skcrf import CRF, HMM, SequenceMatrix, Tagger, TemplateVectorizer, compat, inference, metrics
 from skcrf.model_selection import find_label_errors
 
@@ -73,7 +74,7 @@ def test_fit_predict_and_score(form):
     assert model.predict(X, allowed=form(Y[::-1])) == Y[::-1]
 
 
-def test_symbols_and_given_probabilities(form):
+def test_symbols_and_given_probabilities(form, tmp_path):
     options = {
         "start_init": [0.25, 0.75],
         "transitions_init": [[0.5, 0.5], [0.25, 0.75]],
@@ -84,6 +85,8 @@ def test_symbols_and_given_probabilities(form):
         **{name: form(value) for name, value in options.items()}, max_iter=2, tol=None, random_state=0
     )
     assert_array_equal(model.fit(form(Y)).score_samples(form(Y)), expected.score_samples(Y))
+    skcrf.save(model, tmp_path / "model")
+    assert_array_equal(skcrf.load(tmp_path / "model").start_init, options["start_init"])
 
 
 def test_from_arrays(form):
@@ -152,6 +155,14 @@ def test_columns_of_vectors_and_whole_tables():
             CRF().fit(whole, Y)
 
 
+def test_sparse_tensors_stay_sparse():
+    matrix = SequenceMatrix.from_arrays(tensor(X[0]).to_sparse(), [4], dense=tensor(X[1]))
+    assert "3 sparse + 3 dense" in repr(matrix)
+    assert_array_equal(matrix.toarray(), np.hstack(X[:2]))
+    model = CRF().fit(X, Y)
+    assert model.predict([tensor(table).to_sparse() for table in X]) == model.predict(X)
+
+
 def test_tensors_among_other_labels_and_on_another_device():
     torch = pytest.importorskip("torch")
 
@@ -163,6 +174,7 @@ def test_tensors_among_other_labels_and_on_another_device():
             return self.as_subclass(torch.Tensor)
 
     model = CRF().fit(tensor(X).as_subclass(Remote), Y)
+    assert model.score(X[:2], Y[:1] * 2, [1.0, tensor(0.0)]) == model.score(X[:1], Y[:1])
     allowed = [[None, tensor(2), {tensor(1)}, tensor([0])]]
     assert model.predict(X[:1], allowed=allowed)[0][1:] == [2, 1, 0]
 

@@ -166,8 +166,9 @@ def test_a_saved_model_comes_back_bit_for_bit(tmp_path, alpha):
 
 def test_the_column_of_hmmlearn_gives_a_warning():
     column = np.repeat([0, 1], 5).reshape(-1, 1)
-    with pytest.warns(UserWarning, match=r"10 sequences of one token.*\[X.ravel\(\)\]"):
-        model = HMM(n_states=2, random_state=0).fit(column)
+    for X in column, column.tolist():
+        with pytest.warns(UserWarning, match=r"10 sequences of one token.*\[np.ravel\(X\)\]"):
+            model = HMM(n_states=2, random_state=0).fit(X)
     for method in model.predict, model.score:
         with pytest.warns(UserWarning, match="10 sequences of one token"):
             method(column)

@@ -1,7 +1,9 @@
 """A feature of a union is a name within a part, and keeps its weights when the parts grow."""
 
 import dataclasses
+import json
 import pickle
+import zipfile
 
 import numpy as np
 import pytest
@@ -152,6 +154,32 @@ def test_a_hashed_part_has_no_names_for_dicts_or_crfsuite(tmp_path):
         model[-1].predict([[{"bias": 1}]])
     with pytest.raises(ValueError, match="no names"):
         write_crfsuite(model, tmp_path / "model")
+
+
+def test_only_the_named_parts_of_a_saved_pipeline_are_pruned(tmp_path):
+    model = make_pipeline(UNIONS["hashed between"](), CRF(c1=0.1, max_iter=15)).fit(X, Y)
+    loaded = saved(model, tmp_path)
+    assert loaded[0]["p1"].transform(X).shape[1] == 64
+    assert loaded[-1].n_features_in_ < model[-1].n_features_in_
+    assert loaded.predict_proba(X)[0].tolist() == model.predict_proba(X)[0].tolist()
+
+
+@pytest.mark.parametrize(
+    "change",
+    [{"width": 1}, {"parts": []}, {"parts": 3}, {"names": 0}, {"parts": [{"width": 9, "names": None}] * 2}],
+    ids=str,
+)
+def test_a_file_with_wrong_parts_is_refused(change, tmp_path):
+    saved(fitted_on(UNIONS["twins"]()), tmp_path)
+    with zipfile.ZipFile(tmp_path / "model") as file:
+        members = {name: file.read(name) for name in file.namelist()}
+    document = json.loads(members["model.json"])
+    document["model"]["chain"]["features"]["sparse"] |= change
+    with zipfile.ZipFile(tmp_path / "model", "w") as file:
+        for name, content in (members | {"model.json": json.dumps(document)}).items():
+            file.writestr(name, content)
+    with pytest.raises(ValueError, match="not a valid skcrf model"):
+        skcrf.load(tmp_path / "model")
 
 
 def test_prediction_joins_no_names_and_compares_them_once(tmp_path, monkeypatch):
