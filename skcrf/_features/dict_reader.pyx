@@ -197,7 +197,8 @@ cdef class DictReader:
         try:
             part.decode()
         except UnicodeDecodeError:
-            raise self.error(InputError, f"The bytes {part!r} at {PLACE} are not UTF-8.", "Decode them first.") from None
+            cause = f"The bytes {part!r} at {PLACE} are not UTF-8."
+            raise self.error(InputError, cause, "Decode them first.") from None
         return put_bytes(self.names, <bytes> part, len(part))
 
     cdef inline int enqueue(self, Py_ssize_t start, double value) except -1:
