@@ -1,17 +1,62 @@
 """Messages down a tree of workers, and sums back up it.
 
-Every task has a recipe that the scheduler holds, and nothing is scattered. So Dask itself can redo whatever
-a dead worker took with it.
+Every task has a recipe, and nothing is scattered. So Dask itself can redo whatever a dead worker took with it,
+while another lives. Where it cannot, the client submits the recipes again.
 """
 
 import uuid
+import warnings
+import weakref
 from collections.abc import Callable
-from typing import Any
+from concurrent.futures import CancelledError
+from dataclasses import dataclass
+from functools import partial
+from operator import getitem
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from .alignment import call_aligned
 from .bags import Parcel
+
+if TYPE_CHECKING:
+    from dask.bag import Bag
+
+_PATIENCE = 1.0  # the seconds between looks at a cluster that has not answered
+
+
+@dataclass(eq=False)
+class Recipe:
+    """``submit(*arguments)`` gives a future, once each Recipe among the arguments is replaced by its own."""
+
+    submit: Callable[..., Any]
+    arguments: tuple[object, ...] = ()
+    key: object = None  # Dask's, for the last future
+
+    def follow(self, futures: dict["Recipe", Any]) -> Any:
+        """Submit this, and whatever it needs that is not yet in `futures`."""
+        if self not in futures:
+            futures[self] = self.submit(
+                *(item.follow(futures) if isinstance(item, Recipe) else item for item in self.arguments)
+            )
+            self.key = getattr(futures[self], "key", None)
+        return futures[self]
+
+    def with_ingredients(self) -> set["Recipe"]:
+        found, unseen = set(), [self]
+        while unseen:
+            if (recipe := unseen.pop()) not in found:
+                found.add(recipe)
+                unseen += [item for item in recipe.arguments if isinstance(item, Recipe)]
+        return found
+
+
+@dataclass(eq=False)
+class Task:
+    """A value on the cluster. Dask keeps it for as long as this object lives."""
+
+    recipe: Recipe
+    future: Any
 
 
 class Cluster:
@@ -26,54 +71,110 @@ class Cluster:
             raise ValueError(
                 "DaskCRF needs a running dask.distributed.Client. Make one before calling fit."
             ) from None
+        self._tasks: weakref.WeakSet[Task] = weakref.WeakSet()
+        self._generation = self.client.generation  # Client.restart raises it, and forgets all tasks
 
     def threads(self) -> dict[str, int]:
-        """The number of threads of each worker, by its address."""
-        self.client.wait_for_workers(1)
-        return dict(sorted(self.client.nthreads().items()))
+        """The number of threads of each worker, by its address. Waits for one."""
+        while not (threads := self.client.nthreads()):
+            warnings.warn("The Dask cluster has no workers. DaskCRF is waiting for one.", stacklevel=1)
+            self.client.wait_for_workers(1)
+        return dict(sorted(threads.items()))
 
-    def run(self, function: Callable[..., Any], *arguments: object, on: str | None = None) -> Any:
-        """A future. The task runs on the given worker unless that has died."""
-        place = {"workers": [on], "allow_other_workers": True} if on else {}
-        key = f"{getattr(function, '__name__', 'send')}-{uuid.uuid4().hex}"
-        return self.client.submit(call_aligned, function, *arguments, key=key, **place)
+    def compute(self, bag: "Bag") -> list[Task]:
+        """A task for each partition."""
+        whole, futures = Recipe(partial(self.client.compute, bag.to_delayed())), dict[Recipe, Any]()
+        return [self._start(Recipe(getitem, (whole, index)), futures) for index in range(bag.npartitions)]
 
-    def send(self, value: object, on: str | None = None) -> Any:
-        """A future of `value`."""
-        import dask
+    def run(self, function: Callable[..., Any], *arguments: object, on: str | None = None) -> Task:
+        """Call the function with the values of any Tasks, on the given worker unless that has died."""
+        if self.client.generation != self._generation:
+            self._submit_again()
+        recipes = tuple(item.recipe if isinstance(item, Task) else item for item in arguments)
+        futures = {item.recipe: item.future for item in arguments if isinstance(item, Task)}
+        return self._start(Recipe(partial(_submit, self.client, function, on), recipes), futures)
 
-        # Dask's warning advises scattering, but scattered data die with their worker.
-        with dask.config.set({"distributed.admin.large-graph-warning-threshold": "1 TB"}):
-            return self.run(Parcel(value), on=on)
+    def send(self, value: object, on: str | None = None) -> Task:
+        return self.run(Parcel(value), on=on)
 
-    def reduce(self, merge: Callable[[Any, Any], Any], futures: list[Any]) -> Any:
-        """A future of all values merged, by pairs of neighbours."""
-        if len(futures) == 1:
-            return futures[0]
-        half = len(futures) // 2
-        return self.run(merge, self.reduce(merge, futures[:half]), self.reduce(merge, futures[half:]))
+    def reduce(self, merge: Callable[[Any, Any], Any], tasks: list[Task]) -> Task:
+        """All values merged, by pairs of neighbours."""
+        if len(tasks) == 1:
+            return tasks[0]
+        half = len(tasks) // 2
+        return self.run(merge, self.reduce(merge, tasks[:half]), self.reduce(merge, tasks[half:]))
+
+    def result(self, task: Task) -> Any:
+        """Wait for the value, through any loss of workers."""
+        import distributed
+
+        patience = _PATIENCE
+        while True:
+            try:
+                return task.future.result(timeout=patience)
+            except CancelledError:
+                if self.client.generation == self._generation:
+                    raise
+                self._submit_again()
+            except distributed.TimeoutError:
+                if task.future.status == "error":
+                    return task.future.result()
+                patience = 2 * patience if task.future.done() else _PATIENCE  # a large value is on its way
+                if self._is_stuck(task):
+                    self._submit_again()
+
+    def _start(self, recipe: Recipe, futures: dict[Recipe, Any]) -> Task:
+        task = Task(recipe, recipe.follow(futures))
+        self._tasks.add(task)
+        return task
+
+    def _is_stuck(self, task: Task) -> bool:
+        """A task that once found no worker at all waits for its own, even after others have come."""
+        self.threads()
+        # Only `run` pins tasks. Those of the bag may be waiting for a resource that the user asked for.
+        keys = [
+            step.key for step in task.recipe.with_ingredients() if step.key and step.submit is not getitem
+        ]
+        return "no-worker" in self.client.sync(self.client.scheduler.get_task_status, keys=keys).values()
+
+    def _submit_again(self) -> None:
+        self.threads()
+        self._generation, futures = self.client.generation, dict[Recipe, Any]()
+        for task in list(self._tasks):
+            task.future = task.recipe.follow(futures)
+
+
+def _submit(client: Any, function: Callable[..., Any], home: str | None, *arguments: object) -> Any:
+    import dask
+
+    place = {"workers": [home], "allow_other_workers": True} if home else {}
+    key = f"{getattr(function, '__name__', 'send')}-{uuid.uuid4().hex}"
+    # Dask's warning advises scattering, but scattered data die with their worker.
+    with dask.config.set({"distributed.admin.large-graph-warning-threshold": "1 TB"}):
+        return client.submit(call_aligned, function, *arguments, key=key, **place)
 
 
 class Tree:
     """Shards as the leaves of a binary tree. A branch's work is done at the home of its first shard."""
 
-    def __init__(self, cluster: Cluster, shards: list[Any], homes: list[str]) -> None:
+    def __init__(self, cluster: Cluster, shards: list[Task], homes: list[str]) -> None:
         self._cluster, self._shards, self._homes = cluster, shards, homes
 
     def sum(self, method: Callable[[Any, Any], tuple[Any, ...]], message: object) -> tuple[Any, ...]:
         """Add up ``method(shard, message)``, in an order that no timing and no failure changes."""
         self._follow_shards()
         sent = self._cluster.send(message, on=self._homes[0])
-        return self._branch(method, sent, 0, len(self._shards)).result()
+        return self._cluster.result(self._branch(method, sent, 0, len(self._shards)))
 
     def _follow_shards(self) -> None:
         """A shard that was rebuilt has a new home."""
-        holders = self._cluster.client.who_has(self._shards)
-        for index, shard in enumerate(self._shards):
+        futures = [shard.future for shard in self._shards]
+        holders = self._cluster.client.who_has(futures)
+        for index, shard in enumerate(futures):
             if holders.get(shard.key) and self._homes[index] not in holders[shard.key]:
                 self._homes[index] = holders[shard.key][0]
 
-    def _branch(self, method: Callable[[Any, Any], Any], message: object, first: int, last: int) -> Any:
+    def _branch(self, method: Callable[[Any, Any], Any], message: Task, first: int, last: int) -> Task:
         run, homes = self._cluster.run, self._homes
         if last - first == 1:
             return run(method, self._shards[first], message, on=homes[first])

@@ -9,7 +9,7 @@ from .._estimators.crf import CRF
 from .._features.dicts import DictSequenceVectorizer
 from .._features.templates import TemplateVectorizer
 from .._matrix import SequenceMatrix
-from .._training.lbfgs import LBFGS
+from .._training.conditioned import Conditioning
 from .._utils import ParameterError, Threads, count_threads, describe, pickled_in
 from .._utils.types import ClassWeight, Constraints, FilePath, SampleWeight, Seed, Sequences
 from .bags import is_bag
@@ -103,11 +103,16 @@ class DaskCRF(CRF):
         crf = CRF(**{name: getattr(self, name) for name in _CRF_PARAMETERS})
         problem = set_up(X, crf, self.vectorizer and clone(self.vectorizer), self._earlier_model())
         loss, weights = problem.loss, problem.weights
+        conditioning = Conditioning(
+            type(self).__name__, loss.diagnosis, problem.space, problem.support, loss.hessians_for
+        )
         start = loss.starting_weights(self.c1, self.c2) if weights is None else weights
         with Threads(count_threads(self.n_jobs)) as threads:
-            trainer = LBFGS(loss, start, self.c1, self.c2, self.tol or 0.0, threads)
-            self._run(trainer, problem.model, problem.held_out_accuracy if self.early_stopping else None)
-        self.vectorizer_ = problem.vectorizer
+            trainer = conditioning.optimiser(loss, start, self.c1, self.c2, self.tol or 0.0, threads)
+            fitted = self._run(
+                trainer, problem.model, problem.held_out_accuracy if self.early_stopping else None
+            )
+        self.__dict__.update(fitted, vectorizer_=problem.vectorizer)
         return self
 
     predict = over_bags(CRF.predict)

@@ -13,7 +13,7 @@ from sklearn.base import BaseEstimator
 from .._estimators.crf import CRF
 from .._estimators.preparation import Labelled, read_labelled
 from .._features.encoding import matrix_for_fit
-from .._labels import Labels, Targets, read_aligned
+from .._labels import Labels, RawLabels, Targets, read_aligned
 from .._matrix import FeatureSpace, Rows, SequenceMatrix, offsets_of
 from .._utils import check_sample_weight, iter_sequences
 from .._utils.types import Floats, Int64s
@@ -37,7 +37,7 @@ class Partition:
 
     index: int
     matrix: SequenceMatrix
-    y: list[Any]
+    y: RawLabels
     weights: Floats
     summary: Summary
 
@@ -52,13 +52,13 @@ def read_partition(vectorizer: BaseEstimator | None, index: int, items: Iterable
     with naming_partition(index):
         bag_items = BagItems(items)
         matrix, columns = _encode(vectorizer, iter(bag_items))
-        raw = read_aligned(bag_items.y, matrix.lengths)
+        y = read_aligned(bag_items.y, matrix.lengths)
         weights = check_sample_weight(bag_items.weights, len(matrix))
-        raw = raw.emptied(weights == 0)
+        raw = y.emptied(weights == 0)
         labels = Labels.in_order(raw.mentioned())
         checksum = _checksum(matrix, raw.encode(labels).ids, weights)
     summary = Summary(matrix.n_tokens > 0, len(raw.flat), frozenset(labels.values), columns, checksum)
-    return Partition(index, matrix, bag_items.y, weights, summary)
+    return Partition(index, matrix, y, weights, summary)
 
 
 def _encode(

@@ -17,7 +17,7 @@ from .._model import ChainModel, Transitions, barriers_for
 from .._training.support import Support
 from .._utils.types import Floats
 from .bags import map_partitions
-from .cluster import Cluster, Tree
+from .cluster import Cluster, Task, Tree
 from .inventory import Inventory
 from .loss import ShardedLoss
 from .partitions import Partition, Summary, read_partition
@@ -60,7 +60,7 @@ def set_up(
     survey = cluster.reduce(
         Survey.merge, [cluster.run(ShardData.survey, s, on=home) for home, s in dealt.items()]
     )
-    observed, totals, holds_out = survey.result()
+    observed, totals, holds_out = cluster.result(survey)
     if crf.early_stopping and not holds_out:
         raise ValueError(
             "early_stopping holds whole sequences out, so a worker needs at least two with tokens."
@@ -81,11 +81,11 @@ def set_up(
     )
 
 
-def _read(cluster: Cluster, bag: "Bag", vectorizer: BaseEstimator | None) -> tuple[list[Any], list[Summary]]:
-    """Futures of the partitions that have tokens, and their summaries."""
-    client = cluster.client
-    partitions = client.compute(map_partitions(read_partition, vectorizer, bag).to_delayed())
-    summaries = client.gather(client.map(attrgetter("summary"), partitions, key="summary", pure=False))
+def _read(cluster: Cluster, bag: "Bag", vectorizer: BaseEstimator | None) -> tuple[list[Task], list[Summary]]:
+    """The partitions that have tokens, and their summaries."""
+    partitions = cluster.compute(map_partitions(read_partition, vectorizer, bag))
+    tasks = [cluster.run(attrgetter("summary"), partition) for partition in partitions]
+    summaries = [cluster.result(task) for task in tasks]
     check_has_tokens(
         sum(summary.n_tokens for summary in summaries), any(summary.has_features for summary in summaries)
     )
@@ -99,7 +99,7 @@ def _read(cluster: Cluster, bag: "Bag", vectorizer: BaseEstimator | None) -> tup
 
 def _catalogue(
     cluster: Cluster,
-    partitions: list[Any],
+    partitions: list[Task],
     summaries: list[Summary],
     vectorizer: BaseEstimator | None,
     earlier: ChainModel | None,
@@ -112,17 +112,17 @@ def _catalogue(
         inventories.insert(0, cluster.send(Inventory.of_space(earlier.space, "the earlier model")))
     whole = cluster.reduce(Inventory.merge, inventories)
     del inventories
-    return cluster.run(Inventory.space, whole, getattr(vectorizer, "min_count", 1)).result(), labels
+    return cluster.result(cluster.run(Inventory.space, whole, getattr(vectorizer, "min_count", 1))), labels
 
 
 def _deal(
     cluster: Cluster,
-    partitions: list[Any],
+    partitions: list[Task],
     summaries: list[Summary],
     threads: dict[str, int],
     shared: tuple[CRF, FeatureSpace, Labels],
-) -> dict[str, Any]:
-    """A future ShardData for each worker: a run of partitions, with tokens in proportion to its threads."""
+) -> dict[str, Task]:
+    """A ShardData for each worker: a run of partitions, with tokens in proportion to its threads."""
     sizes, capacity = np.array([summary.n_tokens for summary in summaries]), np.cumsum(list(threads.values()))
     middles = (np.cumsum(sizes) - sizes / 2) / sizes.sum()
     owners = np.where(sizes > 0, np.searchsorted(capacity / capacity[-1], middles), -1)

@@ -14,12 +14,14 @@ from .._estimators.preparation import Labelled, hold_out, label_totals
 from .._labels import Labels
 from .._matrix import FeatureSpace
 from .._model import Transitions
+from .._training.hessian import PanelHessians
 from .._training.likelihood import LogLoss
+from .._training.numeric import Diagnosis, diagnose
 from .._training.problem import Problem
 from .._training.support import Support
 from .._training.warm_up import starting_weights
 from .._utils import Threads
-from .._utils.types import Floats, Reals
+from .._utils.types import Floats, Positions, Reals
 from .alignment import call_aligned
 from .partitions import Partition, Summary, join, renumber, size_of
 
@@ -75,6 +77,7 @@ class Shard:
     ) -> None:
         self._shard_data, self._shared, self._n_threads = shard_data, shared, n_threads
         self._problem = Problem(*shard_data.data, *shared)
+        self._hessians: PanelHessians | None = None
         self._lock = threading.Lock()  # Dask may start a task while an abandoned one still runs
         with Threads(n_threads) as threads:
             self._loss = LogLoss(self._problem, threads)
@@ -86,10 +89,10 @@ class Shard:
     def __sizeof__(self) -> int:
         return 2 * self._shard_data.__sizeof__() + 24 * self._problem.support.size
 
-    def scales(self, _: None) -> tuple[int, Floats, Floats]:
-        """Whether single precision will not do, and for each weight its feature's count and summed squares."""
+    def scales(self, _: None) -> tuple[int, Floats, Floats, list[Diagnosis]]:
+        """Whether single precision will not do, each weight's feature's count and summed squares, and faults."""
         counts = self._counts()
-        return int(self._loss.bits == 64), counts, counts * self._loss.mean_squares
+        return int(self._loss.bits == 64), counts, counts * self._loss.mean_squares, [diagnose(self._problem)]
 
     def warm_up(self, penalties: tuple[float, float]) -> tuple[Floats, Floats]:
         """Starting weights from this shard alone, each times its feature's count here, and those counts."""
@@ -106,6 +109,12 @@ class Shard:
         """Without the features' magnitudes, which are to be those of the whole corpus."""
         with self._computing(weights) as loss:
             return (loss.curvature(weights.astype(np.float64)) / loss.mean_squares,)
+
+    def panel_hessians(self, message: tuple[Positions, Floats]) -> tuple[Floats, Floats]:
+        """The columns are the same throughout a fit."""
+        columns, weights = message
+        self._hessians = self._hessians or PanelHessians(self._problem, columns)
+        return self._hessians(weights)
 
     def held_out_hits(self, weights: Floats) -> tuple[float, float]:
         crf, held_out = self._shard_data.crf, self._shard_data.held_out

@@ -4,9 +4,10 @@ import os
 from typing import Any, ClassVar
 
 from .._training.checkpoint import Checkpointed
-from .._training.lbfgs import LBFGS
+from .._training.conditioned import Conditioning
 from .._training.likelihood import LogLoss
 from .._training.loop import Trainer
+from .._training.numeric import Fault
 from .._training.online import Job, OnlineTrainer
 from .._training.problem import Problem
 from .._training.sgd import SGD, SGDStream
@@ -156,20 +157,24 @@ class CRF(ProbabilisticEstimator, OnlineEstimator):
     def _learns_online(self) -> bool:
         return isinstance(self.solver, str) and self.solver == "sgd"
 
+    def _harmful_faults(self) -> list[Fault]:
+        # Under a penalty of any size, tiny values have no say at the optimum either.
+        return [fault for fault in Fault if fault is not Fault.TINY or self.c1 + self.c2 < 1e-3]
+
     def _online_trainer(self, job: Job) -> OnlineTrainer:
         return (SGD if job.whole else SGDStream)(job, self.c1, self.c2)
 
     def _trainer(self, problem: Problem, weights: Floats | None, threads: Threads) -> Trainer:
         if self._learns_online():
             return super()._trainer(problem, weights, threads)
-        loss = LogLoss(problem, threads)
+        conditioning, loss = Conditioning.of(type(self).__name__, problem), LogLoss(problem, threads)
         start = starting_weights(loss, self.c1, self.c2) if weights is None else weights
-        return LBFGS(loss, start, self.c1, self.c2, self.tol or 0.0, threads)
+        return conditioning.optimiser(loss, start, self.c1, self.c2, self.tol or 0.0, threads)
 
-    def _run(self, trainer: Any, model_of: ModelMaker, held_out: Validation | None) -> None:
+    def _run(self, trainer: Any, model_of: ModelMaker, held_out: Validation | None) -> dict[str, Any]:
         if self.checkpoint is None:
-            super()._run(trainer, model_of, held_out)
-            return
-        trainer = Checkpointed(trainer, self.checkpoint, self.checkpoint_every, self.max_iter)
-        super()._run(trainer, model_of, held_out)
-        trainer.write()
+            return super()._run(trainer, model_of, held_out)
+        writer = Checkpointed(trainer, self.checkpoint, self.checkpoint_every, self.max_iter)
+        fitted = self._iterate(writer, model_of, held_out, suspects=getattr(trainer, "suspects", ""))
+        writer.write()
+        return fitted

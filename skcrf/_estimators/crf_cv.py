@@ -10,7 +10,7 @@ from tqdm import tqdm
 from .._features.encoding import matrix_for_fit
 from .._labels import RawLabels
 from .._matrix import SequenceMatrix, split
-from .._training.lbfgs import LBFGS
+from .._training.conditioned import Conditioning
 from .._training.likelihood import LogLoss
 from .._training.warm_up import starting_weights
 from .._utils import ParameterError, check_number, check_sample_weight, describe, pickled_in
@@ -179,11 +179,11 @@ partial_labels, class_weight, decoder, n_jobs, verbose
         crf = self._crf()
         problem = crf._prepare(*train, None, classes=classes).problem
         with crf._threads_for(problem) as threads:
-            loss = LogLoss(problem, threads)
+            conditioning, loss = Conditioning.of("CRF", problem), LogLoss(problem, threads)
             weights = starting_weights(loss, *penalties[0])
             for c1, c2 in penalties:
-                trainer = LBFGS(loss, weights, c1, c2, self.search_tol, threads)
-                crf.set_params(c1=c1, c2=c2)._run(trainer, problem.model, None)
+                trainer = conditioning.optimiser(loss, weights, c1, c2, self.search_tol, threads)
+                crf.__dict__.update(crf._run(trainer, problem.model, None), c1=c1, c2=c2)
                 weights = trainer.solution()
                 yield crf
 

@@ -95,7 +95,8 @@ class DiscriminativeEstimator(ChainEstimator):
         self
         """
         self._check_parameters()
-        self._train(self._prepare(X, y, sample_weight, self._earlier_model()))
+        earlier = self._earlier_model()
+        self.__dict__.update(self._train(self._prepare(X, y, sample_weight, earlier), earlier))
         return self
 
     def _trainer(self, problem: Problem, weights: Floats | None, threads: Threads) -> Trainer:
@@ -154,7 +155,7 @@ class DiscriminativeEstimator(ChainEstimator):
         return support, support.flatten(carried) if carried else None
 
     def _earlier_model(self) -> ChainModel | None:
-        return self._model if self.warm_start and self.__sklearn_is_fitted__() else None
+        return self.__dict__.get("_fitted") if self.warm_start else None
 
     def _observed_support(self, data: Labelled) -> Support:
         self._check_size(data.matrix, len(data.targets.labels))
@@ -178,17 +179,28 @@ class DiscriminativeEstimator(ChainEstimator):
     def _threads_for(self, problem: Problem) -> Threads:
         return Threads(threads_for_training(self.n_jobs, problem.matrix.n_tokens))
 
-    def _train(self, start: FitStart) -> None:
+    def _train(self, start: FitStart, earlier: ChainModel | None) -> dict[str, Any]:
+        """Return the fitted attributes. The caller stores them at a stroke, as other threads may be predicting."""
         problem = start.problem
         with self._threads_for(problem) as threads:
-            self._run(self._trainer(problem, start.weights, threads), problem.model, start.held_out)
+            return self._run(self._trainer(problem, start.weights, threads), problem.model, start.held_out)
 
-    def _run(self, trainer: Trainer, model_of: ModelMaker, held_out: Validation | None) -> None:
-        """Train, and only then keep the result."""
-        self.__dict__.update(self._iterate(trainer, model_of, held_out))
+    def _run(self, trainer: Trainer, model_of: ModelMaker, held_out: Validation | None) -> dict[str, Any]:
+        return self._iterate(trainer, model_of, held_out, suspects=getattr(trainer, "suspects", ""))
 
-    def _iterate(self, trainer: Trainer, model_of: ModelMaker, held_out: Validation | None) -> dict[str, Any]:
-        """Step until the trainer or the held-out accuracy says to stop, and return the fitted attributes."""
+    def _iterate(
+        self,
+        trainer: Trainer,
+        model_of: ModelMaker,
+        held_out: Validation | None,
+        *,
+        at_best: Callable[[], None] = lambda: None,
+        suspects: str = "",
+    ) -> dict[str, Any]:
+        """Step until the trainer or the held-out accuracy says to stop, and return the fitted attributes.
+
+        `at_best` is called whenever the held-out accuracy is the best so far.
+        """
         name, best = type(self).__name__, None
         scores: list[float] = []
 
@@ -201,11 +213,12 @@ class DiscriminativeEstimator(ChainEstimator):
             n_since_best = len(scores) - 1 - int(np.argmax(scores))
             if n_since_best == 0:
                 best = model
+                at_best()
             return trainer.converged or n_since_best >= self.n_iter_no_change
 
         title = name if self.verbose else None
         losses, ending = train(trainer, self.max_iter, is_done=is_done, title=title, report=self._report)
-        warn_if_unfinished(name, ending, None if self.tol is None else self.max_iter)
+        warn_if_unfinished(name, ending, None if self.tol is None else self.max_iter, suspects=suspects)
         return {
             "_fitted": best or model_of(trainer.solution()),
             "n_iter_": len(losses),

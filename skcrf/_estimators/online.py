@@ -14,12 +14,15 @@ from .._matrix import FeatureSpace
 from .._model import ChainModel
 from .._training.ledger import Ledger, State, keys_of, narrowed, support_from
 from .._training.loop import Trainer
+from .._training.numeric import Fault, diagnose, warn_of_faults
 from .._training.online import Job, OnlineTrainer
 from .._training.problem import Problem
 from .._utils import Threads, check_memory, describe
 from .._utils.types import Floats, Label, LabelSequences, SampleWeight, Sequences
 from .discriminative import DiscriminativeEstimator, FitStart
 from .preparation import BYTES_PER_WEIGHT, Labelled, class_weights, label_totals
+
+_LEAST_VALUES = 100  # of a feature; fewer, as in a small batch, may look odd by chance
 
 
 def _has_partial_fit(estimator: "OnlineEstimator") -> bool:
@@ -57,13 +60,14 @@ class OnlineEstimator(DiscriminativeEstimator):
         self
         """
         self._check_parameters()
-        earlier = self._ledger_of_model() if self.__sklearn_is_fitted__() else None
-        model = earlier.model if earlier else None
+        model = self.__dict__.get("_fitted")
+        earlier = self._ledger_of(model) if model else None
         batch = self._prepare(
             X, y, sample_weight, model, classes=_checked_classes(classes), whole=False
         ).problem
         space, labels = batch.matrix._space, batch.targets.labels
         batch.check_magnitudes()  # now, as narrowed() numbers the features anew
+        self._warn_of_faults(batch)
         keys, state = keys_of(batch.support), State({}, {})
         totals = _totals_by_label(batch)
         if earlier:
@@ -97,42 +101,60 @@ class OnlineEstimator(DiscriminativeEstimator):
         """Fitted attributes that only this kind of learner has."""
         return {}
 
+    def _harmful_faults(self) -> list[Fault]:
+        """What this learner's steps cannot cope with."""
+        return list(Fault)
+
+    def _warn_of_faults(self, problem: Problem) -> None:
+        faults = diagnose(problem, _LEAST_VALUES).of_kinds(self._harmful_faults())
+        warn_of_faults(type(self).__name__, faults, problem.matrix._space)
+
     def _job(self, problem: Problem, state: State, whole: bool = True) -> Job:
         random = check_random_state(self.random_state) if getattr(self, "shuffle", True) else None
         return Job(problem, state, whole, random, self.tol)
 
     def _trainer(self, problem: Problem, weights: Floats | None, threads: Threads) -> Trainer:
+        self._warn_of_faults(problem)
         return self._online_trainer(
             self._job(problem, State({} if weights is None else {"weights": weights}, {}))
         )
 
-    def _train(self, start: FitStart) -> None:
+    def _train(self, start: FitStart, earlier: ChainModel | None) -> dict[str, Any]:
         if not self._learns_online():
-            super()._train(start)
-            self.__dict__.pop("_ledger", None)
-            return
+            return super()._train(start, earlier) | ({"_ledger": None} if "_ledger" in self.__dict__ else {})
         problem, state = start.problem, State({}, {})
+        self._warn_of_faults(problem)
         keys, totals = keys_of(problem.support), dict(_totals_by_label(problem))
-        if start.weights is not None:
-            earlier = self._ledger_of_model()
-            known, state = earlier.extended(problem)
+        if earlier:
+            ledger = self._ledger_of(earlier)
+            known, state = ledger.extended(problem)
             state = state.take(np.searchsorted(known, keys))
-            if totals != earlier.label_totals:  # other data, on which the old average would be a drag
+            if totals != ledger.label_totals:  # other data, on which the old average would be a drag
                 state = state.settled()
         trainer = self._online_trainer(self._job(problem, state))
-        fitted = self._iterate(trainer, problem.model, start.held_out)
-        ledger = Ledger(fitted["_fitted"], keys, trainer.state(), totals)
-        self.__dict__.update(fitted | self._attributes_of(trainer), _ledger=ledger)
+        best_state = None
 
-    def _ledger_of_model(self) -> Ledger:
+        def keep_state() -> None:
+            nonlocal best_state
+            best_state = trainer.state()
+
+        fitted = self._iterate(trainer, problem.model, start.held_out, at_best=keep_state)
+        ledger = Ledger(fitted["_fitted"], keys, best_state or trainer.state(), totals)
+        return fitted | self._attributes_of(trainer) | {"_ledger": ledger}
+
+    def _ledger_of(self, model: ChainModel) -> Ledger:
         """A model that was loaded, pruned or fitted by another solver has only its weights."""
         ledger = self.__dict__.get("_ledger")
-        return ledger if ledger and ledger.model is self._model else Ledger.of_weights(self._model)
+        # After early stopping, an old pickle has the state of the last epoch beside the weights of the best.
+        if ledger and ledger.model is model and (not self.validation_scores_ or ledger.gives_model()):
+            return ledger
+        return Ledger.of_weights(model)
 
     def __getstate__(self) -> dict[str, Any]:
         state = dict(super().__getstate__())
-        if "_ledger" in state and state["_ledger"].model is not state.get("_fitted"):
-            del state["_ledger"]
+        ledger = state.get("_ledger")
+        if not ledger or ledger.model is not state.get("_fitted"):
+            state.pop("_ledger", None)
         return state
 
 

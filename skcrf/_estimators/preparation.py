@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .._labels import Labels, Targets, read_aligned
+from .._labels import Labels, RawLabels, Targets, read_aligned
 from .._matrix import SequenceMatrix
 from .._model import Transitions, barriers_for, check_obeyed
 from .._utils import ParameterError, check_memory, check_number, check_sample_weight, describe
@@ -35,17 +35,20 @@ class Labelled(NamedTuple):
 
 def read_labelled(
     matrix: SequenceMatrix,
-    y: LabelSequences | None,
+    y: LabelSequences | RawLabels | None,
     sample_weight: SampleWeight,
     *,
     constraints: Constraints,
     partial_labels: bool,
     known_labels: Iterable[Label] = (),
 ) -> tuple[Labelled, Transitions]:
-    """The sequences that have tokens and weight, and the barriers of the constraints."""
+    """The sequences that have tokens and weight, and the barriers of the constraints.
+
+    RawLabels must already pair up with the matrix.
+    """
     if y is None:
         raise ValueError("fit needs y: a list with the labels of each sequence.")
-    raw = read_aligned(y, matrix.lengths)
+    raw = y if isinstance(y, RawLabels) else read_aligned(y, matrix.lengths)
     weights = check_sample_weight(sample_weight, len(matrix))
     if not partial_labels:
         raw.refuse_open("To learn from incomplete labels, use CRF(partial_labels=True).")

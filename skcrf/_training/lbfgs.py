@@ -46,12 +46,25 @@ class Loss(Protocol):
         """Go on in double precision; False if that is no change."""
 
 
+def penalty_of(weights: Floats, c1: float, c2: float) -> float:
+    return float((np.abs(weights) * (c1 + c2 * np.abs(weights))).sum())
+
+
+def diagonal_scale(loss: Loss, weights: Floats, c2: float) -> Floats:
+    """The first guess at the inverse Hessian, up to a factor."""
+    # Curvature grows with how often a feature occurs and with the square of its values. The root is meant
+    # for the first alone, so the squares are divided out before it and applied in full after it.
+    units = np.maximum(loss.mean_squares, min(c2, 1))
+    curvature = (loss.curvature(weights) + 2 * c2) / units
+    return (curvature + 0.1) ** -CURVATURE_POWER / units
+
+
 class LBFGS:
     """A Trainer. It has converged when PERIOD steps gain less than `tol` of the objective."""
 
     def __init__(self, loss: Loss, start: Floats, c1: float, c2: float, tol: float, threads: Threads) -> None:
         self.converged = not len(start)
-        self._loss, self._c1, self._c2, self._tol, self._threads = loss, float(c1), float(c2), tol, threads
+        self.loss, self._c1, self._c2, self.tol, self._threads = loss, float(c1), float(c2), tol, threads
         self._history = choose_kernels(16, loss.bits).History(len(start), MEMORY, c1, c2)
         self._ranges = cut_range(self._history.n_stretches, threads.count, least=64)
         self._point, self._trial = np.empty((2, 2, len(start)))  # each holds weights and the loss's gradient
@@ -75,7 +88,7 @@ class LBFGS:
         if len(self._values) - 1 in _RESCALE_AT:
             self._rescale()
         while (value := self._search()) is None:
-            if self._loss.refine():
+            if self.loss.refine():
                 self._values[-1] = self._value_here()
             elif len(self._pairs) and not self.converged:
                 self._pairs = self._pairs[:0]
@@ -87,21 +100,14 @@ class LBFGS:
         slot = len(self._pairs) if len(self._pairs) < MEMORY else self._pairs[0]
         self._pairs = np.append(self._pairs, slot)[-MEMORY:]
         self._take_in(self._trial)
-        self.converged = recent_gain(self._values) <= self._tol * value
+        self.converged = recent_gain(self._values) <= self.tol * value
         return value
 
     def _value_here(self) -> float:
-        weights = self._point[0]
-        return self._loss(*self._point) + float(
-            (np.abs(weights) * (self._c1 + self._c2 * np.abs(weights))).sum()
-        )
+        return self.loss(*self._point) + penalty_of(self._point[0], self._c1, self._c2)
 
     def _rescale(self) -> None:
-        # Curvature grows with how often a feature occurs and with the square of its values. The root is meant
-        # for the first alone, so the squares are divided out before it and applied in full after it.
-        units = np.maximum(self._loss.mean_squares, min(self._c2, 1))
-        curvature = (self._loss.curvature(self._point[0]) + 2 * self._c2) / units
-        self._history.set_scale((curvature + 0.1) ** -CURVATURE_POWER / units)
+        self._history.set_scale(diagonal_scale(self.loss, self._point[0], self._c2))
         self._take_in(None)
 
     def _sweep(self, kernel: Callable[..., Any], *arguments: object) -> Any:
@@ -130,7 +136,7 @@ class LBFGS:
         """Backtrack until a step gains enough, and return the objective there; None if none does."""
         shares, factor = self._find_direction()
         before, step = self._values[-1], 1.0
-        noise = _NOISE[self._loss.bits] * max(before, 1e-3)
+        noise = _NOISE[self.loss.bits] * max(before, 1e-3)
 
         def try_step(first: int, last: int, is_first: bool) -> Floats:
             if is_first:
@@ -141,10 +147,10 @@ class LBFGS:
             penalty, promised = self._sweep(try_step, attempt == 0).tolist()
             if attempt == 0:
                 # If no step is found, this says whether there was anything left to gain.
-                self.converged = abs(promised) <= max(self._tol / PERIOD, 1e-9) * max(before, 1)
+                self.converged = abs(promised) <= max(self.tol / PERIOD, 1e-9) * max(before, 1)
             if abs(promised) <= noise:
                 break
-            value = self._loss(*self._trial) + penalty if promised > 0 else np.nan
+            value = self.loss(*self._trial) + penalty if promised > 0 else np.nan
             if value < before - 1e-4 * promised:
                 return value
             if np.isfinite(value):

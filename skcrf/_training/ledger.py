@@ -61,6 +61,11 @@ class Ledger(NamedTuple):
         support = support_of(model.weights)
         return cls(model, keys_of(support), State({"weights": support.flatten(model.weights)}, {}), {})
 
+    def gives_model(self) -> bool:
+        """Whether the state's solution is the model's weights."""
+        support = support_from(self.keys, self.model.space, len(self.model.labels))
+        return np.array_equal(support.flatten(self.model.weights), self.state.solution())
+
     def extended(self, problem: Problem) -> tuple[Keys, State]:
         """The keys and state in the terms of `problem`, with zeros for the weights that only it has."""
         keys, state = self._moved(problem.matrix._space, problem.targets.labels)

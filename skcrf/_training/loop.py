@@ -77,18 +77,26 @@ def train(
 
 
 def warn_if_unfinished(
-    name: str, ending: Ending, max_iter: int | None, parameters: tuple[str, str] = ("max_iter", "tol")
+    name: str,
+    ending: Ending,
+    max_iter: int | None,
+    parameters: tuple[str, str] = ("max_iter", "tol"),
+    suspects: str = "",
 ) -> None:
-    """`max_iter` is None if the user asked for a set number of iterations. `parameters` name it and the tolerance."""
+    """`max_iter` is None if the user asked for a set number of iterations. `parameters` name it and the tolerance.
+
+    `suspects` says which features may be to blame.
+    """
+    blame = f", perhaps because {suspects}" if suspects else ""
     if ending is Ending.NO_STEP_FOUND:
-        warn_not_converged(name, "its line search failed", "Try scaling the features.")
+        warn_not_converged(name, f"its line search failed{blame}", "Try scaling the features.")
     elif ending is Ending.OUT_OF_ITERATIONS and max_iter is not None:
         hint = Hint(f"Raise {' or '.join(parameters)}.", "Raise --max-iter.")
-        warn_not_converged(name, f"it reached {parameters[0]}={max_iter}", hint)
+        warn_not_converged(name, f"it reached {parameters[0]}={max_iter}{blame}", hint)
 
 
-def warn_not_converged(name: str, cause: str, hint: Hint | str) -> None:
+def warn_not_converged(name: str, cause: str, hint: Hint | str, verdict: str = "did not converge") -> None:
     """The warning points at the code that called into this package."""
     modules = (frame.f_globals.get("__name__", "") for frame, _ in traceback.walk_stack(sys._getframe()))
     depth = next((depth for depth, module in enumerate(modules, 1) if not module.startswith("skcrf.")), 1)
-    warnings.warn(ConvergenceWarning(f"{name} did not converge: {cause}.", hint=hint), stacklevel=depth)
+    warnings.warn(ConvergenceWarning(f"{name} {verdict}: {cause}.", hint=hint), stacklevel=depth)
