@@ -22,7 +22,8 @@ from .._utils.types import Floats, Label, LabelSequences, SampleWeight, Sequence
 from .discriminative import DiscriminativeEstimator, FitStart
 from .preparation import BYTES_PER_WEIGHT, Labelled, class_weights, label_totals
 
-_LEAST_VALUES = 100  # of a feature; fewer, as in a small batch, may look odd by chance
+# A warning needs better grounds than a change of optimiser does. A small batch may look odd by chance.
+_LEAST_VALUES, _LEAST_OWN_SHARE = 100, 0.01
 
 
 def _has_partial_fit(estimator: "OnlineEstimator") -> bool:
@@ -106,7 +107,7 @@ class OnlineEstimator(DiscriminativeEstimator):
         return list(Fault)
 
     def _warn_of_faults(self, problem: Problem) -> None:
-        faults = diagnose(problem, _LEAST_VALUES).of_kinds(self._harmful_faults())
+        faults = diagnose(problem, _LEAST_VALUES, _LEAST_OWN_SHARE).of_kinds(self._harmful_faults())
         warn_of_faults(type(self).__name__, faults, problem.matrix._space)
 
     def _job(self, problem: Problem, state: State, whole: bool = True) -> Job:

@@ -34,6 +34,7 @@ _DIAGONAL_SHARE = 0.2  # brings the diagonal's steps to the scale of Newton's
 _GREAT_CHANGE = 10.0  # of a curvature, after which past steps mislead
 _MOST_TRIALS = 60
 
+Pair = tuple[Floats, Floats]  # s and y, as in lbfgs.py
 Hessians = Callable[[Floats], tuple[Floats, Floats]]  # as PanelHessians
 
 
@@ -91,6 +92,9 @@ class ConditionedLBFGS:
         self._conditioning, self._c1, self._c2 = conditioning, float(c1), float(c2)
         self._in_panel = np.zeros(len(start), dtype=bool)
         self._in_panel[conditioning.slots[conditioning.slots >= 0]] = True
+        n_labels = len(conditioning.slots)
+        features = conditioning.slots.T[: -n_labels - 1]
+        self._whole_rows = features[(features >= 0).all(axis=1)]
         loss.refine()
         self.restart(start)
         if start.any() and not self.value <= self._evaluate(np.zeros(len(start))).value:
@@ -102,7 +106,7 @@ class ConditionedLBFGS:
         self._point = self._evaluate(weights.copy())
         self._values = [self._point.value]
         # A small model can afford to remember more.
-        self._pairs: deque[tuple[Floats, Floats]] = deque(maxlen=MEMORY * (3 if len(weights) < 2**16 else 1))
+        self._pairs: deque[Pair] = deque(maxlen=MEMORY * (3 if len(weights) < 2**16 else 1))
         self._curvatures: Floats | None = None
         self._is_stale, self._plateau_from = False, 0
 
@@ -127,7 +131,7 @@ class ConditionedLBFGS:
             self.converged = self._seems_near()
             return None
         self._pairs.append((found.weights - self._point.weights, found.gradient - self._point.gradient))
-        self._point = found
+        self._point = found = self._level(found)
         self._values.append(found.value)
         self.converged = False
         if recent_gain(self._values[self._plateau_from :]) <= self.tol * found.value:
@@ -139,6 +143,23 @@ class ConditionedLBFGS:
         gradient = np.empty(len(weights))
         value = self.loss(weights, gradient) + penalty_of(weights, self._c1, self._c2)
         return Point(weights, gradient + 2 * self._c2 * weights, value)
+
+    def _level(self, point: Point) -> Point:
+        """To add one number to a feature's weights for all labels changes only the penalty, so add the best.
+
+        The panels, which each see one label, know nothing of this direction.
+        """
+        c1, c2, rows = self._c1, self._c2, point.weights[self._whole_rows]
+        n_labels = rows.shape[1]
+        if c2:  # the median formula of Li and Osher (2009)
+            pulls = c1 / (2 * c2) * np.linspace(-1, 1, n_labels + 1)
+            levels = np.median(np.hstack([rows, rows.mean(axis=1, keepdims=True) + pulls]), axis=1)
+        else:
+            levels = np.clip(0, *np.sort(rows).T[[(n_labels - 1) // 2, n_labels // 2]])
+        weights, gradient, levelled = point.weights.copy(), point.gradient.copy(), rows - levels[:, None]
+        weights[self._whole_rows] = levelled
+        gradient[self._whole_rows] -= 2 * c2 * levels[:, None]
+        return Point(weights, gradient, point.value + penalty_of(levelled, c1, c2) - penalty_of(rows, c1, c2))
 
     def _measure(self) -> bool:
         """Renew the first guess at the Hessian. Returns whether it has changed greatly."""
@@ -157,9 +178,8 @@ class ConditionedLBFGS:
 
     def _seems_near(self) -> bool:
         """Whether a Newton step in the panels would gain little."""
-        weights, gradient, value = self._point
-        move = np.where(self._in_panel, self._direction(with_memory=False), 0)
-        return self._promise(weights + move) / 2 <= max(FAR, self.tol) * max(value, 1)
+        trial = np.where(self._in_panel, self._path([])(1), self._point.weights)
+        return self._promise(trial) / 2 <= max(FAR, self.tol) * max(self.value, 1)
 
     def _promise(self, trial: Floats) -> float:
         """What a move to `trial` gains if the smooth part of the objective is linear."""
@@ -173,28 +193,43 @@ class ConditionedLBFGS:
             result[panel.slots] = panel.solve(vector[panel.slots], free[panel.slots])
         return result
 
-    def _direction(self, with_memory: bool = True) -> Floats:
+    def _path(self, pairs: list[Pair]) -> Callable[[float], Floats]:
+        """The weights after a step of any length. Under an L1 penalty the path bends where one reaches zero."""
         (weights, gradient, _), c1 = self._point, self._c1
         descent = np.where(weights != 0, -c1 * np.sign(weights), gradient.clip(-c1, c1)) - gradient
         # In a panel, the proximal step decides which weights leave zero.
         free = (weights != 0) | ((descent != 0) & ~self._in_panel) | (c1 == 0)
         descent *= free
-        direction, factor = self._two_loops(descent, free, list(self._pairs) if with_memory else [])
-        if c1:
-            correction = direction / factor - self._divide(descent, free)  # what the past steps add
-            direction[(weights == 0) & (direction * descent <= 0)] = 0
-            for panel in self._panels:
-                own = panel.slots
-                slope = factor * (gradient[own] - panel.hessian @ correction[own])
-                direction[own] = panel.lasso(weights[own], slope, factor * c1) - weights[own]
-        return direction
+        direction, factor = self._two_loops(descent, free, self._restrict(pairs, free) if c1 else pairs)
+        if not c1:
+            return lambda step: weights + step * direction
+        correction = direction / factor - self._divide(descent, free)  # what the past steps add
+        slopes = [gradient[panel.slots] - panel.hessian @ correction[panel.slots] for panel in self._panels]
 
-    def _two_loops(
-        self, descent: Floats, free: Mask, pairs: list[tuple[Floats, Floats]]
-    ) -> tuple[Floats, float]:
+        def bent(step: float) -> Floats:
+            trial = weights + step * direction
+            trial[trial * np.where(weights != 0, weights, descent) <= 0] = 0
+            for panel, slope in zip(self._panels, slopes, strict=True):
+                trial[panel.slots] = panel.lasso(
+                    weights[panel.slots], step * factor * slope, step * factor * c1
+                )
+            return trial
+
+        return bent
+
+    def _restrict(self, pairs: list[Pair], free: Mask) -> list[Pair]:
+        """Past steps, as if only the free weights had made them."""
+        if not pairs:
+            return []
+        steps = np.array([s for s, _ in pairs])
+        for panel in self._panels:
+            steps[:, panel.slots] = panel.project(steps[:, panel.slots].T, free[panel.slots]).T
+        steps *= free
+        return [(s, y * free) for s, (_, y) in zip(steps, pairs, strict=True)]
+
+    def _two_loops(self, descent: Floats, free: Mask, pairs: list[Pair]) -> tuple[Floats, float]:
         """The quasi-Newton direction on the free weights, and the factor that it gives the first guess."""
-        masked = [(s, y * free) for s, y in pairs] if self._c1 else pairs
-        usable = [(s, y, s_y) for s, y in masked if (s_y := s @ y) > 0]
+        usable = [(s, y, s_y) for s, y in pairs if (s_y := s @ y) > 0]
         direction, shares, factor = descent.copy(), [], 1.0
         for s, y, s_y in reversed(usable):
             shares.append(s @ direction / s_y)
@@ -205,16 +240,14 @@ class ConditionedLBFGS:
         direction = factor * self._divide(direction, free)
         for (s, y, s_y), share in zip(usable, reversed(shares), strict=True):
             direction += (share - y @ direction / s_y) * s
-        return direction * free, factor
+        return direction, factor
 
     def _search(self) -> Point | None:
         """A point that gains enough, and if possible one where the descent has eased; None if there is none."""
-        (weights, _, before), direction = self._point, self._direction()
+        (weights, _, before), path = self._point, self._path(list(self._pairs))
         step, too_short, too_long, best = 1.0, 0.0, math.inf, None
         for _ in range(_MOST_TRIALS):
-            trial = weights + step * direction
-            if self._c1:
-                trial[(trial * weights < 0) & ~self._in_panel] = 0
+            trial = path(step)
             promised = self._promise(trial)
             if abs(promised) <= 1e-15 * max(before, 1e-3):
                 break

@@ -18,7 +18,7 @@ from .problem import Problem
 OUTLYING = 20.0  # spreads from the centre
 _LEAST_VARIANCE = 1e-5  # of a label at an ordinary token, so that a confident model still has curvature
 _RIDGE = 1e-14  # of the diagonal: about what rounding does to it
-_MOST_PIVOTS = 30
+_MOST_ROUNDS = 6
 
 
 def panel_slots(support: Support, columns: Positions) -> Int64s:
@@ -113,44 +113,41 @@ class Panel:
         self._factored: Mask | None = None
 
     def solve(self, vector: Floats, free: Mask) -> Floats:
-        """Divide by the Hessian of the free weights; 0 for the others."""
-        result = np.zeros(len(vector))
+        """Divide by the Hessian of the free weights; 0 for the others. A matrix is a vector in each column."""
+        result = np.zeros(vector.shape)
         if free.any():
             if self._factored is None or (self._factored != free).any():
                 self._factor, self._factored = _factorise(self.hessian[np.ix_(free, free)]), free.copy()
             result[free] = cho_solve(self._factor, vector[free], check_finite=False)
         return result
 
+    def project(self, moves: Floats, free: Mask) -> Floats:
+        """For each column, the move of the free weights alone that changes the scores most like it."""
+        if not moves[~free].any():
+            return moves
+        return moves * free[:, None] + self.solve(self.hessian[:, ~free] @ moves[~free], free)
+
     def lasso(self, start: Floats, slope: Floats, c1: float) -> Floats:
         """Lower slope . d + d' H d / 2 + c1 |start + d|_1, and return start + d.
 
-        This is feature-sign search (Lee et al., 2007), except that many weights may leave zero at once.
+        Each round solves for given signs. It then holds at zero the weights that have crossed it, or if there
+        are none, frees those that are pulled off it. This need not settle, so the best round counts.
         """
-        point, is_settled = start, False
-        for _ in range(_MOST_PIVOTS):
-            gradient = slope + self.hessian @ (point - start)
-            signs = np.sign(point)
-            entering = (point == 0) & (np.abs(gradient) > c1) & (is_settled or not point.any())
-            signs[entering] = -np.sign(gradient[entering])
-            while True:
-                move = -self.solve(gradient + c1 * signs, signs != 0)
-                if not (backwards := entering & (move * signs < 0)).any():
-                    break
-                signs[backwards] = 0
-            if is_settled and not signs[entering].any():
+        best, least, signs = start, 0.0, np.sign(start)
+        for _ in range(_MOST_ROUNDS):
+            move = np.where(signs == 0, -start, 0)
+            move -= self.solve(slope + self.hessian @ move + c1 * signs, signs != 0)
+            point, gradient = start + move, slope + self.hessian @ move
+            change = move @ (slope + gradient) / 2 + c1 * (np.abs(point) - np.abs(start)).sum()
+            if change <= least:
+                best, least = point, change
+            if (crossed := point * signs < 0).any():
+                signs[crossed] = 0
+            elif (pulled := (signs == 0) & (np.abs(gradient) > c1)).any():
+                signs[pulled] = -np.sign(gradient[pulled])
+            else:
                 break
-            point = self._lowest_along(point, move, gradient, c1)
-            is_settled = bool((np.sign(point) == signs).all())
-        return point
-
-    def _lowest_along(self, point: Floats, move: Floats, gradient: Floats, c1: float) -> Floats:
-        """The best of the move's end and the places on the way where a weight is zero."""
-        crossing = np.flatnonzero(point * (point + move) < 0)
-        steps = np.append(-point[crossing] / move[crossing], 1)
-        points = point + steps[:, None] * move
-        points[np.arange(len(crossing)), crossing] = 0
-        smooth = steps * (gradient @ move) + steps**2 * (move @ self.hessian @ move) / 2
-        return points[np.argmin(smooth + c1 * np.abs(points).sum(axis=1))]
+        return best
 
 
 def _factorise(hessian: Floats) -> tuple[Floats, bool]:

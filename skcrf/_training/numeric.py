@@ -20,7 +20,6 @@ from .problem import Problem
 
 GREATEST_OFFSET = 8.0  # of a feature's centre, in spreads
 GREATEST_EXCESS = 4.0  # of its root mean square over its usual size
-LEAST_OWN_SHARE = 0.01  # of its squares that the features before it do not explain
 LEAST_NORM = 0.1  # of a token, if all its numeric features were of this one's size
 # Past these, double precision cannot tell a feature's usual values apart.
 HOPELESS_OFFSET, HOPELESS_EXCESS = 1e6, 1e9
@@ -76,8 +75,11 @@ class Usual(NamedTuple):
         return cls(centre, quantile(np.abs(values, out=values), 0.75), skips_zeros)
 
 
-def diagnose(problem: Problem, least_values: int = 4) -> Diagnosis:
-    """Judge, from a sample of tokens, each feature that has `least_values` in it. Marks alone cost nothing."""
+def diagnose(problem: Problem, least_values: int = 4, least_own_share: float = 0.05) -> Diagnosis:
+    """Judge, from a sample of tokens, each feature that has `least_values` in it. Marks alone cost nothing.
+
+    A feature's own share is that of its squares which the features before it do not explain.
+    """
     matrix = problem.matrix
     if matrix._dense is None and all(rows is None or rows.values is None for rows in _sparse_blocks(matrix)):
         return Diagnosis([], {}, set())
@@ -94,7 +96,7 @@ def diagnose(problem: Problem, least_values: int = 4) -> Diagnosis:
     offset = np.divide(np.abs(centre), spread, out=np.zeros(len(columns)), where=varies & is_felt)
     excess = np.divide(sizes, np.abs(centre) + spread, out=np.zeros(len(columns)), where=is_known)
     marked = {  # a later fault explains an earlier one
-        Fault.CORRELATED: varies & is_felt & (_own_shares(sample) < LEAST_OWN_SHARE),
+        Fault.CORRELATED: varies & is_felt & (_own_shares(sample) < least_own_share),
         Fault.TINY: varies & (sizes * np.sqrt(varies.sum()) < LEAST_NORM),
         Fault.OFFSET: offset > GREATEST_OFFSET,
         Fault.OUTLIERS: excess > GREATEST_EXCESS,

@@ -8,6 +8,7 @@ import sys
 import joblib
 import numpy as np
 import pytest
+from listed_paths import ListedPaths, sticky_sequences
 from sklearn.base import clone
 from sklearn.exceptions import NotFittedError
 from sklearn.model_selection import GridSearchCV
@@ -278,3 +279,13 @@ def test_arrays_that_arrive_at_odd_addresses_are_copied():
         each.flags.aligned for each in (vector, copy._model.barriers.table, *copy._model.weights.state)
     )
     assert copy.predict(DICTS) == model.predict(DICTS)
+
+
+@pytest.mark.filterwarnings("error::sklearn.exceptions.ConvergenceWarning")
+@pytest.mark.parametrize("c1", [0, 0.5])
+def test_offsets_and_a_sentinel_in_one_shard_reach_the_minimum(c1):
+    values, labels = sticky_sequences(np.random.default_rng(0), 60)
+    values[..., :2] += 3000
+    values[50, 1, 2] = 99999
+    model = DaskCRF(c1=c1).fit(bag_of(list(values), labels.tolist()))
+    assert model.loss_curve_[-1] == pytest.approx(ListedPaths(values, labels).minimum(c1, 0.1), rel=2e-3)

@@ -76,3 +76,28 @@ def test_a_bag_that_changes_under_a_fit_is_refused(client, tmp_path, monkeypatch
     at_third_iteration(monkeypatch, change_and_kill)
     with pytest.raises(RuntimeError, match=r"Partition 1 was lost .* other data"):
         DaskCRF(vectorizer=VECTORIZER).fit(bag_of_files(tmp_path, X, y))
+
+
+@pytest.mark.parametrize("how", ["killed", "restarted", "replaced"])
+def test_a_fit_outlives_all_its_workers(client, tmp_path, monkeypatch, recwarn, how):
+    X, y = (part[:40] for part in load_sample())
+    client.wait_for_workers(2)
+    model, bag = DaskCRF(vectorizer=VECTORIZER, max_iter=5, tol=None), bag_of_files(tmp_path, X, y)
+    expected = model.fit(bag).loss_curve_
+
+    def kill_all():
+        for pid in client.run(os.getpid).values():
+            psutil.Process(pid).kill()
+
+    def scale_to_nothing():
+        """A worker comes only once the fit waits for one."""
+        wait = client.wait_for_workers
+        monkeypatch.setattr(client, "wait_for_workers", lambda n: (client.cluster.scale(2), wait(n)))
+        client.cluster.scale(0)
+        client.cluster.sync(client.cluster._correct_state)
+
+    actions = {"killed": kill_all, "restarted": client.restart, "replaced": scale_to_nothing}
+    at_third_iteration(monkeypatch, actions[how])
+    assert model.fit(bag).loss_curve_ == expected
+    if how == "replaced":
+        assert any("has no workers" in str(warning.message) for warning in recwarn)

@@ -174,3 +174,10 @@ def test_a_batch_that_would_lose_features_is_refused(model):
 def test_bad_costs_are_refused(cost, message):
     with pytest.raises(ValueError, match=message):
         StructuredSVM(cost=cost).fit(*words("ab"))
+
+
+def test_partial_fit_goes_on_from_the_weights_that_early_stopping_kept(model):
+    X, y, _ = make_case(0, 30)
+    kept = flat_weights(model.set_params(early_stopping=True, tol=None, n_iter_no_change=3).fit(X, y))
+    assert np.argmax(model.validation_scores_) < model.n_iter_ - 1
+    np.testing.assert_allclose(flat_weights(model.partial_fit(X[:1], y[:1], [1e-12])), kept, atol=1e-6)

@@ -86,3 +86,16 @@ def test_what_cannot_work_is_refused_at_once(data, tmp_path):
     ):
         with pytest.raises(ValueError, match="checkpoint"):
             CRF(**{"checkpoint": tmp_path / "fit"} | parameters).fit(*data)
+
+
+@pytest.mark.parametrize("parameters", [{}, {"c2": 1e-5}, {"c2": 0}, {"c2": 1e-3, "tol": 1e-8}])
+def test_a_finished_fit_takes_its_own_checkpoint_and_adds_nothing(data, tmp_path, parameters):
+    first, second = (CRF(checkpoint=tmp_path / "fit", **parameters).fit(*data) for _ in range(2))
+    assert second.loss_curve_ == first.loss_curve_
+    np.testing.assert_array_equal(second.coef_, first.coef_)
+
+
+def test_a_finished_fit_goes_on_for_a_tighter_tol(data, tmp_path):
+    loose, tight = (CRF(checkpoint=tmp_path / "fit", tol=tol).fit(*data) for tol in (0.1, 1e-6))
+    assert tight.loss_curve_[: loose.n_iter_] == loose.loss_curve_
+    assert tight.loss_curve_[-1] == pytest.approx(CRF(tol=1e-6).fit(*data).loss_curve_[-1], rel=1e-5)
