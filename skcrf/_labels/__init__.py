@@ -6,9 +6,13 @@ from .schemes import (
     CONSTRAINT_SCHEMES,
     SCHEMES,
     ParsedTags,
+    are_span_tags,
     continuation_table,
     forbidden_moves,
+    is_span_tag,
+    may_share_a_span,
     parse_tag,
     parse_tags,
+    scheme_name,
 )
 from .spans import Spans, find_spans, tags_of

@@ -1,6 +1,6 @@
 """What span tags such as ``B-PER`` mean: where spans start and end, and which tags may follow which."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -27,9 +27,12 @@ SCHEMES = {
     "bioes": Scheme("S", "B", "I", "E"),
     "iobes": Scheme("S", "B", "I", "E"),
     "bilou": Scheme("U", "B", "I", "L"),
+    "bmes": Scheme("S", "B", "M", "E"),
+    "io": Scheme("I", "I", "I", "I"),  # but the prefix may be left out, and is not written
 }
-CONSTRAINT_SCHEMES = ("bio", "bioes", "bilou")
+CONSTRAINT_SCHEMES = ("bio", "bioes", "bilou", "bmes", "io")
 
+_PREFIXES = "BIESLUM"
 _OPENING = ["B", "S", "U"]
 _CLOSING = ["E", "L", "S", "U"]
 
@@ -42,19 +45,57 @@ class ParsedTags(NamedTuple):
     type_names: list[str]
 
 
+def is_span_tag(label: Label, prefixes: str = _PREFIXES) -> bool:
+    """Whether it is O, or a prefix that stands alone or before "-" or "_" and a type."""
+    if not isinstance(label, str) or not label:
+        return False
+    return label == "O" or (label[0] in prefixes and label[1:2] in ("", "-", "_"))
+
+
+def are_span_tags(labels: Iterable[Label]) -> bool:
+    """Whether all are span tags, and not all are O."""
+    distinct = set(labels)
+    return bool(distinct - {"O"}) and all(map(is_span_tag, distinct))
+
+
+def scheme_name(tags: Iterable[str]) -> str:
+    """The scheme that has the prefixes of these span tags, or "mixed"."""
+    used = {tag[0] for tag in tags} - {"O"}
+    names = ("io", "bio", "ioe2", "bioes", "bmes", "bilou")
+    return next((name for name in names if used <= set(SCHEMES[name])), "mixed")
+
+
 def parse_tag(label: Label, scheme: str | None = None) -> tuple[str, str | None]:
     """The prefix and span type of a label. Without a scheme, any scheme's prefixes will do."""
-    allowed = "BIESLU" if scheme is None else "".join(dict.fromkeys(SCHEMES[scheme]))
-    if isinstance(label, str):
-        if label == "O":
-            return "O", None
-        if label and label[0] in allowed and label[1:2] in ("", "-"):
-            return label[0], label[2:]
+    if label == "O":
+        return "O", None
+    if scheme == "io":
+        return "I", _io_type(label)
+    allowed = _PREFIXES if scheme is None else "".join(dict.fromkeys(SCHEMES[scheme]))
+    if isinstance(label, str) and is_span_tag(label, allowed):
+        return label[0], label[2:]
     kind = "a span tag" if scheme is None else f"a tag of the {scheme!r} scheme"
     raise ValueError(
         f"The label {describe(label)} is not {kind}: expected 'O', or one of the prefixes "
         f"{', '.join(prefix + '-' for prefix in allowed)} and a type, as in 'I-PER'."
     )
+
+
+def _io_type(label: Label) -> str:
+    if not isinstance(label, str) or not label or label.startswith(("B-", "B_")):
+        raise ValueError(
+            f"The label {describe(label)} is not a tag of the 'io' scheme: expected 'O', or a type such as "
+            "'PER' or 'I-PER'."
+        )
+    return label[2:] if label.startswith(("I-", "I_")) else label
+
+
+def write_tag(prefix: str, span_type: str, scheme: str) -> str:
+    """The label that `parse_tag` reads as this prefix and type."""
+    if not span_type:
+        return prefix
+    needs_prefix = span_type == "O" or span_type.startswith(("B-", "B_", "I-", "I_"))
+    return span_type if scheme == "io" and not needs_prefix else f"{prefix}-{span_type}"
 
 
 def parse_tags(labels: Sequence[Label], scheme: str | None = None) -> ParsedTags:
@@ -74,6 +115,13 @@ def continues(tags: ParsedTags, before: NDArray[np.integer], after: NDArray[np.i
     may_go_on = (tags.kinds >= 0) & ~np.isin(tags.prefixes, _CLOSING)
     may_join = ~np.isin(tags.prefixes, _OPENING)
     return may_go_on[before] & may_join[after] & (tags.kinds[before] == tags.kinds[after])
+
+
+def may_share_a_span(before: Label, after: Label) -> bool:
+    """`continues` for two labels whose scheme is not known. Among integers, 0 is taken for O."""
+    if is_span_tag(before) and is_span_tag(after):
+        return bool(continuation_table(parse_tags([before, after]))[0, 1])
+    return bool(before and after) if isinstance(before, int) else before == after
 
 
 def continuation_table(tags: ParsedTags) -> Mask:

@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from .._matrix import positions_in_runs, runs_of, split
 from .._utils.types import Int32s, Int64s, Mask, Positions
-from .schemes import SCHEMES, ParsedTags, continues
+from .schemes import SCHEMES, ParsedTags, continues, write_tag
 
 
 class Spans(NamedTuple):
@@ -64,9 +64,7 @@ def tags_of(spans: Spans, offsets: Int64s, scheme: str) -> list[list[str]]:
     roles[spans.starts] = np.where(lengths == 1, single, first)
     if scheme == "iob1":
         roles[~_after_own_type(kinds, offsets)[:-1]] = inside
-    names = [
-        [f"{prefix}-{name}" if name else prefix for prefix in SCHEMES[scheme]] for name in spans.type_names
-    ]
+    names = [[write_tag(prefix, name, scheme) for prefix in SCHEMES[scheme]] for name in spans.type_names]
     return split(np.array([*names, ["O"] * 4], dtype=object)[kinds, roles].tolist(), offsets)
 
 

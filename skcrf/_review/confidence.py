@@ -10,9 +10,12 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import entr
 
-from .._labels import ParsedTags, SequenceList, continuation_table, find_spans, parse_tags
+from .._labels import SCHEMES, ParsedTags, SequenceList, continuation_table, find_spans, parse_tags
 from .._model import Lattices
+from .._utils import InputError, check_option
 from .._utils.types import Floats, Int32s, Label, Positions
+
+_BARE_LABELS = "If each run of one label is a span, pass scheme='io'."
 
 
 class Span(NamedTuple):
@@ -28,11 +31,17 @@ class Span(NamedTuple):
     text: str | None = None
 
 
-def read_tags(labels: Sequence[Label]) -> ParsedTags:
+def read_tags(labels: Sequence[Label], scheme: str | None = None, constraints: object = None) -> ParsedTags:
+    """A model's labels as span tags. Without a `scheme`, that of its `constraints` holds, if they name one."""
+    check_option("scheme", scheme, (None, *SCHEMES))
+    if scheme is None and isinstance(constraints, str) and constraints.lower() == "io":
+        scheme = "io"  # the tags of every other scheme are read without its name
     try:
-        return parse_tags(labels)
+        return parse_tags(labels, scheme)
     except ValueError as error:
-        raise ValueError(f"This model's labels mark no spans. {error}") from None
+        if scheme:
+            raise
+        raise InputError(f"This model's labels mark no spans. {error}", hint=_BARE_LABELS) from None
 
 
 def spans_of(tags: ParsedTags, path: Int32s, lattices: Lattices, *, with_probabilities: bool) -> SequenceList:

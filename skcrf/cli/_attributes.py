@@ -2,33 +2,52 @@
 
 import math
 import re
+import warnings
 from collections.abc import Iterator
+from functools import cache, partial
 from itertools import chain
 from typing import Any
 
 from .._utils.types import LabelSequences, Sequences
-from ..datasets._reading import File, FormatError, Sentence, error_at, open_lines
+from ..datasets._reading import File, FormatError, Lines, Sentence
 from ..datasets._writing import as_blocks, format_rows, tab_separated, write_text
 
 _ATTRIBUTE = re.compile(r"((?:\\[:\\]|[^:])*)(?::(.*))?", re.DOTALL)
 _ESCAPE = re.compile(r"\\([:\\])")
 
 
-def iter_attributes(file: File, encoding: str, labelled: bool) -> Iterator[Sentence]:
+def attribute_sentences(lines: Lines, labelled: bool) -> Iterator[Sentence]:
     """The label's field is there even if it is not read, though it may then be empty."""
     tokens: list[dict[str, float]] = []
     rows: list[list[str]] = []
-    with open_lines(file, encoding) as lines:
-        for number, line in chain(lines, [(0, "")]):
-            if line := line.rstrip(" \t\r\n"):
-                rows.append(line.split("\t"))
-                try:
-                    tokens.append(_token(rows[-1], labelled))
-                except FormatError as error:
-                    raise error_at(file, number, error) from None
-            elif rows:
-                yield tokens, [row[0] for row in rows] if labelled else None, rows
-                tokens, rows = [], []
+    numbers: list[int] = []
+    read_label = cache(partial(_checked_label, lines.name))
+    for number, line in chain(lines, [(0, "")]):
+        if line := line.rstrip(" \t\r\n"):
+            rows.append((line.removeprefix("\t") if labelled else line).split("\t"))
+            numbers.append(number)
+            try:
+                tokens.append(_token(rows[-1], labelled))
+            except FormatError as error:
+                raise lines.error(number, error) from None
+        elif rows:
+            yield Sentence(tokens, [read_label(row[0]) for row in rows] if labelled else None, rows, numbers)
+            tokens, rows, numbers = [], [], []
+
+
+def label_in(field: str) -> str:
+    """CRFsuite reads it as it does an attribute, and drops the value. It would leave nothing of ":"."""
+    return _ESCAPE.sub(r"\1", _ATTRIBUTE.findall(field)[0][0] or field)
+
+
+def _checked_label(file_name: str, field: str) -> str:
+    label = label_in(field)
+    if label != _ESCAPE.sub(r"\1", field):
+        warnings.warn(
+            f"In {file_name}, the label {field!r} ends at its colon, as in CRFsuite. To keep it, write \\:.",
+            stacklevel=1,
+        )
+    return label
 
 
 def _token(row: list[str], labelled: bool) -> dict[str, float]:
@@ -63,11 +82,15 @@ def write_attributes(X: Sequences, y: LabelSequences | None, file: File, encodin
 
     def format_row(position: int, values: list[Any], label: list[Any]) -> str:
         fields = [_field(name, value) for name, value in values[0].items()]
-        return tab_separated([*(label or ["_"]), *fields], encoding)
+        return tab_separated([*map(_escaped, label or ["_"]), *fields], encoding)
 
     write_text(file, as_blocks(format_rows(X, y, format_row)), encoding)
 
 
+def _escaped(name: str) -> str:
+    return name.replace("\\", "\\\\").replace(":", "\\:")
+
+
 def _field(name: str, value: float) -> str:
-    escaped = name.replace("\\", "\\\\").replace(":", "\\:")
+    escaped = _escaped(name)
     return escaped if value == 1 and not name.endswith(" ") else f"{escaped}:{value!r}"

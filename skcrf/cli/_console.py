@@ -13,12 +13,19 @@ from .._utils import printable
 
 def tell(message: str) -> None:
     """Write a line to standard error, above any progress bar."""
-    with suppress(OSError):
-        tqdm.write(message, sys.stderr)
+    if sys.stderr is not None:
+        with suppress(OSError):
+            tqdm.write(message, sys.stderr)
+
+
+def note(options: Namespace, message: str) -> None:
+    """Say what was decided, unless the command is to be quiet."""
+    if not options.quiet:
+        tell(printable(message))
 
 
 def shows_progress(options: Namespace) -> bool:
-    return not options.quiet and sys.stderr.isatty()
+    return not options.quiet and sys.stderr is not None and sys.stderr.isatty()
 
 
 def progress(items: Iterable[Any], options: Namespace, description: str, unit: str = "sequences") -> Any:

@@ -10,12 +10,13 @@ from .._labels import SCHEMES
 from .._storage.files import save_with_notes
 from .._utils.types import LabelSequences, Sequences
 from ..datasets import write_conll, write_conllu, write_jsonl
+from ..datasets._guessing import format_by_suffix, suffix_of
 from ..datasets._reading import Sentence
 from ..io import write_crfsuite
 from ..metrics import convert_scheme
 from ._attributes import write_attributes
 from ._console import progress
-from ._data_file import FileLayout, add_data_arguments, comma_list, format_by_suffix, open_data_file
+from ._data_file import GRIDS, FileLayout, add_data_arguments, comma_list, open_data_file
 from ._layout import default_columns, new_layout
 from ._models import (
     BATCH_TOKENS,
@@ -45,6 +46,7 @@ examples:
 _MODEL_OPTIONS = ("bias", "boundaries")
 _DATA_OPTIONS = (
     "scheme",
+    "from_scheme",
     "model",
     "no_label",
     "to_columns",
@@ -53,6 +55,14 @@ _DATA_OPTIONS = (
     "columns",
     "label",
     "label_names",
+    "label_file",
+    "max_length",
+    "sentence",
+    "numeric",
+    "separator",
+    "header",
+    "comment",
+    "skip_lines",
 )
 
 
@@ -64,6 +74,7 @@ def add_arguments(parser: ArgumentParser) -> None:
     add_data_arguments(parser).add_argument("--no-label", action="store_true", help="FILE has no labels")
     add = parser.add_argument_group("writing data (always as UTF-8)").add_argument
     add("--scheme", choices=SCHEMES, help="rewrite span tags in this scheme, or repair them")
+    add("--from-scheme", choices=SCHEMES, help="read only its well-formed spans; io for runs of bare labels")
     add("--to-columns", type=comma_list, metavar="A,B", help="CoNLL-U fields or JSON keys for the inputs")
     add("--to-label", metavar="NAME", help="the CoNLL-U field or JSON key for the labels")
     add("--model", help="write the features of this model's templates, in CRFsuite's data format")
@@ -86,7 +97,7 @@ def run(options: Namespace) -> None:
             raise ValueError(
                 f"--{name.replace('_', '-')} does not apply to a {'model' if is_model else 'data file'}."
             )
-    check_output(options.output, options.file, options.model, is_model=is_model)
+    check_output(options.output, options.file, options.model, options.label_file, is_model=is_model)
     (_convert_model if is_model else _convert_data)(options)
 
 
@@ -108,14 +119,18 @@ def _convert_model(options: Namespace) -> None:
 
 def _convert_data(options: Namespace) -> None:
     model = open_model_file(options.model) if options.model else None
-    with open_data_file(options.file, options) as source:
+    with open_data_file(options.file, options, model and model.trained) as source:
         labelled = not options.no_label and options.format != "text"
         if options.scheme and not labelled:
             raise ValueError("--scheme needs labels.")
+        if options.from_scheme and not options.scheme:
+            raise ValueError("--from-scheme needs a --scheme to convert to.")
+        if options.numeric and not model:
+            raise ValueError("--numeric needs --model: without one, values are copied as they are.")
         layout = (model.layout if model else new_layout)(source, options, labelled=labelled)
         to = _target_format(options, layout)
         sentences = progress(source.sentences(layout), options, "Converting")
-        pairs = _converted(sentences, model, options.scheme, as_text=to != "jsonl")
+        pairs = _converted(sentences, model, options, as_text=to != "jsonl")
         first, second = tee(pairs) if labelled else (pairs, None)
         y = None if second is None else (labels for _, labels in second)
         _write((tokens for tokens, _ in first), y, to, layout, options)
@@ -126,10 +141,12 @@ def _target_format(options: Namespace, layout: FileLayout) -> str:
     by_suffix = (
         "conll" if options.output.lower().removesuffix(".gz").endswith((".conll", ".tsv", ".txt")) else None
     )
-    same = "conll" if layout.format == "text" else layout.format
+    same = "conll" if layout.format in GRIDS else layout.format
     to = options.to or (
         "crfsuite" if has_attributes else format_by_suffix(options.output) or by_suffix or same
     )
+    if not options.to and suffix_of(options.output) == "csv" and layout.format == "csv":
+        raise ValueError("convert writes no CSV. Give --to conll or --to jsonl.")
     if to == "skcrf":
         raise ValueError(f"{options.file} is not a model, so it cannot be converted to one. See skcrf train.")
     if has_attributes != (to == "crfsuite"):
@@ -140,13 +157,14 @@ def _target_format(options: Namespace, layout: FileLayout) -> str:
 
 
 def _converted(
-    sentences: Iterator[Sentence], model: ModelFile | None, scheme: str | None, as_text: bool
+    sentences: Iterator[Sentence], model: ModelFile | None, options: Namespace, as_text: bool
 ) -> Iterator[tuple[Any, Any]]:
     for first, batch in batches(sentences, BATCH_TOKENS):
-        X, y = [tokens for tokens, _, _ in batch], [labels or [] for _, labels, _ in batch]
+        X, y = [each.tokens for each in batch], [each.labels or [] for each in batch]
         with counting_from(first):
             X = model.attributes(X) if model else X
-            y = convert_scheme(y, scheme) if scheme and any(y) else y
+            if options.scheme and any(y):
+                y = convert_scheme(y, options.scheme, scheme=options.from_scheme)
         yield from zip(X, [list(map(str, labels)) for labels in y] if as_text else y, strict=True)
 
 

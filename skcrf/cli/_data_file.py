@@ -1,61 +1,124 @@
 """A data file or standard input, in any format, read once."""
 
 import codecs
-import re
+import shlex
 import sys
-from argparse import ArgumentParser, ArgumentTypeError, Namespace
+from argparse import ArgumentParser, ArgumentTypeError, BooleanOptionalAction, Namespace
 from collections.abc import Iterator
 from contextlib import contextmanager
-from itertools import chain, islice
 from typing import Any, NamedTuple
 
-from ..datasets import iter_conll, iter_conllu, iter_jsonl
-from ..datasets._reading import Sentence, open_lines
-from ._attributes import iter_attributes
+from .._utils import Hint
+from ..datasets._column_file import WHITESPACE, ColumnFile
+from ..datasets._conllu import conllu_sentences
+from ..datasets._cutting import cut_long
+from ..datasets._grid import Choice, Grid, Style
+from ..datasets._guessing import guess_format
+from ..datasets._jsonl import jsonl_sentences
+from ..datasets._reading import DecodingError, Lines, Sentence, no_sharing, reading
+from ..datasets._sentence_lines import FilePair, ParallelFile, TaggedFile, TextFile
+from ..datasets._table import Table
+from ._attributes import attribute_sentences
 from ._paths import STANDARD
 
-FORMATS = ("conll", "conllu", "jsonl", "crfsuite", "text")
+# The formats that have a row of cells for each token.
+GRIDS: dict[str, Any] = {
+    "conll": ColumnFile,
+    "csv": Table,
+    "tagged": TaggedFile,
+    "parallel": ParallelFile,
+    "text": TextFile,
+}
+FORMATS = (*GRIDS, "conllu", "jsonl", "crfsuite")
+TABLES = ("conll", "csv")
 
-_SUFFIXES = {"conllu": "conllu", "jsonl": "jsonl", "ndjson": "jsonl", "json": "jsonl"}
-_JSON_START = re.compile(r'\s*(\[\s*)?\{\s*"[^"]*"\s*:')
-_CONLLU_START = re.compile(r"(1|1-[0-9]+|0\.1)(\t[^\t]+){9}\s*")
-_MOST_COMMENTS = 1000
+_SEPARATORS = {"tab": "\t", "\\t": "\t", "space": " ", "comma": ",", "semicolon": ";"}
 
 
 class FileLayout(NamedTuple):
-    """Which parts of a file are read. Columns and the label are numbers in a column file, and else names."""
+    """Which parts of a file are read. Columns and the label are numbers in a grid, and else names."""
 
     format: str
     columns: list[Any]
     label: Any  # None for no labels
-    width: int | None = None  # the columns of a column file
+    width: int | None = None  # the columns of a grid
     label_names: list[str] | None = None
+    header: list[str] | None = None  # the names of a grid's columns
+    sentence: list[int] | None = None
+    numeric: list[int] | None = None
+    separator: str | None = None  # None, like the next, if the file showed it
+    comments: list[str] | None = None
+    encoding: str | None = None
+
+    @property
+    def style(self) -> Style:
+        comments = None if self.comments is None else tuple(self.comments)
+        return Style(self.separator, self.header is not None, comments)
+
+    def name_of(self, column: Any) -> str:
+        """As an option would take it."""
+        return (self.header and self.header[column]) or str(column)
+
+    def as_options(self) -> str:
+        words = ["--format", self.format]
+        chosen = {
+            "columns": self.columns,
+            "label": [self.label],
+            "sentence": self.sentence,
+            "numeric": self.numeric,
+        }
+        for option, columns in chosen.items():
+            if columns and self.format != "crfsuite":
+                words += [f"--{option}", ",".join(map(self.name_of, columns))]
+        if self.separator:
+            words += ["--separator", "tab" if self.separator == "\t" else self.separator]
+        return shlex.join(words)
 
 
 def add_data_arguments(parser: ArgumentParser, *, labelled: bool = True) -> Any:
     parser.add_argument("file", metavar="FILE", nargs="?", default=STANDARD, help="default: standard input")
     parser.add_argument("-q", "--quiet", action="store_true", help="show no progress and no summary")
-    group = parser.add_argument_group("reading FILE")
-    group.add_argument("--format", choices=FORMATS, help="default: told from the name and the first lines")
-    group.add_argument(
-        "--columns",
-        type=comma_list,
-        metavar="A,B",
-        help="the input columns: numbers from 0, CoNLL-U fields or JSON keys",
+    group = parser.add_argument_group(
+        "reading FILE", "A column is a number from 0, a name in the header, a CoNLL-U field or a JSON key."
     )
+    add = group.add_argument
+    columns: dict[str, Any] = {"type": comma_list, "metavar": "A,B"}
+    add("--format", choices=FORMATS, help="default: told from the name and the first lines")
+    add("--columns", help="the input columns", **columns)
     if labelled:
-        group.add_argument("--label", metavar="COLUMN", help="the column, field or key of the labels")
-        group.add_argument(
-            "--label-names", type=comma_list, metavar="A,B", help="names for JSON labels 0, 1, ..."
+        add(
+            "--label",
+            metavar="COLUMN",
+            help="the column of the labels; in CoNLL-U also misc:KEY or upos,feats",
         )
+        add("--label-names", help="names for JSON labels 0, 1, ...", **columns)
+        add("--label-file", metavar="FILE", help="the tags, if FILE has only words, a sentence on each line")
+        add("--max-length", type=int, metavar="N", help="cut longer sequences, never inside a span")
     else:
-        parser.set_defaults(label=None, label_names=None)
-    group.add_argument("--encoding", type=_encoding, default="utf-8", metavar="NAME", help="default: utf-8")
+        parser.set_defaults(label=None, label_names=None, label_file=None, max_length=None)
+    add("--sentence", help="the column of sentence ids; '' for none", **columns)
+    add("--numeric", help="input columns that hold measurements", **columns)
+    add("--separator", type=_separator, metavar="TEXT", help=f"also tab, space or {WHITESPACE} (either one)")
+    add("--header", action=BooleanOptionalAction, help="whether the first row names the columns")
+    add(
+        "--comment",
+        action="append",
+        metavar="TEXT",
+        help="skip just the lines that start so; may be repeated",
+    )
+    add("--skip-lines", type=int, default=0, metavar="N", help="skip a title of N lines")
+    add("--encoding", type=_encoding, default="utf-8", metavar="NAME", help="default: utf-8")
     return group
 
 
 def comma_list(text: str) -> list[str]:
     return [item.strip() for item in text.split(",")]
+
+
+def _separator(text: str) -> str:
+    if not text:
+        raise ArgumentTypeError("it cannot be empty")
+    return _SEPARATORS.get(text, text)
 
 
 def _encoding(name: str) -> str:
@@ -66,77 +129,64 @@ def _encoding(name: str) -> str:
         raise ArgumentTypeError(f"there is no text encoding {name!r}") from None
 
 
-def format_by_suffix(path: str) -> str | None:
-    return _SUFFIXES.get(path.lower().removesuffix(".gz").rpartition(".")[2])
-
-
-class _Lines:
-    """Lines, as the open text file that a reader expects."""
-
-    def __init__(self, name: str, lines: Iterator[str], encoding: str) -> None:
-        self.name, self.lines, self.encoding = name, lines, encoding
-
-    def read(self, size: int) -> str:
-        return ""
-
-    def readline(self) -> str:
-        return next(self.lines, "")
-
-    def __iter__(self) -> Iterator[str]:
-        return self.lines
-
-
 class DataFile:
-    """Lines that can be looked at before they are read, even if they come from a pipe."""
+    def __init__(self, lines: Lines, options: Namespace) -> None:
+        self.name, self.lines, self._options = lines.name, lines, options
 
-    def __init__(self, name: str, lines: Iterator[str], encoding: str) -> None:
-        self.name, self._lines, self.encoding = name, lines, encoding
-        self._seen: list[str] = []
-
-    def _ahead(self) -> Iterator[str]:
-        yield from self._seen
-        for line in self._lines:
-            self._seen.append(line)
-            yield line
-
-    def guess_format(self) -> str:
-        lines = filter(str.strip, self._ahead())
-        first = next(lines, "")
+    def format(self) -> str:
+        """That of the options, or else the likeliest."""
+        options = self._options
+        if options.format or options.label_file:
+            return options.format or "parallel"
+        first = next((line for _, line in self.lines.ahead() if line.strip()), "")
         if first.count("\0") > max(len(first) // 4, 2):
-            raise ValueError(
-                f"{self.name} is not {self.encoding} text. Is it a model, or in another --encoding?"
+            raise DecodingError(
+                f"{self.name} is not {options.encoding} text.",
+                hint="Is it a model, or in another --encoding?",
             )
-        if _JSON_START.match(first):
-            return "jsonl"
-        rows = (line for line in islice(chain([first], lines), _MOST_COMMENTS) if not line.startswith("#"))
-        return format_by_suffix(self.name) or (
-            "conllu" if _CONLLU_START.fullmatch(next(rows, "")) else "conll"
-        )
+        guess = guess_format(self.lines)
+        is_for_columns = options.separator == WHITESPACE or len(options.separator or "") > 1
+        return "conll" if guess == "csv" and is_for_columns else guess
 
-    def first_rows(self, n_sequences: int = 1) -> list[list[tuple[str, ...]]]:
-        """The rows of the first sequences of a column file."""
-        file: Any = _Lines(self.name, self._ahead(), self.encoding)
-        return [rows for *_, rows in islice(iter_conll(file, label=None, keep_input=True), n_sequences)]
+    def preview(self, format: str, style: Style) -> Grid:
+        """A grid to read, which leaves the file unread."""
+        return self._grid(self.lines.preview(), format, style)
+
+    def _grid(self, lines: Lines, format: str, style: Style) -> Grid:
+        if self._options.label_file:
+            return FilePair(lines, self._options.label_file, self._options.encoding)
+        return GRIDS[format](lines, style)
 
     def sentences(self, layout: FileLayout) -> Iterator[Sentence]:
-        """The tokens, the labels, and the rows or the JSON object of each sequence."""
-        file: Any = _Lines(self.name, chain(self._seen, self._lines), self.encoding)
-        options: dict[str, Any] = {"label": layout.label, "columns": layout.columns, "keep_input": True}
+        lines, label, columns = self.lines, layout.label, layout.columns
         match layout.format:
-            case "conll":
-                return iter_conll(file, **options)
             case "conllu":
-                return iter_conllu(file, **options)
+                found = conllu_sentences(lines, label, columns, no_sharing)
             case "jsonl":
-                return iter_jsonl(file, names=layout.label_names, **options)
+                found = jsonl_sentences(lines, label, columns, layout.label_names, no_sharing)
             case "crfsuite":
-                return iter_attributes(file, self.encoding, layout.label is not None)
-        sentences = (re.findall(r"[^ \t\r\n]+", line) for line in file)
-        return ((words, None, [(word,) for word in words]) for words in sentences if words)
+                found = attribute_sentences(lines, label is not None)
+            case _:
+                choice = Choice(label, columns, layout.sentence or [], layout.numeric)
+                found = self._grid(lines, layout.format, layout.style).sentences(choice, no_sharing)
+        return cut_long(found, self._options.max_length)
 
 
 @contextmanager
-def open_data_file(path: str, options: Namespace) -> Iterator[DataFile]:
-    with open_lines(sys.stdin.buffer if path == STANDARD else path, options.encoding) as numbered:
-        name = "<stdin>" if path == STANDARD else path
-        yield DataFile(name, (line for _, line in numbered), options.encoding)
+def open_data_file(
+    path: str, options: Namespace, trained: FileLayout | None = None, *, live: bool = False
+) -> Iterator[DataFile]:
+    if path == STANDARD and sys.stdin is None:
+        raise ValueError("Standard input is closed. Name a FILE.")
+    file = sys.stdin.buffer if path == STANDARD else path
+    try:
+        with reading(file, options.encoding, options.skip_lines, live=live) as lines:
+            lines.name = "<stdin>" if path == STANDARD else path
+            yield DataFile(lines, options)
+    except DecodingError as error:
+        if trained and trained.encoding not in (None, options.encoding):
+            advice = (
+                f"{error.hint.on_command_line} The training file was read with --encoding {trained.encoding}."
+            )
+            error.restate(hint=Hint(advice, advice))
+        raise

@@ -9,6 +9,7 @@ from sklearn.pipeline import make_pipeline
 from .. import CRF, TemplateVectorizer
 from ..datasets import load_sample
 from ._console import print_table
+from ._paths import STANDARD, check_output
 from ._scores import measure, print_scores
 
 HELP = """\
@@ -26,6 +27,7 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 
 def run(options: Namespace) -> None:
+    check_output(STANDARD)
     X_train, X_test, y_train, y_test = train_test_split(*load_sample(), test_size=0.2, random_state=0)
     start = time.perf_counter()
     model = make_pipeline(TemplateVectorizer("ner"), CRF(c2=0.1, constraints="bio")).fit(X_train, y_train)

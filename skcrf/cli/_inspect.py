@@ -62,9 +62,7 @@ def _summary(model: ModelFile) -> list[tuple[str, Any]]:
     if hasattr(estimator, "n_iter_"):  # a CRFsuite file does not say how it was trained
         rows += [("iterations", str(estimator.n_iter_)), ("parameters", ", ".join(parameters))]
     if trained := model.trained:
-        columns = ",".join(map(str, trained.columns))
-        chosen = "" if trained.format == "crfsuite" else f" --columns {columns} --label {trained.label}"
-        rows.append(("trained with", f"--format {trained.format}{chosen}"))
+        rows.append(("trained with", trained.as_options()))
     for vectorizer in model.vectorizers:
         templates = [*getattr(vectorizer, "templates_", ()), *getattr(vectorizer, "edge_templates_", ())]
         rows += [("" if number else "templates", text) for number, text in enumerate(templates)]

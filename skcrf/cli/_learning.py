@@ -2,6 +2,7 @@
 
 import ast
 import json
+import re
 from argparse import ArgumentParser, ArgumentTypeError, Namespace
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
@@ -12,17 +13,21 @@ from sklearn.base import BaseEstimator
 from sklearn.pipeline import make_pipeline
 
 from .. import CRF, HMM, DictSequenceVectorizer, StructuredPerceptron, StructuredSVM, TemplateVectorizer
-from .._labels import CONSTRAINT_SCHEMES
+from .._features.language.macros import is_line
+from .._features.language.presets import PRESETS
+from .._labels import CONSTRAINT_SCHEMES, SCHEMES, are_span_tags, is_span_tag, parse_tags, scheme_name
 from .._storage.files import save_with_notes
-from .._utils import suggestion
+from .._utils import plural, suggestion
+from ..datasets._column_file import WHITESPACE
 from ..datasets._reading import Sentence, open_lines, sharing
 from ..io import read_templates, write_crfsuite
-from ._console import progress, shows_progress, tell
-from ._data_file import DataFile, FileLayout, add_data_arguments, open_data_file
-from ._layout import column_names, new_layout
+from ._console import note, progress, shows_progress, tell
+from ._data_file import FileLayout, add_data_arguments, open_data_file
+from ._doubts import LabelTally, doubt_lengths, doubt_training_file
+from ._layout import column_names, training_layout
 from ._models import has_crfsuite_suffix
 from ._paths import check_output
-from ._scores import are_span_tags, check_labelled
+from ._scores import check_labelled, why_no_spans
 
 LEARNERS: dict[str, tuple[Any, dict[str, Any]]] = {
     "crf": (CRF, {}),
@@ -36,6 +41,8 @@ LEARNERS: dict[str, tuple[Any, dict[str, Any]]] = {
 _PARAMETER_OPTIONS = ("c1", "c2", "max_iter", "constraints", "n_jobs", "random_state")
 _TEMPLATE_OPTIONS = ("template", "template_file", "edge_template", "lexicon")
 _SEQUENCES_LOOKED_AT = 200
+_MANY_LABELS = 100
+_LATER_COLUMN = re.compile(r"\b(pos|col[0-9]+)\[|^chunk$")
 
 
 class TrainingSet(NamedTuple):
@@ -48,7 +55,11 @@ class TrainingSet(NamedTuple):
 
 
 def add_learning_arguments(parser: ArgumentParser) -> None:
-    add_data_arguments(parser)
+    add_data_arguments(parser).add_argument(
+        "--scheme",
+        choices=SCHEMES,
+        help="the tag scheme; needed only for io, where a run of a label is a span",
+    )
     add = parser.add_argument_group("features").add_argument
     many: dict[str, Any] = {"action": "append", "default": []}
     add("-t", "--template", help="a preset (default, pos, ner, chunk) or a template; may be repeated", **many)
@@ -92,6 +103,8 @@ def make_estimator(options: Namespace, **more: object) -> Any:
     parameters = {"verbose": shows_progress(options), **parameters, **given}
     if options.output and has_crfsuite_suffix(options.output):
         parameters["fit_boundaries"] = False
+    elif options.scheme == "io":
+        parameters.setdefault("constraints", "io")  # it forbids nothing, but the model then knows its spans
     parameters |= {name.replace("-", "_"): parse_value(text) for name, text in options.set} | more
     known = cls().get_params()
     if unknown := parameters.keys() - known.keys():
@@ -105,8 +118,8 @@ def make_estimator(options: Namespace, **more: object) -> Any:
 
 
 def check_model_output(options: Namespace, *more_inputs: str | None) -> None:
-    inputs = options.file, *options.template_file, *(path for _, path in options.lexicon), *more_inputs
-    check_output(options.output, *inputs, is_model=True)
+    inputs = options.file, options.label_file, *options.template_file, *(path for _, path in options.lexicon)
+    check_output(options.output, *inputs, *more_inputs, is_model=True)
     if has_crfsuite_suffix(options.output) and (
         options.format != "crfsuite" or options.hash or options.constraints
     ):
@@ -116,48 +129,76 @@ def check_model_output(options: Namespace, *more_inputs: str | None) -> None:
         )
 
 
-def read_corpus(options: Namespace) -> TrainingSet:
+def read_corpus(options: Namespace, estimator: BaseEstimator) -> TrainingSet:
     """The tokens pass through the vectorizer as they are read. Only the labels are kept."""
+    templates = [*options.template]
+    templates += [
+        line for path in options.template_file for line in read_templates(path, encoding=options.encoding)
+    ]
+    counts_columns, tally = any(map(is_line, templates)), LabelTally()
+    names_columns = any(map(_LATER_COLUMN.search, [*templates, *options.edge_template]))
     with open_data_file(options.file, options) as source:
-        layout = _without_numbering(new_layout(source, options), source, options)
-        sentences = source.sentences(layout)
+        if counts_columns and not options.separator and source.format() == "conll":
+            options = Namespace(**vars(options) | {"separator": WHITESPACE})  # as CRF++ and Wapiti split
+        layout = training_layout(
+            source, options, keeps_ids=counts_columns, keeps_constants=counts_columns or names_columns
+        )
+        sentences = tally.watching(source.sentences(layout))
         first = list(islice(sentences, _SEQUENCES_LOOKED_AT))
         if not first:
             raise ValueError(f"{source.name} has no tokens.")
-        vectorizer = _vectorizer(options, layout, {label for _, labels, _ in first for label in labels or ()})
+        has_spans = bool(scheme_of(options) or tally.strays() or are_span_tags(tally.counts))
+        vectorizer = _vectorizer(options, layout, templates, set(tally.counts), has_spans)
         X, y = encode(
             progress(chain(first, sentences), options, "Reading"), vectorizer and vectorizer.fit_transform
         )
     check_labelled(y, layout, source.name)
-    return TrainingSet(X, y, vectorizer, layout)
+    corpus = TrainingSet(X, y, vectorizer, layout)
+    _summarise(source.name, corpus, tally, estimator, options)
+    doubt_training_file(source.name, layout, first, tally, options)
+    doubt_lengths(source.name, list(map(len, y)), options)
+    return corpus
+
+
+def scheme_of(options: Namespace) -> str | None:
+    """The tag scheme, if the labels cannot show it or the options name it."""
+    return options.scheme or ("io" if options.constraints == "io" else None)
+
+
+def _summarise(
+    name: str, corpus: TrainingSet, tally: LabelTally, estimator: BaseEstimator, options: Namespace
+) -> None:
+    labels = list(tally.counts)
+    if scheme := scheme_of(options):
+        parse_tags(labels, scheme)
+    elif are_span_tags(labels) or tally.strays():
+        scheme = scheme_name(filter(is_span_tag, labels))
+    parts = [plural(len(labels), "label"), f"the {scheme} scheme" if scheme else "no tag scheme"]
+    if isinstance(corpus.vectorizer, TemplateVectorizer):
+        presets = [text for text in corpus.vectorizer.templates if text in PRESETS]
+        parts.append(f"the preset {', '.join(presets)}" if presets else "no preset")
+    reason = "" if scheme else f" No spans, as {why_no_spans(tally)}"
+    note(options, f"Read {name} with {corpus.layout.as_options()}: {', '.join(parts)}.{reason}")
+    if len(labels) >= _MANY_LABELS and getattr(estimator, "all_possible_transitions", False):
+        note(
+            options, f"With {len(labels):,} labels, --set all_possible_transitions=false is the fast option."
+        )
 
 
 def encode(sentences: Iterable[Sentence], transform: Any) -> tuple[Any, list[Any]]:
     share, y = sharing(), []
 
     def tokens() -> Iterator[list[Any]]:
-        for sequence, labels, _ in sentences:
+        for sequence, labels, _, _ in sentences:
             y.append(tuple(map(share, labels or ())))
             yield sequence
 
     return transform(tokens()) if transform else [tuple(map(share, each)) for each in tokens()], y
 
 
-def _without_numbering(layout: FileLayout, source: DataFile, options: Namespace) -> FileLayout:
-    """A first column that only numbers the tokens is not the word."""
-    is_chosen = options.columns or options.template_file or layout.label == 0
-    if layout.format != "conll" or len(layout.columns) < 2 or is_chosen:
-        return layout
-    sequences = source.first_rows(_SEQUENCES_LOOKED_AT)
-    for start in 0, 1:
-        if all(row[0] == str(number) for rows in sequences for number, row in enumerate(rows, start)):
-            if not options.quiet:
-                tell("Column 0 numbers the tokens, so it is not an input. --columns overrides this.")
-            return layout._replace(columns=layout.columns[1:])
-    return layout
-
-
-def _vectorizer(options: Namespace, layout: FileLayout, labels: set[Any]) -> Any:
+def _vectorizer(
+    options: Namespace, layout: FileLayout, templates: list[str], labels: set[Any], has_spans: bool
+) -> Any:
     has_templates = any(getattr(options, name) for name in _TEMPLATE_OPTIONS)
     sizes = {"min_count": options.min_count, "n_features": options.hash}
     if options.learner == "hmm":
@@ -169,23 +210,31 @@ def _vectorizer(options: Namespace, layout: FileLayout, labels: set[Any]) -> Any
             raise ValueError("--format crfsuite holds the features themselves, so it takes no templates.")
         return DictSequenceVectorizer(**sizes)
     names, lexicons = column_names(len(layout.columns)), _lexicons(options)
-    files = [
-        line for path in options.template_file for line in read_templates(path, encoding=options.encoding)
-    ]
-    templates = [*options.template, *files] or _default_templates(names, labels, lexicons)
+    numeric = [position for position, column in enumerate(layout.columns) if column in (layout.numeric or ())]
+    if 0 in numeric:
+        names[0] = "col0"  # a word is never a measurement
+    templates = templates or _default_templates(names, numeric, labels, has_spans, lexicons)
     edges = options.edge_template or None
     return TemplateVectorizer(
         templates, columns=names, edge_templates=edges, lexicons=lexicons or None, **sizes
     )
 
 
-def _default_templates(names: list[str], labels: set[Any], lexicons: Iterable[str]) -> list[str]:
-    if len(names) > 1 and labels & {"B-NP", "I-NP"}:
-        preset, others = "chunk", names[2:]
+def _default_templates(
+    names: list[str], numeric: list[int], labels: set[Any], has_spans: bool, lexicons: Iterable[str]
+) -> list[str]:
+    if 0 in numeric:
+        preset, n_read = "bias", 0
+    elif len(names) > 1 and 1 not in numeric and labels & {"B-NP", "I-NP"}:
+        preset, n_read = "chunk", 2
     else:
-        preset, others = "ner" if are_span_tags(labels) else "default", names[1:]
-    tags = [text.replace("#", name) for name in others for text in ("#[-2..2]", "#[-1]|#[0]", "#[0]|#[1]")]
-    return [preset, *tags, *(f"word[-1..1].lexicon({name})" for name in lexicons)]
+        preset, n_read = "ner" if has_spans else "default", 1
+    templates = [preset]
+    for position, name in enumerate(names[n_read:], n_read):
+        templates.append(f"{name}[-2..2]")
+        if position not in numeric:
+            templates += [f"{name}[-1]|{name}[0]", f"{name}[0]|{name}[1]"]
+    return [*templates, *(f"word[-1..1].lexicon({name})" for name in lexicons)]
 
 
 def _lexicons(options: Namespace) -> dict[str, list[str]]:

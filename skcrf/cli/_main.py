@@ -3,10 +3,12 @@
 import argparse
 import io
 import os
+import signal
 import sys
+import threading
 import warnings
-from collections.abc import Sequence
-from contextlib import suppress
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
 from typing import Any, NoReturn
 
 from .._utils import Explained, printable
@@ -33,6 +35,10 @@ examples:
 "skcrf COMMAND --help" describes a command."""
 
 
+class _Stopped(BaseException):
+    """The process was sent the signal of this number."""
+
+
 class _Parser(argparse.ArgumentParser):
     def error(self, message: str) -> NoReturn:
         self.exit(2, f"skcrf: error: {printable(message)}. See {self.prog} --help.\n")
@@ -55,16 +61,18 @@ def main(argv: Sequence[str] | None = None) -> int:
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
     try:
-        with warnings.catch_warnings():
+        with warnings.catch_warnings(), _unwinding_on_signals():
             warnings.showwarning = lambda message, *_, **__: _report("warning", _text_of(message))
             status = _run(argv)
-        sys.stdout.flush()
+        _flush_output()
         return status
     except KeyboardInterrupt:
         tell("skcrf: interrupted")
         status = 130
-    except BrokenPipeError:
-        _report("error", "the output was closed before the end.")
+    except _Stopped as stop:
+        _discard_output()  # a full pipe would keep the process waiting
+        return 128 + stop.args[0]
+    except BrokenPipeError:  # as under "| head", where other tools are silent too
         status = 141
     except Exception as error:
         if os.environ.get("SKCRF_TRACEBACK"):
@@ -73,6 +81,30 @@ def main(argv: Sequence[str] | None = None) -> int:
         status = 1
     _settle_output()
     return status
+
+
+@contextmanager
+def _unwinding_on_signals() -> Iterator[None]:
+    """Turn SIGTERM and SIGHUP into an exception, so that a half-written file is removed."""
+
+    def stop(number: int, frame: object) -> NoReturn:
+        raise _Stopped(number)
+
+    known = [getattr(signal, name) for name in ("SIGTERM", "SIGHUP") if hasattr(signal, name)]
+    may_handle = threading.current_thread() is threading.main_thread()
+    taken = [number for number in known if may_handle and signal.getsignal(number) == signal.SIG_DFL]
+    for number in taken:
+        signal.signal(number, stop)
+    try:
+        yield
+    finally:
+        for number in taken:
+            signal.signal(number, signal.SIG_DFL)
+
+
+def _flush_output() -> None:
+    if sys.stdout is not None:
+        sys.stdout.flush()
 
 
 def _run(argv: Sequence[str] | None) -> int:
@@ -105,7 +137,12 @@ def _report(kind: str, message: str) -> None:
 def _settle_output() -> None:
     """Python flushes once more at exit, and would print that failure too."""
     try:
-        sys.stdout.flush()
+        _flush_output()
     except (OSError, KeyboardInterrupt):
+        _discard_output()
+
+
+def _discard_output() -> None:
+    if sys.stdout is not None:
         with suppress(OSError), open(os.devnull, "wb") as nowhere:
             os.dup2(nowhere.fileno(), sys.stdout.fileno())

@@ -1,7 +1,6 @@
 """Model files of either format, and what the command needs to know about a model."""
 
 import os
-import warnings
 from argparse import Namespace
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -43,6 +42,14 @@ class ModelFile(NamedTuple):
     def vectorizers(self) -> list[Any]:
         return _leaves(steps_of(self.whole)[:-1])
 
+    @property
+    def class_names(self) -> set[str]:
+        return set(map(str, self.estimator.classes_))
+
+    @property
+    def has_bare_span_labels(self) -> bool:
+        return str(getattr(self.estimator, "constraints", "")).lower() == "io"
+
     def features(self, X: Sequences) -> Any:
         """What the estimator takes for these sequences."""
         for step in steps_of(self.whole)[:-1]:
@@ -65,7 +72,7 @@ class ModelFile(NamedTuple):
         return max(map(_columns_read, templated), default=None)
 
     def layout(self, source: DataFile, options: Namespace, *, labelled: bool) -> FileLayout:
-        return layout_for(source, options, self.trained, self.n_inputs(), labelled=labelled)
+        return layout_for(source, options, self.trained, self.n_inputs(), self.class_names, labelled=labelled)
 
 
 def _leaves(steps: list[Any]) -> list[Any]:
@@ -112,7 +119,7 @@ def batches(sentences: Iterator[Sentence], n_tokens: int) -> Iterator[tuple[int,
     batch, size, first = [], 0, 0
     for sentence in sentences:
         batch.append(sentence)
-        size += len(sentence[0]) or 1
+        size += len(sentence.tokens) or 1
         if size >= n_tokens:
             yield first, batch
             batch, size, first = [], 0, first + len(batch)
@@ -128,12 +135,3 @@ def counting_from(first: int) -> Iterator[None]:
     except InputError as error:
         error.restate(first_sequence=first)
         raise
-
-
-def warn_of_labels_as_input(model: ModelFile, layout: FileLayout, tokens: list[Any], name: str) -> None:
-    """A file that lacks an input column but has labels is as wide as one that lacks only the labels."""
-    reads_every_column = layout.width == len(layout.columns) > 1
-    if reads_every_column and {token[-1] for token in tokens} <= set(model.estimator.classes_):
-        warnings.warn(
-            f"The last column of {name} looks like labels, but the model reads it as an input.", stacklevel=1
-        )

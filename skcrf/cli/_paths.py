@@ -17,6 +17,8 @@ def check_output(output: str, *inputs: str | None, is_model: bool = False) -> No
     """Refuse an output that cannot be written, or that is one of the inputs under any name."""
     if is_model and output == STANDARD:
         raise ValueError("A model needs a file: give -o a path.")
+    if output == STANDARD and sys.stdout is None:
+        raise ValueError("Standard output is closed, so the result has nowhere to go.")
     target = _file_identity(output, sys.stdout)
     if target and any(path and _file_identity(path, sys.stdin) == target for path in inputs):
         name = "Standard output" if output == STANDARD else output

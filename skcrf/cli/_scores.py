@@ -1,30 +1,36 @@
 """The measures that suit a set of labels."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Iterable, Sequence
 from itertools import chain
 from typing import Any
 
 from .. import metrics
-from .._labels import parse_tag
+from .._labels import are_span_tags, is_span_tag
 from .._utils.types import Label
+from ..datasets._conllu import check_filled
 from ._console import print_table
 from ._data_file import FileLayout
-
-
-def are_span_tags(labels: Collection[Any]) -> bool:
-    try:
-        return any(prefix != "O" for prefix, _ in list(map(parse_tag, labels)))
-    except ValueError:
-        return False
+from ._doubts import LabelTally
 
 
 def check_labelled(y: list[Any], layout: FileLayout, name: str) -> None:
     if not any(y):
         raise ValueError(f"{name} has no tokens.")
-    if layout.format == "conllu" and all(label == "_" for label in chain.from_iterable(y)):
-        raise ValueError(
-            f"{name} has no {layout.label} labels: that field is '_' throughout. Choose a --label."
-        )
+    if layout.format == "conllu":
+        check_filled(y, layout.label, name)
+
+
+def why_no_spans(tally: LabelTally, predicted: Iterable[Any] = ()) -> str:
+    """For labels that `are_span_tags` has turned down."""
+    if strays := tally.strays():
+        return f"some labels fit no tag scheme: {tally.describe(strays)}."
+    if all(isinstance(label, int) for label in tally.counts):
+        return "the labels are integers. --label-names O,B-PER,... names them."
+    odd = [label for label in chain(tally.counts, predicted) if not is_span_tag(label)]
+    if not odd:
+        return "every label is O."
+    owner = "the" if odd[0] in tally.counts else "the model's"
+    return f"{owner} label {odd[0]!r} is no span tag. If each run of one label is a span, give --scheme io."
 
 
 def measure(

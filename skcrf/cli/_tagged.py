@@ -1,19 +1,21 @@
 """A tagged sequence as columns, CoNLL-U or a line of JSON."""
 
+import csv
+import io
 import json
 import math
 from argparse import Namespace
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Sequence
 from itertools import islice
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from .._utils.types import Floats
-from ..datasets._conllu import _FIELDS
+from ..datasets._conllu_fields import Fields
 from ..datasets._reading import FormatError, Sentence
 from ..datasets._writing import tab_separated, values_of
-from ._data_file import FileLayout
+from ._data_file import DataFile, FileLayout
 from ._layout import default_columns
 from ._models import ModelFile
 
@@ -27,36 +29,62 @@ class Tagged(NamedTuple):
 
 
 class Printer:
-    def __init__(self, to: str, layout: FileLayout, model: ModelFile, options: Namespace) -> None:
+    def __init__(
+        self, to: str, source: DataFile, layout: FileLayout, model: ModelFile, options: Namespace
+    ) -> None:
         self.to, self.layout, self.options = to, layout, options
-        self.classes = model.estimator.classes_.tolist()
+        classes = model.estimator.classes_  # a list in compat.CRF
+        self.classes = classes.tolist() if isinstance(classes, np.ndarray) else classes
         self.position = {label: position for position, label in enumerate(self.classes)}
         self.has_probabilities = hasattr(model.estimator, "predict_proba")
+        self.join: Callable[[Sequence[str]], str] = _tab_separated
         if to != "jsonl":
             self._check_cells([str(label) for label in self.classes], "the labels")
+        if layout.format == "conllu":
+            self.fields = Fields.of(source.lines)
+        if to == "csv":
+            if options.nbest or layout.format == "conllu":
+                raise ValueError(
+                    "CSV has no place for --nbest or CoNLL-U's comments. Use --to conll or --to jsonl."
+                )
+            is_csv = layout.format == "csv"
+            self.join = _csv_joiner(source.preview("csv", layout.style).separator if is_csv else ",")
         if to == "conllu":
-            if layout.format != "conllu" or not model.trained or model.trained.label not in _FIELDS:
+            if layout.format != "conllu" or not model.trained or model.trained.format != "conllu":
                 raise ValueError(
                     "CoNLL-U output needs CoNLL-U input, and a model that skcrf train made from CoNLL-U."
                 )
             if options.confidence or options.marginals or options.nbest:
                 raise ValueError("CoNLL-U has no place for probabilities. Use --to conll or --to jsonl.")
-            self.field = _FIELDS.index(model.trained.label)
+            self.with_label = self.fields.label_writer(model.trained.label)
+
+    def header(self) -> Iterator[str]:
+        """The input's header, if it has one, with the names of the new columns."""
+        if self.layout.header and self.to != "jsonl":
+            names = [*self.layout.header, "predicted"]
+            if self.options.confidence:
+                names.append("confidence")
+            if self.options.marginals:
+                names += [f"p({label})" for label in self.classes]
+            yield self.join(names)
 
     def text(self, number: int, sentence: Sentence, tagged: Tagged) -> Iterator[str]:
-        tokens, _, rows = sentence
+        tokens, _, rows, _ = sentence
         if self.to == "jsonl":
             yield from self._json(self._record(tokens, rows, tagged), tagged)
             return
         if self.layout.format == "jsonl":
-            rows = [self._check_cells(values_of(token), f"sequence {number}") for token in tokens]
+            rows = list(map(values_of, tokens))
+        if self.to == "conll" and self.layout.format in ("jsonl", "csv"):
+            rows = [self._check_cells(list(row), f"sequence {number}") for row in rows]
         for rank, (labels, score) in enumerate(tagged.nbest or [(tagged.labels, 0.0)]):
             if tagged.nbest:
                 yield f"# {rank} {math.exp(score) if self.has_probabilities else score:.6f}\n"
             lines = self._lines(rows, self._cells(labels, tagged))
             while part := "".join(islice(lines, _LINES_AT_ONCE)):
                 yield part
-            yield "\n"
+            if not (self.to == "csv" and self.layout.sentence):
+                yield "\n"
 
     def _check_cells(self, cells: list[str], what: str) -> list[str]:
         try:
@@ -83,12 +111,12 @@ class Printer:
     def _lines(self, rows: list[Any], cells: Iterator[str]) -> Iterator[str]:
         is_conllu = self.layout.format == "conllu"
         for row in rows:
-            if is_conllu and not row[0].isdigit():  # a comment, a range or an empty node
-                yield "\t".join(row) + "\n"
+            if is_conllu and not self.fields.is_word(row):
+                yield self.join(row)
             elif self.to == "conllu":
-                yield "\t".join([*row[: self.field], next(cells), *row[self.field + 1 :]]) + "\n"
+                yield self.join(self.with_label(row, next(cells)))
             else:
-                yield "\t".join(row) + "\t" + next(cells) + "\n"
+                yield self.join([*row, *next(cells).split("\t")])
 
     def _json(self, record: dict[str, Any], tagged: Tagged) -> Iterator[str]:
         if not self.options.marginals:
@@ -114,6 +142,23 @@ class Printer:
         if self.options.nbest:
             record["nbest"] = [{"labels": labels, "score": score} for labels, score in tagged.nbest]
         return record
+
+
+def _tab_separated(cells: Sequence[str]) -> str:
+    return "\t".join(cells) + "\n"
+
+
+def _csv_joiner(delimiter: str) -> Callable[[Sequence[str]], str]:
+    # Between tabs, only quotes around every value tell a reader that this is no column file.
+    quoting: Any = csv.QUOTE_ALL if delimiter == "\t" else csv.QUOTE_MINIMAL
+
+    def join(cells: Sequence[str]) -> str:
+        csv.writer(line := io.StringIO(), delimiter=delimiter, quoting=quoting, lineterminator="\n").writerow(
+            cells
+        )
+        return line.getvalue()
+
+    return join
 
 
 def _as_json(label: object) -> object:

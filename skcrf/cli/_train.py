@@ -7,10 +7,10 @@ from ._learning import add_learning_arguments, check_model_output, fit_and_save,
 HELP = """\
 Train a model on a labelled file.
 
-FILE is a column file (CoNLL), CoNLL-U or JSON lines, perhaps gzipped. By
-default the label is the last column, upos, or ner_tags, tags or labels, and
-the templates suit the columns and the labels. Templates call the input columns
-word, pos, col2, col3 and so on.
+FILE is a column file (CoNLL), CSV, CoNLL-U, JSON, word/TAG, or sentences beside
+their tags, perhaps gzipped. By default the label is the last column, upos, or
+one with a name like tags, and the templates suit the columns and the labels. It
+says what it took. Templates call the input columns word, pos, col2 and so on.
 
 examples:
   skcrf train train.conll -o ner.skcrf
@@ -27,4 +27,4 @@ def add_arguments(parser: ArgumentParser) -> None:
 def run(options: Namespace) -> None:
     check_model_output(options)
     estimator = make_estimator(options)
-    fit_and_save(estimator, read_corpus(options), options)
+    fit_and_save(estimator, read_corpus(options, estimator), options)

@@ -6,6 +6,8 @@ from ._fetch import fetch_conll2000, fetch_conll2002, fetch_ewt, fetch_twpos
 from ._frames import from_frame, to_frame
 from ._jsonl import iter_jsonl, read_jsonl, write_jsonl
 from ._sample import load_sample
+from ._sentence_lines import read_parallel, read_tagged
+from ._table import read_table
 
 __all__ = [
     "fetch_conll2000",
@@ -20,6 +22,9 @@ __all__ = [
     "read_conll",
     "read_conllu",
     "read_jsonl",
+    "read_parallel",
+    "read_table",
+    "read_tagged",
     "to_frame",
     "write_conll",
     "write_conllu",

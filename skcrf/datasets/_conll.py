@@ -1,81 +1,99 @@
 """Column files: a token on each line, and a blank line after each sequence."""
 
-import numbers
-from collections.abc import Callable, Iterator
-from functools import lru_cache
-from itertools import chain
+from collections.abc import Iterable, Iterator
 from typing import Any
 
-from .._utils import Hint, ParameterError, describe
+from .._utils import PLACE, InputError
 from .._utils.types import LabelSequences, Sequences
-from ._reading import (
-    ColumnNumbers,
-    Dataset,
-    File,
-    FormatError,
-    Interner,
-    Sentence,
-    as_columns,
-    collect,
-    error_at,
-    no_sharing,
-    open_lines,
-    sharing,
-    stream,
-    token_maker,
-)
+from ._column_file import ColumnFile, is_break, split_on_tabs
+from ._comments import is_metadata
+from ._cutting import cut_long
+from ._grid import Choice, Column, Columns, Style
+from ._headers import is_known_header
+from ._reading import Dataset, File, FormatError, collect, is_stream, no_sharing, reading, sharing
 from ._writing import USE_JSONL, as_blocks, format_rows, tab_separated, write_text
-
-# Most lines of a corpus have occurred before, so they are parsed once and share their tuples.
-_REMEMBERED_LINES = 1 << 16
-_NO_COMMENTS = Hint(
-    "Column files have no comments; for CoNLL-U, use read_conllu.",
-    "Column files have no comments; for CoNLL-U, use --format conllu.",
-)
 
 
 def read_conll(
-    path: File, *, label: int | None = -1, columns: ColumnNumbers | None = None, encoding: str = "utf-8"
+    path: File,
+    *,
+    label: Column | None = -1,
+    columns: Columns | None = None,
+    encoding: str = "utf-8",
+    separator: str | None = None,
+    header: bool | None = None,
+    comment: str | Iterable[str] | None = None,
+    skip_lines: int = 0,
+    sentence: Columns | None = None,
+    numeric: Columns | None = None,
+    max_length: int | None = None,
 ) -> Dataset:
     """Read a column file, as used by the CoNLL shared tasks, CRF++ and Wapiti.
 
-    Columns are split on tabs if the first row has one, or else on runs of spaces. A blank line ends a
-    sequence. ``-DOCSTART-`` lines are dropped. There are no comments, quotes or headers.
+    A blank line ends a sequence. ``-DOCSTART-`` lines, comments, markup and a header are dropped.
 
     Parameters
     ----------
     path : path or open file
         A name that ends in ``.gz`` is decompressed.
-    label : int or None, default=-1
-        The column of the labels, counted from 0, or from the end if negative. None if there are no labels.
-    columns : int or list of int, optional
-        The input columns. By default all but the label.
+    label : int, str or None, default=-1
+        The column of the labels: a number from 0, or from the end if negative, or a name in the header.
+        None if there are no labels.
+    columns : column or list of columns, optional
+        The input columns. By default all but the label and the sentence id.
     encoding : str, default="utf-8"
         The encoding of a path or a binary file.
+    separator : str, optional
+        The text between columns, or "whitespace" for any run of tabs and spaces, as in CRF++ and Wapiti. By
+        default a tab if the first row has one, or else a run of spaces.
+    header : bool, optional
+        Whether the first row names the columns. By default it does if it has usual names, such as "word"
+        and "tag", or if a column is chosen by name.
+    comment : str or list of str, optional
+        Skip exactly the lines that start with this; "" skips none. By default comments that start with
+        ``#`` and markup such as ``<doc>`` are told from tokens such as ``#tag`` by their form.
+    skip_lines : int, default=0
+        Skip this many lines at the top, such as a title.
+    sentence : column or list of columns, optional
+        A sequence also ends where this id changes. By default a column with a name like "sentence_id".
+    numeric : column or list of columns, optional
+        Input columns to read as floats.
+    max_length : int, optional
+        Cut longer sequences: after a full stop if there is one, and never inside a span.
 
     Returns
     -------
     X : list of lists
-        Each token is a string if there is one input column, or else a tuple of strings.
+        Each token is a string if there is one input column, or else a tuple.
     y : list of lists of str, or None
         None if `label` is.
     """
-    return collect(_sentences(path, label, columns, encoding, sharing()), label is not None)
+    choice = Choice.of(label, columns, sentence, numeric)
+    with reading(path, encoding, skip_lines) as lines:
+        grid = ColumnFile(lines, Style.of(separator, header, comment, choice))
+        return collect(cut_long(grid.sentences(choice, sharing()), max_length), label is not None)
 
 
 def iter_conll(
     path: File,
     *,
-    label: int | None = -1,
-    columns: ColumnNumbers | None = None,
+    label: Column | None = -1,
+    columns: Columns | None = None,
     encoding: str = "utf-8",
     keep_input: bool = False,
+    separator: str | None = None,
+    header: bool | None = None,
+    comment: str | Iterable[str] | None = None,
+    skip_lines: int = 0,
+    sentence: Columns | None = None,
+    numeric: Columns | None = None,
+    max_length: int | None = None,
 ) -> Iterator[tuple[Any, ...]]:
     """Read a column file one sequence at a time, in constant memory.
 
     Parameters
     ----------
-    path, label, columns, encoding
+    path, label, columns, encoding, separator, header, comment, skip_lines, sentence, numeric, max_length
         As for `read_conll`.
     keep_input : bool, default=False
         Yield a third item: for each token, a tuple of all the columns of its line.
@@ -85,7 +103,11 @@ def iter_conll(
     tokens : list
     labels : list of str, or None
     """
-    return stream(_sentences(path, label, columns, encoding, no_sharing), keep_input)
+    choice = Choice.of(label, columns, sentence, numeric)
+    with reading(path, encoding, skip_lines, live=is_stream(path)) as lines:
+        grid = ColumnFile(lines, Style.of(separator, header, comment, choice))
+        for tokens, labels, rows, _ in cut_long(grid.sentences(choice, no_sharing), max_length):
+            yield (tokens, labels, list(rows)) if keep_input else (tokens, labels)
 
 
 def write_conll(X: Sequences, y: LabelSequences | None, path: File, *, encoding: str = "utf-8") -> None:
@@ -112,99 +134,16 @@ def write_conll(X: Sequences, y: LabelSequences | None, path: File, *, encoding:
         line, width = tab_separated(row, encoding), width or len(row)
         if not values or len(row) != width:
             raise FormatError(f"it has {len(values)} columns, but {max(width - len(label), 1)} are expected.")
-        if _is_break(line) or _split(line, width > 1) != row or (is_first and line[0] == "\ufeff"):
+        cells = split_on_tabs(line) if width > 1 else [cell for cell in line[:-1].split(" ") if cell]
+        if is_break(line) or is_metadata(line) or cells != row or (is_first and line[0] == "\ufeff"):
             raise FormatError(f"{row} would not read back the same.", hint=USE_JSONL)
         return line
 
-    write_text(path, as_blocks(format_rows(X, y, format_row)), encoding)
+    write_text(path, as_blocks(_without_header(format_rows(X, y, format_row))), encoding)
 
 
-def _is_break(line: str) -> bool:
-    text = line.strip(" \t\r\n")
-    return not text or (text.startswith("-DOCSTART-") and text[10:11] in " \t")
-
-
-def _split(line: str, on_tabs: bool) -> list[str]:
-    line = line.rstrip(" \t\r\n")
-    if on_tabs:
-        # Spaces around a value are padding, but a value of only spaces is a token.
-        return [value.strip(" ") or value for value in line.split("\t")] if " " in line else line.split("\t")
-    if "\t" in line:
-        raise FormatError("this row has a tab, but the first row has none.")
-    row = line.split(" ")
-    return [value for value in row if value] if "" in row else row
-
-
-def _position(name: str, column: int, width: int) -> int:
-    if isinstance(column, bool) or not isinstance(column, numbers.Integral):
-        raise ParameterError(f"{name} must give columns by number, not {describe(column)}.")
-    if not -width <= int(column) < width:
-        raise FormatError(f"{name} asks for column {column}, but the columns are 0 to {width - 1}.")
-    return int(column) % width
-
-
-def _line_parser(
-    first: str, label: int | None, columns: ColumnNumbers | None, share: Interner
-) -> Callable[[str], tuple[Any, ...] | None]:
-    """A function from a line laid out like `first` to (token, label, row), or to None between sequences."""
-    on_tabs = "\t" in first.rstrip(" \t\r\n")
-    width = len(_split(first, on_tabs))
-    target = None if label is None else _position("label", label, width)
-    if width == 1 and target is not None:
-        raise FormatError(
-            f"{first.strip()[:50]!r} is one column, but a token and a label need two, with a tab or spaces "
-            "between them.",
-            hint=Hint(
-                "For a file without labels, pass label=None; for CSV, see from_frame.", "CSV is not read."
-            ),
-        )
-    inputs = [position for position in range(width) if position != target]
-    if columns is not None:
-        inputs = as_columns([_position("columns", column, width) for column in as_columns(columns)], target)
-    make_token = token_maker(inputs, share)
-
-    @lru_cache(_REMEMBERED_LINES)
-    def parse(line: str) -> tuple[Any, ...] | None:
-        if _is_break(line):
-            return None
-        row = _split(line, on_tabs)
-        if len(row) != width:
-            raise FormatError(
-                f"found {len(row)} columns in {line.strip()[:50]!r}, but the first row has {width}, "
-                f"separated by {'tabs' if on_tabs else 'spaces'}."
-            )
-        if target is not None and not row[target]:
-            raise FormatError("the label is empty.")
-        return make_token(row), None if target is None else share(row[target]), tuple(row)
-
-    return parse
-
-
-def _sentences(
-    file: File, label: int | None, columns: ColumnNumbers | None, encoding: str, share: Interner
-) -> Iterator[Sentence]:
-    with open_lines(file, encoding) as lines:
-        number, first = next((pair for pair in lines if not _is_break(pair[1])), (0, ""))
-        if not first:
-            return
-        entries = []
-        try:
-            parse = _line_parser(first, label, columns, share)
-            for number, line in chain([(number, first)], lines, [(0, "")]):  # noqa: B007, B020
-                if entry := parse(line):
-                    entries.append(entry)
-                elif entries:
-                    tokens, labels, rows = map(list, zip(*entries, strict=True))
-                    yield tokens, None if label is None else labels, rows
-                    entries = []
-        except FormatError as error:
-            if first.startswith("# "):
-                error.restate(
-                    hint=Hint(
-                        *(
-                            f"{own} {more}".lstrip()
-                            for own, more in zip(error.hint, _NO_COMMENTS, strict=True)
-                        )
-                    )
-                )
-            raise error_at(file, number, error) from None
+def _without_header(sequences: Iterator[list[str]]) -> Iterator[list[str]]:
+    for index, lines in enumerate(sequences):
+        if index == 0 and lines and is_known_header(list(map(split_on_tabs, lines))):
+            raise InputError(f"Cannot write {PLACE}: it would read back as a header.", 0, 0, hint=USE_JSONL)
+        yield lines

@@ -13,12 +13,12 @@ from ._reading import (
     File,
     FormatError,
     Interner,
+    Lines,
     Sentence,
     as_columns,
     collect,
-    error_at,
     no_sharing,
-    open_lines,
+    reading,
     sharing,
     stream,
 )
@@ -39,13 +39,15 @@ def read_jsonl(
 ) -> Dataset:
     """Read lines such as ``{"tokens": ["Ana", "sings"], "ner_tags": [1, 0]}``, as Hugging Face exports them.
 
+    One JSON array of such objects is read too.
+
     Parameters
     ----------
     path : path or open file
         A name that ends in ``.gz`` is decompressed.
     label : str or None, default="auto"
         The key of the labels, which are strings or integers. "auto" takes whichever one of "ner_tags",
-        "tags" and "labels" the first object has. None to read no labels.
+        "tags" and "labels" the first object has, or else the "predicted" of ``skcrf tag``. None to read no labels.
     columns : str or list of str, default="tokens"
         The keys of the input columns. Integers in them become strings.
     names : list or dict, optional
@@ -60,7 +62,8 @@ def read_jsonl(
     y : list of lists, or None
         None if `label` is.
     """
-    return collect(_sentences(path, label, columns, names, encoding, sharing()), label is not None)
+    with reading(path, encoding) as lines:
+        return collect(jsonl_sentences(lines, label, columns, names, sharing()), label is not None)
 
 
 def iter_jsonl(
@@ -72,7 +75,7 @@ def iter_jsonl(
     encoding: str = "utf-8",
     keep_input: bool = False,
 ) -> Iterator[tuple[Any, ...]]:
-    """Read JSON lines one sequence at a time, in constant memory.
+    """Read JSON lines one sequence at a time, in constant memory. An array is read whole.
 
     Parameters
     ----------
@@ -86,7 +89,8 @@ def iter_jsonl(
     tokens : list
     labels : list or None
     """
-    return stream(_sentences(path, label, columns, names, encoding, no_sharing), keep_input)
+    with reading(path, encoding) as lines:
+        yield from stream(jsonl_sentences(lines, label, columns, names, no_sharing), keep_input)
 
 
 def write_jsonl(
@@ -135,25 +139,36 @@ def write_jsonl(
     write_text(path, (json.dumps(record, ensure_ascii=False) + "\n" for record in records), "utf-8")
 
 
-def _sentences(
-    file: File, label: str | None, columns: ColumnNames, names: LabelNames, encoding: str, share: Interner
+def jsonl_sentences(
+    lines: Lines, label: str | None, columns: ColumnNames, names: LabelNames, share: Interner
 ) -> Iterator[Sentence]:
     keys, lookup = as_columns(columns, label), _name_table(names)
     label_types: set[type] = set()
-    with open_lines(file, encoding) as lines:
-        for number, line in lines:
-            if not line.strip(" \t\r\n"):
-                continue
-            try:
-                record = _parse(line)
-                if label == "auto":
-                    label = _label_key(record, keys)
-                tokens = _tokens(record, keys, share)
-                labels = None if label is None else _labels(record, label, len(tokens), lookup, share)
-                _check_one_type(label_types, map(type, labels or ()))
-            except FormatError as error:
-                raise error_at(file, number, error) from None
-            yield tokens, labels, record
+    for unit, number, record in _records(lines):
+        try:
+            if not isinstance(record, dict):
+                raise FormatError(f"each {unit} must be one JSON object, not {describe(record)}.")
+            if label == "auto":
+                label = _label_key(record, keys)
+            tokens = _tokens(record, keys, share)
+            labels = None if label is None else _labels(record, label, len(tokens), lookup, share)
+            _check_one_type(label_types, map(type, labels or ()))
+        except FormatError as error:
+            raise error.restate(f"{lines.name}, {unit} {number}: ") from None
+        yield Sentence(tokens, labels, record, [number] * len(tokens) if unit == "line" else [])
+
+
+def _records(lines: Lines) -> Iterator[tuple[str, int, Any]]:
+    """Each JSON value after its place: a "line" of the file or an "item" of its array, and the number."""
+    start, first = next((pair for pair in lines.ahead() if pair[1].strip(" \t\r\n")), (0, ""))
+    if first.lstrip().startswith("["):
+        text = "".join(line for number, line in lines if number >= start)
+        items = _parse(text, lines, start, "a file that starts with [ must be one JSON array")
+        yield from (("item", number, item) for number, item in enumerate(items, 1))
+        return
+    for number, line in lines:
+        if text := line.rstrip(" \t\r\n"):
+            yield "line", number, _parse(text, lines, number, "each line must be one JSON object")
 
 
 def _check_one_type(seen: set[type], types: Iterable[type]) -> None:
@@ -171,21 +186,20 @@ def _name_table(names: LabelNames) -> dict[int, Any] | None:
     return {int(number): name for number, name in pairs}  # a table that came from JSON has strings as keys
 
 
-def _parse(line: str) -> dict[str, Any]:
-    rule = "each line must be one JSON object"
+def _parse(text: str, lines: Lines, number: int, rule: str) -> Any:
     try:
-        record = json.loads(line)
+        return json.loads(text)
     except json.JSONDecodeError as error:
-        raise FormatError(f"{rule}. {error.msg} (character {error.pos + 1}).") from None
+        cause = f"{rule}. {error.msg} (character {error.colno})."
+        raise lines.error(number + error.lineno - 1, FormatError(cause)) from None
     except (RecursionError, ValueError) as error:
-        raise FormatError(f"{rule}: {error}.") from None
-    if not isinstance(record, dict):
-        raise FormatError(f"{rule}, not {describe(record)}.")
-    return record
+        raise lines.error(number, FormatError(f"{rule}: {error}.")) from None
 
 
 def _label_key(record: dict[str, Any], inputs: list[str]) -> str:
     found = [key for key in _USUAL_LABEL_KEYS if key in record and key not in inputs]
+    if not found and "predicted" in record:
+        return "predicted"
     if len(found) != 1:
         raise FormatError(
             f"cannot tell which of the keys {list(record)} holds the labels.",

@@ -3,31 +3,82 @@
 import gzip
 import io
 import os
+import sys
 import zlib
-from collections.abc import Callable, Hashable, Iterable, Iterator
+from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
-from itertools import chain
-from typing import IO, Any
+from itertools import chain, count, islice
+from typing import IO, Any, NamedTuple
 
-from .._utils import Hint, InputError, describe
+from .._utils import Hint, InputError, check_number, describe
 from .._utils.types import FilePath
 
 File = FilePath | IO[Any]
 ColumnNumbers = int | Iterable[int]
 ColumnNames = str | Iterable[str]
 Dataset = tuple[list[list[Any]], Any]
-Sentence = tuple[list[Any], list[Any] | None, Any]  # tokens, labels, and the input that they came from
 Interner = Callable[[Any], Any]
 
+SAMPLE_LINES = 200
 
 _NAME_THE_ENCODING = Hint(
-    "Name its encoding with the encoding option, such as encoding='latin-1' or encoding='utf-16'.",
-    "Name its encoding with --encoding, such as latin-1 or utf-16.",
+    "Name its encoding with the encoding option, such as encoding='cp1252', 'latin-1' or 'utf-16'.",
+    "Name its encoding with --encoding, such as cp1252, latin-1 or utf-16.",
 )
 
 
 class FormatError(InputError):
     """Something that a format cannot hold. Whoever knows the place adds it."""
+
+
+class DecodingError(InputError):
+    """Bytes that are not text in the encoding that was named."""
+
+
+class Sentence(NamedTuple):
+    tokens: list[Any]
+    labels: list[Any] | None
+    rows: Any  # the input that they came from: rows of cells, or a JSON object
+    lines: Sequence[int]  # the line of each token, where that is known
+
+
+class Lines:
+    """Numbered lines that can be looked at before they are read, even if they come from a pipe.
+
+    They are `live` if the writer may be waiting for an answer to each sequence before it sends the next.
+    """
+
+    def __init__(self, name: str, numbered: Iterator[tuple[int, str]], *, live: bool, first: int = 1) -> None:
+        self.name, self.live = name, live
+        self._numbered, self._first = numbered, first
+        self._seen: list[str] = []
+
+    def __iter__(self) -> Iterator[tuple[int, str]]:
+        return chain(enumerate(self._seen, self._first), self._numbered)
+
+    def ahead(self) -> Iterator[tuple[int, str]]:
+        """The lines, which stay unread."""
+        yield from enumerate(self._seen, self._first)
+        for number, line in self._numbered:
+            self._seen.append(sys.intern(line))  # most lines of a corpus repeat
+            yield number, line
+
+    def preview(self) -> "Lines":
+        """A copy to read, which leaves these unread."""
+        return Lines(self.name, self.ahead(), live=self.live, first=self._first)
+
+    def sample(self, is_row: Callable[[str], object] = bool) -> list[tuple[int, str]]:
+        """The first lines that pass `is_row`, and the blank ones among them. If `live`, up to a blank one."""
+        found: list[tuple[int, str]] = []
+        for number, line in self.ahead():
+            if is_row(line) if line.strip(" \t\r\n") else found:
+                found.append((number, line.rstrip(" \t\r\n")))
+                if len(found) == SAMPLE_LINES or (self.live and not found[-1][1]):
+                    break
+        return found
+
+    def error(self, number: int, error: FormatError) -> FormatError:
+        return error.restate(f"{self.name}, line {number}: ")
 
 
 class _Pool(dict[Any, Any]):
@@ -64,19 +115,41 @@ def open_lines(file: File, encoding: str) -> Iterator[Iterator[tuple[int, str]]]
     """The numbered lines of a file, without its byte-order mark. A caller's stream is left open."""
     with ExitStack() as stack:
         text = _open_text(file, encoding, stack)
+        numbers = count(1)
+        first = (text.readline().removeprefix("\ufeff") for _ in range(1))
         try:
-            yield enumerate(chain([text.readline().removeprefix("\ufeff")], text), 1)
+            yield zip(numbers, chain(first, text), strict=False)
+        except UnicodeEncodeError:  # of the caller's output
+            raise
         except UnicodeError as error:
-            cause = f"{name_of(file)} is not {getattr(text, 'encoding', encoding)} text ({_near(error)})."
-            raise InputError(cause, hint=_NAME_THE_ENCODING) from None
+            place = _place(error, next(numbers) - 1)
+            cause = f"{name_of(file)} is not {getattr(text, 'encoding', encoding)} text ({place})."
+            raise DecodingError(cause, hint=_NAME_THE_ENCODING) from None
         except (EOFError, gzip.BadGzipFile, zlib.error) as error:
             raise ValueError(f"{name_of(file)} is not a whole gzip file: {error}.") from None
 
 
-def _near(error: UnicodeError) -> str:
-    if isinstance(error, UnicodeDecodeError):
-        return f"{error.reason} in {error.object[max(error.start - 12, 0) : error.end + 12]!r}"
-    return str(error)
+@contextmanager
+def reading(file: File, encoding: str, skip_lines: int = 0, *, live: bool = False) -> Iterator[Lines]:
+    check_number("skip_lines", skip_lines, 0, sys.maxsize, integer=True)
+    with open_lines(file, encoding) as numbered:
+        rest = islice(numbered, skip_lines, None) if skip_lines else numbered
+        yield Lines(name_of(file), rest, live=live, first=skip_lines + 1)
+
+
+def is_stream(file: File) -> bool:
+    """Whether it may be a pipe."""
+    return not (isinstance(file, (str, os.PathLike)) and os.path.isfile(file))
+
+
+def _place(error: UnicodeError, line: int) -> str:
+    """Python decodes a chunk at a time. This one starts within `line`."""
+    if not isinstance(error, UnicodeDecodeError):
+        return str(error)
+    near = f"{error.reason} in {error.object[max(error.start - 12, 0) : error.end + 12]!r}"
+    if error.encoding.startswith(("utf-16", "utf-32")):  # their line breaks are not single bytes
+        return near
+    return f"line {line - 1 + len(error.object[: error.start + 1].splitlines())}: {near}"
 
 
 def _open_text(file: Any, encoding: str, stack: ExitStack) -> IO[str]:
@@ -94,14 +167,14 @@ def _open_text(file: Any, encoding: str, stack: ExitStack) -> IO[str]:
 
 def collect(sentences: Iterable[Sentence], labelled: bool) -> Dataset:
     X, y = [], []
-    for tokens, labels, _ in sentences:
+    for tokens, labels, _, _ in sentences:
         X.append(tokens)
         y.append(labels)
     return X, y if labelled else None
 
 
 def stream(sentences: Iterator[Sentence], keep_input: bool) -> Iterator[tuple[Any, ...]]:
-    return sentences if keep_input else (sentence[:2] for sentence in sentences)
+    return (sentence[: 3 if keep_input else 2] for sentence in sentences)
 
 
 def as_columns(columns: object, label: Hashable = None) -> list[Any]:
@@ -112,11 +185,3 @@ def as_columns(columns: object, label: Hashable = None) -> list[Any]:
     if label is not None and label in chosen:
         raise ValueError(f"The label column {label!r} cannot be among the input columns too.")
     return chosen
-
-
-def token_maker(positions: list[int], share: Interner) -> Callable[[list[str]], Any]:
-    """A function from a row to its token: a word if there is one input column, or else a tuple."""
-    if len(positions) == 1:
-        position = positions[0]
-        return lambda row: share(row[position])
-    return lambda row: tuple([share(row[position]) for position in positions])

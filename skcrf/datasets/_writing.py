@@ -99,4 +99,11 @@ def write_text(file: File, parts: Iterator[str], encoding: str) -> None:
                 binary = stack.enter_context(gzip.GzipFile("", "wb", 6, binary, mtime=0))
         elif not hasattr(file, "write"):
             raise TypeError(f"path must be a path or an open file, not {describe(file)}.")
-        binary.writelines(codecs.iterencode(parts, encoding))
+        try:
+            binary.writelines(codecs.iterencode(parts, encoding))
+        except UnicodeEncodeError as error:
+            near = error.object[max(error.start - 12, 0) : error.end + 12]
+            raise InputError(
+                f"Cannot write the output in the encoding {encoding!r}: it has no "
+                f"{error.object[error.start]!r}, which is in {near!r}."
+            ) from None

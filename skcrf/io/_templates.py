@@ -9,8 +9,9 @@ from .._utils import Hint, InputError
 from .._utils.types import FilePath
 
 _MOST_CHARACTERS = 10_000_000
-# A "#" starts a comment, except in the quoted pattern of a macro.
+# For Wapiti a "#" starts a comment, except in the quoted pattern of a macro.
 _BEFORE_COMMENT = re.compile(r'(?:%[tTmM]\[[^"\]%]*"(?:\\.|[^"\\])*"?|[^#%]+|%)*')
+_ONLY_IN_WAPITI = re.compile(r"^[ \t]*[ub*]|%[XtTmM]\[|%x\[ *@")
 
 
 def read_templates(path: FilePath, *, encoding: str = "utf-8") -> list[str]:
@@ -18,6 +19,9 @@ def read_templates(path: FilePath, *, encoding: str = "utf-8") -> list[str]:
 
     ``U`` lines make state features, ``B`` lines with macros make edge features, and ``*`` lines make
     both. A bare ``B`` adds nothing, as every model has transitions.
+
+    In a file with syntax that only Wapiti has, ``#`` starts a comment anywhere. In any other it is part of
+    the template, as for CRF++, unless it starts the line or is a remark: a space before it, and no macro after.
 
     Parameters
     ----------
@@ -43,9 +47,11 @@ def read_templates(path: FilePath, *, encoding: str = "utf-8") -> list[str]:
     if len(text) > _MOST_CHARACTERS:
         raise ValueError(f"{name} has over {_MOST_CHARACTERS:,} characters: too many for a template file.")
     templates = []
-    for number, line in enumerate(text.removeprefix("\ufeff").split("\n"), start=1):
-        match = _BEFORE_COMMENT.match(line)
-        if match and (template := match[0].strip(" \t")):
+    lines = [_split_at_hash(line) for line in text.removeprefix("\ufeff").split("\n")]
+    is_wapiti = any(_ONLY_IN_WAPITI.search(before) for before, _ in lines)
+    for number, (before, rest) in enumerate(lines, start=1):
+        is_remark = not before.strip(" \t") or (before.endswith((" ", "\t")) and "%x[" not in rest)
+        if template := (before if is_wapiti or is_remark else before + rest).strip(" \t"):
             try:
                 parse_line(template)
             except TemplateError as error:
@@ -55,3 +61,9 @@ def read_templates(path: FilePath, *, encoding: str = "utf-8") -> list[str]:
     if not templates:
         raise ValueError(f"{name} holds no templates.")
     return templates
+
+
+def _split_at_hash(line: str) -> tuple[str, str]:
+    match = _BEFORE_COMMENT.match(line)
+    end = match.end() if match else 0
+    return line[:end], line[end:]

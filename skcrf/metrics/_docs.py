@@ -17,9 +17,10 @@ _PARTS = {
     The labels to count, in order. By default all that occur in `y_true` or `y_pred`, sorted.""",
     "types": """labels : list of str, optional
     The span types to count, such as ``["PER", "LOC"]``, in order. By default all that occur, sorted.""",
-    "scheme": """scheme : {"bio", "iob2", "iob1", "ioe2", "bioes", "iobes", "bilou"}, optional
+    "scheme": """scheme : {"bio", "iob2", "iob1", "ioe2", "bioes", "iobes", "bilou", "bmes", "io"}, optional
     Count only spans that are well formed in this scheme. By default conlleval's rules hold: tags of any
-    scheme are read, and a stray ``I-`` tag starts a span.""",
+    scheme are read, and a stray ``I-`` tag starts a span. Bare labels such as ``PER`` need "io", in which
+    a run of one label is a span.""",
     "score": """float or ndarray of shape (n_labels,)
     An array if `average` is None. A score with nothing to divide by is 0.""",
     "report_options": """digits : int, default=4

@@ -46,7 +46,8 @@ def run(tmp_path, monkeypatch, capsys):
         output, run.errors = capsys.readouterr()
         assert found == status, run.errors
         if status:
-            assert run.errors.startswith("skcrf: ") and run.errors.count("\n") == 1
+            *before, last = run.errors.splitlines()
+            assert last.startswith("skcrf: ") and all(line.startswith("Read ") for line in before)
         return run.errors if status else output
 
     return run
@@ -182,7 +183,8 @@ def test_templates_lexicons_and_parameters(run, tmp_path):
     run(
         'train train.conll -T t -t word[0].lexicon(p) --lexicon p=places --set class_weight={"O":0.5} --max-iter 1 -o m'
     )
-    assert run.errors.startswith("skcrf: warning: CRF did not converge") and run.errors.count("\n") == 2
+    _, warning, _ = run.errors.splitlines()
+    assert warning.startswith("skcrf: warning: CRF did not converge")
     model = skcrf.load("m")
     assert {"U0:NOUN", "B1:NOUN", "word[0].lexicon(p)"} <= set(model[0].get_feature_names_out())
     assert model[-1].class_weight == {"O": 0.5}
@@ -310,7 +312,7 @@ def test_an_interrupted_fit_keeps_the_old_model(run, tmp_path, monkeypatch):
 
     (tmp_path / "m").write_text("old")
     monkeypatch.setattr(CRF, "fit", interrupt)
-    assert run("train train.conll -o m", status=130) == "skcrf: interrupted\n"
+    assert run("train train.conll -q -o m", status=130) == "skcrf: interrupted\n"
     assert (tmp_path / "m").read_text() == "old"
 
 
@@ -325,5 +327,5 @@ def test_tagging_answers_before_the_input_ends_and_stops_at_a_closed_pipe(run, t
         assert process.stdout.readline() == b"Ana\tB-PER\n"
         process.stdout.close()
         process.stdin.write(b"sings\n\n")
-        assert process.stderr.read() == b"skcrf: error: the output was closed before the end.\n"
+        assert process.stderr.read() == b""
     assert process.returncode == 141

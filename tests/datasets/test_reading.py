@@ -6,7 +6,15 @@ import tracemalloc
 import pytest
 
 from skcrf import datasets, metrics
-from skcrf.datasets import _conll, iter_conll, iter_conllu, iter_jsonl, read_conll, read_conllu, read_jsonl
+from skcrf.datasets import (
+    _column_file,
+    iter_conll,
+    iter_conllu,
+    iter_jsonl,
+    read_conll,
+    read_conllu,
+    read_jsonl,
+)
 
 
 def word(number, form, upos, xpos="_"):
@@ -96,7 +104,7 @@ def test_a_pipe_yields_sequences_before_it_ends(read, iterate, text):
 
 @each_format
 def test_streaming_holds_no_growing_memory(monkeypatch, read, iterate, text):
-    monkeypatch.setattr(_conll, "_REMEMBERED_LINES", 16)
+    monkeypatch.setattr(_column_file, "_REMEMBERED_LINES", 16)
     source = io.BytesIO("".join(text.replace("sings", f"{i:0200}") for i in range(2000)).encode())
     tracemalloc.start()
     count = sum(1 for _ in iterate(source))
@@ -180,7 +188,7 @@ def test_hugging_face_exports():
         (read_conll, "a\tO\nb O\n", {}, "line 2: .*separated by tabs"),
         (read_conll, "a O\nb c\tO\n", {}, "line 2: this row has a tab"),
         (read_conll, "a\t\tb\n", {"label": 1}, "line 1: the label is empty"),
-        (read_conll, "\na,O\n", {}, "line 2: .*label=None.*from_frame"),
+        (read_conll, "\na,O\n", {}, "line 2: .*label=None.*read_table"),
         (read_conll, "a O\n", {"label": 2}, "line 1: label asks for column 2"),
         (read_conll, FORMATS["conllu"][2], {}, "line 2: .*read_conllu"),
         (read_conllu, "a\tO\n", {}, "line 1: found 2 columns"),
@@ -189,7 +197,13 @@ def test_hugging_face_exports():
         (read_conllu, word(1, "a", ""), {}, "line 1: the upos field is empty"),
         (read_conllu, word(1, "a", "X"), {"label": "xpos"}, "no xpos labels"),
         (read_jsonl, '\n{"tokens": ["a"', {}, "line 2: each line must be one JSON object"),
-        (read_jsonl, '[{"tokens": []}]', {}, "line 1: each line must be one JSON object"),
+        (read_jsonl, '[{"tokens": []}]', {}, "item 1: cannot tell"),
+        (
+            read_jsonl,
+            '\n[\n{"tokens": []},\n',
+            {},
+            "line 4: a file that starts with . must be one JSON array",
+        ),
         (read_jsonl, '{"tokens": []}', {}, "line 1: cannot tell"),
         (read_jsonl, '{"tokens": [], "tags": [], "labels": []}', {}, "line 1: cannot tell"),
         (read_jsonl, '{"words": [], "tags": []}', {}, "line 1: there is no key 'tokens'"),

@@ -1,0 +1,257 @@
+"""Reading the lines of a column file as rows."""
+
+import shlex
+from collections.abc import Callable, Iterator, Sequence
+from functools import lru_cache
+from itertools import chain, takewhile
+from typing import Literal
+
+from .._labels import is_span_tag
+from .._utils import Hint
+from ._comments import closes_sequence, is_conllu_extra, is_markup, is_metadata, is_remark
+from ._grid import Choice, Entry, Grid, Style, row_reader, sentence_of, unpadded
+from ._guessing import are_parallel, are_quoted, looks_like_conllu, words_of
+from ._headers import count_title_rows, is_known_header
+from ._reading import FormatError, Interner, Lines, Sentence
+
+WHITESPACE = "whitespace"
+
+# Most lines of a corpus have occurred before, so they are parsed once and share their tuples.
+_REMEMBERED_LINES = 1 << 16
+_SEPARATOR_NAMES = {"\t": "tabs", " ": "spaces", WHITESPACE: "tabs or spaces"}
+
+
+def is_break(line: str) -> bool:
+    text = line.strip(" \t\r\n")
+    return not text or (text.startswith("-DOCSTART-") and text[10:11] in " \t")
+
+
+def split_on_tabs(line: str) -> list[str]:
+    cells = line.rstrip(" \t\r\n").split("\t")
+    return unpadded(cells) if " " in line else cells
+
+
+def _split_on_spaces(line: str) -> list[str]:
+    cells = line.rstrip(" \t\r\n").split(" ")
+    return [cell for cell in cells if cell] if "" in cells else cells
+
+
+def _splitter(separator: str) -> Callable[[str], list[str]]:
+    if separator == WHITESPACE:
+        return words_of
+    usual = {"\t": split_on_tabs, " ": _split_on_spaces}
+    return usual.get(separator, lambda line: unpadded(line.rstrip(" \t\r\n").split(separator)))
+
+
+class ColumnFile(Grid):
+    """The first row that cannot be a comment or a title sets the separator and the width."""
+
+    def __init__(self, lines: Lines, style: Style) -> None:
+        self.lines, self.style, self.separator = lines, style, style.separator or "\t"
+        self._comment_starts = ("#", "<") if style.comments is None else style.comments
+        self._title_end = 0
+        sample = lines.sample(self._is_surely_a_row)
+        if not sample and style.comments is None:
+            sample = lines.sample(lambda line: not (is_break(line) or is_metadata(line)))
+        if not sample:
+            return
+        sample = self._without_title(sample)
+        self.first_line, self._first = sample[0]
+        self.separator = self._separator_of(self._first)
+        self._split = _splitter(self.separator)
+        self._first_block = list(takewhile(bool, (line for _, line in sample)))
+        rows = list(map(self._split, self._first_block))
+        self.width = len(rows[0])
+        if is_known_header(rows) if style.header is None else style.header:
+            self.names = rows.pop(0)
+        self._tag_column = _tag_column([row for row in rows if len(row) == self.width])
+
+    def _is_surely_a_row(self, line: str) -> bool:
+        if self.style.comments is None:
+            is_doubtful = line.startswith("#") or is_markup(line) or is_conllu_extra(split_on_tabs(line))
+            return not (is_break(line) or is_doubtful)
+        return not (is_break(line) or line.startswith(self.style.comments))
+
+    def _separator_of(self, line: str) -> str:
+        return self.style.separator or ("\t" if "\t" in line else " ")
+
+    def _without_title(self, sample: list[tuple[int, str]]) -> list[tuple[int, str]]:
+        numbers, texts = zip(*(pair for pair in sample if pair[1]), strict=True)
+        separators = list(map(self._separator_of, texts))
+        rows = [_splitter(separator)(text) for separator, text in zip(separators, texts, strict=True)]
+        shapes = list(zip(separators, map(len, rows), strict=True))
+        if count := count_title_rows(self.lines, numbers, rows, shapes):
+            self._title_end = numbers[count] - 1
+        return [pair for pair in sample if pair[0] > self._title_end]
+
+    def rows(self) -> Iterator[tuple[int, Sequence[str] | None]]:
+        is_inside = False
+        for number, line in self._body():
+            if self._ends_sequence(line):
+                is_inside = False
+                yield number, None
+            elif not self._is_skipped(line, is_inside):
+                is_inside = True
+                try:
+                    yield number, self._row(line)
+                except FormatError as error:
+                    raise self.lines.error(number, error) from None
+
+    def sentences(self, choice: Choice, share: Interner) -> Iterator[Sentence]:
+        if not self.width:
+            return iter(())
+        choice = self.resolve(choice)
+        if choice.label is not None and self.style.separator is None:
+            self._refuse_other_formats(choice.label)
+        if choice.sentence:
+            return super().sentences(choice, share)
+        return self._blocks(row_reader(choice, share))
+
+    def _blocks(self, read_row: Callable[[Sequence[str]], Entry]) -> Iterator[Sentence]:
+        """What `Grid.sentences` makes of `rows`, several times as fast."""
+        split, width, names, starts = self._split, self.width, self.names, self._comment_starts
+        has_no_tabs = self.separator == " "
+
+        @lru_cache(_REMEMBERED_LINES)
+        def parse(line: str) -> Entry | Literal[False] | None:
+            """None between sequences, and False for any line that needs a closer look."""
+            if is_break(line):
+                return None
+            row = split(line)
+            if len(row) != width or line.startswith(starts) or row == names or (has_no_tabs and "\t" in line):
+                return False
+            return read_row(row)
+
+        entries: list[Entry] = []
+        skipped: set[int] = set()
+        number = 0
+        try:
+            for number, line in self._body():
+                if entry := parse(line):
+                    entries.append(entry)
+                elif entry is None or self._ends_sequence(line):
+                    if entries:
+                        yield sentence_of(entries, _lines_before(number, len(entries), skipped))
+                        entries, skipped = [], set()
+                elif not self._is_skipped(line, bool(entries)):
+                    entries.append(read_row(self._row(line)))
+                elif entries:
+                    skipped.add(number)
+        except FormatError as error:
+            raise self.lines.error(number, error) from None
+        if entries:
+            yield sentence_of(entries, _lines_before(number + 1, len(entries), skipped))
+
+    def _body(self) -> Iterator[tuple[int, str]]:
+        lines = iter(self.lines)
+        if self._title_end:
+            return chain([next(pair for pair in lines if pair[0] > self._title_end)], lines)
+        return lines
+
+    def _ends_sequence(self, line: str) -> bool:
+        """The header does too, as it comes again where files were joined."""
+        if is_break(line) or (self.names and self._split(line) == self.names):
+            return True
+        return self.style.comments is None and self.width > 1 and closes_sequence(line)
+
+    def _is_skipped(self, line: str, is_inside: bool) -> bool:
+        if self.style.comments is not None:
+            return line.startswith(self.style.comments)
+        row = self._split(line)
+        fits = self._fits(line, row)
+        if is_metadata(line) or (not fits and is_conllu_extra(row)):
+            return True
+        if is_inside:
+            return False
+        if line.startswith("#"):
+            return is_remark(line, row if fits else None, self._tag_column)
+        return self.width > 1 and is_markup(line)
+
+    def _fits(self, line: str, row: list[str]) -> bool:
+        return len(row) == self.width and not (self.separator == " " and "\t" in line.rstrip(" \t\r\n"))
+
+    def _row(self, line: str) -> list[str]:
+        row = self._split(line)
+        if self._fits(line, row):
+            return row
+        if self.separator == " " and "\t" in line.rstrip(" \t\r\n"):
+            raise FormatError("this row has a tab, but the first row has none.", hint=self._advice(line))
+        raise FormatError(
+            f"found {len(row)} columns in {line.strip()[:50]!r}, but the first row (line {self.first_line}) has "
+            f"{self.width}, separated by {_SEPARATOR_NAMES.get(self.separator, repr(self.separator))}.",
+            hint=self._advice(line),
+        )
+
+    def _advice(self, line: str) -> Hint | str:
+        """For a line that does not fit."""
+        words = words_of(line)
+        if len(words) == len(words_of(self._first)) and self.separator in ("\t", " "):
+            return Hint(
+                "To split on tabs and spaces alike, pass separator='whitespace'.",
+                "To split on tabs and spaces alike, give --separator whitespace.",
+            )
+        if self.separator == WHITESPACE and len(split_on_tabs(line)) == self.width:
+            return Hint(
+                "If a token may hold spaces, pass separator='\\t'.",
+                "If a token may hold spaces, give --separator tab.",
+            )
+        if line.startswith(("#", "<", "%", "//", ";;")):
+            # As little as "#" would take tokens along.
+            start = (
+                line[: line.find(words[1]) + len(words[1])] if len(words[0]) == 1 and words[1:] else words[0]
+            )
+            return Hint(
+                f"To skip such lines, pass comment={start!r}.",
+                f"To skip such lines, give --comment {shlex.quote(start)}.",
+            )
+        if self.separator == " ":
+            return Hint(
+                "For a sentence on each line, see read_tagged and read_parallel.",
+                "For a sentence on each line, give --format text, tagged or parallel.",
+            )
+        return ""
+
+    def _no_inputs(self) -> FormatError:
+        if self.width > 1:
+            return super()._no_inputs()
+        return FormatError(
+            f"{self._first[:50]!r} is one column, but a token and a label need two, with a tab or spaces "
+            "between them.",
+            hint=Hint(
+                "For a file without labels, pass label=None; for CSV, use read_table; or pass a separator.",
+                "See --format csv, --separator and --label-file.",
+            ),
+        )
+
+    def _refuse_other_formats(self, label: int) -> None:
+        """These have regular columns too, so they would be misread without a word."""
+        if are_quoted(self._first_block):
+            cause, reader, name = "the values are in quotes", "read_table", "csv"
+        elif are_parallel(self._first_block, "\t"):
+            cause, reader, name = "a line holds a sentence and its tags", "read_parallel", "parallel"
+        elif label == self.width - 1 and self._is_commented_conllu():
+            cause, reader, name = "this is CoNLL-U", "read_conllu", "conllu"
+        else:
+            return
+        hint = Hint(
+            f"Use {reader}, or pass separator='\\t' to read it as it stands.",
+            f"Give --format {name}, or --separator tab to read it as it stands.",
+        )
+        raise self.lines.error(self.first_line, FormatError(f"{cause}.", hint=hint))
+
+    def _is_commented_conllu(self) -> bool:
+        above = takewhile(lambda pair: pair[0] < self.first_line, self.lines.ahead())
+        return looks_like_conllu(self._first) and any(is_metadata(line) for _, line in above)
+
+
+def _tag_column(rows: list[list[str]]) -> int | None:
+    """A column that plainly holds span tags. A few bare letters could be parts of speech."""
+    for position, cells in enumerate(zip(*rows, strict=True)):
+        if all(map(is_span_tag, cells)) and (len(cells) >= 5 or any(cell[2:] for cell in cells)):
+            return position
+    return None
+
+
+def _lines_before(end: int, count: int, skipped: set[int]) -> Sequence[int]:
+    lines = range(end - count - len(skipped), end)
+    return [line for line in lines if line not in skipped] if skipped else lines
