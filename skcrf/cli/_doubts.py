@@ -2,6 +2,7 @@
 
 import re
 import shlex
+import unicodedata
 import warnings
 from argparse import Namespace
 from collections import Counter
@@ -18,7 +19,7 @@ from ._survey import Sample, are_measurements, holds_span_tags
 
 _PLACES_SHOWN = 3
 _FEWEST_TOKENS = 10  # in fewer, anything may be chance
-_LONGEST_SEQUENCE = 1000
+_LONGEST_SEQUENCE = 100
 # Three words, or eight characters of a script that has no spaces.
 _LINE_OF_TEXT = re.compile(r"\S +\S+ +\S|[\u0e00-\u0eff\u3000-\u9fff]{8}")
 
@@ -48,6 +49,16 @@ class LabelTally:
         odd = [label for label in self.counts if not is_span_tag(label)]
         is_typed = any(label[2:] for label in self.counts if is_span_tag(label))
         return odd if is_typed and sum(map(self.counts.__getitem__, odd)) <= 0.2 * self.counts.total() else []
+
+    def misspellings(self) -> list[Any]:
+        """Rare labels that differ from a frequent one only in case, padding or Unicode form."""
+        most: dict[str, int] = {}
+        rare = []
+        for label, count in self.counts.most_common():
+            plain = unicodedata.normalize("NFKC", str(label)).strip().casefold()
+            if most.setdefault(plain, count) >= 5 * count and count <= _PLACES_SHOWN:
+                rare.append(label)
+        return rare
 
     def describe(self, labels: list[Any]) -> str:
         """Such as "'0' (line 7), 'o' (line 9, line 12)"."""
@@ -82,6 +93,10 @@ def doubt_training_file(
         _warn(
             f"In {name}, some labels fit no tag scheme, so there will be no span scores: {tally.describe(strays)}."
             + (" If the first is a header or a title, give --header or --skip-lines." if is_top else "")
+        )
+    elif misspelt := tally.misspellings():
+        _warn(
+            f"In {name}, some labels look like another spelling of a frequent one: {tally.describe(misspelt)}."
         )
     if layout.format == "crfsuite" or not tokens:
         return

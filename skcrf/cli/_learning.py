@@ -19,6 +19,7 @@ from .._labels import CONSTRAINT_SCHEMES, SCHEMES, are_span_tags, is_span_tag, p
 from .._storage.files import save_with_notes
 from .._utils import plural, suggestion
 from ..datasets._column_file import WHITESPACE
+from ..datasets._jsonl import label_key
 from ..datasets._reading import Sentence, open_lines, sharing
 from ..io import read_templates, write_crfsuite
 from ._console import note, progress, shows_progress, tell
@@ -154,7 +155,9 @@ def read_corpus(options: Namespace, estimator: BaseEstimator) -> TrainingSet:
         )
     check_labelled(y, layout, source.name)
     corpus = TrainingSet(X, y, vectorizer, layout)
-    _summarise(source.name, corpus, tally, estimator, options)
+    if layout.label == "auto":  # the model keeps that, as another file may have another of the usual keys
+        layout = layout._replace(label=label_key(first[0].rows, layout.columns))
+    _summarise(source.name, corpus._replace(layout=layout), tally, estimator, options)
     doubt_training_file(source.name, layout, first, tally, options)
     doubt_lengths(source.name, list(map(len, y)), options)
     return corpus
@@ -177,7 +180,7 @@ def _summarise(
     if isinstance(corpus.vectorizer, TemplateVectorizer):
         presets = [text for text in corpus.vectorizer.templates if text in PRESETS]
         parts.append(f"the preset {', '.join(presets)}" if presets else "no preset")
-    reason = "" if scheme else f" No spans, as {why_no_spans(tally)}"
+    reason = "" if scheme else f" No span scores, as {why_no_spans(tally)}"
     note(options, f"Read {name} with {corpus.layout.as_options()}: {', '.join(parts)}.{reason}")
     if len(labels) >= _MANY_LABELS and getattr(estimator, "all_possible_transitions", False):
         note(

@@ -1,5 +1,6 @@
 """Reading the lines of a column file as rows."""
 
+import re
 import shlex
 from collections.abc import Callable, Iterator, Sequence
 from functools import lru_cache
@@ -195,7 +196,11 @@ class ColumnFile(Grid):
                 "If a token may hold spaces, pass separator='\\t'.",
                 "If a token may hold spaces, give --separator tab.",
             )
-        if line.startswith(("#", "<", "%", "//", ";;")):
+        if self.separator == "\t" and re.search(r'(^|\t)"[^\t]', line):
+            return Hint(
+                "If values are in quotes, use read_table.", "If values are in quotes, give --format csv."
+            )
+        if line.startswith(("#", "<", "%", "//", ";;", "```")):
             # As little as "#" would take tokens along.
             start = (
                 line[: line.find(words[1]) + len(words[1])] if len(words[0]) == 1 and words[1:] else words[0]
@@ -207,7 +212,7 @@ class ColumnFile(Grid):
         if self.separator == " ":
             return Hint(
                 "For a sentence on each line, see read_tagged and read_parallel.",
-                "For a sentence on each line, give --format text, tagged or parallel.",
+                "For a sentence on each line, give --format text, tagged or parallel, or --label-file.",
             )
         return ""
 

@@ -50,7 +50,7 @@ def guess_format(lines: Lines) -> str:
     if _mostly(["\t" in text for text in texts]):
         if are_parallel(texts, "\t"):
             return "parallel"
-        if are_quoted(texts):
+        if are_quoted(texts) or _have_spreadsheet_quotes(texts):
             return "csv"
     if tag_separator(texts) and any(" " in text.strip() for text in texts) and not _mostly_tabbed(texts):
         return "tagged"
@@ -81,6 +81,12 @@ def looks_like_conllu(first_row: str) -> bool:
 def are_quoted(texts: Sequence[str]) -> bool:
     """Whether tab-separated lines end in a quoted value, which a label never does by nature."""
     return _mostly([_QUOTED_END.search(text) for text in texts])
+
+
+def _have_spreadsheet_quotes(texts: Sequence[str]) -> bool:
+    """Whether the token " is written with four, and never with one."""
+    cells = {cell for text in texts for cell in text.split("\t")}
+    return '""""' in cells and '"' not in cells
 
 
 def cells_of(text: str, delimiter: str) -> list[str]:

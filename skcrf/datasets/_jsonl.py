@@ -149,7 +149,7 @@ def jsonl_sentences(
             if not isinstance(record, dict):
                 raise FormatError(f"each {unit} must be one JSON object, not {describe(record)}.")
             if label == "auto":
-                label = _label_key(record, keys)
+                label = label_key(record, keys)
             tokens = _tokens(record, keys, share)
             labels = None if label is None else _labels(record, label, len(tokens), lookup, share)
             _check_one_type(label_types, map(type, labels or ()))
@@ -196,7 +196,7 @@ def _parse(text: str, lines: Lines, number: int, rule: str) -> Any:
         raise lines.error(number, FormatError(f"{rule}: {error}.")) from None
 
 
-def _label_key(record: dict[str, Any], inputs: list[str]) -> str:
+def label_key(record: dict[str, Any], inputs: list[str]) -> str:
     found = [key for key in _USUAL_LABEL_KEYS if key in record and key not in inputs]
     if not found and "predicted" in record:
         return "predicted"

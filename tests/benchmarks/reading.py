@@ -1,4 +1,4 @@
-"""Time the readers on copies of CoNLL-2002, and span F1 against seqeval.
+"""The CPU time of the readers on copies of CoNLL-2002, and span F1 against seqeval.
 
 Usage: python tests/benchmarks/reading.py [millions of tokens, default 10]
 """
@@ -16,9 +16,9 @@ FORMATS = {"conll": {}, "conllu": {"columns": ["form", "xpos"]}, "jsonl": {"colu
 
 
 def seconds(function, *args, **options):
-    start = time.perf_counter()
+    start = time.process_time()
     function(*args, **options)
-    return time.perf_counter() - start
+    return time.process_time() - start
 
 
 def main(millions):
@@ -31,7 +31,7 @@ def main(millions):
             getattr(datasets, f"write_{name}")(X, y, path, **options)
             path.write_bytes(path.read_bytes() * copies)
             taken = seconds(getattr(datasets, f"read_{name}"), path, **options)
-            print(f"read_{name}: {copies * n_tokens:,} tokens in {taken:.1f} s")
+            print(f"read_{name}: {copies * n_tokens:,} tokens in {taken:.2f} s")
     ours, theirs = (
         min(seconds(f1, y, y) for _ in range(3)) for f1 in (metrics.span_f1_score, seqeval.metrics.f1_score)
     )

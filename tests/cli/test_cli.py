@@ -2,6 +2,7 @@ import gzip
 import io
 import json
 import os
+import signal
 import subprocess
 import sys
 from pathlib import Path
@@ -12,7 +13,7 @@ import pytest
 from sklearn.pipeline import make_pipeline
 
 import skcrf
-from skcrf import CRF, TemplateVectorizer, metrics
+from skcrf import CRF, CRFCV, TemplateVectorizer, compat, metrics
 from skcrf.cli import main
 from skcrf.cli._learning import LEARNERS
 from skcrf.datasets import (
@@ -200,6 +201,32 @@ def test_a_model_saved_in_python(run):
     assert "looks like labels" in run.errors
 
 
+@pytest.mark.parametrize("name", ["compat.CRF", "CRFCV", "DaskCRF"])
+def test_every_kind_of_crf_tags_and_is_scored_and_inspected(run, name):
+    X, y, data = WORDS[TRAIN], TAGS[TRAIN], "test.jsonl"
+    if name == "compat.CRF":
+        X, X_test = (
+            [[{f"w={word}": 1.0} for word in words] for words in WORDS[part]] for part in (TRAIN, TEST)
+        )
+        model, data = compat.CRF(c2=0.1).fit(X, y), "attributes"
+        write_conll(TAGS[TEST], [[f"w={word}" for word in words] for words in WORDS[TEST]], data)
+    elif name == "CRFCV":
+        model, X_test = make_pipeline(TemplateVectorizer("ner"), CRFCV(cv=2)).fit(X, y), WORDS[TEST]
+    else:
+        model = skcrf.load(Path(__file__).parents[1] / "fixtures" / "format1" / "DaskCRF.skcrf")
+        X_test, data = PAIRS[TEST], "test.conll"
+    skcrf.save(model, "m")
+    predicted = [list(labels) for labels in model.predict(X_test)]
+    found = records(run(f"tag m {data} --to jsonl -c -m -n 2"))
+    assert (
+        [each["predicted"] for each in found] == [each["nbest"][0]["labels"] for each in found] == predicted
+    )
+    assert column(run(f"tag m {data}")) == predicted
+    scores = json.loads(run(f"eval m {data} --json"))
+    assert scores["token_accuracy"] == metrics.token_accuracy_score(TAGS[TEST], predicted)
+    assert f"Highest features of {predicted[0][0]}" in run("inspect m")
+
+
 def test_crfsuite_models_and_data(run):
     pycrfsuite = pytest.importorskip("pycrfsuite")
     run("train train.conll -o m")
@@ -329,3 +356,38 @@ def test_tagging_answers_before_the_input_ends_and_stops_at_a_closed_pipe(run, t
         process.stdin.write(b"sings\n\n")
         assert process.stderr.read() == b""
     assert process.returncode == 141
+
+
+@pytest.mark.skipif(os.name != "posix", reason="it sends a POSIX signal")
+def test_sigterm_leaves_no_file_behind(run, tmp_path):
+    run("train -o m", b"Ana B-PER\nsings O\n")
+    before = set(tmp_path.iterdir())
+    command = [sys.executable, "-m", "skcrf", "tag", "m", "--batch-size", "1", "-o", "out"]
+    environment = {**os.environ, "PYTHONPATH": str(Path(skcrf.__file__).parents[1])}
+    with subprocess.Popen(command, stdin=PIPE, stderr=PIPE, env=environment, bufsize=0) as process:
+        process.stdin.write(b"one whole line\tO\n\n")
+        assert b"warning" in process.stderr.readline()  # which comes once the output is open
+        assert set(tmp_path.iterdir()) > before
+        process.terminate()
+        assert process.wait() == 128 + signal.SIGTERM
+    assert set(tmp_path.iterdir()) == before
+
+
+def test_closed_standard_streams(run, monkeypatch, capsys):
+    with monkeypatch.context() as patch:
+        patch.setattr(sys, "stdout", None)
+        assert main(["train", "train.conll", "-l", "hmm", "-o", "m"]) == 0
+        assert main(["tag", "m", "test.conll", "-o", "out"]) == 0
+        for line in "tag m test.conll", "eval m test.conll", "inspect m", "demo":
+            assert main(line.split()) == 1
+            assert "Standard output is closed" in capsys.readouterr().err
+    with monkeypatch.context() as patch:
+        patch.setattr(sys, "stdin", None)
+        patch.setattr(sys, "stderr", None)
+        assert main(["tag", "m"]) == 1
+    assert capsys.readouterr().out == ""
+
+
+def test_a_failure_to_encode_blames_the_output(run):
+    run("train train.jsonl -o m")
+    assert "Cannot write the output" in run("tag m", rb'{"tokens": ["a\ud800"]}', status=1)

@@ -3,14 +3,17 @@ import re
 
 import pytest
 from seqeval.metrics.sequence_labeling import get_entities
+from seqeval.scheme import IOBES, Entities
 
 from skcrf._labels.schemes import forbidden_moves, parse_tag, parse_tags
-from skcrf.metrics._spans import extract_spans
+from skcrf.metrics._spans import convert_scheme, extract_spans
 
 GRAMMARS = {
     "bio": ("BI", r"(O |B-(.) (I-\2 )*)*"),
     "bioes": ("BIES", r"(O |S-. |B-(.) (I-\2 )*E-\2 )*"),
     "bilou": ("BILU", r"(O |U-. |B-(.) (I-\2 )*L-\2 )*"),
+    "bmes": ("BMES", r"(O |S-. |B-(.) (M-\2 )*E-\2 )*"),
+    "io": ("I", r"(O |I-. )*"),
 }
 
 
@@ -38,6 +41,40 @@ def test_spans_are_those_of_seqeval():
     assert extract_spans(y) == [
         [(start, end + 1, kind) for kind, start, end in get_entities(tags)] for tags in y
     ]
+
+
+def test_bmes_is_seqevals_iobes_with_m_for_i():
+    labels = all_labels("BMES")
+    y = [[labels[i] for i in path] for path in all_paths(labels)]
+    theirs = [[tag.replace("M-", "I-") for tag in tags] for tags in y]
+    lenient = [[(start, end + 1, kind) for kind, start, end in get_entities(tags)] for tags in theirs]
+    strict = [
+        [(each.start, each.end, each.tag) for each in found] for found in Entities(theirs, IOBES).entities
+    ]
+    assert extract_spans(y) == lenient
+    assert extract_spans(y, scheme="bmes") == strict
+    assert extract_spans(convert_scheme(y, "bmes"), scheme="bmes") == lenient
+
+
+def test_an_underscore_does_for_a_hyphen():
+    y = [["B_PER", "I_PER", "O", "B_work_of_art"]]
+    assert extract_spans(y, scheme="bio") == [[(0, 2, "PER"), (3, 4, "work_of_art")]]
+    assert forbidden_moves(y[0], "bio")[1].tolist() == [False, True, False, False]
+
+
+def test_io_spans_are_the_runs_of_a_label():
+    labels = ["O", "title", "E-mail"]
+    y = [[labels[i] for i in path] for path in all_paths(labels)]
+    for tags, spans in zip(y, extract_spans(y, scheme="io"), strict=True):
+        runs = [(label, len(list(run))) for label, run in itertools.groupby(tags) if label != "O"]
+        assert [(kind, end - start) for start, end, kind in spans] == runs
+    assert convert_scheme(convert_scheme(y, "bioes", scheme="io"), "io") == y
+    with pytest.raises(ValueError, match="scheme='io'"):
+        extract_spans(y)
+    with pytest.raises(ValueError, match=r"'B-x'.*'io' scheme"):
+        extract_spans([["B-x", "I-x"]], scheme="io")
+    with pytest.warns(UserWarning, match="1 span joined"):
+        assert convert_scheme([["B-x", "B-x"]], "io") == [["x", "x"]]
 
 
 def test_a_type_is_kept_whole():
