@@ -12,6 +12,8 @@
 # Sources. Rabiner (1989), A Tutorial on Hidden Markov Models, for Viterbi and the scaled recursions; Sutton and
 # McCallum (2012), An Introduction to Conditional Random Fields, section 4.1, for their form in a CRF.
 
+# Training mostly runs the scaled recursions on several sequences at once: see _kernels/lanes.pxi.
+#
 # Scaled forward-backward adds FLOOR to every message, more than underflow can take away. Messages are
 # then upper bounds, and the share of Z that the floor made up at a token is at most
 # n_labels * FLOOR / (alpha . beta). So alpha . beta >= LEAST_OVERLAP at every token proves the result;
@@ -22,6 +24,10 @@ cdef real LEAST_OVERLAP = 1e-13 if sizeof(real) == 4 else 1e-70
 cdef double NEGLIGIBLE = 1e-140
 # Past this many bytes, two tables of factors overflow the first-level cache, and reading one is faster.
 cdef size_t LARGE_TABLE = 2**15
+
+cdef enum:
+    LEAST_LABELS_TO_BOUND = 32  # with fewer, Viterbi's bound costs more than it saves
+    MOST_BEFORE_NARROW = 4
 
 cdef bint always_log_space = False
 
@@ -43,29 +49,68 @@ cdef class TransitionTables:
     cdef real* factors  # exp(scores - shift)
     cdef real* factors_into
     cdef double shift
+    cdef bint has_factors  # False where only Viterbi runs, which needs none
+    # For Viterbi's bound: the least and the greatest score from each label, into any that is not narrow.
+    cdef real* least_from
+    cdef real* most_from
+    # A "narrow" label may follow only a few, as I-PER may. These are its (from, to) pairs.
+    cdef int32_t* narrow_pairs
+    cdef Py_ssize_t n_narrow_pairs
     # Edge feature f adds edge_weights[k] to scores[edge_cells.ids[k]], for each k in its row of edge_cells.
     cdef SparseRows edge_cells
     cdef const real* edge_weights
 
-    def __init__(self, Py_ssize_t n_labels, Py_ssize_t width):
+    def __init__(self, Py_ssize_t n_labels, Py_ssize_t width, bint has_factors=True):
         self.n_labels, self.width, self.arena = n_labels, width, Arena()
         self.scores, self.scores_into = self.arena.reals(n_labels * width), self.arena.reals(n_labels * width)
         self.factors, self.factors_into = self.arena.reals(n_labels * width), self.arena.reals(n_labels * width)
+        self.has_factors, self.least_from, self.most_from = has_factors, self.arena.reals(width), self.arena.reals(width)
+        self.narrow_pairs = <int32_t*> self.arena.take(2 * MOST_BEFORE_NARROW * n_labels, sizeof(int32_t))
         fill_row(self.scores, -INFINITY, n_labels * width)
         fill_row(self.scores_into, -INFINITY, n_labels * width)
 
 
 cdef void derive_factors(TransitionTables transitions) noexcept nogil:
-    """Bring the other three tables in line with transitions.scores."""
+    """Bring the other tables in line with transitions.scores."""
     cdef Py_ssize_t i, j, width = transitions.width, size = transitions.n_labels * width
     for i in range(transitions.n_labels):
         for j in range(transitions.n_labels):
             transitions.scores_into[j * width + i] = transitions.scores[i * width + j]
+    if transitions.n_labels >= LEAST_LABELS_TO_BOUND:
+        derive_bounds(transitions)
+    if not transitions.has_factors:
+        return
     transitions.shift = max_of_row(transitions.scores, size)
     if transitions.shift == -INFINITY:
         transitions.shift = 0
     exp_of_row(transitions.factors, transitions.scores, transitions.shift, size)
     exp_of_row(transitions.factors_into, transitions.scores_into, transitions.shift, size)
+
+
+cdef void derive_bounds(TransitionTables transitions) noexcept nogil:
+    cdef Py_ssize_t i, j, n_before, n_labels = transitions.n_labels, width = transitions.width
+    cdef real* least = transitions.least_from
+    cdef real* most = transitions.most_from
+    cdef const real* into
+    fill_row(least, INFINITY, width)
+    fill_row(most, -INFINITY, width)
+    transitions.n_narrow_pairs = 0
+    for j in range(n_labels):
+        into, n_before = transitions.scores_into + j * width, 0
+        for i in range(n_labels):
+            n_before += into[i] > -INFINITY
+        if n_before > MOST_BEFORE_NARROW:
+            for i from 0 <= i < width by LANES:
+                store(least + i, -maximum(-load(least + i), -load(into + i)))
+                store(most + i, maximum(load(most + i), load(into + i)))
+            continue
+        for i in range(n_labels):
+            if into[i] > -INFINITY:
+                transitions.narrow_pairs[2 * transitions.n_narrow_pairs] = i
+                transitions.narrow_pairs[2 * transitions.n_narrow_pairs + 1] = j
+                transitions.n_narrow_pairs += 1
+    for i in range(width):
+        least[i] = min(least[i], most[i])  # -inf if all labels are narrow
 
 
 @cython.final
@@ -86,6 +131,7 @@ cdef class Lattice:
     cdef real* norms  # one per token
     cdef real* pairs  # label × label
     cdef real* spare  # three rows
+    cdef int32_t* rivals  # room for a list of labels
 
     def __init__(self, TransitionTables transitions, Py_ssize_t longest, SparseRows edges, bint for_marginals):
         cdef Py_ssize_t size = longest * transitions.width
@@ -93,6 +139,7 @@ cdef class Lattice:
         self.arena = Arena()
         self.scores, self.alpha = self.arena.reals(size), self.arena.reals(size)
         self.pairs, self.spare = self.arena.reals(self.n_labels * self.width), self.arena.reals(3 * self.width)
+        self.rivals = <int32_t*> self.arena.take(self.n_labels, sizeof(int32_t))
         if for_marginals:
             self.marginals, self.right = self.arena.reals(size), self.arena.reals(size)
             self.norms = self.arena.reals(longest)
@@ -304,12 +351,44 @@ cdef double viterbi(Lattice lattice, int32_t* path) noexcept nogil:
     cdef real* alpha = lattice.alpha
     memcpy(alpha, lattice.scores, width * sizeof(real))
     for t in range(1, lattice.length):
-        max_sum(alpha + t * width, alpha + (t - 1) * width, scores_of_step(lattice, t), lattice.n_labels, width)
+        if lattice.edges is None and lattice.n_labels >= LEAST_LABELS_TO_BOUND:
+            bounded_max_sum(lattice, alpha + t * width, alpha + (t - 1) * width)
+        else:
+            max_sum(alpha + t * width, alpha + (t - 1) * width, scores_of_step(lattice, t), lattice.n_labels, width)
         add_row(alpha + t * width, lattice.scores + t * width, 1, width)
     fill_row(lattice.spare, 0, width)
     path[last] = argmax_of_sum(lattice, alpha + last * width, lattice.spare)
     trace_back(lattice, path, last)
     return alpha[last * width + path[last]]
+
+
+cdef void bounded_max_sum(Lattice lattice, real* out, const real* before) noexcept nogil:
+    """The same result as max_sum, from only the labels that can be the best way into any.
+
+    Every label that is not narrow is reached with at least bar = max_i (before[i] + least_from[i]). So a label
+    with before[i] + most_from[i] under that bar wins nowhere, and its row need not be read.
+    """
+    cdef Py_ssize_t i, j, k, n_rivals = 0, width = lattice.width
+    cdef const real* scores = lattice.transitions.scores
+    cdef const real* most_from = lattice.transitions.most_from
+    cdef const int32_t* narrow_pairs = lattice.transitions.narrow_pairs
+    cdef int32_t* rivals = lattice.rivals
+    cdef real bar = max_of_sum(before, lattice.transitions.least_from, width)
+    for i in range(lattice.n_labels):
+        rivals[n_rivals] = i
+        n_rivals += before[i] + most_from[i] >= bar
+    max_sum_of_rows(out, before, scores, rivals, n_rivals, width)
+    for k in range(lattice.transitions.n_narrow_pairs):
+        i, j = narrow_pairs[2 * k], narrow_pairs[2 * k + 1]
+        out[j] = max(out[j], before[i] + scores[i * width + j])
+
+
+cdef inline real max_of_sum(const real* first, const real* second, Py_ssize_t width) noexcept nogil:
+    cdef Py_ssize_t j
+    cdef vec top = splat(-INFINITY)
+    for j from 0 <= j < width by LANES:
+        top = maximum(load(first + j) + load(second + j), top)
+    return max_of_lanes(top)
 
 
 cdef void trace_back(Lattice lattice, int32_t* path, Py_ssize_t last) noexcept nogil:
@@ -325,6 +404,11 @@ cdef inline int32_t argmax_of_sum(Lattice lattice, const real* first, const real
     """The lowest label at which the sum is greatest; always a valid label, even among NaN."""
     cdef int32_t j, best = 0
     cdef real top = -INFINITY
+    if lattice.n_labels >= LEAST_LABELS_TO_BOUND:
+        top = max_of_sum(first, second, lattice.width)
+        while best + 1 < lattice.n_labels and first[best] + second[best] != top:
+            best += 1
+        return best
     for j in range(<int32_t> lattice.n_labels):
         best = j if first[j] + second[j] > top else best
         top = first[j] + second[j] if first[j] + second[j] > top else top

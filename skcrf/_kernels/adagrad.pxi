@@ -63,15 +63,12 @@ cdef class AdaGrad(Learner):
         self.l1 += c1
         self.l2 += c2
 
-    cdef double loss_of_lattice(self) noexcept nogil:
-        cdef const int32_t* truth = true_path(self)
+    cdef double loss_of_lattice(self, Py_ssize_t s) noexcept nogil:
         cdef double log_z = solve(self.lattice)
-        cdef Py_ssize_t t
-        for t in range(self.lattice.length):
-            if truth[t] >= self.examples.n_labels:
-                add_label_rows(self.examples, self.lattice, self.examples.masks)
-                return log_z - solve(self.lattice)
-        return log_z - path_score(self.lattice, truth)
+        if has_open_labels(self.examples, s):
+            add_label_rows(self.examples, s, self.lattice.scores, self.examples.masks)
+            return log_z - solve(self.lattice)
+        return log_z - path_score(self.lattice, true_path(self))
 
     cdef double learn(self, Py_ssize_t s) noexcept nogil:
         cdef unsigned mode = flush_subnormals()

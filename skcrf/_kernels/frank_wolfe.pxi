@@ -46,13 +46,13 @@ cdef class FrankWolfe(PathLearner):
                 drop_corner(&self.corners[s])
         free(self.corners)
 
-    cdef double loss_of_lattice(self) noexcept nogil:
+    cdef double loss_of_lattice(self, Py_ssize_t s) noexcept nogil:
         return lead_over_truth(self, self.best) if isfinite(viterbi(self.lattice, self.best)) else NAN
 
     cdef double learn(self, Py_ssize_t s) noexcept nogil:
         cdef double weight = self.examples.sample_weight[s]
         self.score(s, &self.weights[0])
-        cdef double hinge = self.loss_of_lattice()
+        cdef double hinge = self.loss_of_lattice(s)
         if hinge > 0 and self.corners[s] == NULL:
             self.add_mass(s, true_path(self), self.C * weight)
         if self.corners[s] and isfinite(hinge):

@@ -46,11 +46,10 @@ class SpanSearch:
     ) -> None: ...
     def run(self, decoder: Decoder) -> tuple[Floats, Floats]: ...
 
-class Examples:
-    def __init__(self, layout: WeightLayout, sequences: PackedSequences) -> None: ...
-
-class Likelihood:
-    def __init__(self, examples: Examples, for_curvature: bool = False) -> None: ...
+class Pass:
+    def __init__(
+        self, layout: WeightLayout, sequences: PackedSequences, for_curvature: bool = False
+    ) -> None: ...
     def add_derivatives(
         self, weights: Reals, gradient: Reals, dense: Reals | None, first: int = 0, step: int = 1
     ) -> float: ...
@@ -126,8 +125,7 @@ class Kernels(Protocol):
     __name__: str
     lanes: int
     dtype: np.dtype[np.floating]
-    Examples: type[Examples]
-    Likelihood: type[Likelihood]
+    Pass: type[Pass]
     History: type[History]
     AdaGrad: type[AdaGrad]
     def pack(self, flat: Floats, slots: Int32s, packed: Reals) -> None: ...

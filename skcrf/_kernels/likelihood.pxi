@@ -38,29 +38,6 @@ cdef class Likelihood:
         self.expected = <double*> self.lattice.arena.take(2 * size, sizeof(double))
         self.observed = self.expected + size
 
-    def add_derivatives(
-        self, const real[::1] weights, real[::1] gradient, real[:, ::1] dense,
-        Py_ssize_t first=0, Py_ssize_t step=1,
-    ):
-        """Return the loss of the examples [first::step], and add its gradient to `gradient`.
-
-        `dense` is None, or holds each token's dense scores and is overwritten with their gradient.
-        """
-        cdef Py_ssize_t s
-        cdef double loss = 0
-        cdef unsigned mode
-        with nogil:
-            mode = flush_subnormals()
-            self.begin(&weights[0])
-            for s from first <= s < self.examples.n_sequences by step:
-                if self.examples.offsets[s] < self.examples.offsets[s + 1]:
-                    loss += self.add_sequence(
-                        s, &weights[0], &gradient[0], NULL if dense is None else &dense[self.examples.offsets[s], 0]
-                    )
-            loss += self.finish(&gradient[0])
-            restore_subnormals(mode)
-        return loss
-
     cdef void begin(self, const real* weights) noexcept nogil:
         cdef Py_ssize_t size = self.examples.n_labels * self.examples.width
         load_transitions(self.examples, self.lattice.transitions, weights)
@@ -71,21 +48,16 @@ cdef class Likelihood:
     cdef double add_sequence(self, Py_ssize_t s, const real* weights, real* gradient, real* dense) noexcept nogil:
         """Return the weighted loss of a sequence with tokens, and add all but its transitions' gradient."""
         cdef double loss, weight = self.examples.sample_weight[s]
-        cdef Py_ssize_t t, size
-        cdef bint partial = False
+        cdef Py_ssize_t size
         score_sequence(self.examples, s, self.lattice, weights, dense)
-        if self.examples.costs is not None:
-            add_label_rows(self.examples, self.lattice, self.examples.costs)
         if self.for_curvature:
             self.add_variances(s, gradient, dense)
             return 0
         size = self.lattice.length * self.lattice.width
         loss = self.add_expected_steps(weight, gradient)
         scale_row(self.residuals, self.lattice.marginals, weight, size)
-        for t in range(self.examples.offsets[s], self.examples.offsets[s + 1]):
-            partial |= self.examples.labels[t] >= self.examples.n_labels
-        if partial:
-            add_label_rows(self.examples, self.lattice, self.examples.masks)
+        if has_open_labels(self.examples, s):
+            add_label_rows(self.examples, s, self.lattice.scores, self.examples.masks)
             loss -= self.add_expected_steps(-weight, gradient)
             add_row(self.residuals, self.lattice.marginals, -weight, size)
         else:

@@ -57,23 +57,21 @@ cdef class Learner:
             load_transitions(self.examples, self.lattice.transitions, &weights[0])
             for i in range(sequences.shape[0]):
                 self.score(sequences[i], &weights[0])
-                total += self.examples.sample_weight[sequences[i]] * self.loss_of_lattice()
+                total += self.examples.sample_weight[sequences[i]] * self.loss_of_lattice(sequences[i])
         return total
 
     cdef double learn(self, Py_ssize_t s) noexcept nogil:
         """Update the weights from sequence s, and return its weighted loss. Each subclass has its rule."""
         return NAN
 
-    cdef double loss_of_lattice(self) noexcept nogil:
-        """The loss of the sequence just scored, in a subclass that minimises one."""
+    cdef double loss_of_lattice(self, Py_ssize_t s) noexcept nogil:
+        """The loss of sequence s, just scored, in a subclass that minimises one."""
         return NAN
 
     cdef void score(self, Py_ssize_t s, const real* weights) noexcept nogil:
         """Fill the lattice for sequence s, costs included."""
         self.score_dense(s, weights)
         score_sequence(self.examples, s, self.lattice, weights, self.dense_scores)
-        if self.examples.costs is not None:
-            add_label_rows(self.examples, self.lattice, self.examples.costs)
 
     cdef void score_dense(self, Py_ssize_t s, const real* weights) noexcept nogil:
         cdef Py_ssize_t t, d, width = self.examples.width, first = self.examples.offsets[s]

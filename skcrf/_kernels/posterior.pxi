@@ -20,7 +20,8 @@ cdef inline double pair_marginal(Lattice lattice, Py_ssize_t t, Py_ssize_t i, Py
     cdef Py_ssize_t width = lattice.width
     if not lattice.scaled:
         return lattice.pairs[i * width + j]
-    return lattice.alpha[(t - 1) * width + i] * lattice.transitions.factors[i * width + j] * lattice.right[t * width + j]
+    cdef double factor = lattice.transitions.factors[i * width + j]
+    return lattice.alpha[(t - 1) * width + i] * factor * lattice.right[t * width + j]
 
 
 @cython.final
@@ -198,12 +199,14 @@ def entropies(Decoder decoder not None):
     with nogil:
         mode = flush_subnormals()
         for k in range(lattice.n_labels * lattice.width):
-            weighted[k] = transitions.factors[k] and transitions.factors[k] * (transitions.scores[k] - transitions.shift)
+            weighted[k] = transitions.factors[k] * max(transitions.scores[k] - transitions.shift, -GREATEST_SCORE)
         for s in range(decoder.n_sequences):
             if decoder.prepare(lattice, s, &totals[s]):
                 totals[s] = solve(lattice)
-                if isfinite(totals[s]):
-                    values[s] = entropy_from_scores(lattice, weighted) if lattice.scaled else entropy_from_steps(lattice)
+                if lattice.scaled:
+                    values[s] = entropy_from_scores(lattice, weighted)
+                elif isfinite(totals[s]):
+                    values[s] = entropy_from_steps(lattice)
         restore_subnormals(mode)
     return np.maximum(result[0], 0), result[1]
 

@@ -23,7 +23,7 @@ cdef class Examples:
     cdef const double[:, ::1] costs  # [true label][label], or None
     cdef SparseRows rows  # per token: the rows of weights that it adds
     # A huge corpus is not copied. Then `rows` holds each token's features, and homes[feature] is (its row, -1) if
-    # it has a row. score_sequence() looks up the rows of its own sequence, and lists them in `found`.
+    # it has a row. find_rows() looks up the rows of one sequence, and lists them in `found`.
     cdef const int32_t[:, ::1] homes
     cdef int64_t[::1] found_ends
     cdef int32_t[::1] found
@@ -46,7 +46,7 @@ cdef class Examples:
             self.found = np.empty(longest_run(sequences.rows.indptr[sequences.offsets]) + 1, dtype=np.int32)
 
     cdef Lattice new_lattice(self, bint for_marginals):
-        cdef TransitionTables transitions = TransitionTables(self.n_labels, self.width)
+        cdef TransitionTables transitions = TransitionTables(self.n_labels, self.width, for_marginals)
         transitions.edge_cells = self.edge_cells
         return Lattice(transitions, self.longest, self.edges, for_marginals)
 
@@ -88,19 +88,23 @@ cdef inline const int32_t* row_ids(Examples examples) noexcept nogil:
 cdef void score_sequence(
     Examples examples, Py_ssize_t s, Lattice lattice, const real* weights, const real* dense_scores
 ) noexcept nogil:
-    """Fill the lattice's scores for sequence s, which has tokens. `dense_scores` is NULL or its rows."""
+    lattice.first_token, lattice.length = examples.offsets[s], examples.offsets[s + 1] - examples.offsets[s]
+    score_tokens(examples, s, lattice.scores, weights, dense_scores)
+
+
+cdef void score_tokens(
+    Examples examples, Py_ssize_t s, real* scores, const real* weights, const real* dense_scores
+) noexcept nogil:
+    """Write a row of scores for each token of sequence s, costs included. `dense_scores` is NULL or its rows."""
     cdef Py_ssize_t t, j, width = examples.width, first = examples.offsets[s]
     cdef Py_ssize_t n = examples.offsets[s + 1] - first
-    cdef real* scores = lattice.scores
-    cdef real* padding = lattice.spare
     cdef const int32_t* positions = examples.singles.ids
     cdef const double* values = examples.singles.values
     cdef int64_t k
-    lattice.first_token, lattice.length = first, n
     for j in range(width):
-        padding[j] = 0 if j < examples.n_labels else -INFINITY
-    for t in range(n):
-        scale_row(scores + t * width, padding, 1, width)
+        scores[j] = 0 if j < examples.n_labels else -INFINITY
+    for t in range(1, n):
+        scale_row(scores + t * width, scores, 1, width)
     if dense_scores:
         add_row(scores, dense_scores, 1, n * width)
     if values:
@@ -115,16 +119,26 @@ cdef void score_sequence(
     for j in range(examples.n_labels):
         scores[j] += weights[examples.start_at + j] + examples.barriers[examples.n_labels, j]
         scores[(n - 1) * width + j] += weights[examples.end_at + j] + examples.barriers[examples.n_labels + 1, j]
+    if examples.costs is not None:
+        add_label_rows(examples, s, scores, examples.costs)
 
 
-cdef void add_label_rows(Examples examples, Lattice lattice, const double[:, ::1] table) noexcept nogil:
+cdef inline bint has_open_labels(Examples examples, Py_ssize_t s) noexcept nogil:
+    cdef Py_ssize_t token
+    for token in range(examples.offsets[s], examples.offsets[s + 1] if examples.masks is not None else 0):
+        if examples.labels[token] >= examples.n_labels:
+            return True
+    return False
+
+
+cdef void add_label_rows(Examples examples, Py_ssize_t s, real* scores, const double[:, ::1] table) noexcept nogil:
     """Add to each token's scores the row of `table` that its label names."""
     cdef Py_ssize_t t, j
     cdef const double* row
-    for t in range(lattice.length):
-        row = &table[examples.labels[lattice.first_token + t], 0]
+    for t in range(examples.offsets[s + 1] - examples.offsets[s]):
+        row = &table[examples.labels[examples.offsets[s] + t], 0]
         for j in range(examples.n_labels):
-            lattice.scores[t * examples.width + j] += row[j]
+            scores[t * examples.width + j] += row[j]
 
 
 cdef void add_state_features(
@@ -132,12 +146,14 @@ cdef void add_state_features(
 ) noexcept nogil:
     """Add amounts[t][j] times the sparse, start and end features that token t has with label j.
 
-    Sequence s must be the last one scored. Unless `valued`, each feature counts as 1.
+    Unless `valued`, each feature counts as 1.
     """
     cdef Py_ssize_t width = examples.width, first = examples.offsets[s], n = examples.offsets[s + 1] - first
     cdef const int32_t* positions = examples.singles.ids
     cdef const double* values = examples.rows.values if valued else NULL
     cdef int64_t k
+    if examples.homes is not None:
+        find_rows(examples, first, n)
     scatter_rows(target, amounts, width, row_ends(examples, first), row_ids(examples), values, n)
     values = examples.singles.values if valued else NULL
     if values:

@@ -31,6 +31,9 @@ cdef extern from "_kernels/rows.h" nogil:
 
     void sum_product(real* out, const real* x, const real* matrix, Py_ssize_t n_rows, Py_ssize_t width)
     void max_sum(real* out, const real* x, const real* matrix, Py_ssize_t n_rows, Py_ssize_t width)
+    void max_sum_of_rows(
+        real* out, const real* x, const real* matrix, const int32_t* rows, Py_ssize_t n_rows, Py_ssize_t width
+    )
     void both_products(
         real* down, real* across, const real* x, const real* y, const real* matrix, Py_ssize_t n_rows,
         Py_ssize_t width,

@@ -35,7 +35,16 @@ class PackedSequences(NamedTuple):
     cells: NDArray[np.uint32]
     edges: Rows | None
     dense: Reals | None
+    by_length: Int64s  # the sequences, longest first
     homes: Int32s | None = None
+
+
+class VaryingPairs(NamedTuple):
+    """The pairs of labels that have an edge weight, whose scores therefore vary from token to token."""
+
+    cells: Int32s  # of each, in the padded table of transitions
+    slot_of_cell: Int32s  # each cell's place among them, or -1
+    edge_slots: Int32s  # that of each edge weight's cell
 
 
 class WeightLayout:
@@ -77,6 +86,8 @@ class WeightLayout:
         self.slots = np.concatenate(parts, dtype=np.int32)
         self.edge_cells = padded_cells(support.edge, self.n_labels, width)
 
+        self.weighted_pairs = _along_diagonals(np.argwhere(support.transitions.between), self.n_labels)
+        self.varying = _varying_pairs(self.edge_cells, self.n_labels, width)
         self._homes = np.empty((len(in_row), 2), dtype=np.int32)
         self._homes[:, 0] = np.where(in_row, row_of, singles_at + first_single[:-1])
         self._homes[:, 1] = np.where(in_row, -1, n_weights)
@@ -92,7 +103,15 @@ class WeightLayout:
         entries = split_entries(part._sparse, part._offsets, self._homes, self._single_labels, self.width)
         weights = problem.sample_weight[first:last]
         return PackedSequences(
-            part._offsets, weights, labels, self._masks, costs, *entries, part._edge, part._dense
+            part._offsets,
+            weights,
+            labels,
+            self._masks,
+            costs,
+            *entries,
+            part._edge,
+            part._dense,
+            np.argsort(-part.lengths, kind="stable").astype(np.int64),
         )
 
     def shared_sequences(self, first: int, last: int, costs: Floats | None = None) -> PackedSequences:
@@ -108,3 +127,18 @@ class WeightLayout:
     def dense_rows(self, packed: NDArray[Any]) -> NDArray[Any]:
         """A view of the dense features' part of a packed vector."""
         return packed[self.dense_at : self.transitions_at].reshape(-1, self.width)
+
+
+def _along_diagonals(pairs: Int64s, n_labels: int) -> Int32s:
+    """In an order in which neighbours share no label, so that adding one need not wait for the other."""
+    return pairs[np.argsort((pairs[:, 1] - pairs[:, 0]) % n_labels, kind="stable")].astype(
+        np.int32, order="C"
+    )
+
+
+def _varying_pairs(edge_cells: Rows, n_labels: int, width: int) -> VaryingPairs:
+    pairs = _along_diagonals(np.column_stack(np.divmod(np.unique(edge_cells.indices), width)), n_labels)
+    cells = pairs[:, 0] * np.int32(width) + pairs[:, 1]
+    slot_of_cell = np.full(n_labels * width if len(cells) else 0, -1, dtype=np.int32)
+    slot_of_cell[cells] = np.arange(len(cells))
+    return VaryingPairs(cells, slot_of_cell, slot_of_cell[edge_cells.indices])

@@ -60,7 +60,7 @@ class LogLoss:
         """An estimate of the Hessian's diagonal."""
         result = np.empty(len(weights))
         self._sum(weights, result, True)
-        return result * self.mean_squares
+        return np.maximum(result, 0) * self.mean_squares
 
     def refine(self) -> bool:
         """Go on in double precision; False if that is no change."""
@@ -73,14 +73,13 @@ class LogLoss:
         """Batches short enough for Ctrl-C to be quick, and for their dense features to stay in cache."""
         matrix, support = self.problem.matrix, self.problem.support
         work = support.n_labels**2 * (1 if matrix._edge is None else 10)
-        size = max(64, min(2**18, 2**29 // work, 2**19 // (support.n_dense + 1)))
+        size = max(64, min(2**18, 2**32 // work, 2**19 // (support.n_dense + 1)))
         return cut_evenly(
             matrix._offsets, (matrix.n_tokens // (size * self.threads.count) + 1) * self.threads.count
         )
 
     def _use(self, kernels: "Kernels") -> None:
         self.kernels, self.bits = kernels, 8 * kernels.dtype.itemsize
-        self._examples = [kernels.Examples(self.layout, batch) for batch in self._batches]
         size, n_sums = padded(self.layout.size, 16), min(self.threads.count, len(self._batches))
         self.packed = aligned_zeros(size, kernels.dtype)
         self.sums = aligned_zeros(n_sums * size, kernels.dtype).reshape(n_sums, size)  # one per thread
@@ -89,7 +88,7 @@ class LogLoss:
         """Add to `sums` the gradient at `packed` of every `step`-th sequence. Not for dense features."""
 
         def add_batch(index: int) -> None:
-            likelihood = self.kernels.Likelihood(self._examples[index])
+            likelihood = self.kernels.Pass(self.layout, self._batches[index])
             likelihood.add_derivatives(self.packed, self.sums[index % len(self.sums)], None, first, step)
 
         self.threads.map(add_batch, range(len(self._batches)))
@@ -110,7 +109,7 @@ class LogLoss:
         dense, total = self._batches[index].dense, self.sums[index % len(self.sums)]
         if index < len(self.sums):
             total.fill(0)
-        likelihood = self.kernels.Likelihood(self._examples[index], for_curvature)
+        likelihood = self.kernels.Pass(self.layout, self._batches[index], for_curvature)
         if dense is None:
             return likelihood.add_derivatives(self.packed, total, None)
         with np.errstate(over="ignore", invalid="ignore"):  # the loss shows it, and the step is refused
