@@ -36,7 +36,7 @@ def add_expected_counts(
             add_row(&moves[n_labels + 1, 0], lattice.marginals + (lattice.length - 1) * width, 1, width)
             scatter_rows(
                 &emissions[0, 0], lattice.marginals, width, &decoder.state.features.indptr[lattice.first_token],
-                decoder.state.features.ids, NULL, lattice.length,
+                decoder.state.features.ids, NULL, lattice.length, 0,
             )
         for k in range(n_labels * width):
             steps[k] += products[k] * lattice.transitions.factors[k]

@@ -12,15 +12,15 @@ cdef enum:
 
 @cython.final
 cdef class Pass:
-    """One thread's sums over some examples. `for_curvature` is as in Likelihood."""
+    """One thread's sums over some examples, which must come longest first. `for_curvature` is as in Likelihood."""
 
     cdef Examples examples
     cdef Likelihood likelihood
     cdef LaneLattice lanes
-    cdef const int64_t[::1] by_length
     cdef const int32_t[::1] edge_slots  # for each edge weight, its pair's place among the varying ones
     cdef const int32_t[::1] slot_of_cell  # the same for each cell of the transitions; -1 if it does not vary
     cdef int64_t group[LANES]
+    cdef readonly Py_ssize_t n_alone  # the sequences that went one by one
     cdef double* expected  # the likelihood's counts of transitions
     cdef double* observed
     # These hold for one call.
@@ -29,7 +29,7 @@ cdef class Pass:
     cdef real* dense
 
     def __init__(self, layout, sequences, bint for_curvature=False):
-        self.examples, self.by_length = Examples(layout, sequences), sequences.by_length
+        self.examples = Examples(layout, sequences)
         self.likelihood = Likelihood(self.examples, for_curvature)
         self.expected, self.observed = self.likelihood.expected, self.likelihood.observed
         self.edge_slots, self.slot_of_cell = layout.varying.edge_slots, layout.varying.slot_of_cell
@@ -37,14 +37,19 @@ cdef class Pass:
         cdef Py_ssize_t bytes_per_token = (3 * layout.width + len(layout.varying.cells)) * LANES * sizeof(real)
         self.lanes = LaneLattice(steps, min(self.examples.longest, MOST_GROUP_BYTES // bytes_per_token))
 
+    @property
+    def is_sparse(self):
+        """Whether the last call took the sparse form of the transitions."""
+        return self.lanes.steps.is_sparse
+
     def add_derivatives(
         self, const real[::1] weights, real[::1] gradient, real[:, ::1] dense, Py_ssize_t first=0, Py_ssize_t step=1
     ):
-        """Return the loss of the examples by_length[first::step], and add its gradient to `gradient`.
+        """Return the loss of the examples [first::step], and add its gradient to `gradient`.
 
         `dense` is None, or holds each token's dense scores and is overwritten with their gradient.
         """
-        cdef Py_ssize_t k, s, size = 0
+        cdef Py_ssize_t s, size = 0
         cdef double loss = 0
         cdef unsigned mode
         self.weights, self.gradient, self.dense = &weights[0], &gradient[0], NULL if dense is None else &dense[0, 0]
@@ -52,8 +57,7 @@ cdef class Pass:
             mode = flush_subnormals()
             self.likelihood.begin(self.weights)
             self.lanes.steps.load()
-            for k from first <= k < self.by_length.shape[0] by step:
-                s = self.by_length[k]
+            for s from first <= s < self.examples.n_sequences by step:
                 if always_log_space or self.length_of(s) > self.lanes.longest or has_open_labels(self.examples, s):
                     loss += self.add_alone(s)
                     continue
@@ -72,9 +76,10 @@ cdef class Pass:
         return self.examples.offsets[s + 1] - self.examples.offsets[s]
 
     cdef inline real* dense_of(self, Py_ssize_t s) noexcept nogil:
-        return self.dense + self.examples.offsets[s] * self.examples.width if self.dense else NULL
+        return self.dense + self.examples.origins[s] * self.examples.width if self.dense else NULL
 
     cdef double add_alone(self, Py_ssize_t s) noexcept nogil:
+        self.n_alone += 1
         return self.likelihood.add_sequence(s, self.weights, self.gradient, self.dense_of(s))
 
     cdef bint suits_lanes(self, Py_ssize_t size) noexcept nogil:

@@ -54,6 +54,13 @@ class Pass:
         self, weights: Reals, gradient: Reals, dense: Reals | None, first: int = 0, step: int = 1
     ) -> float: ...
 
+class Bundles:
+    def __init__(
+        self, rows: Rows, singles: Rows, cells: NDArray[np.uint32], first: int, width: int
+    ) -> None: ...
+    def add_up(self, packed: Reals) -> None: ...
+    def spread(self, gradients: Reals, own: int) -> None: ...
+
 class History:
     n_stretches: int
     def __init__(self, size: int, memory: int, c1: float, c2: float) -> None: ...
@@ -126,6 +133,7 @@ class Kernels(Protocol):
     lanes: int
     dtype: np.dtype[np.floating]
     Pass: type[Pass]
+    Bundles: type[Bundles]
     History: type[History]
     AdaGrad: type[AdaGrad]
     def pack(self, flat: Floats, slots: Int32s, packed: Reals) -> None: ...

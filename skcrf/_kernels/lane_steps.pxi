@@ -94,12 +94,14 @@ cdef class LaneSteps:
             if self.in_rows[i] and self.in_columns[j]:
                 self.add_pair(i, j, self.factors[i * self.width + j] - self.plain)
         for j in range(n):
-            for i in range(n if not self.in_columns[j] else 0):
-                self.add_pair(i, j, self.factors[i * self.width + j])
-        for i in range(n):
-            for j in range(n if not self.in_rows[i] else 0):
-                if self.in_columns[j]:
+            if not self.in_columns[j]:
+                for i in range(n):
                     self.add_pair(i, j, self.factors[i * self.width + j])
+        for i in range(n):
+            if not self.in_rows[i]:
+                for j in range(n):
+                    if self.in_columns[j]:
+                        self.add_pair(i, j, self.factors[i * self.width + j])
         return self.n_listed <= self.most_listed
 
     cdef void choose_plain_part(self) noexcept nogil:
@@ -115,10 +117,12 @@ cdef class LaneSteps:
             for j in range(n):
                 n_safe += row[j] >= least
             self.in_rows[i] = 4 * n_safe > n
-            for j in range(n if self.in_rows[i] and n_safe < n else 0):
-                in_columns[j] = in_columns[j] if row[j] >= least else 0
+            if self.in_rows[i] and n_safe < n:
+                for j in range(n):
+                    in_columns[j] = in_columns[j] if row[j] >= least else 0
 
     cdef inline void add_pair(self, Py_ssize_t i, Py_ssize_t j, real correction) noexcept nogil:
+        # A pair whose factor has underflowed to 0 is left out, as its marginal is 0 too.
         if self.factors[i * self.width + j] > 0:
             self.listed[min(self.n_listed, self.most_listed)] = Pair(i * LANES, j * LANES, correction)
             self.n_listed += 1

@@ -93,13 +93,24 @@ static void both_products(real *down, real *across, const real *x, const real *y
     for (; i < n_rows; i++) both_products_block(down, across + i, x + i, y, matrix + i * width, width, 1);
 }
 
+/* Where most rows lie outside the cache, ask for a tile well before its turn. `n_ids` is 0 where they do not. */
+#define ENTRIES_AHEAD 28
+INLINE void fetch_tile(const real *rows, ptrdiff_t width, const int32_t *ids, int64_t k, int64_t n_ids,
+                       const int n_vectors) {
+    if (k + ENTRIES_AHEAD < n_ids) {
+        const char *tile = (const char *) (rows + ids[k + ENTRIES_AHEAD] * width);
+        EACH(line, (int) (n_vectors * sizeof(vec) + 63) / 64) prefetch(tile + 64 * line);
+    }
+}
+
 INLINE void gather_tile(real *out, const real *rows, ptrdiff_t width, const int64_t *indptr,
-                        const int32_t *ids, const double *values, ptrdiff_t n, const int n_vectors) {
+                        const int32_t *ids, const double *values, ptrdiff_t n, int64_t n_ids, const int n_vectors) {
     for (ptrdiff_t t = 0; t < n; t++, out += width) {
         vec total[TILE];
         EACH(v, n_vectors) total[v] = load(out + v * LANES);
         for (int64_t k = indptr[t]; k < indptr[t + 1]; k++) {
             const real *row = rows + ids[k] * width;
+            fetch_tile(rows, width, ids, k, n_ids, n_vectors);
             if (values) { EACH(v, n_vectors) total[v] += (real) values[k] * load(row + v * LANES); }
             else { EACH(v, n_vectors) total[v] += load(row + v * LANES); }
         }
@@ -109,18 +120,19 @@ INLINE void gather_tile(real *out, const real *rows, ptrdiff_t width, const int6
 
 /* out += S @ rows, where S is n compressed sparse rows; `values` is NULL when all are 1. */
 static void gather_rows(real *out, const real *rows, ptrdiff_t width, const int64_t *indptr,
-                        const int32_t *ids, const double *values, ptrdiff_t n) {
-    if (values) { FOR_TILES(width, gather_tile(out + at, rows + at, width, indptr, ids, values, n, n_vectors)) }
-    else { FOR_TILES(width, gather_tile(out + at, rows + at, width, indptr, ids, NULL, n, n_vectors)) }
+                        const int32_t *ids, const double *values, ptrdiff_t n, int64_t n_ids) {
+    if (values) { FOR_TILES(width, gather_tile(out + at, rows + at, width, indptr, ids, values, n, n_ids, n_vectors)) }
+    else { FOR_TILES(width, gather_tile(out + at, rows + at, width, indptr, ids, NULL, n, n_ids, n_vectors)) }
 }
 
 INLINE void scatter_tile(real *rows, const real *source, ptrdiff_t width, const int64_t *indptr,
-                         const int32_t *ids, const double *values, ptrdiff_t n, const int n_vectors) {
+                         const int32_t *ids, const double *values, ptrdiff_t n, int64_t n_ids, const int n_vectors) {
     for (ptrdiff_t t = 0; t < n; t++, source += width) {
         vec term[TILE];
         EACH(v, n_vectors) term[v] = load(source + v * LANES);
         for (int64_t k = indptr[t], stop = indptr[t + 1]; k < stop; k++) {
             real *row = rows + ids[k] * width;
+            fetch_tile(rows, width, ids, k, n_ids, n_vectors);
             const real value = values ? (real) values[k] : 1;
             EACH(v, n_vectors) store(row + v * LANES, load(row + v * LANES) + value * term[v]);
         }
@@ -129,9 +141,9 @@ INLINE void scatter_tile(real *rows, const real *source, ptrdiff_t width, const 
 
 /* rows += S.T @ source */
 static void scatter_rows(real *rows, const real *source, ptrdiff_t width, const int64_t *indptr,
-                         const int32_t *ids, const double *values, ptrdiff_t n) {
-    if (values) { FOR_TILES(width, scatter_tile(rows + at, source + at, width, indptr, ids, values, n, n_vectors)) }
-    else { FOR_TILES(width, scatter_tile(rows + at, source + at, width, indptr, ids, NULL, n, n_vectors)) }
+                         const int32_t *ids, const double *values, ptrdiff_t n, int64_t n_ids) {
+    if (values) { FOR_TILES(width, scatter_tile(rows + at, source + at, width, indptr, ids, values, n, n_ids, n_vectors)) }
+    else { FOR_TILES(width, scatter_tile(rows + at, source + at, width, indptr, ids, NULL, n, n_ids, n_vectors)) }
 }
 
 INLINE void outer_block(real *out, const real *left, const real *right, real scale, ptrdiff_t n,

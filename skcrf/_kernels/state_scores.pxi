@@ -115,7 +115,7 @@ cdef class StateScores:
             self.row_bounds[t] = n_rows
         gather_rows(
             scores, self.weights.rows, self.weights.width, self.row_bounds, row_ids,
-            self.row_values if values else NULL, t,
+            self.row_values if values else NULL, t, 0,
         )
         self.add_singles(scores, n_pending)
         return t

@@ -17,6 +17,7 @@ cdef class Examples:
 
     cdef Py_ssize_t n_sequences, longest
     cdef const int64_t[::1] offsets
+    cdef const int64_t[::1] origins  # where each sequence starts in the dense features, and in a shared matrix
     cdef const double[::1] sample_weight
     cdef const int32_t[::1] labels  # per token: its label, or from n_labels on, the id of a set of labels
     cdef const double[:, ::1] masks  # [id][label]: 0 if that id permits the label, else -inf
@@ -30,6 +31,7 @@ cdef class Examples:
     cdef SparseRows singles  # per sequence: the positions of the single weights that it adds,
     cdef const uint32_t[::1] cells  # and where in the lattice each goes
     cdef SparseRows edges
+    cdef int64_t n_fetched  # the entries of `rows` if their weights are worth fetching ahead, else 0
 
     def __init__(self, layout, sequences):
         self.n_labels, self.width, self.barriers = layout.n_labels, layout.width, layout.barriers
@@ -40,10 +42,13 @@ cdef class Examples:
         self.rows, self.singles = SparseRows(sequences.rows), SparseRows(sequences.singles)
         self.edges, self.edge_cells = open_rows(sequences.edges), open_rows(layout.edge_cells)
         self.n_sequences, self.longest = self.offsets.shape[0] - 1, longest_run(self.offsets)
-        self.homes = sequences.homes
+        is_large = layout.size_with_bundles * sizeof(real) > 2**21
+        self.n_fetched = len(sequences.rows.indices) if is_large and sequences.homes is None else 0
+        self.origins, self.homes = sequences.origins, sequences.homes
         if sequences.homes is not None:
             self.found_ends = np.zeros(self.longest + 1, dtype=np.int64)
-            self.found = np.empty(longest_run(sequences.rows.indptr[sequences.offsets]) + 1, dtype=np.int32)
+            bounds = np.append(np.sort(sequences.origins), sequences.offsets[self.n_sequences])
+            self.found = np.empty(longest_run(sequences.rows.indptr[bounds]) + 1, dtype=np.int32)
 
     cdef Lattice new_lattice(self, bint for_marginals):
         cdef TransitionTables transitions = TransitionTables(self.n_labels, self.width, for_marginals)
@@ -114,8 +119,11 @@ cdef void score_tokens(
         for k in range(examples.singles.indptr[s], examples.singles.indptr[s + 1]):
             scores[examples.cells[k]] += weights[positions[k]]
     if examples.homes is not None:
-        find_rows(examples, first, n)
-    gather_rows(scores, weights, width, row_ends(examples, first), row_ids(examples), examples.rows.values, n)
+        find_rows(examples, examples.origins[s], n)
+    gather_rows(
+        scores, weights, width, row_ends(examples, first), row_ids(examples), examples.rows.values, n,
+        examples.n_fetched,
+    )
     for j in range(examples.n_labels):
         scores[j] += weights[examples.start_at + j] + examples.barriers[examples.n_labels, j]
         scores[(n - 1) * width + j] += weights[examples.end_at + j] + examples.barriers[examples.n_labels + 1, j]
@@ -125,7 +133,9 @@ cdef void score_tokens(
 
 cdef inline bint has_open_labels(Examples examples, Py_ssize_t s) noexcept nogil:
     cdef Py_ssize_t token
-    for token in range(examples.offsets[s], examples.offsets[s + 1] if examples.masks is not None else 0):
+    if examples.masks is None:
+        return False
+    for token in range(examples.offsets[s], examples.offsets[s + 1]):
         if examples.labels[token] >= examples.n_labels:
             return True
     return False
@@ -153,8 +163,8 @@ cdef void add_state_features(
     cdef const double* values = examples.rows.values if valued else NULL
     cdef int64_t k
     if examples.homes is not None:
-        find_rows(examples, first, n)
-    scatter_rows(target, amounts, width, row_ends(examples, first), row_ids(examples), values, n)
+        find_rows(examples, examples.origins[s], n)
+    scatter_rows(target, amounts, width, row_ends(examples, first), row_ids(examples), values, n, examples.n_fetched)
     values = examples.singles.values if valued else NULL
     if values:
         for k in range(examples.singles.indptr[s], examples.singles.indptr[s + 1]):

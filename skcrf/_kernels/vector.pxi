@@ -40,11 +40,11 @@ cdef extern from "_kernels/rows.h" nogil:
     )
     void gather_rows(
         real* out, const real* rows, Py_ssize_t width, const int64_t* indptr, const int32_t* ids,
-        const double* values, Py_ssize_t n,
+        const double* values, Py_ssize_t n, int64_t n_ids,
     )
     void scatter_rows(
         real* rows, const real* source, Py_ssize_t width, const int64_t* indptr, const int32_t* ids,
-        const double* values, Py_ssize_t n,
+        const double* values, Py_ssize_t n, int64_t n_ids,
     )
     void add_outer_products(
         real* out, const real* left, const real* right, real scale, Py_ssize_t n, Py_ssize_t n_rows,

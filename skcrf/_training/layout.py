@@ -12,14 +12,22 @@ import numpy as np
 from numpy.typing import NDArray
 
 from .._kernels import aligned_zeros, padded
-from .._matrix import Rows, offsets_of
+from .._matrix import Rows, offsets_of, positions_in_runs
 from .._model import padded_cells
-from .._utils.types import Floats, Int32s, Int64s, Reals
+from .._utils import cut_evenly
+from .._utils.types import Floats, Int32s, Int64s, Positions, Reals
+from .bundling import dissolve, find_bundles
 from .problem import Problem
-from .scan import split_entries
+from .scan import column_moments, marks_of_holders, split_entries
 
 if TYPE_CHECKING:
     from .._kernels.interface import Kernels
+
+
+# Roughly, in cycles for a gather and a scatter. A row costs one more for every eight labels.
+_COST_OF_ROW = 2
+_COST_OF_SINGLE = 2
+_ROWS_TO_KEEP_A_BUNDLE = 30  # clearing, filling and reading its own rows, mostly outside the cache
 
 
 class PackedSequences(NamedTuple):
@@ -35,8 +43,17 @@ class PackedSequences(NamedTuple):
     cells: NDArray[np.uint32]
     edges: Rows | None
     dense: Reals | None
-    by_length: Int64s  # the sequences, longest first
+    origins: Int64s
     homes: Int32s | None = None
+
+
+class PackedBundles(NamedTuple):
+    """A run of bundles, as Bundles in _kernels/bundles.pxi takes it."""
+
+    rows: Rows
+    singles: Rows
+    cells: NDArray[np.uint32]
+    first: int
 
 
 class VaryingPairs(NamedTuple):
@@ -48,33 +65,40 @@ class VaryingPairs(NamedTuple):
 
 
 class WeightLayout:
-    """The packed form of one problem's weights."""
+    """The packed form of one problem's weights. If `by_length`, its sequences are packed longest first."""
 
-    def __init__(self, problem: Problem, kernels: "Kernels") -> None:
+    def __init__(self, problem: Problem, kernels: "Kernels", *, by_length: bool = False) -> None:
+        self.by_length = by_length
         support = problem.support
         self.problem, self.barriers, self.n_labels = problem, problem.barriers.table, support.n_labels
         self.width = width = padded(self.n_labels, kernels.lanes)
         n_weights, occurrences = np.diff(support.state.indptr), problem.moments[0][0]
         # A row costs a few vector additions wherever its feature occurs; single weights cost an addition each.
         # So a feature gets a row if it has several weights, and occurs often enough to pay for the row's memory.
-        in_row = (n_weights > min(width // kernels.lanes // 2, 4)) & (n_weights * occurrences >= 2 * width)
-        row_of, first_single = np.cumsum(in_row) - 1, offsets_of(np.where(in_row, 0, n_weights))
+        n_vectors = width // kernels.lanes
+        in_row = (n_weights > max(min(n_vectors // 2, 4), n_vectors // 4)) & (
+            n_weights * occurrences >= 2 * width
+        )
+        row_of, n_singles = np.cumsum(in_row) - 1, np.where(in_row, 0, n_weights)
 
         self.dense_at = int(in_row.sum()) * width
         self.transitions_at = self.dense_at + support.n_dense * width
         self.start_at = self.transitions_at + self.n_labels * width
         self.end_at = self.start_at + width
         singles_at = self.end_at + width
-        self.edge_at = singles_at + int(first_single[-1])
+        self.edge_at = singles_at + int(n_singles.sum())
         self.size = self.edge_at + len(support.edge.indices)
+        self.size_with_bundles = self.size
         if max(self.size, np.diff(problem.matrix._offsets).max() * width) >= 2**31:
             raise ValueError(
                 "The weights, and the tokens of one sequence times the labels, must each be under 2**31."
             )
 
+        first_single = singles_at + self._place_singles(n_singles, occurrences)
         row_weights = np.repeat(in_row, n_weights)
         state_slots = np.repeat((row_of * width).astype(np.int32), n_weights) + support.state.indices
-        state_slots[~row_weights] = np.arange(singles_at, self.edge_at)
+        single_slots = positions_in_runs(first_single, n_singles)
+        state_slots[~row_weights] = single_slots
         cells = np.arange(support.n_dense + self.n_labels + 2)[:, None] * width + np.arange(self.n_labels)
         dense_slots, move_slots = np.split(self.dense_at + cells, [support.n_dense])
         parts = (
@@ -89,30 +113,88 @@ class WeightLayout:
         self.weighted_pairs = _along_diagonals(np.argwhere(support.transitions.between), self.n_labels)
         self.varying = _varying_pairs(self.edge_cells, self.n_labels, width)
         self._homes = np.empty((len(in_row), 2), dtype=np.int32)
-        self._homes[:, 0] = np.where(in_row, row_of, singles_at + first_single[:-1])
+        self._homes[:, 0] = np.where(in_row, row_of, first_single)
         self._homes[:, 1] = np.where(in_row, -1, n_weights)
         self._single_labels = np.zeros(self.edge_at, dtype=np.int32)
-        self._single_labels[singles_at:] = support.state.indices[~row_weights]
+        self._single_labels[single_slots] = support.state.indices[~row_weights]
         self._masks = problem.targets.masks() if len(problem.targets.sets) else None
 
-    def packed_sequences(self, first: int, last: int, costs: Floats | None = None) -> PackedSequences:
-        """Sequences `first` up to `last`. `costs` is added to each token's scores, by its label's id."""
-        problem = self.problem
+    def _place_singles(self, n_singles: Int64s, occurrences: Floats) -> Int64s:
+        """Where each feature's singles start. Most are of rare features, which should lie in the order of their use."""
+        if not self.by_length:
+            return offsets_of(n_singles)[:-1]
+        matrix = self.problem.matrix
+        turns = (2**16 - matrix.lengths.clip(1, 2**16 - 1)).astype(np.uint16)
+        turn_of_feature = marks_of_holders(matrix._sparse, matrix._offsets, turns, len(n_singles))
+        order = np.argsort(turn_of_feature * (occurrences <= 2), kind="stable")
+        starts = np.empty(len(order), dtype=np.int64)
+        starts[order] = offsets_of(n_singles[order])[:-1]
+        return starts
+
+    def packed_sequences(
+        self, first: int, last: int, costs: Floats | None = None, features: Rows | None = None
+    ) -> PackedSequences:
+        """Sequences `first` up to `last`. `costs` is added to each token's scores, by its label's id.
+
+        `features` stands for the sparse block of the whole matrix, if that has been bundled.
+        """
+        problem, offsets = self.problem, self.problem.matrix._offsets
         part = problem.matrix._between(first, last)
-        labels = problem.targets.ids[problem.matrix._offsets[first] : problem.matrix._offsets[last]]
-        entries = split_entries(part._sparse, part._offsets, self._homes, self._single_labels, self.width)
-        weights = problem.sample_weight[first:last]
+        order = np.argsort(-part.lengths, kind="stable") if self.by_length else np.arange(len(part))
+        lengths, origins = part.lengths[order], part._offsets[order]
+        rows = part._sparse if features is None else features.between(offsets[first], offsets[last])
         return PackedSequences(
-            part._offsets,
-            weights,
-            labels,
+            offsets_of(lengths),
+            problem.sample_weight[first + order],
+            problem.targets.ids[offsets[first] + positions_in_runs(origins, lengths)],
             self._masks,
             costs,
-            *entries,
-            part._edge,
+            *self._split(rows, part._offsets, order),
+            part._edge and part._edge.take_runs(part._offsets, order),
             part._dense,
-            np.argsort(-part.lengths, kind="stable").astype(np.int64),
+            origins,
         )
+
+    def _split(self, rows: Rows, offsets: Int64s, order: Positions) -> tuple[Rows, Rows, NDArray[np.uint32]]:
+        return split_entries(
+            rows, offsets, order.astype(np.int64), self._homes, self._single_labels, self.width
+        )
+
+    def bundle(self, n_parts: int) -> tuple[Rows, list[PackedBundles]]:
+        """Give a row, past the end of the weights, to each bundle of features that saves more than it costs.
+
+        Returns the tokens' features with those bundles, and the bundles in `n_parts` runs.
+        """
+        n_features, occurrences = len(self._homes), self.problem.moments[0][0]
+        tokens, members = find_bundles(self.problem.matrix._sparse, occurrences)
+        n_members = np.diff(members.indptr)
+        uses = column_moments(tokens._replace(values=None), n_features + len(n_members))[0][n_features:]
+        row_cost = _COST_OF_ROW + self.width / 8
+        costs = np.where(self._homes[:, 1] < 0, row_cost, _COST_OF_SINGLE * self._homes[:, 1])
+        unbundled = np.bincount(members.row_of_each_entry(), costs[members.indices], len(uses))
+        pays = uses * (unbundled - row_cost) > unbundled + _ROWS_TO_KEEP_A_BUNDLE * row_cost
+        kept = np.flatnonzero(pays)[
+            np.argsort(-uses[pays], kind="stable")
+        ]  # the frequent ones share cache lines
+        numbers = np.full(len(uses), -1, dtype=np.int32)
+        numbers[kept] = np.arange(len(kept))
+        size = len(tokens.indices) + int((uses * (n_members - 1))[~pays].sum())
+        tokens = dissolve(tokens, members, numbers, n_features, size)
+
+        first_row = padded(self.size, self.width) // self.width
+        self.size_with_bundles = (first_row + len(kept)) * self.width
+        homes = np.column_stack([first_row + np.arange(len(kept)), np.full(len(kept), -1)])
+        self._homes = np.vstack([self._homes, homes], dtype=np.int32)
+        entries = positions_in_runs(members.indptr[kept], n_members[kept])
+        members = Rows(offsets_of(n_members[kept]), members.indices[entries])
+        parts = [
+            PackedBundles(
+                *self._split(members.between(first, last), np.array([0, last - first]), np.arange(1)),
+                (first_row + first) * self.width,
+            )
+            for first, last in cut_evenly(members.indptr, n_parts)
+        ]
+        return tokens, parts
 
     def shared_sequences(self, first: int, last: int, costs: Floats | None = None) -> PackedSequences:
         """The same without a copy of the entries, which must all be 1. It is slower, and only for Likelihood."""

@@ -1,15 +1,17 @@
 """The CRF's loss without penalties, and its derivatives, summed over threads."""
 
 from contextlib import nullcontext
+from functools import partial
 from typing import TYPE_CHECKING
 
 import numpy as np
 from threadpoolctl import ThreadpoolController
 
 from .._kernels import aligned_zeros, choose_kernels, in_double_precision, padded
+from .._matrix import Rows
 from .._utils import Threads, cut_evenly, cut_range
 from .._utils.types import Floats
-from .layout import WeightLayout
+from .layout import PackedBundles, PackedSequences, WeightLayout
 from .problem import Problem
 
 if TYPE_CHECKING:
@@ -17,6 +19,9 @@ if TYPE_CHECKING:
 
 # Past this many, half a gigabyte, memory matters more than the time that a rearranged copy saves.
 MOST_COPIED_ENTRIES = 2**27
+# Finding bundles costs a few passes, so it is not tried on little data, or on tokens with few features.
+LEAST_ENTRIES_TO_BUNDLE = 100_000
+LEAST_FEATURES_TO_BUNDLE = 8
 
 
 def margin_costs(problem: Problem) -> Floats | None:
@@ -42,13 +47,10 @@ class LogLoss:
         self.problem, self.threads = problem, threads
         self.mean_squares = problem.mean_squares()
         kernels = choose_kernels(problem.support.n_labels, 32 if problem.suits_single_precision() else 64)
-        self.layout = WeightLayout(problem, kernels)
-        costs = margin_costs(problem)
+        self.layout = WeightLayout(problem, kernels, by_length=True)
         self.cuts = self._cut_into_batches()
-        entries = problem.matrix._sparse
-        is_huge = entries.values is None and len(entries.indices) > MOST_COPIED_ENTRIES
-        pack = self.layout.shared_sequences if is_huge else self.layout.packed_sequences
-        self._batches = threads.map(lambda cut: pack(*cut, costs), self.cuts)
+        self._batches: list[PackedSequences] = []
+        self._bundles: list[PackedBundles] | None = None  # None until the first whole pass
         self._blas = ThreadpoolController() if problem.support.n_dense else None
         self._use(kernels)
 
@@ -80,12 +82,43 @@ class LogLoss:
 
     def _use(self, kernels: "Kernels") -> None:
         self.kernels, self.bits = kernels, 8 * kernels.dtype.itemsize
-        size, n_sums = padded(self.layout.size, 16), min(self.threads.count, len(self._batches))
+        size, n_sums = padded(self.layout.size_with_bundles, 16), min(self.threads.count, len(self.cuts))
         self.packed = aligned_zeros(size, kernels.dtype)
         self.sums = aligned_zeros(n_sums * size, kernels.dtype).reshape(n_sums, size)  # one per thread
 
+    def _is_huge(self) -> bool:
+        entries = self.problem.matrix._sparse
+        return entries.values is None and len(entries.indices) > MOST_COPIED_ENTRIES
+
+    def _pack_batches(self, features: Rows | None = None) -> None:
+        pack = (
+            self.layout.shared_sequences
+            if self._is_huge()
+            else partial(self.layout.packed_sequences, features=features)
+        )
+        costs = margin_costs(self.problem)
+        self._batches = self.threads.map(lambda cut: pack(*cut, costs), self.cuts)
+
+    def _prepare_whole_passes(self) -> list[PackedBundles]:
+        """Bundles are summed before every step, so they pay only when a step takes in all the data."""
+        least = max(LEAST_ENTRIES_TO_BUNDLE, LEAST_FEATURES_TO_BUNDLE * self.problem.matrix.n_tokens)
+        if self._is_huge() or self.problem.moments[0][0].sum() < least:
+            if not self._batches:
+                self._pack_batches()
+            return []
+        self._batches = []  # first, to make room
+        features, bundles = self.layout.bundle(len(self.sums))
+        self._pack_batches(features)
+        self._use(self.kernels)
+        return bundles
+
     def add_minibatch(self, first: int, step: int) -> None:
-        """Add to `sums` the gradient at `packed` of every `step`-th sequence. Not for dense features."""
+        """Add to `sums` the gradient at `packed` of every `step`-th sequence.
+
+        It is for a warm-up: before any whole pass, and without dense features.
+        """
+        if not self._batches:
+            self._pack_batches()
 
         def add_batch(index: int) -> None:
             likelihood = self.kernels.Pass(self.layout, self._batches[index])
@@ -94,14 +127,19 @@ class LogLoss:
         self.threads.map(add_batch, range(len(self._batches)))
 
     def _sum(self, weights: Floats, result: Floats, for_curvature: bool) -> float:
+        if self._bundles is None:
+            self._bundles = self._prepare_whole_passes()
+        bundles = [self.kernels.Bundles(*part, self.layout.width) for part in self._bundles]
         slots = self.layout.slots
         parts = [slice(*part) for part in cut_range(len(slots), self.threads.count, least=2**16)]
         self.threads.map(lambda part: self.kernels.pack(weights[part], slots[part], self.packed), parts)
+        self.threads.map(lambda part: part.add_up(self.packed), bundles)
         # Our threads are the only ones: BLAS's own would compete with them and with joblib's workers.
         with self._blas.limit(limits=1, user_api="blas") if self._blas else nullcontext():
             losses = self.threads.map(
                 lambda index: self._add_batch(index, for_curvature), range(len(self._batches))
             )
+        self.threads.map(lambda own: bundles[own].spread(self.sums, own), range(len(bundles)))
         self.threads.map(lambda part: self.kernels.unpack_sum(self.sums, slots[part], result[part]), parts)
         return sum(losses)
 

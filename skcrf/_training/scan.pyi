@@ -2,9 +2,13 @@ import numpy as np
 from numpy.typing import NDArray
 
 from .._matrix import Rows
+from .._utils.types import Int64s
 
 def mark_pairs(rows: Rows, keys: NDArray[np.int32], n_columns: int, n_keys: int) -> NDArray[np.int64]: ...
 def column_moments(rows: Rows, n_columns: int) -> tuple[NDArray[np.float64], NDArray[np.float64]]: ...
+def marks_of_holders(
+    rows: Rows, offsets: Int64s, marks: NDArray[np.uint16], n_columns: int
+) -> NDArray[np.uint16]: ...
 def split_entries(
     rows: Rows, offsets: NDArray[np.int64], homes: NDArray[np.int32], labels: NDArray[np.int32], width: int
 ) -> tuple[Rows, Rows, NDArray[np.uint32]]: ...

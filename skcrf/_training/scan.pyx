@@ -1,7 +1,7 @@
 """The passes over a corpus that come before training."""
 
 from libc.math cimport fabs
-from libc.stdint cimport int32_t, int64_t, uint8_t, uint32_t
+from libc.stdint cimport int32_t, int64_t, uint8_t, uint16_t, uint32_t
 
 import numpy as np
 
@@ -50,17 +50,35 @@ def column_moments(rows, Py_ssize_t n_columns):
     return result[:, 0], result[:, 1]
 
 
-def split_entries(rows, const int64_t[::1] offsets, const int32_t[:, ::1] homes, const int32_t[::1] labels, int width):
+def marks_of_holders(rows, const int64_t[::1] offsets, const uint16_t[::1] marks, Py_ssize_t n_columns):
+    """For each column, the mark of the last sequence in which it occurs."""
+    cdef const int64_t[::1] indptr = rows.indptr
+    cdef const int32_t[::1] indices = rows.indices
+    result = np.zeros(n_columns, dtype=np.uint16)
+    cdef uint16_t[::1] by_column = result
+    cdef int64_t s, entry
+    with nogil:
+        for s in range(marks.shape[0]):
+            for entry in range(indptr[offsets[s]], indptr[offsets[s + 1]]):
+                by_column[indices[entry]] = marks[s]
+    return result
+
+
+def split_entries(
+    rows, const int64_t[::1] offsets, const int64_t[::1] order, const int32_t[:, ::1] homes,
+    const int32_t[::1] labels, int width,
+):
     """Sort the features of each token into whole rows of weights and single weights, and drop zeros.
 
     homes[feature] is (its row, -1) or (its first single weight, how many it has); `labels` holds the label
     of each single weight, and `width` is that of a row. Returns the rows of each token, the singles of
     each sequence, and the cell of the sequence's lattice that each single goes to.
+    The sequences come out in the given `order`.
     """
     cdef const int64_t[::1] indptr = rows.indptr
     cdef const int32_t[::1] indices = rows.indices
     cdef const double[::1] values = rows.values
-    cdef int64_t s, token, entry, n_rows = 0, n_singles = 0
+    cdef int64_t rank, s, token, entry, n_tokens = 0, n_rows = 0, n_singles = 0
     cdef int32_t k, first, count
     cdef bint valued_rows = False, valued_singles = False
     cdef double value = 1
@@ -83,7 +101,8 @@ def split_entries(rows, const int64_t[::1] offsets, const int32_t[:, ::1] homes,
     cdef uint32_t[::1] cells = all_cells
     with nogil:
         n_rows = n_singles = 0
-        for s in range(offsets.shape[0] - 1):
+        for rank in range(order.shape[0]):
+            s = order[rank]
             for token in range(offsets[s], offsets[s + 1]):
                 for entry in range(indptr[token], indptr[token + 1]):
                     if values is not None:
@@ -103,8 +122,9 @@ def split_entries(rows, const int64_t[::1] offsets, const int32_t[:, ::1] homes,
                         if valued_singles:
                             single_values[n_singles] = value
                         n_singles += 1
-                token_ends[token] = n_rows
-            sequence_ends[s] = n_singles
+                token_ends[n_tokens] = n_rows
+                n_tokens += 1
+            sequence_ends[rank] = n_singles
     return by_token, by_sequence, all_cells
 
 
