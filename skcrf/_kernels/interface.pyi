@@ -47,6 +47,8 @@ class SpanSearch:
     def run(self, decoder: Decoder) -> tuple[Floats, Floats]: ...
 
 class Pass:
+    is_sparse: bool
+    n_alone: int
     def __init__(
         self, layout: WeightLayout, sequences: PackedSequences, for_curvature: bool = False
     ) -> None: ...

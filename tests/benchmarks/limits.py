@@ -10,7 +10,7 @@ import time
 
 import numpy as np
 import workloads
-from speed import same_problem, seconds
+from speed import seconds
 from threadpoolctl import threadpool_limits
 
 from skcrf._training.lbfgs import LBFGS
@@ -44,7 +44,7 @@ def machine():
 
 
 def workload(name, data):
-    crf, threads = same_problem(data.params), ClockedThreads(1)
+    crf, threads = workloads.same_problem(data.params), ClockedThreads(1)
     problem = crf._prepare(data.X_train, data.y_train, None, None).problem
     loss = LogLoss(problem, threads)
     trainer = LBFGS(loss, starting_weights(loss, crf.c1, crf.c2), crf.c1, crf.c2, 0, threads)

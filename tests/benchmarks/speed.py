@@ -46,13 +46,6 @@ def seconds(function, repeats):
     return statistics.median(times)
 
 
-def same_problem(params, **more):
-    transitions = params.get("all_possible_transitions", False)
-    return skcrf.CRF(
-        c1=params["c1"], c2=params["c2"], all_possible_transitions=transitions, fit_boundaries=False, **more
-    )
-
-
 def report(name, work, theirs, ours, unit="s"):
     RATIOS[name, work] = theirs / ours
     print(f"| {name} | {work} | {theirs:.4g} {unit} | {ours:.4g} {unit} | {theirs / ours:.1f}× |", flush=True)
@@ -83,10 +76,12 @@ def fit_peer(data, repeats, **params):
 
 def time_to_objective(data, target, repeats, n_jobs):
     """Fits repeat exactly, so a first one finds how many iterations the timed ones need."""
-    probe = same_problem(data.params, n_jobs=n_jobs, max_iter=data.params.get("max_iterations", 1000))
+    probe = workloads.same_problem(
+        data.params, n_jobs=n_jobs, max_iter=data.params.get("max_iterations", 1000)
+    )
     curve = fit_with_clock(probe, data)
     needed = 1 + next(i for i, value in enumerate(probe.loss_curve_) if value <= target * CLOSE_ENOUGH)
-    model = same_problem(data.params, n_jobs=n_jobs, max_iter=needed)
+    model = workloads.same_problem(data.params, n_jobs=n_jobs, max_iter=needed)
     total = seconds(lambda: model.fit(data.X_train, data.y_train), repeats)
     if model.loss_curve_[-1] > target * CLOSE_ENOUGH:
         raise RuntimeError("The timed fit did not reach the peer's objective.")
@@ -143,7 +138,9 @@ def compare_templates(name, data, peer, repeats):
     fetch, features, _ = workloads.WORKLOADS[name]
     X_train, X_test = fetch("train")[0], fetch("test")[0]
     test = workloads.as_rows(X_test)
-    tagger = make_pipeline(skcrf.TemplateVectorizer(TEMPLATES[name]), same_problem(data.params, n_jobs=2))
+    tagger = make_pipeline(
+        skcrf.TemplateVectorizer(TEMPLATES[name]), workloads.same_problem(data.params, n_jobs=2)
+    )
     tagger.fit(X_train, data.y_train).set_params(crf__n_jobs=1)
     theirs = seconds(lambda: peer.predict([features(rows) for rows in test]), repeats)
     # A vectorizer remembers words, so each repeat gets a copy that has seen only one sentence.
@@ -178,7 +175,7 @@ def memory_of_fit(name, is_peer):
     warnings.simplefilter("ignore", ConvergenceWarning)
     data = workloads.load(name)
     peer = sklearn_crfsuite.CRF(**data.params | {"max_iterations": 9})
-    model = peer if is_peer else same_problem(data.params, max_iter=13)
+    model = peer if is_peer else workloads.same_problem(data.params, max_iter=13)
     Path("/proc/self/clear_refs").write_text("5")
     before = resident_megabytes("VmRSS")
     model.fit(data.X_train, data.y_train)

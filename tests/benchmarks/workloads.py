@@ -7,7 +7,7 @@ same problem. The corpora are downloaded once, or read from the folder that SKCR
 from functools import partial
 from typing import NamedTuple
 
-from skcrf import datasets
+from skcrf import CRF, datasets
 
 
 class Workload(NamedTuple):
@@ -112,3 +112,25 @@ def load(name):
     (train, y_train), (test, y_test) = fetch("train"), fetch("test")
     X_train, X_test = (list(map(features, as_rows(sentences))) for sentences in (train, test))
     return Workload(X_train, y_train, X_test, y_test, dict(params))
+
+
+def same_problem(params, **more):
+    transitions = params.get("all_possible_transitions", False)
+    return CRF(
+        c1=params["c1"], c2=params["c2"], all_possible_transitions=transitions, fit_boundaries=False, **more
+    )
+
+
+class Result(NamedTuple):
+    n_weights: int
+    objective: float
+    accuracy: float
+
+
+# Where sklearn-crfsuite 0.5.0 ends, as speed.py prints it.
+CRFSUITE = {
+    "tweets": Result(59_306, 4521.417, 86.73),
+    "ner": Result(96_120, 7166.546, 97.15),
+    "chunk": Result(452_755, 13139.356, 95.96),
+    "pos": Result(280_055, 13545.558, 94.43),
+}

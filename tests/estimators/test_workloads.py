@@ -6,17 +6,9 @@ from seqeval.metrics import f1_score
 
 from skcrf import CRF, metrics
 
-# sklearn-crfsuite 0.5.0: its number of weights, final objective and test accuracy.
-CRFSUITE = {
-    "tweets": (59_306, 4521.417, 86.73),
-    "ner": (96_120, 7166.546, 97.15),
-    "chunk": (452_755, 13139.356, 95.96),
-    "pos": (280_055, 13545.558, 94.43),
-}
-
 
 @pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
-@pytest.mark.parametrize("name", CRFSUITE)
+@pytest.mark.parametrize("name", workloads.CRFSUITE)
 def test_the_same_options_give_crfsuites_model(corpora, name):
     X, y, X_test, y_test, params = workloads.load(name)
     model = CRF(
@@ -27,7 +19,7 @@ def test_the_same_options_give_crfsuites_model(corpora, name):
         fit_boundaries=False,
         n_jobs=2,
     ).fit(X, y)
-    n_weights, objective, accuracy = CRFSUITE[name]
+    n_weights, objective, accuracy = workloads.CRFSUITE[name]
     assert model.n_weights_ == n_weights
     weights = [*model.state_features_.values(), *model.transition_features_.values()]
     penalty = sum(params["c1"] * abs(weight) + params["c2"] * weight**2 for weight in weights)

@@ -2,10 +2,13 @@
 
 import numpy as np
 from enumeration import score_paths, solve
+from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse
 
 from skcrf import CRF, SequenceMatrix
 from skcrf._matrix.rows import split
+from skcrf._training.likelihood import LogLoss
+from skcrf._utils import Threads
 
 KINDS = ["ones", "valued", "dense", "edge", "mixed"]
 
@@ -72,3 +75,28 @@ def plain_loss(problem, flat):
             states = states + wrong * np.log(problem.class_weight[labels])[:, None]
         total += weight * (solve(states, steps).log_z - score_paths(labels, states, steps))
     return total
+
+
+def evaluate(loss, flat):
+    gradient = np.full(len(flat), np.nan)
+    return loss(flat, gradient), gradient
+
+
+def check_loss(problem, flat, directions, *, bits=32, n_threads=1, single=2e-5):
+    """Single against double precision, the value against its definition, the gradient against differences."""
+    with Threads(n_threads) as threads:
+        loss = LogLoss(problem, threads)
+        rough_value, rough_gradient = evaluate(loss, flat)
+        assert loss.refine() == (bits == 32)
+        value, gradient = evaluate(loss, flat)
+        assert_allclose(value, plain_loss(problem, flat), rtol=1e-11, atol=1e-11)
+        assert_allclose(rough_value, value, rtol=single, atol=single)
+        assert_allclose(rough_gradient, gradient, rtol=single, atol=single * max(1, np.abs(gradient).max()))
+        for direction in directions:
+            above, below = (evaluate(loss, flat + step * direction)[0] for step in (1e-5, -1e-5))
+            assert_allclose(gradient @ direction, (above - below) / 2e-5, rtol=1e-6, atol=1e-7 + 1e-9 * value)
+        assert_array_equal(evaluate(loss, flat)[1], gradient)
+
+
+def some_directions(flat):
+    return np.random.default_rng(1).normal(size=(3, len(flat)))

@@ -2,7 +2,16 @@
 
 import numpy as np
 import pytest
-from engine_cases import CONSTRAINTS, KINDS, counts_for_every_tile, plain_loss, random_problem
+from engine_cases import (
+    CONSTRAINTS,
+    KINDS,
+    check_loss,
+    counts_for_every_tile,
+    evaluate,
+    plain_loss,
+    random_problem,
+    some_directions,
+)
 from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.base import clone
 
@@ -27,31 +36,6 @@ OPTIONS = {
 @pytest.fixture(autouse=True)
 def start_in_single_precision(monkeypatch):
     monkeypatch.setattr(Problem, "suits_single_precision", lambda self: True)
-
-
-def evaluate(loss, flat):
-    gradient = np.full(len(flat), np.nan)
-    return loss(flat, gradient), gradient
-
-
-def check_loss(problem, flat, directions, *, bits=32, n_threads=1, single=2e-5):
-    """Single against double precision, the value against its definition, the gradient against differences."""
-    with Threads(n_threads) as threads:
-        loss = LogLoss(problem, threads)
-        rough_value, rough_gradient = evaluate(loss, flat)
-        assert loss.refine() == (bits == 32)
-        value, gradient = evaluate(loss, flat)
-        assert_allclose(value, plain_loss(problem, flat), rtol=1e-11, atol=1e-11)
-        assert_allclose(rough_value, value, rtol=single, atol=single)
-        assert_allclose(rough_gradient, gradient, rtol=single, atol=single * max(1, np.abs(gradient).max()))
-        for direction in directions:
-            above, below = (evaluate(loss, flat + step * direction)[0] for step in (1e-5, -1e-5))
-            assert_allclose(gradient @ direction, (above - below) / 2e-5, rtol=1e-6, atol=1e-7 + 1e-9 * value)
-        assert_array_equal(evaluate(loss, flat)[1], gradient)
-
-
-def some_directions(flat):
-    return np.random.default_rng(1).normal(size=(3, len(flat)))
 
 
 @pytest.mark.parametrize("kind", KINDS)

@@ -1,0 +1,143 @@
+"""Several sequences at once, sparse transitions, bundles and Viterbi's bound change no result."""
+
+import numpy as np
+import pytest
+from engine_cases import (
+    CONSTRAINTS,
+    KINDS,
+    check_loss,
+    evaluate,
+    random_matrix,
+    random_problem,
+    some_directions,
+)
+from enumeration import score_paths, solve
+from numpy.testing import assert_allclose
+
+from skcrf import CRF, TemplateVectorizer, inference, metrics
+from skcrf._training import likelihood
+from skcrf._training.likelihood import LogLoss
+from skcrf._training.problem import Problem
+from skcrf._utils import Threads
+from skcrf.datasets import load_sample
+
+# Several groups on every instruction set, with lanes that end early and a last group that is not full.
+LENGTHS = [4] * 9 + [1, 2, 5] + [3] * 25
+
+
+@pytest.fixture(autouse=True)
+def start_in_single_precision(monkeypatch):
+    monkeypatch.setattr(Problem, "suits_single_precision", lambda self: True)
+
+
+def one_pass(problem, flat):
+    """The kernels' Pass over all sequences, after it has run."""
+    loss = LogLoss(problem, Threads(1))
+    evaluate(loss, flat)
+    result = loss.kernels.Pass(loss.layout, loss._batches[0])
+    dense = np.zeros((problem.matrix.n_tokens, loss.layout.width), loss.packed.dtype)
+    result.add_derivatives(loss.packed, loss.sums[0], dense)
+    return result
+
+
+def with_few_transitions(labels, constraints, kind="valued"):
+    """Only the moves that occur have a weight, and few occur."""
+    random = np.random.default_rng(0)
+    spans = [labels[i] for i in random.integers(len(labels), size=sum(LENGTHS))]
+    y = np.split(np.array(spans, dtype=object), np.cumsum(LENGTHS)[:-1])
+    y = metrics.convert_scheme(y, constraints) if constraints else y
+    prefixes = {"bio": "BI", "bioes": "BIES", None: ""}[constraints]
+    classes = [f"{prefix}{label[1:]}" for label in labels for prefix in prefixes if label != "O"] or labels
+    crf = CRF(all_possible_transitions=False, constraints=constraints)
+    problem = crf._prepare(
+        random_matrix(random, LENGTHS, kind), y, random.random(len(y)) + 0.5, None, classes=classes
+    ).problem
+    return problem, random.normal(size=problem.support.size)
+
+
+TAGS = ["O", *(f"{prefix}-{kind}" for prefix in "BI" for kind in range(25))]
+SPARSE = {"free": (list(range(45)), None), "bio": (TAGS, "bio"), "bioes": (TAGS, "bioes")}
+
+
+@pytest.mark.parametrize("kind", KINDS)
+@pytest.mark.parametrize("n_labels", [1, 4, 13, 27])
+def test_groups_of_sequences(kernels, kind, n_labels):
+    options = {"constraints": CONSTRAINTS, "class_weight": {0: 3}} if n_labels > 1 else {}
+    weights = np.linspace(0.5, 2, len(LENGTHS))
+    problem, flat = random_problem(n_labels, LENGTHS, kind, sample_weight=weights, **options)
+    check_loss(problem, flat, some_directions(flat), n_threads=1 + n_labels % 2)
+
+
+@pytest.mark.parametrize("kind", ["valued", "edge"])
+@pytest.mark.parametrize("scale", [8, 30, 400])
+def test_groups_under_extreme_weights(kernels, kind, scale):
+    problem, flat = random_problem(4, LENGTHS, kind, constraints=CONSTRAINTS, all_possible_states=True)
+    check_loss(problem, flat * scale, some_directions(flat), single=1e-5 * scale)
+
+
+@pytest.mark.parametrize("name", SPARSE)
+@pytest.mark.parametrize("scale", [1, 3, 20])
+def test_sparse_transitions(kernels, name, scale):
+    """Very negative weights are those whose corrections would cancel."""
+    problem, flat = with_few_transitions(*SPARSE[name])
+    flat[problem.support.bounds[3] :] *= scale
+    check_loss(problem, flat, some_directions(flat)[:2], single=2e-5 * scale)
+
+
+def test_the_cases_above_take_the_paths_that_they_are_meant_for():
+    for case in SPARSE.values():
+        result = one_pass(*with_few_transitions(*case))
+        assert result.is_sparse and result.n_alone == 0
+    for kind in KINDS:
+        result = one_pass(*random_problem(13, LENGTHS, kind))
+        assert not result.is_sparse and result.n_alone < len(LENGTHS) / 4
+    problem, flat = random_problem(4, LENGTHS, "edge", constraints=CONSTRAINTS, all_possible_states=True)
+    assert one_pass(problem, flat * 400).n_alone > len(LENGTHS) / 2
+
+
+@pytest.mark.parametrize("case", [random_problem(13, LENGTHS, "mixed"), with_few_transitions(*SPARSE["bio"])])
+def test_the_curvature_of_groups_is_that_of_single_sequences(kernels, case):
+    problem, flat = case
+    found = LogLoss(problem, Threads(1)).curvature(flat)
+    kernels[32].force_log_space(True)
+    assert_allclose(found, LogLoss(problem, Threads(1)).curvature(flat), rtol=1e-3, atol=1e-4)
+
+
+@pytest.mark.parametrize("n_threads", [1, 3])
+@pytest.mark.parametrize("valued", [False, True])
+def test_bundled_features(kernels, n_threads, valued, monkeypatch):
+    monkeypatch.setattr(likelihood, "LEAST_ENTRIES_TO_BUNDLE", 0)
+    words, y = (part[:80] for part in load_sample())
+    matrix = TemplateVectorizer(["default", "word[-2..2].short_shape.bag"]).fit_transform(words)
+    if valued:
+        values = np.random.default_rng(0).choice(
+            [1, 0, 0.5], len(matrix._sparse.indices), p=[0.98, 0.01, 0.01]
+        )
+        matrix._sparse = matrix._sparse._replace(values=values)
+    problem = CRF()._prepare(matrix, y, None, None).problem
+    flat = np.random.default_rng(0).normal(size=problem.support.size) / 3
+    loss = LogLoss(problem, Threads(1))
+    evaluate(loss, flat)
+    assert len(loss._bundles[0].rows.indptr) > 5
+    check_loss(problem, flat, some_directions(flat)[:2], n_threads=n_threads)
+
+
+@pytest.mark.parametrize("scheme", [None, "bio", "bioes"])
+@pytest.mark.parametrize("spread", [0, 1, 10])
+def test_viterbis_bound_skips_no_winner(kernels, scheme, spread):
+    """Whole numbers make ties, and exact sums."""
+    random = np.random.default_rng(spread)
+    labels = [
+        "O",
+        *(f"{prefix}-{kind}" for prefix in ("BI" if scheme == "bio" else "BIES") for kind in range(17)),
+    ]
+    n = len(labels)
+    transitions = random.integers(-3, 4, (n, n)) * (random.random((n, n)) < 0.1)
+    transitions = transitions + (inference.scheme_constraints(labels, scheme)[0] if scheme else 0.0)
+    for states in np.round(random.normal(size=(6, 9, n)) * spread):
+        states[random.random(states.shape) < 0.1] = -np.inf
+        path, score = inference.viterbi(states, transitions)
+        assert score == score_paths(path, states, transitions) == solve(states, transitions).best_score
+        short = states[:2]
+        every = np.sort((short[0, :, None] + transitions + short[1]).ravel())[::-1]
+        assert [score for _, score in inference.nbest(short, transitions, n=40)] == every[:40].tolist()
