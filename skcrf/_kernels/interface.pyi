@@ -7,6 +7,7 @@ from collections.abc import Callable
 from typing import Protocol, TypeAlias
 
 import numpy as np
+from numpy.typing import NDArray
 
 from .._matrix import Rows
 from .._training.layout import PackedSequences, WeightLayout
@@ -34,14 +35,33 @@ class Decoder:
     def nbest(self, wanted: int) -> tuple[Int32s, Floats, Int64s]: ...
     def sample(self, uniforms: Floats) -> tuple[Int32s, Floats]: ...
 
-class Examples:
-    def __init__(self, layout: WeightLayout, sequences: PackedSequences) -> None: ...
+class SpanSearch:
+    def __init__(
+        self,
+        members: Int32s,
+        joins: NDArray[np.uint8],
+        threshold: float,
+        starts: Int64s | None,
+        kinds: Int64s | None,
+    ) -> None: ...
+    def run(self, decoder: Decoder) -> tuple[Floats, Floats]: ...
 
-class Likelihood:
-    def __init__(self, examples: Examples, for_curvature: bool = False) -> None: ...
+class Pass:
+    is_sparse: bool
+    n_alone: int
+    def __init__(
+        self, layout: WeightLayout, sequences: PackedSequences, for_curvature: bool = False
+    ) -> None: ...
     def add_derivatives(
         self, weights: Reals, gradient: Reals, dense: Reals | None, first: int = 0, step: int = 1
     ) -> float: ...
+
+class Bundles:
+    def __init__(
+        self, rows: Rows, singles: Rows, cells: NDArray[np.uint32], first: int, width: int
+    ) -> None: ...
+    def add_up(self, packed: Reals) -> None: ...
+    def spread(self, gradients: Reals, own: int) -> None: ...
 
 class History:
     n_stretches: int
@@ -107,14 +127,15 @@ class FrankWolfe(Learner):
         C: float,
     ) -> None: ...
 
+_Entropies: TypeAlias = Callable[[Decoder], tuple[Floats, Floats]]
 _AddExpectedCounts: TypeAlias = Callable[[Decoder, Floats, Floats, Floats], Floats]
 
 class Kernels(Protocol):
     __name__: str
     lanes: int
     dtype: np.dtype[np.floating]
-    Examples: type[Examples]
-    Likelihood: type[Likelihood]
+    Pass: type[Pass]
+    Bundles: type[Bundles]
     History: type[History]
     AdaGrad: type[AdaGrad]
     def pack(self, flat: Floats, slots: Int32s, packed: Reals) -> None: ...
@@ -135,6 +156,8 @@ class Kernels(Protocol):
     # In double precision only:
     DecodingWeights: type[DecodingWeights]
     Decoder: type[Decoder]
+    SpanSearch: type[SpanSearch]
+    entropies: _Entropies
     Perceptron: type[Perceptron]
     PassiveAggressive: type[PassiveAggressive]
     Arow: type[Arow]

@@ -31,17 +31,20 @@ cdef extern from "_kernels/rows.h" nogil:
 
     void sum_product(real* out, const real* x, const real* matrix, Py_ssize_t n_rows, Py_ssize_t width)
     void max_sum(real* out, const real* x, const real* matrix, Py_ssize_t n_rows, Py_ssize_t width)
+    void max_sum_of_rows(
+        real* out, const real* x, const real* matrix, const int32_t* rows, Py_ssize_t n_rows, Py_ssize_t width
+    )
     void both_products(
         real* down, real* across, const real* x, const real* y, const real* matrix, Py_ssize_t n_rows,
         Py_ssize_t width,
     )
     void gather_rows(
         real* out, const real* rows, Py_ssize_t width, const int64_t* indptr, const int32_t* ids,
-        const double* values, Py_ssize_t n,
+        const double* values, Py_ssize_t n, int64_t n_ids,
     )
     void scatter_rows(
         real* rows, const real* source, Py_ssize_t width, const int64_t* indptr, const int32_t* ids,
-        const double* values, Py_ssize_t n,
+        const double* values, Py_ssize_t n, int64_t n_ids,
     )
     void add_outer_products(
         real* out, const real* left, const real* right, real scale, Py_ssize_t n, Py_ssize_t n_rows,
