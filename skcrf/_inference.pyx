@@ -78,6 +78,7 @@ cdef class Lattice:
     cdef Py_ssize_t length, first_token
     cdef SparseRows edges  # the edge features of each token, if the model has any
     cdef bint scaled  # which recursion solve() used
+    cdef double shifted_log_z  # scaled: log Z if each table of scores had the maximum 0
     cdef real* scores  # the input: start and end scores included, -inf in the padding
     cdef real* alpha
     cdef real* marginals
@@ -155,12 +156,12 @@ cdef double scaled_forward_backward(Lattice lattice) noexcept nogil:
     cdef real* b = lattice.spare
     cdef const real* factors = lattice.transitions.factors
     cdef const real* factors_into = lattice.transitions.factors_into
-    cdef double log_z = (n - 1) * lattice.transitions.shift, product = 1
+    cdef double shifts = (n - 1) * lattice.transitions.shift, log_z = 0, product = 1
     cdef real top, alpha_sum, b_sum
 
     for t in range(n):
         top = max_of_row(lattice.scores + t * width, width)
-        log_z += top
+        shifts += top
         for j from t * width <= j < (t + 1) * width by LANES:
             store(e + j, load(lattice.scores + j) - splat(top))
     for j from 0 <= j < n * width by LANES:
@@ -184,7 +185,8 @@ cdef double scaled_forward_backward(Lattice lattice) noexcept nogil:
         lattice.norms[u] = 1 / b_sum
         b_sum = weigh(b, beta + u * width, e + u * width, lattice.norms[u], width)
     lattice.norms[n - 1] = 1
-    return log_z + log(product * alpha_sum) if combine_messages(lattice) else NAN
+    lattice.shifted_log_z = log_z + log(product * alpha_sum)
+    return shifts + lattice.shifted_log_z if combine_messages(lattice) else NAN
 
 
 cdef inline real weigh(real* out, const real* message, const real* e, real scale, Py_ssize_t width) noexcept nogil:

@@ -8,7 +8,6 @@ from sklearn.utils import check_random_state
 from .._labels import SequenceList
 from .._matrix import split
 from .._model import Lattices
-from .._review.confidence import entropies
 from .._utils import check_number
 from .._utils.types import Floats, Int32s, LabelSequences, OptionalLabels, Seed, Sequences
 from .base import ChainEstimator
@@ -45,7 +44,7 @@ class ProbabilisticEstimator(ChainEstimator):
 
     def predict_entropy(self, X: Sequences, *, allowed: OptionalLabels = None) -> Floats:
         """For each sequence, the exact entropy of p(labels | sequence) over whole labellings, in nats."""
-        return entropies(self._lattices(X, allowed))
+        return self._lattices(X, allowed).entropies()
 
     def log_likelihood(self, X: Sequences, y: LabelSequences) -> Floats:
         """For each sequence, log p(y | X).

@@ -7,6 +7,7 @@ from collections.abc import Callable
 from typing import Protocol, TypeAlias
 
 import numpy as np
+from numpy.typing import NDArray
 
 from .._matrix import Rows
 from .._training.layout import PackedSequences, WeightLayout
@@ -33,6 +34,17 @@ class Decoder:
     def path_scores(self, labels: Int32s) -> Floats: ...
     def nbest(self, wanted: int) -> tuple[Int32s, Floats, Int64s]: ...
     def sample(self, uniforms: Floats) -> tuple[Int32s, Floats]: ...
+
+class SpanSearch:
+    def __init__(
+        self,
+        members: Int32s,
+        joins: NDArray[np.uint8],
+        threshold: float,
+        starts: Int64s | None,
+        kinds: Int64s | None,
+    ) -> None: ...
+    def run(self, decoder: Decoder) -> tuple[Floats, Floats]: ...
 
 class Examples:
     def __init__(self, layout: WeightLayout, sequences: PackedSequences) -> None: ...
@@ -107,6 +119,7 @@ class FrankWolfe(Learner):
         C: float,
     ) -> None: ...
 
+_Entropies: TypeAlias = Callable[[Decoder], tuple[Floats, Floats]]
 _AddExpectedCounts: TypeAlias = Callable[[Decoder, Floats, Floats, Floats], Floats]
 
 class Kernels(Protocol):
@@ -135,6 +148,8 @@ class Kernels(Protocol):
     # In double precision only:
     DecodingWeights: type[DecodingWeights]
     Decoder: type[Decoder]
+    SpanSearch: type[SpanSearch]
+    entropies: _Entropies
     Perceptron: type[Perceptron]
     PassiveAggressive: type[PassiveAggressive]
     Arow: type[Arow]

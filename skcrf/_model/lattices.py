@@ -1,12 +1,12 @@
 """Inference on many sequences: cut into batches, run on threads, and checked."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from typing import TYPE_CHECKING, TypeVar
 
 import numpy as np
 
 from .._kernels import choose_kernels, padded
-from .._labels import Targets
+from .._labels import ParsedTags, Spans, Targets, continuation_table
 from .._matrix import Columns, FeatureSpace, Rows, SequenceMatrix
 from .._utils import PLACE, InputError, Threads, check_memory, cut_evenly
 from .._utils.types import Floats, Int32s, Int64s
@@ -66,7 +66,6 @@ class Lattices:
         matrix: SequenceMatrix,
         allowed: Targets | None = None,
         n_threads: int = 1,
-        first_sequence: int = 0,
     ) -> None:
         self.decoding_weights, self.matrix, self.allowed, self.n_threads = (
             decoding_weights,
@@ -76,11 +75,10 @@ class Lattices:
         )
         self.offsets, self.n_labels = matrix._offsets, decoding_weights.n_labels
         self._masks = None if allowed is None else allowed.masks()
-        self._first_sequence = first_sequence  # its number in the user's batch, for messages
 
     def within(self, allowed: Targets) -> "Lattices":
         """The same sequences, with `allowed` in place of any earlier restriction."""
-        return Lattices(self.decoding_weights, self.matrix, allowed, self.n_threads, self._first_sequence)
+        return Lattices(self.decoding_weights, self.matrix, allowed, self.n_threads)
 
     def viterbi(self) -> tuple[Int32s, Floats]:
         """The best label of each token, and the score of each path."""
@@ -144,12 +142,49 @@ class Lattices:
         self._checked(np.concatenate([log_z for _, log_z in parts]))
         return np.hstack([labels for labels, _ in parts])
 
-    def in_parts(self) -> Iterator["Lattices"]:
-        """Runs of whole sequences, each small enough for its pair marginals to be held at once."""
-        for first, last in cut_evenly(self.offsets, self.matrix.n_tokens * self.n_labels**2 // 2**22 + 1):
-            allowed = self.allowed and self.allowed.take(np.arange(first, last))
-            part = self.matrix._between(first, last)
-            yield Lattices(self.decoding_weights, part, allowed, self.n_threads, self._first_sequence + first)
+    def entropies(self) -> Floats:
+        """For each sequence, the entropy of its labellings in nats."""
+        parts = self._map(lambda decoder, _: self.decoding_weights.kernels.entropies(decoder))
+        entropies, log_z = map(np.concatenate, zip(*parts, strict=True))
+        self._checked(log_z)
+        return entropies
+
+    def span_probabilities(self, spans: Spans, tags: ParsedTags) -> Floats:
+        """The exact probability of each of these spans, which must be in order and must not overlap."""
+        starts, kinds = np.full((2, self.matrix.n_tokens), -1, dtype=np.int64)
+        starts[spans.ends - 1], kinds[spans.ends - 1] = spans.starts, spans.kinds
+        return self._search_spans(tags, 0.0, starts, kinds)[1]
+
+    def spans_above(self, threshold: float, tags: ParsedTags) -> tuple[Spans, Floats]:
+        """Every span whose exact probability is at least `threshold`, by start and end, with that probability."""
+        return self._search_spans(tags, max(threshold, np.finfo(float).tiny), None, None)
+
+    def _search_spans(
+        self, tags: ParsedTags, threshold: float, starts: Int64s | None, kinds: Int64s | None
+    ) -> tuple[Spans, Floats]:
+        of_kind = [np.flatnonzero(tags.kinds == kind) for kind in range(len(tags.type_names))]
+        members = np.full((len(of_kind), max(map(len, of_kind), default=1)), -1, dtype=np.int32)
+        for row, labels in zip(members, of_kind, strict=True):
+            row[: len(labels)] = labels
+        joins = continuation_table(tags).view(np.uint8)
+
+        def search(decoder: "Decoder", tokens: slice) -> tuple[Floats, Floats]:
+            given = (
+                (None, None)
+                if starts is None or kinds is None
+                else (starts[tokens] - tokens.start, kinds[tokens])
+            )
+            found, log_z = self.decoding_weights.kernels.SpanSearch(members, joins, threshold, *given).run(
+                decoder
+            )
+            found[:, :2] += tokens.start
+            return found, log_z
+
+        found, log_z = map(np.concatenate, zip(*self._map(search), strict=True))
+        self._checked(log_z)
+        found = found[np.lexsort(found.T[2::-1])]
+        first, last, kind = found[:, :3].T.astype(np.intp)
+        return Spans(first, last, kind, tags.type_names), found[:, 3]
 
     def _table(self, *shape: int) -> Floats:
         n_tokens = self.matrix.n_tokens
@@ -199,9 +234,8 @@ class Lattices:
     def _checked(self, totals: Floats, may_be_pathless: bool = False) -> Floats:
         sound = totals < np.inf if may_be_pathless else np.isfinite(totals)
         if not sound.all():
-            index = int(np.argmin(sound))
-            sequence = self._first_sequence + index
-            if totals[index] == -np.inf:
+            sequence = int(np.argmin(sound))
+            if totals[sequence] == -np.inf:
                 cause = f"The constraints and allowed labels leave no path through {PLACE}."
                 raise InputError(cause, sequence, hint=self.pathless_hint)
             raise InputError(

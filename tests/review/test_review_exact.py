@@ -1,5 +1,6 @@
 """N-best lists, restricted marginals, spans, entropy, draws and explanations against all paths."""
 
+import collections
 from collections import Counter, defaultdict
 from dataclasses import replace
 
@@ -13,7 +14,7 @@ from scipy.special import entr
 from seqeval.metrics.sequence_labeling import get_entities
 
 from skcrf import CRF, HMM
-from skcrf._model.lattices import Lattices
+from skcrf._labels import parse_tags
 from skcrf._model.transitions import Transitions
 from skcrf._training.likelihood import LogLoss
 from skcrf._training.problem import Problem
@@ -177,6 +178,21 @@ def test_the_probability_of_every_span_of_any_path(name, monkeypatch):
             check_spans(spans, tags, scores)
 
 
+@pytest.mark.parametrize("threshold", [1e-9, 0.05, 0.4])
+@pytest.mark.parametrize("name", CASES)
+def test_all_spans_above_a_threshold(kernels, name, threshold):
+    case = Case(name)
+    batch = case.model._lattices(case.X, case.allowed)
+    spans, probabilities = batch.spans_above(threshold, parse_tags(case.labels))
+    for found, scores in zip(spans.by_sequence(batch.offsets, probabilities), case.scores, strict=True):
+        expected = collections.Counter()
+        for tags, share in shares(scores).items():
+            for kind, start, last in get_entities(list(tags)):
+                expected[start, last + 1, kind] += share
+        assert [row[:3] for row in found] == sorted(span for span, p in expected.items() if p >= threshold)
+        assert_allclose([row[3] for row in found], [expected[row[:3]] for row in found])
+
+
 @pytest.mark.parametrize("name", CASES)
 def test_marginal_decoding_has_most_labels_right_among_possible_paths(kernels, name):
     case = Case(name, 0.4, decoder="marginal")
@@ -242,7 +258,7 @@ def test_results_do_not_depend_on_how_the_batch_is_cut():
     case = Case("bio", n_jobs=2)
     chosen = np.tile(range(4), 20_000)
     X, allowed = case.X[chosen], case.allowed * 20_000
-    assert len(list(Lattices(case.model._model.decoding_weights, X).in_parts())) > 1
+    assert len(case.model._lattices(X)._map(lambda decoder, tokens: tokens)) > 1
     once = case.model.predict_entropy(case.X, allowed=case.allowed)
     assert_allclose(case.model.predict_entropy(X, allowed=allowed), once[chosen])
     once = [span.probability for spans, _ in case.call("predict_spans") for span in spans]
