@@ -8,9 +8,11 @@ from typing import Any, NamedTuple
 from sklearn.utils.validation import check_is_fitted
 
 from .._matrix import Columns, FeatureSpace, SequenceMatrix
+from .._text.tokenizers import Words
 from .._utils import iter_sequences, pickled_in
 from .._utils.types import Sequences
 from .base import SequenceVectorizer, drop_rare
+from .extraction.lexicons import cut_entries
 from .extraction.plan import Plan, Recipe
 from .extraction.token_reader import TokenReader
 
@@ -42,8 +44,8 @@ class TemplateVectorizer(SequenceVectorizer):
     Parameters
     ----------
     templates : str or list of str, default="default"
-        Templates, lines of a CRF++ or Wapiti template file, and presets: ``"default"``, ``"pos"`` and
-        ``"ner"`` read words alone, and ``"chunk"`` reads words and their tags.
+        Templates, lines of a CRF++ or Wapiti template file, and presets: ``"default"``, ``"pos"``,
+        ``"ner"``, ``"fields"`` and ``"characters"`` read words alone, and ``"chunk"`` reads words and their tags.
     columns : list of str, optional
         The names of a token's columns. By default they are ``word`` and ``pos``, or the keys of the
         first token if that is a dict.
@@ -69,7 +71,8 @@ class TemplateVectorizer(SequenceVectorizer):
     columns_ : list of str
         The names of the columns.
     lexicons_, embeddings_, functions_ : dict
-        The parameters of those names, as they were in `fit`.
+        The parameters of those names, as they were in `fit`. In a `SpanExtractor`, the entries of the
+        lexicons are cut into tokens.
 
     Examples
     --------
@@ -111,6 +114,7 @@ class TemplateVectorizer(SequenceVectorizer):
         """Learn the features of `X` and return its matrix, in one pass. `y` is ignored."""
         self._check_size_parameters()
         recipe, sequences = _with_columns(self._parameters(), iter_sequences(X))
+        recipe, sequences = _with_cut_lexicons(recipe, sequences)
         plan = Plan(recipe)
         matrix = TokenReader(plan, self._empty_space(plan), growing=True).read(sequences)
         if not matrix.n_tokens and self.n_features is None:
@@ -198,6 +202,15 @@ class TemplateVectorizer(SequenceVectorizer):
 
 def _same_objects(first: tuple[Any, ...], second: tuple[Any, ...]) -> bool:
     return len(first) == len(second) and all(map(operator.is_, first, second))
+
+
+def _with_cut_lexicons(recipe: Recipe, sequences: Iterator[Any]) -> tuple[Recipe, Iterator[Any]]:
+    """The recipe with its lexicons cut as the texts were, if the sequences come from texts."""
+    first = list(itertools.islice(sequences, 1))
+    if first and isinstance(first[0], Words) and isinstance(recipe.lexicons, Mapping):
+        cut = {name: cut_entries(lexicon, first[0].tokenizer) for name, lexicon in recipe.lexicons.items()}
+        recipe = recipe._replace(lexicons=cut)
+    return recipe, itertools.chain(first, sequences)
 
 
 def _with_columns(recipe: Recipe, sequences: Iterator[Any]) -> tuple[Recipe, Iterator[Any]]:

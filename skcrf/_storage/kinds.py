@@ -19,17 +19,21 @@ from .._estimators.hmm import HMM
 from .._estimators.perceptron import StructuredPerceptron
 from .._estimators.svm import StructuredSVM
 from .._estimators.symbol_crf import SymbolCRF
+from .._extractor.estimator import SpanExtractor
 from .._features.dicts import DictSequenceVectorizer
 from .._features.extraction.plan import Plan, Recipe
 from .._features.language.presets import PRESETS
 from .._features.templates import TemplateVectorizer
 from .._matrix import FeatureSpace
-from .._tagger.wrappers import unwrapped
+from .._tagger.wrappers import open_model, unwrapped
+from .._text.alignment import Adjustment
+from .._text.tokenizers import tokenizer_as_data, tokenizer_from_data
 from .._utils import check_number, describe
 from ..compat import CRF as CompatibleCRF
 from .archive import Entry
 from .chain import Functions, Reader, Writer
 from .markov import read_markov, write_markov
+from .pruning import pruned
 from .values import NotData, read_value, write_value
 
 _FITTED_ATTRIBUTE = re.compile(r"[a-z]\w*_")
@@ -195,7 +199,9 @@ def _without_presets(templates: str | Sequence[str] | None) -> list[str] | None:
 def _function_names(functions: Functions | None, writer: Writer) -> list[str] | None:
     for name, function in (functions or {}).items():
         if writer.functions.setdefault(name, function) != function:
-            raise ValueError(f"Two template functions are named {name!r}, so load could not tell them apart.")
+            raise ValueError(
+                f"Two template functions or tokenizers are named {name!r}, so load could not tell them apart."
+            )
     return None if functions is None else list(functions)
 
 
@@ -212,14 +218,43 @@ def _read_template_vectorizer(cls: type, entry: Entry, reader: Reader) -> Any:
     return model
 
 
-def _functions_named(names: list[str] | None, reader: Reader) -> dict[str, Any] | None:
+def _functions_named(
+    names: list[str] | None, reader: Reader, what: str = "template functions"
+) -> dict[str, Any] | None:
     if missing := [name for name in names or () if name not in reader.functions]:
         example = ", ".join(f"{name!r}: ..." for name in missing)
         raise CannotLoad(
-            f"uses template functions of your own, and a file holds no code. Hand them over: "
+            f"uses {what} of your own, and a file holds no code. Hand them over: "
             f"skcrf.load(path, functions={{{example}}})."
         )
     return None if names is None else {name: reader.functions[name] for name in names}
+
+
+def _write_extractor(model: SpanExtractor, writer: Writer) -> Entry:
+    """The fitted tagger and tokenizer also stand for the parameters that they came from."""
+    check_is_fitted(model)
+    if callable(model.tokenizer_):
+        _function_names({"tokenizer": model.tokenizer_}, writer)
+    return {
+        "parameters": _write_all(model.get_params(deep=False) | {"tagger": None, "tokenizer": None}, writer),
+        "tokenizer": tokenizer_as_data(model.tokenizer_),
+        "tagger": write_object(pruned(model.tagger_), writer),
+        "has_default_tagger": model.tagger is None,
+        "attributes": _write_all({"types_": model.types_, "adjustments_": model.adjustments_}, writer),
+    }
+
+
+def _read_extractor(cls: type, entry: Entry, reader: Reader) -> Any:
+    if entry["tokenizer"]["kind"] == "function":
+        _functions_named(["tokenizer"], reader, "a tokenizer")
+    tokenizer = tokenizer_from_data(entry["tokenizer"], reader.functions)
+    tagger, attributes = read_object(entry["tagger"], reader), _read_all(entry["attributes"], reader)
+    open_model(tagger)  # refuses what is no fitted tagger
+    unfitted = None if entry["has_default_tagger"] else clone(tagger)
+    model = _construct(cls, entry, reader, tagger=unfitted, tokenizer=tokenizer)
+    model.tagger_, model.tokenizer_, model.types_ = tagger, tokenizer, attributes["types_"]
+    model.adjustments_ = [Adjustment(*fields) for fields in attributes["adjustments_"]]
+    return model
 
 
 class Kind(NamedTuple):
@@ -276,6 +311,7 @@ KINDS = {
     "CRFCV": Kind(CRFCV),
     "DaskCRF": Kind(DaskCRF, _write_dask_crf, _read_dask_crf),
     "HMM": Kind(HMM, _write_hmm, _read_hmm),
+    "SpanExtractor": Kind(SpanExtractor, _write_extractor, _read_extractor),
     "StructuredPerceptron": Kind(StructuredPerceptron),
     "StructuredSVM": Kind(StructuredSVM),
     "SymbolCRF": Kind(SymbolCRF),

@@ -9,7 +9,7 @@ from skcrf import CRF, TemplateVectorizer
 from skcrf.datasets import read_conll
 
 
-@pytest.mark.parametrize("preset", ["default", "pos", "ner", "chunk"])
+@pytest.mark.parametrize("preset", ["default", "pos", "ner", "chunk", "fields"])
 @pytest.mark.parametrize("letters", ["абвгдежзик", "कखगघचािीुू", "一二三四五六七八九十"])
 def test_new_words_are_tagged_by_their_endings_in_any_script(preset, letters):
     rng = random.Random(0)

@@ -21,6 +21,16 @@ def ngrams(word, n):
     return sorted({word[i : i + n] for i in range(len(word) - n + 1)})
 
 
+def script(word):
+    """From the name of the first character, which is enough for the scripts that the tests use."""
+    if not word:
+        return None
+    category, name = unicodedata.category(word[0]), unicodedata.name(word[0], "").split(" ")[0].title()
+    kind = "Digit" if category == "Nd" else {"P": "Punctuation", "S": "Symbol"}.get(category[0])
+    named = ("Latin", "Greek", "Cyrillic", "Arabic", "Devanagari", "Thai", "Hiragana", "Katakana", "Hangul")
+    return kind or (name if name in named else "Han" if name == "Cjk" else "Other")
+
+
 # What follows "word[0]" in a template, and the same in Python.
 CHAINS = {
     "": lambda w: w,
@@ -32,6 +42,7 @@ CHAINS = {
     ".squeeze": lambda w: "".join(c for c, _ in itertools.groupby(w)),
     ".mask_digits": lambda w: "".join("0" if c.isdigit() else c for c in w),
     ".length": lambda w: str(len(w)),
+    ".script": script,
     ".ngrams(2)": lambda w: ngrams(w, 2),
     ".ngrams(3).lower": lambda w: sorted({gram.lower() for gram in ngrams(w, 3)}),
     ".istitle": str.istitle,

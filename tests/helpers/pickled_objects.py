@@ -7,19 +7,41 @@ never replaces one. If a kind's pickled form changes, keep its old name here and
 import json
 import pickle
 import tempfile
+import warnings
 from pathlib import Path
 
 import numpy as np
-from saved_models import FOLDER, NEW_WORDS, TAGS, WORDS, as_input, dicts, models, output_of, rich_vectorizer
+from saved_models import (
+    FOLDER,
+    NEW_WORDS,
+    TAGS,
+    WORDS,
+    as_input,
+    as_target,
+    dicts,
+    models,
+    output_of,
+    rich_vectorizer,
+)
 from sklearn.model_selection import GridSearchCV
 from sklearn.pipeline import make_pipeline
 
 import skcrf
-from skcrf import CRF, StructuredPerceptron, Tagger, TemplateVectorizer, compat, inference, metrics
+from skcrf import (
+    CRF,
+    SpanExtractor,
+    StructuredPerceptron,
+    Tagger,
+    TemplateVectorizer,
+    compat,
+    inference,
+    metrics,
+)
 from skcrf._distributed.estimator import DaskCRF
 from skcrf.model_selection import cross_val_predict_proba, find_label_errors
 
 PICKLES = FOLDER / "pickles"
+TEXTS, SPANS = as_input(WORDS, "texts"), as_target(WORDS, TAGS, "texts")
 
 
 def plain(value):
@@ -76,6 +98,12 @@ def compatible_crf():
     return compat.CRF().fit(dicts(WORDS), TAGS)
 
 
+def adjustments():
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore")
+        return SpanExtractor().fit(["Ana Paz"], [[(0, 2, "PER"), (3, 4, "LOC")]]).adjustments_
+
+
 def answers_to_words(model):
     return output_of(model, NEW_WORDS)
 
@@ -111,8 +139,10 @@ def kinds():
     scores, transitions = np.array([[1.0, 0.0], [0.0, 3.0]]), np.array([[0.0, -2.0], [0.0, 0.0]])
     storable = {
         name: (
-            lambda model=model, reads=reads: picklable(model).fit(as_input(WORDS, reads), TAGS),
-            answers_to_dicts if reads == "dicts" else answers_to_words,
+            lambda model=model, reads=reads: picklable(model).fit(
+                as_input(WORDS, reads), as_target(WORDS, TAGS, reads)
+            ),
+            lambda model, reads=reads: output_of(model, as_input(NEW_WORDS, reads)),
         )
         for name, (model, reads) in models().items()
     }
@@ -144,6 +174,17 @@ def kinds():
             lambda tables: (tables.classes_, tables),
         ),
         "label_errors": (lambda: find_label_errors(CRF(), dicts(WORDS), TAGS, cv=2), with_fields),
+        "TextSpan": (lambda: SpanExtractor().fit(TEXTS, SPANS).predict(TEXTS)[0], with_fields),
+        "TextLabelError": (lambda: SpanExtractor().find_label_errors(TEXTS, SPANS, cv=2), with_fields),
+        "Adjustment": (adjustments, with_fields),
+        "Highlights": (lambda: skcrf.highlight(TEXTS, SPANS), lambda shown: shown.to_text()),
+        "Words": (lambda: SpanExtractor().tokenize(TEXTS)[0], lambda words: (words, list(words.starts))),
+        "offset_scorers": (
+            lambda: [
+                getattr(metrics, f"offset_{m}_scorer") for m in ("precision", "recall", "f1", "accuracy")
+            ],
+            lambda scorers: [scorer(SpanExtractor().fit(TEXTS, SPANS), TEXTS, SPANS) for scorer in scorers],
+        ),
         "inference": (
             lambda: [inference.viterbi(scores, transitions), inference.forward_backward(scores, transitions)],
             with_fields,

@@ -5,6 +5,7 @@ from fixtures/format<version>/, and never replaces one: every later version must
 """
 
 import json
+import re
 from pathlib import Path
 
 import numpy as np
@@ -16,6 +17,7 @@ from skcrf import (
     CRFCV,
     HMM,
     DictSequenceVectorizer,
+    SpanExtractor,
     StructuredPerceptron,
     StructuredSVM,
     TemplateVectorizer,
@@ -23,7 +25,7 @@ from skcrf import (
 )
 from skcrf._estimators.symbol_crf import SymbolCRF
 from skcrf._storage.files import FORMAT_VERSION
-from skcrf.metrics import span_f1_scorer
+from skcrf.metrics import extract_spans, span_f1_scorer
 
 FOLDER = Path(__file__).parents[1] / "fixtures"
 FUNCTIONS = {"vowels": lambda word: sum(letter in "aeiou" for letter in word) / 4}
@@ -41,6 +43,7 @@ TAGS = [
     ["B-LOC"],
 ]
 NEW_WORDS = [["Paz", "lives", "in", "Łódź"], ["New", "York", "is", "unseen"]]
+TEXT_ENDING = ".\nSt. Louis 北京 हिन्दी 👍🏽"  # what a tokenizer must go on cutting in the same way
 
 
 def dicts(sentences):
@@ -63,8 +66,15 @@ def rich_vectorizer():
     )
 
 
+def text_tagger():
+    templates = ["default", "word[0].script", "space[0]|newline[1]", "word[0].lexicon(places)"]
+    return make_pipeline(
+        TemplateVectorizer(templates, lexicons={"places": ["St. Louis", "Łódź"]}), CRF(c1=0.05)
+    )
+
+
 def models():
-    """For each name, an unfitted model and whether it reads "words" or "dicts"."""
+    """For each name, an unfitted model and whether it reads "words", "dicts" or "texts"."""
     hashed = TemplateVectorizer("word[-1..1]", n_features=64)
     return {
         "CRF": (CRF(c1=0.05, c2=0.1, constraints="bio", class_weight={"O": 0.5}), "dicts"),
@@ -78,11 +88,28 @@ def models():
         "TemplateVectorizer": (rich_vectorizer(), "words"),
         "Pipeline": (make_pipeline(rich_vectorizer(), CRF(c1=0.05, c2=0.1)), "words"),
         "FeatureUnion": (make_union(TemplateVectorizer(), hashed), "words"),
+        "SpanExtractor": (SpanExtractor(text_tagger(), scheme="bioes"), "texts"),
+        "SpanExtractor.pattern": (SpanExtractor(tokenizer=re.compile(r"[a-z]+|\S", re.IGNORECASE)), "texts"),
     }
 
 
 def as_input(sentences, reads):
+    if reads == "texts":
+        return [" ".join(words) + TEXT_ENDING for words in sentences]
     return dicts(sentences) if reads == "dicts" else sentences
+
+
+def as_target(sentences, tags, reads):
+    """The tags, or for texts the spans that they mark, in characters."""
+    if reads != "texts":
+        return tags
+    return [
+        [
+            (len(" ".join([*words[:first], ""])), len(" ".join(words[:stop])), kind)
+            for first, stop, kind in spans
+        ]
+        for words, spans in zip(sentences, extract_spans(tags), strict=True)
+    ]
 
 
 def output_of(model, X):
@@ -90,6 +117,10 @@ def output_of(model, X):
     if not hasattr(model, "predict"):
         matrix = model.transform(X)
         return {"names": matrix.feature_names.tolist(), "numbers": matrix.toarray().tolist()}
+    if isinstance(model, SpanExtractor):
+        spans = [span for found in model.predict(X, threshold=0.01) for span in found]
+        names = [*map(list, model.tokenize(X)), *([*span[:3], span.text] for span in spans)]
+        return {"names": names, "numbers": [[span.probability] for span in spans]}
     if hasattr(model, "predict_proba"):
         numbers = np.vstack(list(model.predict_proba(X))).tolist()
     else:
@@ -103,7 +134,7 @@ def write_missing_fixtures():
     for name, (model, reads) in models().items():
         path, X = folder / f"{name}.skcrf", as_input(NEW_WORDS, reads)
         if not path.exists():
-            skcrf.save(model.fit(as_input(WORDS, reads), TAGS), path)
+            skcrf.save(model.fit(as_input(WORDS, reads), as_target(WORDS, TAGS, reads)), path)
             expected = json.dumps({"input": X, **output_of(model, X)}, ensure_ascii=False)
             path.with_suffix(".json").write_text(expected + "\n", encoding="utf-8")
             print("wrote", path)

@@ -28,6 +28,8 @@ PRIVATE_MODULES = {
     "skcrf._review.confidence",
     "skcrf._review.reports",
     "skcrf._estimators.symbol_crf",
+    "skcrf._text.tokenizers",
+    "skcrf.metrics._offsets",
     "skcrf.metrics._scorers",
     "skcrf.metrics._span_scores",
     "skcrf.metrics._token_scores",

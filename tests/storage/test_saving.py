@@ -14,6 +14,7 @@ from saved_models import (
     TAGS,
     WORDS,
     as_input,
+    as_target,
     dicts,
     models,
     output_of,
@@ -48,7 +49,7 @@ def reloaded(tmp_path):
 @pytest.mark.parametrize("name", models())
 def test_every_kind_comes_back_bit_for_bit(reloaded, name):
     model, reads = models()[name]
-    model.fit(as_input(X[:60], reads), Y[:60])
+    model.fit(as_input(X[:60], reads), as_target(X[:60], Y[:60], reads))
     tests = as_input([*X[60:90], [], *NEW_WORDS], reads)
     before = output_of(model, tests)
     loaded = reloaded(model)
@@ -56,7 +57,10 @@ def test_every_kind_comes_back_bit_for_bit(reloaded, name):
     assert output_of(loaded, tests) == before
     assert output_of(reloaded(loaded), tests) == before
     assert output_of(model, tests) == before
-    assert output_of(clone(loaded).fit(as_input(X[:60], reads), Y[:60]), tests) == before
+    assert (
+        output_of(clone(loaded).fit(as_input(X[:60], reads), as_target(X[:60], Y[:60], reads)), tests)
+        == before
+    )
 
 
 @pytest.mark.parametrize(

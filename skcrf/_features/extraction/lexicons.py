@@ -4,20 +4,17 @@ import numbers
 from collections.abc import Callable, Collection, Mapping
 from typing import Any
 
+from ..._text.tokenizers import Tokenizer, split_text
 from ..._utils import ParameterError, describe
 from .steps import CellError, normalized
 
 Trie = dict[Any, Any]
 
 
-def compile_lexicon(name: str, lexicon: object) -> Callable[[str], Any] | Trie:
+def compile_lexicon(name: str, lexicon: Any) -> Callable[[str], Any] | Trie:
     """A function of one word, or the trie of a `PhraseSource` if any entry has several words."""
     where = f"lexicons[{name!r}]"
-    if (
-        isinstance(lexicon, (str, bytes))
-        or not isinstance(lexicon, Collection)
-        or hasattr(lexicon, "columns")
-    ):
+    if not _is_lexicon(lexicon):
         raise ParameterError(f"{where} must be a list, a set or a dict of words, not {describe(lexicon)}.")
     if isinstance(lexicon, Mapping):
         classes = {_phrase(entry, where): _class(value, entry, where) for entry, value in lexicon.items()}
@@ -27,6 +24,28 @@ def compile_lexicon(name: str, lexicon: object) -> Callable[[str], Any] | Trie:
     if any(" " in phrase for phrase in classes):
         return _trie(classes)
     return classes.get if isinstance(lexicon, Mapping) else classes.__contains__
+
+
+def cut_entries(lexicon: Any, tokenizer: Tokenizer) -> Any:
+    """With spaces between the tokens of each entry. Tuples stay, and so does what `compile_lexicon` refuses."""
+
+    def cut(entry: object) -> object:
+        return " ".join(split_text(entry, tokenizer)[1::2]) if isinstance(entry, str) else entry
+
+    if not _is_lexicon(lexicon):
+        return lexicon
+    entries = list(map(cut, lexicon))
+    if all(not isinstance(old, str) or new == old for new, old in zip(entries, lexicon, strict=True)):
+        return lexicon
+    return dict(zip(entries, lexicon.values(), strict=True)) if isinstance(lexicon, Mapping) else entries
+
+
+def _is_lexicon(value: object) -> bool:
+    return (
+        isinstance(value, Collection)
+        and not isinstance(value, (str, bytes))
+        and not hasattr(value, "columns")
+    )
 
 
 def _phrase(entry: object, where: str) -> str:

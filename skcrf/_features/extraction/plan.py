@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from ..._text.unicode import script_of
 from ..._utils import ParameterError, describe
 from ..language import macros, syntax
 from ..language.presets import PRESETS
@@ -79,6 +80,7 @@ class Plan:
 _ON_TEXT: dict[str, Callable[[str], Any]] = {
     **{name: getattr(str, name) for name in ("upper", *syntax.TESTS) if hasattr(str, name)},
     "ispunct": is_punctuation,
+    "script": script_of,
     "length": lambda text: str(len(text)),
 }
 

@@ -21,5 +21,9 @@ class ColumnSource(Source):
 class PlaceSource(Source):
     def __init__(self, values: Values, cells: list[Any], from_end: bool) -> None: ...
 
+class GapSource(Source):
+    gaps: bytes
+    def __init__(self, values: Values, padding: Callable[[int], Any], least: int) -> None: ...
+
 class PhraseSource(Source):
     def __init__(self, parent: Source, node: int, trie: dict[Any, Any]) -> None: ...

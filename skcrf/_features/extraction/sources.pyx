@@ -340,6 +340,28 @@ cdef class PlaceSource(Source):
 
 
 @cython.final
+cdef class GapSource(Source):
+    """Whether the gap before a token is at least of the kind `least`. Set `gaps` before each sequence."""
+
+    cdef public bytes gaps
+    cdef unsigned char least
+
+    def __init__(self, Values values, padding, unsigned char least):
+        Source.__init__(self, values, padding, True)
+        self.gaps, self.least = b"", least
+
+    cdef int read_cells(self, tuple tokens, Py_ssize_t sequence, int32_t* words) except -1:
+        cdef int32_t no = self.word_of(False), yes = self.word_of(True)
+        cdef const unsigned char* gaps = self.gaps
+        cdef Py_ssize_t t
+        if len(self.gaps) != self.length:
+            raise ValueError("There must be a gap for each token.")
+        for t in range(self.length):
+            words[t] = yes if gaps[t] >= self.least else no
+        return 0
+
+
+@cython.final
 cdef class PhraseSource(Source):
     """The marks of the longest phrases, from left to right, among what a node of `parent` gives.
 

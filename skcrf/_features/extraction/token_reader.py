@@ -7,13 +7,14 @@ from typing import Any
 import numpy as np
 
 from ..._matrix import Columns, FeatureSpace, SequenceMatrix, Vocabulary
+from ..._text.tokenizers import LINE_BREAK, SPACE, gaps_of
 from ..language import macros
-from ..language.syntax import Call, Template
+from ..language.syntax import GAPS, Call, Template
 from .embeddings import DenseBlock, VectorTap, VectorTemplate
 from .extractor import Extractor, TemplateSet
 from .finder import ColumnFinder
 from .plan import Plan
-from .sources import ColumnSource, PhraseSource, PlaceSource, Source, Values
+from .sources import ColumnSource, GapSource, PhraseSource, PlaceSource, Source, Values
 from .steps import Padding
 
 _BEFORE, _AFTER = Padding("<s>"), Padding("</s>")
@@ -37,11 +38,17 @@ class TokenReader:
         if plan.edge:
             self.template_sets["edge"] = self._template_set("edge", plan.edge)
         self.dense = self._dense_block([each for each in plan.state if each.is_dense])
+        self.gap_sources = [source for source in self.sources if isinstance(source, GapSource)]
         self.extractor = Extractor(self.values, self.sources, list(self.template_sets.values()))
 
     def read(self, sequences: Iterable[Any]) -> SequenceMatrix:
         for index, sequence in enumerate(sequences):
-            self.extractor.read(tuple(sequence) if type(sequence) is list else _tokens(sequence, index))
+            tokens = tuple(sequence) if type(sequence) is list else _tokens(sequence, index)
+            if self.gap_sources:
+                gaps = gaps_of(sequence)
+                for source in self.gap_sources:
+                    source.gaps = gaps
+            self.extractor.read(tokens)
             if self.dense:
                 self.dense.read()
         offsets = self.extractor.finish()
@@ -100,6 +107,8 @@ class TokenReader:
         return source, node
 
     def _source(self, dialect: str, column: int | Call) -> Source:
+        if isinstance(column, Call) and column.name in GAPS:
+            return GapSource(self.values, _native_padding, SPACE if column.name == "space" else LINE_BREAK)
         if isinstance(column, Call):
             cap = column.argument
             cells: list[Any] = [*map(str, range(cap)), f"{cap}+"] if isinstance(cap, int) else [True, False]

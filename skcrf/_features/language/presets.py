@@ -1,6 +1,6 @@
 """Named lists of templates. They hold nothing that is peculiar to one language or corpus.
 
-Tune them on dev splits only, with tests/benchmarks/presets.py.
+Tune them on dev splits only, with tests/benchmarks/presets.py and text_accuracy.py.
 """
 
 _WORD_PAIRS = ["word[-1].lower|word[0].lower", "word[0].lower|word[1].lower"]
@@ -62,4 +62,50 @@ _CHUNK = [
     "word[1].lower|pos[0..1]",
 ]
 
-PRESETS: dict[str, list[str]] = {"default": _DEFAULT, "pos": _POS, "ner": _NER, "chunk": _CHUNK}
+_FIELDS = [
+    "bias",
+    "word[0]",
+    "word[-2..2].lower",
+    r"word[-2..2].lower.extract(\w+)",
+    r"word[-4..-1].lower.extract(\w+).nopad.bag",
+    r"word[1..4].lower.extract(\w+).nopad.bag",
+    "word[0].lower.prefix(1..4)",
+    "word[0].lower.suffix(1..4)",
+    "word[-1,1].prefix(1)",
+    "word[-2..2].suffix(1)",
+    "word[0].shape",
+    "word[-2..2].short_shape",
+    "word[-1].short_shape|word[0].short_shape",
+    "word[0].short_shape|word[1].short_shape",
+    "word[-1].suffix(1)|word[0].short_shape",
+    "position",
+    "remaining",
+    "space[0..1]",
+    "newline[0..1]",
+]
+
+# An alphabet needs runs of three characters. Among the thousands of Han characters, those seldom recur.
+_NOT_HAN = r"word[0].extract([^\u3400-\u9fff])"
+
+_CHARACTERS = [
+    "bias",
+    "word[-1..1]",
+    "word[-1]|word[0]",
+    "word[0]|word[1]",
+    f"word[-2]|word[-1]|{_NOT_HAN}",
+    f"word[-1]|{_NOT_HAN}|word[1]",
+    f"{_NOT_HAN}|word[1]|word[2]",
+    "word[-1..1].script",
+    "word[-1].script|word[0].script|word[1].script",
+    "space[0..1]",
+    "newline[0..1]",
+]
+
+PRESETS: dict[str, list[str]] = {
+    "default": _DEFAULT,
+    "pos": _POS,
+    "ner": _NER,
+    "chunk": _CHUNK,
+    "fields": _FIELDS,
+    "characters": _CHARACTERS,
+}

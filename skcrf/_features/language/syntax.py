@@ -20,13 +20,14 @@ MOST_CHARACTERS = 100_000
 NAME = re.compile(r"\w+")
 TESTS = ("istitle", "isupper", "islower", "isdigit", "isalpha", "isalnum", "ispunct")
 MODIFIERS = ("nopad", "bag")
-REWRITES = ("lower", "upper", "shape", "short_shape", "squeeze", "mask_digits", "length")
+REWRITES = ("lower", "upper", "shape", "short_shape", "squeeze", "mask_digits", "length", "script")
 PLAIN = (*REWRITES, "vector", *TESTS, *MODIFIERS)
 SIZED = ("prefix", "suffix", "ngrams")
 PATTERNED = ("matches", "contains", "extract")
 TABLED = ("lexicon", "embedding")
 DENSE = ("embedding", "vector")
 PLACES = ("first", "last", "position", "remaining")
+GAPS = ("space", "newline")
 DEFAULT_CAP = 10
 
 _INTEGER = re.compile(r"[+-]?[0-9]+")
@@ -69,7 +70,7 @@ class Call(NamedTuple):
 
 
 class Term(NamedTuple):
-    """One value that a template reads: a cell, or the token's place, put through some functions."""
+    """One value that a template reads: a cell, the token's place or the gap before it, put through some functions."""
 
     column: int | Call
     row: int = 0
@@ -170,11 +171,9 @@ def parse(text: str, names: Names) -> list[Template]:
 
 def _template(terms: tuple[Term, ...], columns: tuple[str, ...]) -> Template:
     def spell(term: Term) -> str:
-        head = (
-            term.column
-            if isinstance(term.column, Call)
-            else f"{columns[term.column]}[{term.bag or term.row}]"
-        )
+        head = str(term.column) if isinstance(term.column, Call) else columns[term.column]
+        if not (isinstance(term.column, Call) and term.column.name in PLACES):
+            head += f"[{term.bag or term.row}]"
         return ".".join(map(str, (head, *term.calls)))
 
     text = "|".join(map(spell, terms))
@@ -201,7 +200,7 @@ class _Parser(Scanner):
         name = self.read(NAME, "a column, as in word[0]")
         if not self.take("["):
             return [Term(self.token_place(name, start))]
-        if name not in self.names.columns:
+        if name not in (*self.names.columns, *GAPS):
             hint = suggestion(name, self.names.columns)
             self.fail(
                 f"There is no column {name!r}. {hint}", start, in_python="Name the columns with columns=."
@@ -214,7 +213,7 @@ class _Parser(Scanner):
                 self.fail(f"At most {MOST_CALLS} functions may follow a column.")
             chain.append(self.calls(chain[-1][0] if chain else None))
             self.check_count([rows, *chain])
-        column = self.names.columns.index(name)
+        column = self.names.columns.index(name) if name in self.names.columns else Call(name)
         bag = _spell_window(rows) if [Call("bag")] in chain else None
         terms = [Term(column, row, calls, bag=bag) for row in rows for calls in itertools.product(*chain)]
         if bag and terms[0].is_dense:
@@ -222,7 +221,7 @@ class _Parser(Scanner):
         return terms
 
     def token_place(self, name: str, start: int) -> Call:
-        if name in self.names.columns and name not in PLACES:
+        if name in (*self.names.columns, *GAPS) and name not in PLACES:
             self.fail(f"A column needs an offset, as in {name}[0].")
         if name == "bias" or name in self.names.presets:
             self.fail(f"{name!r} stands alone. Several templates go in a list.", start)

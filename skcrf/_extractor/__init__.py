@@ -1,0 +1,1 @@
+"""The estimator from raw texts to spans, around a tagger of tokens."""

@@ -1,0 +1,184 @@
+"""The JSON of doccano, Prodigy, spaCy's examples and Label Studio, as lines or as an array."""
+
+import json
+import re
+from collections.abc import Iterator
+from typing import Any
+
+from ..._text.spans import TextSpan
+from ..._utils import InputError, describe
+from .records import Records, errors_at, quoted_span
+
+_TEXT_KEYS = ("text", "data")  # some versions of doccano write "data"
+_SPAN_KEYS = ("spans", "entities", "ents", "label", "labels", "annotations")
+_NOT_SPACE = re.compile(r"[^ \t\r\n]")
+
+Record = dict[str, Any]
+
+
+def read_json(content: str, name: str, records: Records, text_key: str | None) -> None:
+    items = list(_items(content, name))
+    # An export has this key in every task. Without it, the file was made for import, as by write_spans.
+    takes_predictions = not any("annotations" in item or "completions" in item for _, item in items)
+    if items and not any(_is_annotated(item) for _, item in items):
+        raise InputError(
+            f"{name} has no spans: expected one of the keys {', '.join(map(repr, _SPAN_KEYS))}, but the first "
+            f"record has {list(items[0][1])}."
+        )
+    for place, item in items:
+        with errors_at(place):
+            if isinstance(item.get("data"), dict) and "text" not in item:
+                _read_task(item, records, text_key, takes_predictions)
+            else:
+                _read_flat(item, records, text_key)
+
+
+def _is_annotated(item: Record) -> bool:
+    return any(key in item for key in (*_SPAN_KEYS, "predictions", "completions", "answer")) or bool(
+        _label_studio_keys(item)
+    )
+
+
+def _items(content: str, name: str) -> Iterator[tuple[str, Record]]:
+    for line, value in _values(content, name):
+        if isinstance(value, dict) and "classes" in value and isinstance(value.get("annotations"), list):
+            value = [pair for pair in value["annotations"] if pair]  # a whole set of spaCy's pairs
+        is_array = isinstance(value, list) and not (value and isinstance(value[0], str))
+        for index, item in enumerate(value if is_array else [value]):
+            place = f"{name}, record {index}" if is_array else f"{name}, line {line}"
+            match item:
+                case dict():
+                    yield place, item
+                case [str(text), dict(annotations)]:
+                    yield place, {**annotations, "text": text}
+                case _:
+                    raise InputError(
+                        f"{place}: expected an object with a text and spans, not {describe(item)}."
+                    )
+
+
+def _values(content: str, name: str) -> Iterator[tuple[int, Any]]:
+    """Each JSON value, with the line on which it starts."""
+    decoder, line, counted, end = json.JSONDecoder(), 1, 0, 0
+    while start := _NOT_SPACE.search(content, end):
+        line += content.count("\n", counted, start.start())
+        counted = start.start()
+        try:
+            value, end = decoder.raw_decode(content, counted)
+        except json.JSONDecodeError as error:
+            raise InputError(f"{name}, line {error.lineno}: this is not JSON. {error.msg}.") from None
+        except (RecursionError, ValueError) as error:
+            raise InputError(f"{name}, line {line}: this is not JSON: {error}.") from None
+        yield line, value
+
+
+def _read_flat(item: Record, records: Records, text_key: str | None) -> None:
+    if item.get("answer") in ("reject", "ignore"):
+        records.remarks["records that were rejected or ignored, and are left out"] += 1
+        return
+    keys = [text_key] if text_key else [key for key in _TEXT_KEYS if key in item]
+    text = _text(item, keys[0] if keys else None)
+    # Beside spans, a key such as "label" may hold the classes of the whole text.
+    lists = [item[key] for key in dict.fromkeys([*_SPAN_KEYS, *_label_studio_keys(item)]) if item.get(key)]
+    structured = [each for each in lists if isinstance(each, list) and isinstance(each[0], (list, dict))]
+    has_own_key = any(isinstance(item.get(key), list) and not item[key] for key in _SPAN_KEYS)
+    if lists and not structured and not has_own_key and "answer" not in item:
+        raise InputError(f"expected a list of spans, not {describe(lists[0])}.")
+    spans = []
+    for given in (given for each in structured for given in each):
+        if isinstance(given, dict) and given.get("answer") in ("reject", "ignore"):
+            records.remarks["spans that were rejected or ignored, and are left out"] += 1
+        else:
+            spans += _spans(given)
+    records.add(text, spans)
+
+
+def _label_studio_keys(item: Record) -> list[str]:
+    """In its short export, spans stand under whatever name the project gave to its labels."""
+    return [
+        key
+        for key, value in item.items()
+        if isinstance(value, list)
+        and value
+        and isinstance(value[0], dict)
+        and {"start", "labels"} <= set(value[0])
+    ]
+
+
+def _text(item: Record, key: str | None) -> str:
+    if key is None or key not in item:
+        raise InputError(
+            f"cannot tell which of the keys {list(item)} holds the text.", hint="Name it with text_key."
+        )
+    if not isinstance(item[key], str):
+        raise InputError(f"the text under {key!r} must be a string, not {describe(item[key])}.")
+    return item[key]
+
+
+def _spans(given: object) -> list[TextSpan]:
+    quote = given.get("text") if isinstance(given, dict) else None
+    match given:
+        case [start, end, kind]:
+            return [quoted_span(start, end, kind)]
+        case {"start": start, "end": end, "labels": list(kinds)}:
+            return [quoted_span(start, end, kind, quote) for kind in kinds]
+        case (
+            {"start": start, "end": end, "label": kind}
+            | {"start": start, "end": end, "type": kind}
+            | {"start_offset": start, "end_offset": end, "label": kind}
+        ):
+            # Old versions of doccano give only the number of a label.
+            return [quoted_span(start, end, str(kind) if type(kind) is int else kind, quote)]
+    raise InputError(f"expected a span with a start, an end and a label, not {describe(given)}.")
+
+
+def _read_task(task: Record, records: Records, text_key: str | None, takes_predictions: bool) -> None:
+    keys = ["predictions"] if takes_predictions else ["annotations", "completions"]
+    finished = [
+        each
+        for key in keys
+        for each in _objects(task, key)
+        if not (each.get("was_cancelled") or each.get("skipped"))
+    ]
+    if not finished:
+        records.remarks["tasks that have no finished annotation, and are left out"] += 1
+        return
+    if len(finished) > 1:
+        records.remarks[
+            "tasks with several annotations, of which the ground truth or the latest was read"
+        ] += 1
+    chosen = max(
+        reversed(finished),
+        key=lambda each: (
+            bool(each.get("ground_truth")),
+            str(each.get("updated_at") or each.get("created_at")),
+        ),
+    )
+    results = _objects(chosen, "result")
+    if any(result.get("type") in ("hypertextlabels", "paragraphlabels") for result in results):
+        raise InputError(
+            "the spans lie in HTML or in paragraphs, so their offsets are not those of a plain text."
+        )
+    regions = [result for result in results if result.get("type") == "labels"]
+    targets = sorted({str(region.get("to_name")) for region in regions})
+    if len(targets) > 1:
+        if text_key not in targets:
+            raise InputError(f"the spans lie in several texts, {targets}.", hint="Name one with text_key.")
+        regions = [region for region in regions if region.get("to_name") == text_key]
+    text = _text(task["data"], text_key or _text_key_of(task["data"], targets))
+    records.add(text, [span for region in regions for span in _spans(region.get("value"))])
+
+
+def _objects(item: Record, key: str) -> list[Record]:
+    found = item.get(key) or []
+    if not (isinstance(found, list) and all(isinstance(each, dict) for each in found)):
+        raise InputError(f"{key!r} must be a list of objects, not {describe(found)}.")
+    return found
+
+
+def _text_key_of(data: Record, targets: list[str]) -> str | None:
+    """A target names a tag of the project's layout, which often but not always has the name of its text."""
+    strings = [key for key, value in data.items() if isinstance(value, str)]
+    return next(
+        (key for key in (*targets, "text") if key in strings), strings[0] if len(strings) == 1 else None
+    )
