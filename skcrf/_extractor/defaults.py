@@ -8,6 +8,16 @@ from .._labels import CONSTRAINT_SCHEMES, SCHEMES
 from .._text.tokenizers import Tokenizer
 from .._utils import check_option
 
+_PROSE = (
+    "ner",
+    "word[0].lower.ngrams(3)",
+    "word[0].stands_for.lower",
+    "word[0].stands_for.lower.prefix(4)",
+    "word[0].stands_for.lower.suffix(2..4)",
+    "word[0].stands_for.short_shape",
+    "space[0]",
+    "newline[0..1]",
+)
 _SYNONYMS = {"iob2": "bio", "iobes": "bioes"}
 
 
@@ -20,7 +30,7 @@ def default_tagger(tokenizer: Tokenizer, scheme: str, y: list[list[str]] | None 
     elif tokenizer == "characters":
         vectorizer = TemplateVectorizer("characters")
     else:
-        vectorizer = TemplateVectorizer(["ner", "space[0..1]", "newline[0..1]"])
+        vectorizer = TemplateVectorizer(list(_PROSE))
     constraints = _SYNONYMS.get(scheme, scheme)
     # Without a tag that can stand alone, constraints would leave a text of one token no labelling.
     has_lone_tag = y is None or any(tag[0] in ("O", SCHEMES[scheme].single) for tags in y for tag in tags)

@@ -2,25 +2,20 @@
 
 import operator
 import re
-from array import array
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from importlib import import_module
-from itertools import accumulate, pairwise
+from itertools import pairwise
 from typing import Any
 
 from .._utils import InputError, InputTypeError, ParameterError, describe, is_ordered_collection, suggestion
+from .pieces import SPACE, TOUCHING, measure, split_ascii_words
 from .unicode import split_characters, split_words
 
 Tokenizer = str | re.Pattern[str] | Callable[[str], Iterable[tuple[int, int]]]
 
-TOUCHING, SPACE, LINE_BREAK = range(3)  # what can come before a word
-
-_ASCII_WORDS = re.compile(r"([A-Za-z0-9_]+|\S)")
-_LINE_BREAK = re.compile("[\n\r\v\f\x85\u2028\u2029]")
-
 
 def _split_words(text: str) -> list[str]:
-    return _ASCII_WORDS.split(text) if text.isascii() else split_words(text)
+    return split_ascii_words(text) if text.isascii() else split_words(text)
 
 
 # Each gives all of a text in pieces: a gap, a word, a gap and so on, and last a gap.
@@ -40,8 +35,8 @@ class Words(list[str]):
     def __init__(self, text: str, tokenizer: Tokenizer) -> None:
         pieces = split_text(text, tokenizer)
         super().__init__(pieces[1::2])
-        bounds = array("q", list(accumulate(map(len, pieces))))
-        self.text, self.tokenizer, self.starts, self.ends = text, tokenizer, bounds[:-1:2], bounds[1::2]
+        self.text, self.tokenizer = text, tokenizer
+        self.starts, self.ends, self.gaps = measure(pieces)
 
 
 def tokenize(texts: Iterable[str], tokenizer: Tokenizer) -> list[Words]:
@@ -140,15 +135,6 @@ def tokenizer_from_data(data: Mapping[str, Any], functions: Mapping[str, Any]) -
 
 def gaps_of(sequence: Sequence[object]) -> bytes:
     """What comes before each token. Tokens that come without their text count as joined by spaces."""
-    if not isinstance(sequence, Words) or len(sequence) != len(sequence.starts):
-        return bytes([TOUCHING, *[SPACE] * len(sequence)][:-1])
-    text = sequence.text
-    gaps = [text[end:start] for end, start in zip([0, *sequence.ends], sequence.starts, strict=False)]
-    kinds = {gap: _kind_of(gap) for gap in set(gaps)}
-    return bytes(map(kinds.__getitem__, gaps))
-
-
-def _kind_of(gap: str) -> int:
-    if _LINE_BREAK.search(gap):
-        return LINE_BREAK
-    return SPACE if any(map(str.isspace, gap)) else TOUCHING
+    if isinstance(sequence, Words) and len(sequence) == len(sequence.gaps):
+        return sequence.gaps
+    return bytes([TOUCHING, *[SPACE] * len(sequence)][:-1])

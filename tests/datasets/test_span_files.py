@@ -16,7 +16,9 @@ DICTS = [{"start": a, "end": b, "label": kind, "text": TEXT[a:b]} for a, b, kind
 VALUES = [{"start": a, "end": b, "labels": [kind], "text": TEXT[a:b]} for a, b, kind in SPANS]
 RESULTS = [{"type": "labels", "from_name": "label", "to_name": "text", "value": value} for value in VALUES]
 PUBTATOR = "7|t|Ana Paz\n7|a|left Łódź.\n7\t0\t7\tAna Paz\tPER\tQ1\n7\t13\t17\tŁódź\tLOC\n7\tCID\tQ1\tQ2\n\n"
-BRAT = "T1\tPER 0 7\tAna Paz\nT2\tLOC 13 17\tŁódź\nR1\tLeft Arg1:T1 Arg2:T2\n#1\tNote T1\twho?\n*\tEquiv T1 T2\n"
+BRAT = (
+    "T1\tPER 0 7\tAna Paz\nT2\tLOC 13 17\tŁódź\nR1\tLeft Arg1:T1 Arg2:T2\n#1\tNote T1\twho?\n*\tEquiv T1 T2\n"
+)
 
 
 def lines(*records):
@@ -43,7 +45,9 @@ FILES = {
         [{"data": {"body": TEXT}, "annotations": [{"result": [*RESULTS, {"type": "relation"}]}]}], indent=2
     ),
     "short label studio": json.dumps([{"text": TEXT, "ner": VALUES, "annotator": 1}]),
+    "offsets from a table": lines({"text": TEXT, "label": [[0.0, 7.0, "PER"], ["13", "17", "LOC"]]}),
     "pubtator": PUBTATOR,
+    "pubtator with trailing spaces": PUBTATOR.replace("\n", " \n"),
     "running xml": "<all>\n<s><PER>Ana Paz</PER> left <LOC>Łódź</LOC>.</s>\n</all>",
 }
 

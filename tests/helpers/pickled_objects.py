@@ -126,6 +126,11 @@ def scores_of(scorers):
     return [round(scorer(model, WORDS, TAGS), 3) for scorer in scorers]
 
 
+def offset_scores_of(scorers):
+    model = SpanExtractor(make_pipeline(TemplateVectorizer("word[0]"), CRF(c2=0.01))).fit(TEXTS, SPANS)
+    return [scorer(model, TEXTS, [SPANS[0][:1], *SPANS[1:]]) for scorer in scorers]
+
+
 def as_it_is(result):
     return type(result).__name__, result
 
@@ -183,7 +188,7 @@ def kinds():
             lambda: [
                 getattr(metrics, f"offset_{m}_scorer") for m in ("precision", "recall", "f1", "accuracy")
             ],
-            lambda scorers: [scorer(SpanExtractor().fit(TEXTS, SPANS), TEXTS, SPANS) for scorer in scorers],
+            offset_scores_of,
         ),
         "inference": (
             lambda: [inference.viterbi(scores, transitions), inference.forward_backward(scores, transitions)],

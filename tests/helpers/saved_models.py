@@ -43,7 +43,7 @@ TAGS = [
     ["B-LOC"],
 ]
 NEW_WORDS = [["Paz", "lives", "in", "Łódź"], ["New", "York", "is", "unseen"]]
-TEXT_ENDING = ".\nSt. Louis 北京 हिन्दी 👍🏽"  # what a tokenizer must go on cutting in the same way
+TEXT_ENDING = ".\nSt. Louis (Ana) 北京 हिन्दी 👍🏽"  # what a tokenizer must go on cutting in the same way
 
 
 def dicts(sentences):

@@ -146,6 +146,14 @@ def test_a_column_called_space_is_still_a_column():
     assert names(TemplateVectorizer("space[0]"), [[{"space": "x"}]]) == [["space[0]=x"]]
 
 
+def test_an_abbreviation_stands_for_the_word_before_its_first_bracket_within_one_sequence():
+    vectorizer = TemplateVectorizer("word[0].stands_for.lower")
+    X = [words("DM is Dystrophy (DM), mark (DM) or (not DM)"), words("(DM) DM"), []]
+    first, *others = vectorizer.inverse_transform(vectorizer.fit_transform(X))
+    assert first == [{"word[0].stands_for.lower=dystrophy": 1} if word == "DM" else {} for word in X[0]]
+    assert others == [[{}] * 4, []]
+
+
 def test_the_script_of_a_character():
     found = names(TemplateVectorizer("word[0].script"), [list("aЖ北のカー한ก7７。€\u0301")])
     expected = (

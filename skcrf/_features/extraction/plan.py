@@ -61,11 +61,11 @@ class Plan:
         )
 
     def _step(self, call: Call, lexicons: dict[str, Any]) -> Step | Trie | None:
-        """None for a call that changes nothing; a trie for one that needs the whole sequence."""
+        """None for a call that needs no step; a trie for a lexicon of phrases."""
         name, argument, is_users = call
         if is_users:
             return Step(name, function=self.functions[name], needs_text=False)
-        if name in ("vector", "bag"):
+        if name in ("vector", "bag", "stands_for"):
             return None
         if name == "embedding":
             return Step(name, function=self.embeddings[call].look_up)

@@ -362,6 +362,40 @@ cdef class GapSource(Source):
 
 
 @cython.final
+cdef class AbbreviationSource(Source):
+    """For each "DM" of a sequence that has "myotonic dystrophy ( DM )", the word before that bracket."""
+
+    cdef Source parent
+    cdef int node
+
+    def __init__(self, Source parent not None, int node):
+        Source.__init__(self, parent.values, parent.padding, True)
+        self.parent, self.node = parent, node
+        parent.keep(node)
+
+    cdef int read_cells(self, tuple tokens, Py_ssize_t sequence, int32_t* words) except -1:
+        cdef list texts = self.parent.results_of(self.node)
+        cdef dict word_for = {}
+        cdef Py_ssize_t t = 0
+        try:
+            nothing = self.word_of(None)
+            for t in range(2, self.length - 1):
+                if is_one_of(texts[t - 1], "(\uff08") and is_one_of(texts[t + 1], ")\uff09,;"):
+                    if type(texts[t]) is str and texts[t] not in word_for:
+                        word_for[texts[t]] = self.word_of(texts[t - 2])
+            for t in range(self.length):
+                words[t] = word_for.get(texts[t], nothing) if type(texts[t]) is str else nothing
+        except Exception as error:
+            add_place(error, "the abbreviation", sequence, t)
+            raise
+        return 0
+
+
+cdef inline bint is_one_of(text, str characters) except -1:
+    return type(text) is str and len(<str> text) == 1 and <str> text in characters
+
+
+@cython.final
 cdef class PhraseSource(Source):
     """The marks of the longest phrases, from left to right, among what a node of `parent` gives.
 

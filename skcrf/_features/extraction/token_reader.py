@@ -7,14 +7,15 @@ from typing import Any
 import numpy as np
 
 from ..._matrix import Columns, FeatureSpace, SequenceMatrix, Vocabulary
-from ..._text.tokenizers import LINE_BREAK, SPACE, gaps_of
+from ..._text.pieces import LINE_BREAK, SPACE
+from ..._text.tokenizers import gaps_of
 from ..language import macros
 from ..language.syntax import GAPS, Call, Template
 from .embeddings import DenseBlock, VectorTap, VectorTemplate
 from .extractor import Extractor, TemplateSet
 from .finder import ColumnFinder
 from .plan import Plan
-from .sources import ColumnSource, GapSource, PhraseSource, PlaceSource, Source, Values
+from .sources import AbbreviationSource, ColumnSource, GapSource, PhraseSource, PlaceSource, Source, Values
 from .steps import Padding
 
 _BEFORE, _AFTER = Padding("<s>"), Padding("</s>")
@@ -97,6 +98,8 @@ class TokenReader:
             step = self.plan.steps[calls[-1]]
             if isinstance(step, dict):
                 source, node = PhraseSource(source, node, step), 0
+            elif calls[-1] == Call("stands_for"):
+                source, node = AbbreviationSource(source, node), 0
             elif step is not None:
                 node = source.add_node(node, step)
         else:

@@ -67,8 +67,6 @@ _FIELDS = [
     "word[0]",
     "word[-2..2].lower",
     r"word[-2..2].lower.extract(\w+)",
-    r"word[-4..-1].lower.extract(\w+).nopad.bag",
-    r"word[1..4].lower.extract(\w+).nopad.bag",
     "word[0].lower.prefix(1..4)",
     "word[0].lower.suffix(1..4)",
     "word[-1,1].prefix(1)",

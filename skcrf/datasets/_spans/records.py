@@ -21,7 +21,15 @@ def errors_at(place: str) -> Iterator[None]:
 
 def quoted_span(start: Any, end: Any, kind: Any, quote: object = None) -> TextSpan:
     """A span whose `text` is what the file says it is, if it says."""
+    start, end = map(_whole_number, (start, end))
     return as_span((start, end, kind))._replace(text=quote if isinstance(quote, str) else None)
+
+
+def _whole_number(offset: object) -> object:
+    """A table that passed through pandas or a spreadsheet may give 3 as 3.0 or as "3"."""
+    if isinstance(offset, float) and offset.is_integer():
+        return int(offset)
+    return int(offset) if isinstance(offset, str) and offset.isdecimal() and len(offset) < 20 else offset
 
 
 class Records:
@@ -74,7 +82,7 @@ class Records:
         if list(filter(str.isalnum, found)) != list(filter(str.isalnum, quote)):
             raise InputError(
                 f"the span {span[:3]} should be {describe(quote)}, but there the text has {describe(found)}.",
-                hint="Were the text, its line ends or its encoding changed after it was annotated?",
+                hint="Were its spaces, line ends, encoding or Unicode normal form changed after it was annotated?",
             )
         self.remarks["spans whose quoted text differs in punctuation, and whose offsets were kept"] += 1
 

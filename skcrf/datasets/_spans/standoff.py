@@ -82,5 +82,10 @@ def read_pubtator(content: str, name: str, records: Records) -> None:
             elif len(row) < 4 or not row[1].strip()[:1].isalpha():  # else it is a relation, named by a word
                 raise InputError(f"expected an id, a start, an end, a text and a type, not {describe(line)}.")
     for identifier, parts, spans in documents:
+        text = " ".join(parts)
+        # Offsets count spaces at the end of a title only if they were there when it was annotated.
+        if any(span.text != text[span.start : span.end] for span in spans):
+            trimmed = " ".join(part.rstrip(" \t") for part in parts)
+            text = trimmed if all(span.text == trimmed[span.start : span.end] for span in spans) else text
         with errors_at(f"{name}, document {identifier}"):
-            records.add(" ".join(parts), spans)
+            records.add(text, spans)

@@ -1,0 +1,8 @@
+from array import array
+
+TOUCHING: int
+SPACE: int
+LINE_BREAK: int
+
+def split_ascii_words(text: str) -> list[str]: ...
+def measure(pieces: list[str]) -> tuple[array[int], array[int], bytes]: ...

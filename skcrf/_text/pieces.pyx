@@ -1,0 +1,59 @@
+"""The loops over a text's pieces: a gap, a word, a gap and so on, and last a gap."""
+
+from cpython cimport array
+from cpython.unicode cimport Py_UNICODE_ISSPACE
+
+cdef extern from "Python.h":
+    object PyUnicode_Substring(object text, Py_ssize_t start, Py_ssize_t stop)
+
+# What can come before a word.
+TOUCHING, SPACE, LINE_BREAK = range(3)
+
+cdef array.array OFFSETS = array.array("q")
+
+
+def split_ascii_words(str text not None):
+    """What `unicode.split_words` gives, many times faster, for a text of ASCII alone."""
+    cdef Py_ssize_t start, end, place = 0, length = len(text)
+    cdef list pieces = []
+    while True:
+        start = place
+        while start < length and Py_UNICODE_ISSPACE(text[start]):
+            start += 1
+        pieces.append(PyUnicode_Substring(text, place, start))
+        if start == length:
+            return pieces
+        end = start + 1
+        if is_in_word(text[start]):
+            while end < length and is_in_word(text[end]):
+                end += 1
+        pieces.append(PyUnicode_Substring(text, start, end))
+        place = end
+
+
+cdef inline bint is_in_word(Py_UCS4 character) noexcept:
+    return "a" <= character <= "z" or "A" <= character <= "Z" or "0" <= character <= "9" or character == "_"
+
+
+def measure(list pieces not None):
+    """Where each word starts, where it ends, and the kind of the gap before it."""
+    cdef Py_ssize_t i, place = 0, n_words = len(pieces) // 2
+    cdef array.array starts = array.clone(OFFSETS, n_words, False), ends = array.clone(OFFSETS, n_words, False)
+    cdef bytearray gaps = bytearray(n_words)
+    cdef str gap
+    for i in range(n_words):
+        gap = pieces[2 * i]
+        gaps[i] = kind_of(gap)
+        starts.data.as_longlongs[i] = place = place + len(gap)
+        ends.data.as_longlongs[i] = place = place + len(pieces[2 * i + 1])
+    return starts, ends, bytes(gaps)
+
+
+cdef unsigned char kind_of(str gap) except 255:
+    cdef Py_UCS4 character
+    cdef bint has_space = False
+    for character in gap:
+        if character in "\n\r\v\f\x85\u2028\u2029":
+            return LINE_BREAK
+        has_space |= Py_UNICODE_ISSPACE(character)
+    return SPACE if has_space else TOUCHING
