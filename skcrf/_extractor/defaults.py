@@ -35,4 +35,5 @@ def default_tagger(tokenizer: Tokenizer, scheme: str, y: list[list[str]] | None 
     # Without a tag that can stand alone, constraints would leave a text of one token no labelling.
     has_lone_tag = y is None or any(tag[0] in ("O", SCHEMES[scheme].single) for tags in y for tag in tags)
     is_constrained = has_lone_tag and constraints in CONSTRAINT_SCHEMES
-    return make_pipeline(vectorizer, CRF(constraints=constraints if is_constrained else None))
+    c2 = 0.02 if tokenizer == "whitespace" else 0.1
+    return make_pipeline(vectorizer, CRF(c2=c2, constraints=constraints if is_constrained else None))
