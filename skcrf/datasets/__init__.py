@@ -6,6 +6,7 @@ from ._fetch import fetch_conll2000, fetch_conll2002, fetch_ewt, fetch_twpos
 from ._frames import from_frame, to_frame
 from ._jsonl import iter_jsonl, read_jsonl, write_jsonl
 from ._sample import load_sample
+from ._spans import read_spans, sample_annotations, write_spans
 
 __all__ = [
     "fetch_conll2000",
@@ -20,8 +21,11 @@ __all__ = [
     "read_conll",
     "read_conllu",
     "read_jsonl",
+    "read_spans",
+    "sample_annotations",
     "to_frame",
     "write_conll",
     "write_conllu",
     "write_jsonl",
+    "write_spans",
 ]

@@ -1,6 +1,17 @@
 """Measures of labelled sequences: by token, by sequence and by span, each with a scorer."""
 
 from ._log_loss import log_loss
+from ._offsets import (
+    offset_accuracy_score,
+    offset_accuracy_scorer,
+    offset_f1_score,
+    offset_f1_scorer,
+    offset_precision_score,
+    offset_precision_scorer,
+    offset_recall_score,
+    offset_recall_scorer,
+    offset_report,
+)
 from ._reports import span_report, token_report
 from ._scorers import (
     many_to_one_accuracy_scorer,
@@ -34,6 +45,15 @@ __all__ = [
     "many_to_one_accuracy_score",
     "many_to_one_accuracy_scorer",
     "neg_log_loss_scorer",
+    "offset_accuracy_score",
+    "offset_accuracy_scorer",
+    "offset_f1_score",
+    "offset_f1_scorer",
+    "offset_precision_score",
+    "offset_precision_scorer",
+    "offset_recall_score",
+    "offset_recall_scorer",
+    "offset_report",
     "sequence_accuracy_score",
     "sequence_accuracy_scorer",
     "span_f1_score",

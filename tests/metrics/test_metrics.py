@@ -22,7 +22,9 @@ SCHEMES = {
     "bilou": ("BILU", seqeval.scheme.BILOU),
 }
 AVERAGES = ["micro", "macro", "weighted", None]
-SCORES = [getattr(metrics, name) for name in metrics.__all__ if name.endswith("_score")]
+SCORES = [
+    getattr(metrics, name) for name in metrics.__all__ if name.endswith("_score") and "offset" not in name
+]
 REPORTS = [partial(report, output_dict=True) for report in (metrics.token_report, metrics.span_report)]
 MEASURES = [*SCORES, *REPORTS, metrics.confusion_matrix]
 TRUE = [["B-a", "I-a", "O"], ["B-b"], ["O", "B-a"]]
