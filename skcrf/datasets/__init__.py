@@ -8,6 +8,7 @@ from ._jsonl import iter_jsonl, read_jsonl, write_jsonl
 from ._sample import load_sample
 from ._sentence_lines import read_parallel, read_tagged
 from ._table import read_table
+from ._spans import read_spans, sample_annotations, write_spans
 
 __all__ = [
     "fetch_conll2000",
@@ -25,8 +26,11 @@ __all__ = [
     "read_parallel",
     "read_table",
     "read_tagged",
+    "read_spans",
+    "sample_annotations",
     "to_frame",
     "write_conll",
     "write_conllu",
     "write_jsonl",
+    "write_spans",
 ]

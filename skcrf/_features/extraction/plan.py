@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from ..._text.unicode import script_of
 from ..._utils import ParameterError, describe
 from ..language import macros, syntax
 from ..language.presets import PRESETS
@@ -60,11 +61,11 @@ class Plan:
         )
 
     def _step(self, call: Call, lexicons: dict[str, Any]) -> Step | Trie | None:
-        """None for a call that changes nothing; a trie for one that needs the whole sequence."""
+        """None for a call that needs no step; a trie for a lexicon of phrases."""
         name, argument, is_users = call
         if is_users:
             return Step(name, function=self.functions[name], needs_text=False)
-        if name in ("vector", "bag"):
+        if name in ("vector", "bag", "stands_for"):
             return None
         if name == "embedding":
             return Step(name, function=self.embeddings[call].look_up)
@@ -79,6 +80,7 @@ class Plan:
 _ON_TEXT: dict[str, Callable[[str], Any]] = {
     **{name: getattr(str, name) for name in ("upper", *syntax.TESTS) if hasattr(str, name)},
     "ispunct": is_punctuation,
+    "script": script_of,
     "length": lambda text: str(len(text)),
 }
 
