@@ -7,6 +7,7 @@ from collections.abc import Callable
 from typing import Protocol, TypeAlias
 
 import numpy as np
+from numpy.typing import NDArray
 
 from .._matrix import Rows
 from .._training.layout import PackedSequences, WeightLayout
@@ -107,6 +108,15 @@ class FrankWolfe(Learner):
         C: float,
     ) -> None: ...
 
+_Marks: TypeAlias = NDArray[np.uint8]
+
+class PaddedBatch:
+    def __init__(self, moves: Reals, emissions: Reals, mask: _Marks, for_gradients: bool) -> None: ...
+    def viterbi(self, sets: _Marks | None, labels: Int32s) -> bool: ...
+    def log_likelihoods(
+        self, tags: Int64s | None, sets: _Marks | None, by_emission: Reals, by_move: Reals
+    ) -> Floats: ...
+
 _AddExpectedCounts: TypeAlias = Callable[[Decoder, Floats, Floats, Floats], Floats]
 
 class Kernels(Protocol):
@@ -117,6 +127,7 @@ class Kernels(Protocol):
     Likelihood: type[Likelihood]
     History: type[History]
     AdaGrad: type[AdaGrad]
+    PaddedBatch: type[PaddedBatch]
     def pack(self, flat: Floats, slots: Int32s, packed: Reals) -> None: ...
     def unpack_sum(self, packed: Reals, slots: Int32s, flat: Floats) -> None: ...
     def adagrad_step(

@@ -1,4 +1,4 @@
-# The kernels that are built in single precision too: those of a CRF's fit.
+# The kernels that are built in single precision too: those of a CRF's fit, and of the PyTorch layer.
 
 include "skcrf/_kernels/vector.pxi"
 include "skcrf/_inference.pyx"
@@ -7,3 +7,4 @@ include "skcrf/_kernels/likelihood.pxi"
 include "skcrf/_kernels/optimiser.pxi"
 include "skcrf/_kernels/online.pxi"
 include "skcrf/_kernels/adagrad.pxi"
+include "skcrf/_kernels/layer.pxi"

@@ -1,0 +1,10 @@
+"""A CRF layer for PyTorch, with the interface of pytorch-crf. It needs ``pip install "skcrf[torch]"``."""
+
+try:
+    import torch  # noqa: F401
+except ImportError as error:
+    raise ImportError('skcrf.torch needs PyTorch: pip install "skcrf[torch]"') from error
+
+from ._layer import CRF
+
+__all__ = ["CRF"]

@@ -1,0 +1,125 @@
+"""The layer's arguments, checked and turned into arrays. Arrays always have the batch as their first axis."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+from torch import Tensor
+
+from .._labels import Labels, as_builtin
+from .._model import Transitions
+from .._utils import PLACE, InputError, InputTypeError, ParameterError, describe, is_ordered_collection
+from .._utils.types import Label, Mask
+
+LabelNames = Sequence[Label] | Mapping[int, Label] | Mapping[str, Label]
+
+
+def read_labels(labels: LabelNames | None, num_tags: int) -> Labels:
+    """Without names, the labels are their numbers."""
+    if labels is None:
+        return Labels(range(num_tags))
+    names: Any = labels
+    if isinstance(labels, Mapping):
+        by_id = {str(key): name for key, name in labels.items()}  # JSON turns the keys into strings
+        if by_id.keys() != set(map(str, range(num_tags))):
+            raise ParameterError(
+                f"A dict of labels must have the keys 0 to {num_tags - 1}, like id2label, not {describe(labels)}."
+            )
+        names = [by_id[str(number)] for number in range(num_tags)]
+    elif not is_ordered_collection(labels):
+        raise ParameterError(f"labels must be a list of names or an id2label dict, not {describe(labels)}.")
+    result = Labels(map(as_builtin, names))
+    if not len(result) == len(result.index) == num_tags:
+        raise ParameterError(f"labels must be {num_tags} different names, not {describe(result.values)}.")
+    return result
+
+
+def check_emissions(emissions: Tensor, mask: Tensor | None, num_tags: int) -> None:
+    """Here and in check_tags, the messages that pytorch-crf also has are its own, for code that expects them."""
+    _check_tensor("emissions", emissions)
+    if emissions.dim() != 3:
+        raise InputError(f"emissions must have dimension of 3, got {emissions.dim()}")
+    if emissions.size(2) != num_tags:
+        raise InputError(f"expected last dimension of emissions is {num_tags}, got {emissions.size(2)}")
+    if emissions.is_complex():
+        raise InputTypeError(f"emissions must be real numbers, not {emissions.dtype}.")
+    if mask is not None:
+        _check_places("mask", mask, emissions)
+
+
+def check_tags(tags: Tensor, emissions: Tensor) -> None:
+    _check_tensor("tags", tags)
+    if tags.dim() == 3:
+        check_sets("Partial labels", tags, emissions)
+        return
+    _check_places("tags", tags, emissions)
+    if tags.is_floating_point() or tags.is_complex() or tags.dtype == torch.bool:
+        raise InputTypeError(f"tags must be integers, not {tags.dtype}.")
+
+
+def check_sets(name: str, sets: Tensor, emissions: Tensor) -> None:
+    _check_tensor(name, sets)
+    if sets.shape != emissions.shape or sets.dtype != torch.bool:
+        raise InputError(
+            f"{name} must be booleans in the shape of emissions, {tuple(emissions.shape)}, "
+            f"not {sets.dtype} in the shape {tuple(sets.shape)}."
+        )
+
+
+def _check_tensor(name: str, value: object) -> None:
+    if not isinstance(value, Tensor):
+        raise InputTypeError(f"{name} must be a tensor, not {describe(value)}.")
+
+
+def _check_places(name: str, values: Tensor, emissions: Tensor) -> None:
+    _check_tensor(name, values)
+    if values.shape != emissions.shape[:2]:
+        raise InputError(
+            f"the first two dimensions of emissions and {name} must match, "
+            f"got {tuple(emissions.shape[:2])} and {tuple(values.shape)}"
+        )
+
+
+def result_type(emissions: Tensor, transitions: Tensor) -> torch.dtype:
+    """Never half precision, which cannot hold a sum over a sequence."""
+    return torch.float64 if torch.float64 in (emissions.dtype, transitions.dtype) else torch.float32
+
+
+def to_array(tensor: Tensor) -> NDArray[Any]:
+    """On the CPU, and without a copy where NumPy has the type."""
+    is_narrow = tensor.is_floating_point() and tensor.element_size() < 4
+    return (tensor.float() if is_narrow else tensor).numpy(force=True)
+
+
+def by_sequence(array: NDArray[Any], batch_first: bool) -> NDArray[Any]:
+    return array if batch_first else array.swapaxes(0, 1)
+
+
+def read_mask(mask: Tensor | None, shape: tuple[int, ...], batch_first: bool) -> Mask:
+    if mask is None:
+        return np.ones(shape, dtype=bool)
+    values = by_sequence(to_array(mask), batch_first)
+    marks = values.astype(bool, copy=False)
+    # An additive mask has 0 where a mask of ones and zeros has 1, so other numbers would be ambiguous.
+    if marks is not values and (marks != values).any():
+        sequence, token = first_place(marks != values)
+        raise InputError(
+            f"mask must hold 0 and 1, but is {values[sequence, token]} at {PLACE}.", sequence, token
+        )
+    return marks
+
+
+def read_moves(transitions: Tensor, start: Tensor, end: Tensor, barriers: Tensor) -> Transitions:
+    table = Transitions.of(to_array(transitions), to_array(start), to_array(end)).table
+    if table.shape != barriers.shape:
+        raise InputError(f"The layer has {barriers.size(1)} tags, but its parameters have {table.shape[1]}.")
+    with np.errstate(invalid="ignore"):
+        return Transitions(table + barriers.numpy())
+
+
+def first_place(marks: Mask) -> tuple[int, int]:
+    """The sequence and the token of the first mark."""
+    sequence, token = np.argwhere(marks)[0, :2].tolist()
+    return sequence, token

@@ -1,0 +1,194 @@
+"""The CRF as a torch.nn.Module."""
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+from .._labels import CONSTRAINT_SCHEMES
+from .._matrix import split
+from .._model import barriers_for
+from .._review.confidence import Span, read_tags, spans_of
+from .._utils import ParameterError, check_number, pickled_in, suggestion
+from .._utils.types import Constraints
+from . import _input
+from ._batch import Batch
+from ._input import LabelNames, by_sequence, to_array
+from ._likelihood import log_likelihood
+
+_REDUCTIONS = ("none", "sum", "mean", "token_mean")
+
+
+@pickled_in("skcrf.torch")
+class CRF(nn.Module):
+    """A linear-chain CRF on top of a network's scores. Code and state dicts for pytorch-crf work with it.
+
+    In every method, `emissions` has the shape ``(seq_length, batch_size, num_tags)``, or with `batch_first`
+    ``(batch_size, seq_length, num_tags)``. `mask` has their first two dimensions, and is true or 1 at the
+    tokens to use. It may have holes: the tokens on either side of one are neighbours. `allowed` has the
+    shape of `emissions`, and is True at the tags that a prediction may use.
+
+    Parameters
+    ----------
+    num_tags : int
+        The number of tags.
+    batch_first : bool, default=False
+        Whether the batch is the first dimension.
+    labels : list or dict, optional
+        The name of each tag, or an ``id2label`` dict. A scheme of constraints and `spans` need them.
+    constraints : {"bio", "bioes", "bilou"}, list or dict, optional
+        The moves to forbid in training and prediction, as for `skcrf.CRF`. Without `labels`, give tags by
+        their numbers. They are not part of the state dict.
+    ignore_index : int, default=-100
+        `forward` skips the tokens with this tag, as if they were masked.
+
+    Attributes
+    ----------
+    transitions : Parameter of shape (num_tags, num_tags)
+        The score of moving from each tag (row) to each tag (column).
+    start_transitions, end_transitions : Parameters of shape (num_tags,)
+        The scores of starting and of ending with each tag.
+    """
+
+    def __init__(
+        self,
+        num_tags: int,
+        batch_first: bool = False,
+        *,
+        labels: LabelNames | None = None,
+        constraints: Constraints = None,
+        ignore_index: int = -100,
+    ) -> None:
+        if not hasattr(num_tags, "__index__") or num_tags <= 0:
+            raise ParameterError(f"invalid number of tags: {num_tags!r}")
+        check_number("ignore_index", ignore_index, -(2**31), 2**31, integer=True)
+        if labels is None and isinstance(constraints, str) and constraints.lower() in CONSTRAINT_SCHEMES:
+            raise ParameterError(f"constraints={constraints!r} needs the tags' names. Pass labels= too.")
+        super().__init__()
+        self.num_tags, self.batch_first, self.ignore_index = int(num_tags), batch_first, int(ignore_index)
+        self._labels = _input.read_labels(labels, self.num_tags)
+        self._names = "\0".join(map(str, self._labels.values))
+        # Not a buffer: it stays on the CPU, and loaders that build a model without values cannot lose it.
+        self._barriers = torch.from_numpy(barriers_for(constraints, self._labels).table)
+        self.start_transitions = nn.Parameter(torch.empty(self.num_tags))
+        self.end_transitions = nn.Parameter(torch.empty(self.num_tags))
+        self.transitions = nn.Parameter(torch.empty(self.num_tags, self.num_tags))
+        self.reset_parameters()
+
+    def reset_parameters(self) -> None:
+        """Draw the parameters uniformly from -0.1 to 0.1. A seed gives the values that pytorch-crf draws."""
+        for parameter in self.start_transitions, self.end_transitions, self.transitions:
+            nn.init.uniform_(parameter, -0.1, 0.1)
+
+    def extra_repr(self) -> str:
+        return f"num_tags={self.num_tags}"
+
+    def forward(
+        self, emissions: Tensor, tags: Tensor, mask: Tensor | None = None, reduction: str = "sum"
+    ) -> Tensor:
+        """The log-likelihood of the tags. Its negative is the loss.
+
+        Parameters
+        ----------
+        emissions : Tensor
+            The score of each tag at each token.
+        tags : Tensor
+            Integers, in the shape of `mask`. Or partial labels: booleans in the shape of `emissions`, True
+            at each tag that may be right. The likelihood is then that of all the paths that they permit.
+        mask : Tensor, optional
+            The tokens to use. The others may hold any emissions and tags.
+        reduction : {"sum", "mean", "token_mean", "none"}, default="sum"
+            The sum over the batch, that divided by the number of sequences or of tokens, or a value for
+            each sequence.
+
+        Returns
+        -------
+        Tensor
+            In float32, or in float64 if the emissions or the parameters are.
+        """
+        _input.check_emissions(emissions, mask, self.num_tags)
+        _input.check_tags(tags, emissions)
+        if reduction not in _REDUCTIONS:
+            raise ParameterError(
+                f"invalid reduction: {reduction}.", hint=suggestion(str(reduction), _REDUCTIONS)
+            )
+        dtype = _input.result_type(emissions, self.transitions)
+        scores = emissions, self.transitions, self.start_transitions, self.end_transitions
+        values, n_tokens = log_likelihood(
+            *(each.to(emissions.device, dtype) for each in scores),
+            self._barriers,
+            tags,
+            mask,
+            self.ignore_index,
+            bool(self.batch_first),
+            reduction != "none",
+            self._names,
+        )
+        if reduction == "none":
+            return values
+        total = values.sum()
+        if reduction == "mean":
+            return total / max(emissions.size(0 if self.batch_first else 1), 1)
+        return total / n_tokens if reduction == "token_mean" else total
+
+    @torch.compiler.disable
+    def decode(
+        self, emissions: Tensor, mask: Tensor | None = None, *, allowed: Tensor | None = None
+    ) -> list[list[int]]:
+        """The best path of each sequence, with a tag for each token that is not masked."""
+        given = self._read(emissions, mask, allowed)
+        return split(given.best_paths().tolist(), given.offsets)
+
+    @torch.compiler.disable
+    def nbest(
+        self, emissions: Tensor, mask: Tensor | None = None, *, n: int = 5, allowed: Tensor | None = None
+    ) -> list[list[tuple[list[int], float]]]:
+        """For each sequence its exact `n` best paths, or all if there are fewer, as (tags, log-probability)."""
+        check_number("n", n, 1, integer=True)
+        lattices = self._read(emissions, mask, allowed).lattices()
+        paths, scores = lattices.nbest(n)
+        log_p = np.minimum(scores - lattices.log_z()[:, None], 0).tolist()
+        return [
+            list(zip(rows.tolist(), ranked, strict=False)) for rows, ranked in zip(paths, log_p, strict=True)
+        ]
+
+    @torch.compiler.disable
+    def marginals(
+        self, emissions: Tensor, mask: Tensor | None = None, *, allowed: Tensor | None = None
+    ) -> Tensor:
+        """The probability of each tag at each token, in the shape of `emissions`, with zeros where masked.
+
+        No gradient flows through the result.
+        """
+        given = self._read(emissions, mask, allowed)
+        result = torch.zeros(
+            emissions.shape, dtype=_input.result_type(emissions, self.transitions), device="cpu"
+        )
+        by_sequence(result.numpy(), self.batch_first)[given.marks] = given.lattices().marginals()[0]
+        return result.to(emissions.device)
+
+    @torch.compiler.disable
+    def spans(
+        self, emissions: Tensor, mask: Tensor | None = None, *, allowed: Tensor | None = None
+    ) -> list[list[Span]]:
+        """The spans that the tags of `decode` mark, each with its exact probability.
+
+        Their `start` and `end` index those tags, so they do not count masked tokens.
+        """
+        if self._labels.values == list(range(self.num_tags)):
+            raise ParameterError("spans needs the tags' names. Make the layer with labels=.")
+        tags = read_tags(self._labels.values)
+        given = self._read(emissions, mask, allowed)
+        return list(spans_of(tags, given.best_paths(), given.lattices(), with_probabilities=True))
+
+    def _read(self, emissions: Tensor, mask: Tensor | None, allowed: Tensor | None) -> Batch:
+        _input.check_emissions(emissions, mask, self.num_tags)
+        if allowed is not None:
+            _input.check_sets("allowed", allowed, emissions)
+        dtype = _input.result_type(emissions, self.transitions)
+        scores = by_sequence(emissions.detach().cpu().to(dtype).numpy(), self.batch_first)
+        return Batch(
+            scores,
+            _input.read_mask(mask, scores.shape[:2], self.batch_first),
+            _input.read_moves(self.transitions, self.start_transitions, self.end_transitions, self._barriers),
+            None if allowed is None else by_sequence(to_array(allowed), self.batch_first),
+        )
