@@ -1,0 +1,87 @@
+"""Words to pieces and back, and the windows and batches in which a network reads the pieces."""
+
+from collections.abc import Iterator, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from .._matrix import offsets_of
+from .._utils.types import Int64s, Reals
+
+Words = tuple[str, ...]
+
+
+class Pieces(NamedTuple):
+    """A sentence as the network's ids. Word i is ``ids[offsets[i] : offsets[i + 1]]``, never empty."""
+
+    ids: Int64s
+    offsets: Int64s
+
+    def pool(self, states: Reals, pooling: str) -> Reals:
+        """From a row for each piece to a row for each word."""
+        if pooling == "first":
+            return states[self.offsets[:-1]]
+        if pooling == "last":
+            return states[self.offsets[1:] - 1]
+        counts = np.diff(self.offsets).astype(states.dtype)
+        return np.add.reduceat(states, self.offsets[:-1]) / counts[:, None]
+
+
+class Splitter:
+    """A Hugging Face tokenizer, for text that is cut into words already."""
+
+    def __init__(self, tokenizer: Any) -> None:
+        self.tokenizer = tokenizer
+        self.unknown = tokenizer.unk_token_id or 0
+        self.padding = tokenizer.pad_token_id or 0
+        framed = tokenizer(["a"], is_split_into_words=True)
+        own = [place for place, word in enumerate(framed.word_ids()) if word is not None]
+        # The special pieces around a sentence, such as [CLS] and [SEP].
+        self.opening, self.closing = framed["input_ids"][: own[0]], framed["input_ids"][own[-1] + 1 :]
+
+    def split(self, words: Words) -> Pieces:
+        """A word that gives no piece, such as a zero-width space, is read as the unknown piece."""
+        found = self.tokenizer(list(words), is_split_into_words=True, add_special_tokens=False, verbose=False)
+        counts = np.bincount(np.array(found.word_ids(), dtype=np.int64), minlength=len(words))
+        ids = np.array(found["input_ids"], dtype=np.int64)
+        ids = np.insert(ids, offsets_of(counts)[:-1][counts == 0], self.unknown)
+        return Pieces(ids, offsets_of(np.maximum(counts, 1)))
+
+    def frame(self, runs: Sequence[Int64s]) -> tuple[Int64s, Int64s]:
+        """The padded ids of some runs of pieces, each between the special ones, and their attention mask."""
+        rows = [[*self.opening, *run.tolist(), *self.closing] for run in runs]
+        lengths = np.array([len(row) for row in rows])
+        mask = np.arange(lengths.max()) < lengths[:, None]
+        ids = np.full(mask.shape, self.padding, dtype=np.int64)
+        ids[mask] = np.concatenate(rows)
+        return ids, mask.astype(np.int64)
+
+
+class Window(NamedTuple):
+    """The pieces `start` up to `stop` of a sentence. Those outside `kept` serve only as context."""
+
+    sentence: int
+    start: int
+    stop: int
+    kept: slice
+
+
+def windows_of(sentence: int, n_pieces: int, size: int) -> Iterator[Window]:
+    """Windows of one length, which keep each piece once, with an eighth of `size` as its least context."""
+    margin, done = size // 8, 0
+    while done < n_pieces:
+        start = max(0, min(done - margin, n_pieces - size))
+        stop = min(start + size, n_pieces)
+        end = stop if stop == n_pieces else stop - margin
+        yield Window(sentence, start, stop, slice(done - start, end - start))
+        done = end
+
+
+def batches_of(windows: list[Window], most_pieces: int) -> Iterator[list[Window]]:
+    """Windows of like length together, so that little is padding. Those of a sentence stay in order."""
+    windows = sorted(windows, key=lambda window: window.stop - window.start, reverse=True)
+    first = 0
+    while first < len(windows):
+        count = max(1, most_pieces // (windows[first].stop - windows[first].start))
+        yield windows[first : first + count]
+        first += count
