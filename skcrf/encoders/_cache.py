@@ -1,7 +1,6 @@
 """Networks and states that are kept outside any vectorizer, so that the clones in a search share them."""
 
 import os
-import sqlite3
 import threading
 from collections import OrderedDict, deque
 from collections.abc import Hashable, Iterator, Mapping
@@ -12,6 +11,8 @@ from typing import TYPE_CHECKING, Protocol
 from .._utils.types import FilePath
 
 if TYPE_CHECKING:
+    import sqlite3
+
     from ._network import Network
 
 _BYTES_PER_ENTRY = 200  # its key, and Python's objects
@@ -57,16 +58,17 @@ class MemoryCache:
         if not self.most_bytes:  # wanting no cache is no reason to empty that of other vectorizers
             return
         with _MEMORY.lock:
-            for key in entries.keys() - _MEMORY.entries.keys():
-                _MEMORY.entries[key] = entries[key]
-                _MEMORY.n_bytes += len(entries[key]) + _BYTES_PER_ENTRY
+            for key, value in entries.items():
+                if key not in _MEMORY.entries:
+                    _MEMORY.entries[key] = value
+                    _MEMORY.n_bytes += len(value) + _BYTES_PER_ENTRY
             _MEMORY.shrink(self.most_bytes)
 
 
 class DiskCache:
     """An SQLite file, which processes can share, and which an interrupted write leaves whole."""
 
-    def __init__(self, database: sqlite3.Connection) -> None:
+    def __init__(self, database: "sqlite3.Connection") -> None:
         self.database = database
         database.execute("CREATE TABLE IF NOT EXISTS states (key BLOB PRIMARY KEY, value BLOB)")
 
@@ -84,6 +86,8 @@ def open_cache(folder: FilePath | None, megabytes: float) -> Iterator[Cache]:
     if folder is None:
         yield MemoryCache(megabytes * 1e6)
         return
+    import sqlite3  # here, since some builds of Python lack it
+
     path = Path(folder).expanduser() / "states.sqlite"
     path.parent.mkdir(parents=True, exist_ok=True)
     try:

@@ -7,7 +7,7 @@ from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING
 
 import numpy as np
-from tqdm.auto import tqdm
+from tqdm import tqdm
 
 from .._matrix import offsets_of
 from .._utils import PLACE, InputTypeError, check_memory, describe, iter_sequences

@@ -37,12 +37,12 @@ def read_labels(labels: LabelNames | None, num_tags: int) -> Labels:
 
 
 def check_emissions(emissions: Tensor, mask: Tensor | None, num_tags: int) -> None:
-    """Here and in check_tags, the messages that pytorch-crf also has are its own, for code that expects them."""
     _check_tensor("emissions", emissions)
-    if emissions.dim() != 3:
-        raise InputError(f"emissions must have dimension of 3, got {emissions.dim()}")
-    if emissions.size(2) != num_tags:
-        raise InputError(f"expected last dimension of emissions is {num_tags}, got {emissions.size(2)}")
+    if emissions.dim() != 3 or emissions.size(2) != num_tags:
+        raise InputError(
+            f"emissions must have three dimensions, the last with {num_tags} tags, "
+            f"not the shape {tuple(emissions.shape)}."
+        )
     if emissions.is_complex():
         raise InputTypeError(f"emissions must be real numbers, not {emissions.dtype}.")
     if mask is not None:
@@ -77,8 +77,8 @@ def _check_places(name: str, values: Tensor, emissions: Tensor) -> None:
     _check_tensor(name, values)
     if values.shape != emissions.shape[:2]:
         raise InputError(
-            f"the first two dimensions of emissions and {name} must match, "
-            f"got {tuple(emissions.shape[:2])} and {tuple(values.shape)}"
+            f"{name} must have the shape {tuple(emissions.shape[:2])}, with a value for each token of "
+            f"emissions, not {tuple(values.shape)}."
         )
 
 

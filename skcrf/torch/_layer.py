@@ -8,7 +8,7 @@ from .._labels import CONSTRAINT_SCHEMES
 from .._matrix import split
 from .._model import barriers_for
 from .._review.confidence import Span, read_tags, spans_of
-from .._utils import ParameterError, check_number, pickled_in, suggestion
+from .._utils import ParameterError, check_number, check_option, pickled_in
 from .._utils.types import Constraints
 from . import _input
 from ._batch import Batch
@@ -58,8 +58,7 @@ class CRF(nn.Module):
         constraints: Constraints = None,
         ignore_index: int = -100,
     ) -> None:
-        if not hasattr(num_tags, "__index__") or num_tags <= 0:
-            raise ParameterError(f"invalid number of tags: {num_tags!r}")
+        check_number("num_tags", num_tags, 1, integer=True)
         check_number("ignore_index", ignore_index, -(2**31), 2**31, integer=True)
         if labels is None and isinstance(constraints, str) and constraints.lower() in CONSTRAINT_SCHEMES:
             raise ParameterError(f"constraints={constraints!r} needs the tags' names. Pass labels= too.")
@@ -107,10 +106,7 @@ class CRF(nn.Module):
         """
         _input.check_emissions(emissions, mask, self.num_tags)
         _input.check_tags(tags, emissions)
-        if reduction not in _REDUCTIONS:
-            raise ParameterError(
-                f"invalid reduction: {reduction}.", hint=suggestion(str(reduction), _REDUCTIONS)
-            )
+        check_option("reduction", reduction, _REDUCTIONS)
         dtype = _input.result_type(emissions, self.transitions)
         scores = emissions, self.transitions, self.start_transitions, self.end_transitions
         values, n_tokens = log_likelihood(

@@ -107,12 +107,11 @@ def test_a_seed_a_state_dict_and_the_repr_carry_over():
         lambda cls: cls(3)(torch.zeros(2, 1, 3), torch.zeros(2, 1).long(), reduction="foo"),
     ],
 )
-def test_the_errors_of_pytorch_crf_carry_over(call):
-    with pytest.raises(ValueError) as theirs:
+def test_what_pytorch_crf_refuses_is_a_value_error_here_too(call):
+    with pytest.raises(ValueError):
         call(torchcrf.CRF)
-    with pytest.raises(ValueError) as ours:
+    with pytest.raises(ValueError, match=r"^(num_tags|emissions|mask|tags|reduction) must"):
         call(CRF)
-    assert str(theirs.value) in str(ours.value)
 
 
 @pytest.mark.parametrize("partial", [False, True])
