@@ -336,3 +336,16 @@ cdef double path_score(Lattice lattice, const int32_t* path) noexcept nogil:
         score += lattice.scores[t * lattice.width + path[t]]
         score += scores_of_step(lattice, t)[path[t - 1] * lattice.width + path[t]]
     return score
+
+
+cdef void count_steps(Lattice lattice, real weight, real* products, real* steps) noexcept nogil:
+    """After solve(), add to `steps`, or to `products`, which are still to be multiplied by the factors."""
+    cdef Py_ssize_t t, width = lattice.width
+    if lattice.scaled:
+        add_outer_products(
+            products, lattice.alpha, lattice.right + width, weight, lattice.length - 1, lattice.n_labels, width
+        )
+        return
+    for t in range(lattice.length - 1, 0, -1):
+        pair_marginals(lattice, t)
+        add_row(steps, lattice.pairs, weight, lattice.n_labels * width)

@@ -11,6 +11,7 @@ from contextlib import suppress
 from pathlib import Path
 
 import pytest
+from extras import require
 from matplotlib import pyplot
 
 import skcrf
@@ -21,6 +22,7 @@ DOCTESTED = [path for path in sorted(PACKAGE.rglob("*.py")) if ">>> " in path.re
 BLOCK = re.compile(
     r"(<!-- not run -->\s*)?^```python\n(.*?)^```\n(?:\n```text\n(.*?)^```)?", re.DOTALL | re.MULTILINE
 )
+NEEDS = re.compile(r"<!-- needs (\w+) -->")
 NUMBER = re.compile(r"([+-]?\d+\.\d+(?:e-\d+)?)")
 
 
@@ -69,6 +71,7 @@ def empty_folder(tmp_path, monkeypatch):
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 def test_the_code_of_a_page_runs_and_gives_what_the_page_shows(page, capsys):
+    require(*NEEDS.findall(page.read_text(encoding="utf-8")))
     namespace = {"__name__": "__main__"}
     for number, (code, shown) in enumerate(blocks_of(page), 1):
         run_block(code, f"{page.name}, block {number}", namespace)

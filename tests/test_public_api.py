@@ -1,6 +1,7 @@
 """The public names and signatures, and the direction of imports.
 
-Lines of public_api.txt may be added to, never taken away. To record additions: python tests/test_public_api.py
+Lines of public_api.txt may be added to, never taken away. To record additions:
+    PYTHONPATH=tests/helpers SKCRF_REQUIRE_EXTRAS=1 python tests/test_public_api.py
 """
 
 import ast
@@ -8,6 +9,8 @@ import importlib
 import inspect
 import pkgutil
 from pathlib import Path
+
+from extras import is_installed
 
 import skcrf
 
@@ -20,9 +23,9 @@ LAYERS = [
     "_labels",
     "_model",
     "_review _training",
-    "_markov _features datasets metrics",
+    "_markov _features encoders datasets metrics",
     "_estimators",
-    "_tagger _distributed inference",
+    "_tagger _distributed inference torch",
     "io model_selection plot dask",
     "compat",
     "_storage",
@@ -30,9 +33,14 @@ LAYERS = [
 ]
 
 
+def can_be_imported(name):
+    return not name.startswith("skcrf.torch") or is_installed("torch")
+
+
 def public_modules():
     names = (module.name for module in pkgutil.walk_packages(skcrf.__path__, "skcrf."))
-    return [skcrf, *(importlib.import_module(name) for name in names if "._" not in name)]
+    public = [name for name in names if "._" not in name and can_be_imported(name)]
+    return [skcrf, *map(importlib.import_module, public)]
 
 
 def signature_of(function):
@@ -66,7 +74,7 @@ def public_api():
 
 
 def test_the_public_names_and_signatures_are_those_on_record():
-    assert public_api() == RECORD.read_text(encoding="utf-8").splitlines()
+    assert public_api() == list(filter(can_be_imported, RECORD.read_text(encoding="utf-8").splitlines()))
 
 
 def test_imports_go_one_way():

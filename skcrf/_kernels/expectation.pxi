@@ -1,7 +1,7 @@
 # The E-step of Baum-Welch: how often a hidden Markov model expects each move and emission.
 #
 # Shapes. `moves` is (n_labels + 2, width) and `emissions` (n_symbols, width).
-# Names. Decoder comes from decoding.pxi; solve and pair_marginals from _inference.pyx.
+# Names. Decoder comes from decoding.pxi; solve and count_steps from _inference.pyx.
 # Source. Rabiner (1989), A Tutorial on Hidden Markov Models, section III.C.
 
 
@@ -42,16 +42,3 @@ def add_expected_counts(
             steps[k] += products[k] * lattice.transitions.factors[k]
         restore_subnormals(mode)
     return result
-
-
-cdef void count_steps(Lattice lattice, real weight, real* products, real* steps) noexcept nogil:
-    """After solve(), add to `steps`, or to `products`, which are still to be multiplied by the factors."""
-    cdef Py_ssize_t t, width = lattice.width
-    if lattice.scaled:
-        add_outer_products(
-            products, lattice.alpha, lattice.right + width, weight, lattice.length - 1, lattice.n_labels, width
-        )
-        return
-    for t in range(lattice.length - 1, 0, -1):
-        pair_marginals(lattice, t)
-        add_row(steps, lattice.pairs, weight, lattice.n_labels * width)

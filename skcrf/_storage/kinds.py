@@ -27,8 +27,10 @@ from .._matrix import FeatureSpace
 from .._tagger.wrappers import unwrapped
 from .._utils import check_number, describe
 from ..compat import CRF as CompatibleCRF
+from ..encoders import TransformerVectorizer
 from .archive import Entry
 from .chain import Functions, Reader, Writer
+from .encoder import LOCAL_PARAMETERS, fitted_values, set_fitted_values
 from .markov import read_markov, write_markov
 from .values import NotData, read_value, write_value
 
@@ -222,6 +224,20 @@ def _functions_named(names: list[str] | None, reader: Reader) -> dict[str, Any] 
     return None if names is None else {name: reader.functions[name] for name in names}
 
 
+def _write_encoder(model: TransformerVectorizer, writer: Writer) -> Entry:
+    check_is_fitted(model)
+    parameters = {name: value for name, value in model.get_params().items() if name not in LOCAL_PARAMETERS}
+    return {"parameters": _write_all(parameters, writer), "fitted": _write_all(fitted_values(model), writer)}
+
+
+def _read_encoder(cls: type, entry: Entry, reader: Reader) -> Any:
+    if entry["parameters"].keys() & LOCAL_PARAMETERS:
+        raise ValueError("an encoder names a device or a cache")
+    model = _construct(cls, entry, reader)
+    set_fitted_values(model, _read_all(entry["fitted"], reader))
+    return model
+
+
 class Kind(NamedTuple):
     cls: type
     write: Callable[[Any, Writer], Entry] = _write_estimator
@@ -282,6 +298,7 @@ KINDS = {
     "compat.CRF": Kind(CompatibleCRF),
     "DictSequenceVectorizer": Kind(DictSequenceVectorizer, _write_dict_vectorizer, _read_dict_vectorizer),
     "TemplateVectorizer": Kind(TemplateVectorizer, _write_template_vectorizer, _read_template_vectorizer),
+    "TransformerVectorizer": Kind(TransformerVectorizer, _write_encoder, _read_encoder),
     "Pipeline": _container(Pipeline, "steps", "verbose"),
     "FeatureUnion": _container(
         FeatureUnion,
