@@ -9,11 +9,11 @@ import numpy as np
 from scipy.linalg import cho_factor, cho_solve
 
 from .._model import Lattices
-from .support import Support
 from .._utils import cut_evenly
 from .._utils.types import Floats, Int64s, Mask, Positions
 from .numeric import Usual, sample_of, values_at
 from .problem import Problem
+from .support import Support
 
 OUTLYING = 20.0  # spreads from the centre
 _LEAST_VARIANCE = 1e-5  # of a label at an ordinary token, so that a confident model still has curvature

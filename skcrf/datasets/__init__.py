@@ -7,8 +7,8 @@ from ._frames import from_frame, to_frame
 from ._jsonl import iter_jsonl, read_jsonl, write_jsonl
 from ._sample import load_sample
 from ._sentence_lines import read_parallel, read_tagged
-from ._table import read_table
 from ._spans import read_spans, sample_annotations, write_spans
+from ._table import read_table
 
 __all__ = [
     "fetch_conll2000",
@@ -24,9 +24,9 @@ __all__ = [
     "read_conllu",
     "read_jsonl",
     "read_parallel",
+    "read_spans",
     "read_table",
     "read_tagged",
-    "read_spans",
     "sample_annotations",
     "to_frame",
     "write_conll",
