@@ -14,7 +14,10 @@ default_role = "literal"
 myst_enable_extensions = ["dollarmath"]
 myst_heading_anchors = 3
 
-autodoc_default_options = {"members": True, "inherited-members": "BaseEstimator,list,tuple,dict,object"}
+autodoc_default_options = {
+    "members": True,
+    "inherited-members": "BaseEstimator,Module,list,tuple,dict,object",
+}
 autodoc_typehints = "none"
 numpydoc_show_class_members = False
 

@@ -12,12 +12,11 @@ from inspect import cleandoc
 from typing import Any, NamedTuple, TypeVar
 
 from numpy.typing import ArrayLike
-from sklearn.utils import check_random_state
 
 from ._labels import CONSTRAINT_SCHEMES, Labels
 from ._matrix import split
 from ._model import barriers_for, read_scores
-from ._utils import as_native, check_flags, check_number, check_option, describe
+from ._utils import as_native, as_random_state, check_flags, check_number, check_option, describe
 from ._utils.types import Floats, Int32s, Seed
 
 __all__ = ["Marginals", "Path", "forward_backward", "nbest", "sample", "scheme_constraints", "viterbi"]
@@ -194,7 +193,7 @@ def sample(
     """
     check_number("n_samples", n_samples, 1, integer=True)
     given = read_scores(scores, transitions, start, end, mask, lengths, n_jobs)
-    draws = given.lattices.sample(n_samples, check_random_state(random_state))
+    draws = given.lattices.sample(n_samples, as_random_state(random_state))
     return given.answer(part.T.copy() for part in split(draws.T, given.lattices.offsets))
 
 

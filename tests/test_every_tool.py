@@ -19,6 +19,7 @@ from skcrf import CRFCV, HMM, Tagger, TemplateVectorizer, compat, metrics, plot
 from skcrf._distributed.estimator import DaskCRF
 from skcrf.io import read_crfsuite, write_crfsuite
 from skcrf.model_selection import cross_val_predict_proba, find_label_errors
+from skcrf.runtime import Predictor
 
 pytestmark = pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
 
@@ -131,6 +132,21 @@ def test_save_and_pickle(case, tmp_path):
         assert Tagger(loaded).predict_nbest(case.X) == expected
 
 
+def test_predictor(case, tmp_path):
+    skcrf.save(case.model, tmp_path / "model")
+    predictor, tagger = Predictor.load(tmp_path / "model"), Tagger(case.model)
+    assert predictor.classes_.tolist() == list(tagger.classes_)
+    for method in "predict", "predict_nbest", "predict_spans":
+        assert getattr(predictor, method)(case.X) == getattr(tagger, method)(case.X)
+    assert predictor.has_probabilities == (case.name not in HAVE_NO_PROBABILITIES)
+    if predictor.has_probabilities:
+        assert predictor.predict_marginals(case.X) == tagger.predict_marginals(case.X)
+        assert predictor.predict_entropy(case.X).tolist() == tagger.predict_entropy(case.X).tolist()
+    else:
+        with pytest.raises(AttributeError, match="no probabilities"):
+            predictor.predict_proba(case.X)
+
+
 def test_write_crfsuite(case, tmp_path):
     if case.name in READ_WORDS:
         with pytest.raises(ValueError, match="reads words by rules of its own"):
@@ -139,6 +155,7 @@ def test_write_crfsuite(case, tmp_path):
     write_crfsuite(case.model, tmp_path / "model", bias="one")
     attributes = [[["one", f"word:{w}", f"word[0]={w}", f"word[0].lower={w.lower()}"] for w in s] for s in X]
     assert read_crfsuite(tmp_path / "model").predict(attributes) == Y
+    assert Predictor.load(tmp_path / "model").predict(attributes) == Y
 
 
 @pytest.mark.parametrize("case", FEWER_PAIRS, ids="-".join, indirect=True)

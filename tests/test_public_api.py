@@ -24,11 +24,13 @@ LAYERS = [
     "_model",
     "_review _training _text",
     "_markov _features encoders datasets metrics",
+    "_prediction",
     "_estimators",
     "_tagger _distributed inference torch",
     "io model_selection plot dask",
     "compat _extractor",
     "_storage",
+    "runtime",
     "__init__ cli __main__",
 ]
 

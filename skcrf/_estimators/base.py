@@ -1,4 +1,4 @@
-"""Prediction and fitted attributes, the same for every chain model."""
+"""Scoring and fitted attributes, the same for every chain model."""
 
 from typing import Any, ClassVar, TypeVar
 
@@ -8,23 +8,20 @@ from sklearn.exceptions import NotFittedError
 from sklearn.utils import Tags
 from sklearn.utils.metaestimators import available_if
 
-from .._features.encoding import matrix_for_predict
-from .._labels import RawLabels, SequenceList, Targets, accuracy_of, fill_none_sequences, read_aligned
-from .._matrix import SequenceMatrix
+from .._labels import RawLabels, Targets, accuracy_of, read_aligned
 from .._model import (
     ChainModel,
-    Lattices,
     NewWeights,
     read_only,
     with_edge_weights,
     with_state_weights,
     with_transition_weights,
 )
-from .._review.confidence import Span, read_tags, spans_of
-from .._review.explanation import explanations, top_features
-from .._review.reports import Explanations, TopFeatures
-from .._utils import check_flags, check_number, check_sample_weight, count_threads, on_snapshot, shallow_copy
-from .._utils.types import Floats, Int32s, Int64s, LabelSequences, OptionalLabels, SampleWeight, Sequences
+from .._prediction.labeller import Labeller
+from .._review.explanation import top_features
+from .._review.reports import TopFeatures
+from .._utils import check_flags, check_number, check_sample_weight, on_snapshot
+from .._utils.types import Floats, Int64s, LabelSequences, SampleWeight, Sequences
 from .parameters import Rule
 
 Self = TypeVar("Self", bound="ChainEstimator")
@@ -34,7 +31,7 @@ def _has_free_weights(estimator: "ChainEstimator") -> bool:
     return estimator._WEIGHTS_ARE_FREE
 
 
-class ChainEstimator(BaseEstimator):
+class ChainEstimator(Labeller, BaseEstimator):
     """An estimator whose fitted state is a ChainModel.
 
     It is no ClassifierMixin: scikit-learn would then stratify folds, which ragged labels do not allow.
@@ -46,81 +43,7 @@ class ChainEstimator(BaseEstimator):
     _RULES: ClassVar[dict[str, Rule]] = {}
     _WEIGHTS_ARE_FREE = True  # not derived from something else, such as probabilities
 
-    n_jobs: int | None
     _fitted: ChainModel  # replaced at a stroke, so that a failed refit leaves the earlier model whole
-
-    @on_snapshot
-    def predict(self, X: Sequences, *, allowed: OptionalLabels = None) -> list[list[Any]]:
-        """The most likely labels of each sequence.
-
-        Parameters
-        ----------
-        X : SequenceMatrix or list of sequences
-            In any form that `fit` accepts.
-        allowed : list of sequences, optional
-            For each token None, a label or a set of labels. Only paths within them are considered. None
-            may also stand for a whole sequence.
-
-        Returns
-        -------
-        list of list
-            A label per token.
-        """
-        lattices = self._lattices(X, allowed)
-        return self._model.labels.decode(self._decode(lattices), lattices.offsets)
-
-    @on_snapshot
-    def predict_nbest(
-        self, X: Sequences, n: int = 5, *, allowed: OptionalLabels = None
-    ) -> list[list[tuple[list[Any], float]]]:
-        """The exact `n` best labellings of each sequence, or all if there are fewer.
-
-        Returns
-        -------
-        list of list of (labels, score)
-            Best first. The score is log p(labels | sequence) if the model has probabilities, and otherwise
-            the sum of the path's weights.
-        """
-        check_number("n", n, 1, integer=True)
-        lattices = self._lattices(X, allowed)
-        paths, scores = lattices.nbest(n)
-        rows = zip(
-            map(self._model.labels.decode_rows, paths),
-            self._reported_scores(scores, lattices).tolist(),
-            strict=True,
-        )
-        return SequenceList(list(zip(labels, ranked, strict=False)) for labels, ranked in rows)
-
-    @on_snapshot
-    def predict_spans(self, X: Sequences, *, allowed: OptionalLabels = None) -> list[list[Span]]:
-        """The spans that the labels of `predict` mark, read by conlleval's rules.
-
-        Returns
-        -------
-        list of list of Span
-            Each has `start`, `end` (exclusive), `type` and `probability`: the exact sum over all labellings
-            that have a span of this type with these boundaries, or None if the model has no probabilities.
-        """
-        tags, lattices = read_tags(self._model.labels.values), self._lattices(X, allowed)
-        return spans_of(
-            tags, self._decode(lattices), lattices, with_probabilities=hasattr(self, "predict_proba")
-        )
-
-    @on_snapshot
-    def explain(self, X: Sequences, *, allowed: OptionalLabels = None) -> Explanations:
-        """For each token, what favours the label of `predict` over the runner-up.
-
-        The runner-up is the token's label in the best labelling that gives it another.
-
-        Returns
-        -------
-        list of list of TokenExplanation
-            Each has `label`, `runner_up`, `margin` (the difference in score between the two labellings) and
-            `contributions`, a list of ``(kind, name, value)`` that adds up to the margin. The result, and
-            each sequence's part of it, prints as text and shows as a table in a notebook.
-        """
-        lattices = self._lattices(X, allowed)
-        return explanations(self._model, lattices, self._decode(lattices))
 
     def top_features(self, n: int = 10, *, lowest: bool = False) -> TopFeatures:
         """For each label, the `n` of its `state_features_` with the highest weights, or the lowest.
@@ -230,10 +153,6 @@ class ChainEstimator(BaseEstimator):
             raise NotFittedError(f"This {type(self).__name__} is not fitted yet. Call fit first.")
         return self._fitted
 
-    def _snapshot(self: Self) -> Self:
-        """A copy that a refit in another thread leaves alone."""
-        return shallow_copy(self)
-
     def _check_parameters(self) -> None:
         for name, rule in self._RULES.items():
             rule(name, getattr(self, name))
@@ -258,26 +177,6 @@ class ChainEstimator(BaseEstimator):
         return targets.count_hits(
             self._decode(lattices), check_sample_weight(sample_weight, len(lattices.matrix))
         )
-
-    def _matrix(self, X: Sequences) -> SequenceMatrix:
-        return matrix_for_predict(X, self._model.matcher)
-
-    def _lattices(self, X: Sequences, allowed: OptionalLabels = None) -> Lattices:
-        decoding_weights, matrix = self._model.decoding_weights, self._matrix(X)
-        restriction = None if allowed is None else self._restriction(allowed, matrix.lengths)
-        return Lattices(decoding_weights, matrix, restriction, count_threads(self.n_jobs))
-
-    def _restriction(self, allowed: OptionalLabels, lengths: Int64s) -> Targets:
-        raw = read_aligned(fill_none_sequences(allowed, lengths), lengths, "allowed")
-        raw.refuse_unknown(self._model.labels)
-        return raw.encode(self._model.labels)
-
-    def _decode(self, lattices: Lattices) -> Int32s:
-        return lattices.viterbi()[0]
-
-    def _reported_scores(self, scores: Floats, lattices: Lattices) -> Floats:
-        """Path scores, with a row per sequence, as users see them."""
-        return scores
 
     def __getstate__(self) -> dict[str, Any]:
         return dict(super().__getstate__())  # a copy, as a refit may come while it is being pickled

@@ -10,7 +10,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from .._labels import Labels, RawLabels, read_aligned
 from .._markov.model import MarkovModel
-from .._markov.symbols import Symbol
+from .._markov.symbols import Symbol, warn_of_column
 from .._matrix import SequenceMatrix, runs_of
 from .._model import ChainModel, Lattices, read_only
 from .._training.support import support_of
@@ -18,7 +18,7 @@ from .._utils import check_number, check_sample_weight, on_snapshot, pickled_in
 from .._utils.types import Constraints, Floats, Int64s, OptionalLabels, SampleWeight, Seed, Sequences
 from .crf import CRF
 from .hmm_fitting import HMMFit
-from .hmm_input import fill_unlabelled, refuse_lengths, warn_of_column
+from .hmm_input import fill_unlabelled, refuse_lengths
 from .parameters import COUNT, DECODER, FITTING, Rule, flags, number, optional
 from .probabilistic import ProbabilisticEstimator
 from .symbol_crf import SymbolCRF
@@ -279,21 +279,14 @@ class HMM(ProbabilisticEstimator):
         return self._markov
 
     def _matrix(self, X: Sequences) -> SequenceMatrix:
-        if isinstance(X, SequenceMatrix) and X._space is self._model.space:
-            return X
-        warn_of_column(X)
         return self._fitted_markov.matrix(X)
 
     def _read_labels(self, y: OptionalLabels, lengths: Int64s) -> RawLabels:
         return read_aligned(fill_unlabelled(y, lengths, self.partial_labels)[0], lengths)
 
-    def _lattices(self, X: Sequences, allowed: OptionalLabels = None) -> Lattices:
-        lattices = super()._lattices(X, allowed)
-        if self._markov.has_zeros:
-            lattices.pathless_hint = (
-                "In an HMM a probability of 0 is a constraint too, as alpha=0 or given zeros make."
-            )
-        return lattices
+    @property
+    def _pathless_hint(self) -> str:
+        return self._fitted_markov.pathless_hint
 
     def _log_probabilities(self, lattices: Lattices) -> Floats:
         result = np.minimum(lattices.log_z(may_be_pathless=True), 0)

@@ -1,7 +1,6 @@
 """From users' symbols, and whatever labels they have, to a checked SymbolCorpus."""
 
 import numbers
-import warnings
 from collections.abc import Iterable, Set, Sized
 from typing import Any
 
@@ -10,7 +9,7 @@ import numpy as np
 from .._labels import Labels, RawLabels
 from .._markov.corpus import SymbolCorpus
 from .._markov.symbols import Symbol, SymbolSequences, as_symbol
-from .._matrix import Columns, FeatureSpace, SequenceMatrix, locate, split
+from .._matrix import Columns, FeatureSpace, locate, split
 from .._model import Transitions
 from .._utils import (
     PLACE,
@@ -25,19 +24,6 @@ from .._utils import (
 )
 from .._utils.types import Constraints, Int64s, OptionalLabels, SampleWeight, Sequences
 from .preparation import read_labelled
-
-
-def warn_of_column(X: Sequences, *, lists_too: bool = False) -> None:
-    """hmmlearn takes one sequence as an array of shape (n_tokens, 1), or as such a list."""
-    shape = tuple(getattr(X, "shape", ()))
-    if lists_too and isinstance(X, list) and all(isinstance(row, list) and len(row) == 1 for row in X):
-        shape = len(X), 1
-    if len(shape) == 2 and shape[0] > 1 and shape[1] == 1 and not isinstance(X, SequenceMatrix):
-        warnings.warn(
-            f"X has the shape {shape}, so it is read as {shape[0]} sequences of one token. For one sequence, "
-            "as in hmmlearn, pass [np.ravel(X)].",
-            stacklevel=3,
-        )
 
 
 def refuse_lengths(X: Sequences, y: OptionalLabels) -> None:

@@ -17,7 +17,7 @@ from .._training.loop import Trainer
 from .._training.numeric import Fault, diagnose, warn_of_faults
 from .._training.online import Job, OnlineTrainer
 from .._training.problem import Problem
-from .._utils import Threads, check_memory, describe
+from .._utils import Threads, as_native, check_memory, describe
 from .._utils.types import Floats, Label, LabelSequences, SampleWeight, Sequences
 from .discriminative import DiscriminativeEstimator, FitStart
 from .preparation import BYTES_PER_WEIGHT, Labelled, class_weights, label_totals
@@ -167,6 +167,7 @@ def _totals_by_label(problem: Problem) -> Counter[Any]:
 def _checked_classes(classes: Iterable[Label] | None) -> list[Any]:
     if classes is None:
         return []
+    classes = as_native(classes)
     if isinstance(classes, (str, bytes)) or not isinstance(classes, Iterable):
         raise TypeError(f"classes must be a list of labels, not {describe(classes)}.")
     raw = RawLabels([classes if isinstance(classes, np.ndarray) else list(classes)], "classes")

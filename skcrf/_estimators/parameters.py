@@ -7,6 +7,7 @@ from typing import Any
 
 from sklearn.utils import check_random_state
 
+from .._prediction.probabilistic import DECODERS
 from .._utils import check_flags, check_number, check_option, count_threads
 
 Rule = Callable[[str, Any], object]  # raises if the parameter of this name cannot have this value
@@ -30,7 +31,7 @@ def flags(*names: str) -> dict[str, Rule]:
 
 COUNT = number(1, integer=True)
 POSITIVE = number(exclusive=True)
-DECODER = one_of("viterbi", "marginal")
+DECODER = one_of(*DECODERS)
 FITTING: dict[str, Rule] = {
     "tol": optional(number()),
     "verbose": lambda name, value: isinstance(value, bool) or number(integer=True)(name, value),

@@ -2,8 +2,8 @@
 
 from typing import Any
 
-from .._markov.symbols import classes_of, name_of, read_text
-from .._matrix import SequenceMatrix, split
+from .._markov.symbols import symbol_features
+from .._matrix import SequenceMatrix
 from .._utils.types import Sequences
 from .crf import CRF
 from .discriminative import FitStart
@@ -17,15 +17,7 @@ class SymbolCRF(CRF):
     """
 
     def _matrix(self, X: Sequences) -> SequenceMatrix:
-        return super()._matrix(_features(X))
+        return super()._matrix(symbol_features(X))
 
     def _prepare(self, X: Sequences, *args: Any, **kwargs: Any) -> FitStart:
-        return super()._prepare(_features(X), *args, **kwargs)
-
-
-def _features(X: Sequences) -> Sequences:
-    if isinstance(X, SequenceMatrix):
-        return X
-    text = read_text(X)
-    names = [[*classes_of(symbol), name_of(symbol)] for symbol in text.symbols]
-    return split([names[index] for index in text.ids.tolist()], text.offsets)
+        return super()._prepare(symbol_features(X), *args, **kwargs)

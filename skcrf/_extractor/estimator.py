@@ -10,29 +10,27 @@ from sklearn.utils import Tags, metadata_routing
 from sklearn.utils.validation import check_is_fitted
 
 from .._labels import SequenceList
-from .._review.confidence import read_tags
+from .._prediction.texts import spans_in_texts
+from .._prediction.words import rereadable
 from .._review.reports import Explanations
 from .._tagger.tagger import Tagger
-from .._tagger.words import lengths_of, rereadable
 from .._tagger.wrappers import named_steps_of, open_model
 from .._text.alignment import Adjustment, Aligner
-from .._text.spans import SpanLists, TextSpan, in_characters, read_annotated
+from .._text.spans import SpanLists, TextSpan, read_annotated
 from .._text.tokenizers import Tokenizer, Words, tokenize
 from .._utils import (
     InputError,
     ParameterError,
-    check_number,
-    check_same_lengths,
     check_sample_weight,
     describe,
+    on_snapshot,
     pickled_in,
+    shallow_copy,
 )
 from .._utils.types import Floats, Folds, SampleWeight
 from ..metrics._offsets import offset_f1_score
 from ..model_selection import find_label_errors
 from .defaults import default_tagger
-
-LEAST_THRESHOLD = 1e-6  # near 0, a text of n tokens has n² / 2 spans of each type
 
 _DATA_NOT_METADATA = {"texts": metadata_routing.UNUSED, "spans": metadata_routing.UNUSED}
 
@@ -158,6 +156,7 @@ class SpanExtractor(BaseEstimator):
         )
         return self
 
+    @on_snapshot
     def predict(self, texts: Iterable[str], *, threshold: float | None = None) -> list[list[TextSpan]]:
         """The spans of each text, in order of their starts and then their ends.
 
@@ -174,23 +173,10 @@ class SpanExtractor(BaseEstimator):
         """
         sequences = self._words(texts)
         transformers, estimator = open_model(self.tagger_)
-        if threshold is not None:
-            check_number("threshold", threshold, LEAST_THRESHOLD, 1)
-            if not hasattr(estimator, "predict_proba"):
-                raise ParameterError(
-                    f"A threshold needs probabilities, and a {type(estimator).__name__} has none."
-                )
         X: Any = sequences
         for transformer in transformers:
             X = rereadable(transformer.transform(X))
-        check_same_lengths(lengths_of(sequences), lengths_of(X), ("the text", "the tagger's features"))
-        if threshold is None:
-            return in_characters(sequences, estimator.predict_spans(X))
-        lattices = estimator._lattices(X)
-        found, probabilities = lattices.spans_above(
-            float(threshold), read_tags(estimator._model.labels.values)
-        )
-        return in_characters(sequences, found.by_sequence(lattices.offsets, probabilities.tolist()))
+        return spans_in_texts(estimator, sequences, X, self.types_, threshold)
 
     def score(self, texts: Iterable[str], spans: SpanLists, sample_weight: SampleWeight = None) -> float:
         """The F1 of `predict` against the spans as they are given: offsets and type must be exact."""
@@ -201,11 +187,13 @@ class SpanExtractor(BaseEstimator):
         """The words of each text, as `tagger_` takes them. Each list also has their `starts` and `ends`."""
         return SequenceList(tokenize(texts, getattr(self, "tokenizer_", self.tokenizer)))
 
+    @on_snapshot
     def explain(self, texts: Iterable[str]) -> Explanations:
         """For each token of each text, its word and what favours its tag over the runner-up."""
         sequences = self._words(texts)
         return Tagger(self.tagger_).explain(sequences)
 
+    @on_snapshot
     def predict_entropy(self, texts: Iterable[str]) -> Floats:
         """For each text, the entropy of its labellings in nats. The highest are the most worth labelling."""
         sequences = self._words(texts)
@@ -245,6 +233,9 @@ class SpanExtractor(BaseEstimator):
             place = error.sequence, words.starts[token], words.ends[token], words[token]
             errors.append(TextLabelError(*place, *error[3:]))
         return errors
+
+    def _snapshot(self) -> "SpanExtractor":
+        return shallow_copy(self)
 
     def _new_tagger(self, y: list[list[str]]) -> BaseEstimator:
         if self.tagger is None:

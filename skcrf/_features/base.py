@@ -8,9 +8,10 @@ from sklearn.base import BaseEstimator, TransformerMixin
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
-from .._matrix import Columns, FeatureSpace, Rows, SequenceMatrix, split
+from .._matrix import Columns, FeatureSpace, Rows, SequenceMatrix
 from .._utils import check_number
 from .._utils.types import Sequences
+from .dict_matrix import dicts_of
 
 
 class SequenceVectorizer(TransformerMixin, BaseEstimator, auto_wrap_output_keys=None):  # type: ignore[call-arg]
@@ -62,22 +63,6 @@ class SequenceVectorizer(TransformerMixin, BaseEstimator, auto_wrap_output_keys=
         tags.input_tags.two_d_array = False
         tags.transformer_tags.preserves_dtype = []
         return tags
-
-
-def dicts_of(X: SequenceMatrix, space: FeatureSpace) -> list[list[dict[str, float]]]:
-    """The features of each token that are not zero, by their names in `space`. Those of one name add up."""
-    matrix = X.tocsr()
-    matrix.eliminate_zeros()
-    name_of = {column: space.name(column) for column in np.unique(matrix.indices).tolist()}
-    entries = list(zip(map(name_of.get, matrix.indices.tolist()), matrix.data.tolist(), strict=True))
-    return split(list(map(_summed, split(entries, matrix.indptr))), X._offsets)
-
-
-def _summed(entries: list[tuple[str, float]]) -> dict[str, float]:
-    token: dict[str, float] = {}
-    for name, value in entries:
-        token[name] = token.get(name, 0.0) + value
-    return token
 
 
 def drop_rare(rows: Rows, columns: Columns, min_count: int) -> tuple[Rows, Columns]:

@@ -6,12 +6,11 @@ from itertools import chain
 from typing import Any
 
 import numpy as np
-from scipy import sparse
 
 from .._matrix import ColumnMatcher, FeatureSpace, Rows, SequenceMatrix
-from .._utils import iter_sequences
+from .._utils import is_sparse, iter_sequences
 from .._utils.types import Sequences
-from .dicts import read_dicts
+from .dict_matrix import read_dicts
 
 
 def matrix_for_fit(X: Sequences, known: FeatureSpace | None = None) -> SequenceMatrix:
@@ -51,11 +50,11 @@ def _look_ahead(sequences: Iterator[Any]) -> tuple[Iterator[Any], bool | None]:
 
 
 def _length(sequence: Any) -> int:
-    return sequence.shape[0] if sparse.issparse(sequence) else len(sequence)
+    return sequence.shape[0] if is_sparse(sequence) else len(sequence)
 
 
 def _is_numeric(sequence: Any) -> bool:
-    if sparse.issparse(sequence):
+    if is_sparse(sequence):
         return True
     token = sequence[0]
     if isinstance(token, np.ndarray) and token.dtype != object:
@@ -84,17 +83,22 @@ def _stack(sequences: list[Any], like: FeatureSpace | None) -> SequenceMatrix:
     if len(widths) > 1:
         (width, index), (other_width, other) = sorted(widths.items(), key=lambda item: item[1])[:2]
         raise ValueError(f"Sequence {other} has {other_width} features, but sequence {index} has {width}.")
-    if any(map(sparse.issparse, arrays.values())):
-        table = sparse.vstack([sparse.csr_array(array) for array in arrays.values()], format="csr")
-        table = table.toarray() if like and like.dense.width == table.shape[1] else table
-    else:
+    has_sparse = any(map(is_sparse, arrays.values()))
+    (width,) = widths
+    if not has_sparse and not (like and like.sparse.width == width):
         table = np.concatenate(list(arrays.values()))
-        table = sparse.csr_array(table) if like and like.sparse.width == table.shape[1] else table
+    else:
+        from scipy import sparse
+
+        parts = list(arrays.values()) if has_sparse else [np.concatenate(list(arrays.values()))]
+        table = sparse.vstack(list(map(sparse.csr_array, parts)), format="csr")
+        if has_sparse and like and like.dense.width == width:
+            table = table.toarray()
     return SequenceMatrix.from_arrays(table, [_length(sequence) for sequence in sequences])
 
 
 def _as_table(sequence: Any, index: int) -> Any:
-    if sparse.issparse(sequence):
+    if is_sparse(sequence):
         if sequence.ndim != 2:
             raise ValueError(f"Sequence {index} must be a 2-D matrix, with a row for each token.")
         return Rows.from_scipy(sequence).to_scipy(sequence.shape[1])

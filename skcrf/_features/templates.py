@@ -7,16 +7,16 @@ from typing import Any, NamedTuple
 
 from sklearn.utils.validation import check_is_fitted
 
-from .._matrix import Columns, FeatureSpace, SequenceMatrix
+from .._matrix import FeatureSpace, SequenceMatrix
 from .._text.tokenizers import Words
-from .._utils import iter_sequences, pickled_in
+from .._utils import iter_sequences, pickled_in, shallow_copy
 from .._utils.types import Sequences
 from .base import SequenceVectorizer, drop_rare
 from .extraction.lexicons import cut_entries
 from .extraction.plan import Plan, Recipe
 from .extraction.token_reader import TokenReader
+from .extraction.transformer import HashingTransformer, TemplateTransformer, with_columns
 
-_MOST_IDLE_READERS = 16
 _FITTED_NAMES = {name: f"{name}_" for name in Recipe._fields}
 
 
@@ -24,9 +24,7 @@ class _Cache(NamedTuple):
     """What is derived from a vectorizer's state. It holds while each of `key` is the same object."""
 
     key: tuple[Any, ...]
-    plan: Plan
-    space: FeatureSpace
-    idle_readers: list[TokenReader]
+    transformer: Any  # for fitted templates, or for hashing without a fit
 
 
 @pickled_in("skcrf")
@@ -113,10 +111,10 @@ class TemplateVectorizer(SequenceVectorizer):
     def fit_transform(self, X: Sequences, y: object = None) -> SequenceMatrix:
         """Learn the features of `X` and return its matrix, in one pass. `y` is ignored."""
         self._check_size_parameters()
-        recipe, sequences = _with_columns(self._parameters(), iter_sequences(X))
+        recipe, sequences = with_columns(self._parameters(), iter_sequences(X))
         recipe, sequences = _with_cut_lexicons(recipe, sequences)
         plan = Plan(recipe)
-        matrix = TokenReader(plan, self._empty_space(plan), growing=True).read(sequences)
+        matrix = TokenReader(plan, plan.empty_space(self.n_features), growing=True).read(sequences)
         if not matrix.n_tokens and self.n_features is None:
             raise ValueError("X has no tokens to learn features from.")
         sparse, dense, edge = matrix._space
@@ -135,30 +133,18 @@ class TemplateVectorizer(SequenceVectorizer):
             raise ValueError("min_count needs all the data at once, so it cannot be used with partial_fit.")
         if not self.__sklearn_is_fitted__():
             return self.fit(X)
-        plan = self._fitted_cache().plan
-        self._set_fitted(plan, TokenReader(plan, self._space, growing=True).read(iter_sequences(X))._space)
+        known = self._fitted_transformer()
+        grown = TokenReader(known.plan, known.space, growing=True).read(iter_sequences(X))._space
+        self._set_fitted(known.plan, grown)
         return self
 
     def transform(self, X: Sequences) -> SequenceMatrix:
         """The matrix of `X`. Features that `fit` did not see are left out."""
-        sequences = iter_sequences(X)
-        is_fitted = self.__sklearn_is_fitted__()
-        if is_fitted:
-            cache = self._fitted_cache()
-        else:
-            if self.n_features is None:
-                check_is_fitted(self)
-            recipe, sequences = _with_columns(self._parameters(), sequences)
-            cache = self._hashing_cache(recipe)
-        # Each call takes a reader for itself, and gives it back only if all went well.
-        try:
-            reader = cache.idle_readers.pop()
-        except IndexError:
-            reader = TokenReader(cache.plan, cache.space, growing=not is_fitted)
-        matrix = reader.read(sequences)
-        if len(cache.idle_readers) < _MOST_IDLE_READERS:
-            cache.idle_readers.append(reader)
-        return matrix
+        if self.__sklearn_is_fitted__():
+            return self._fitted_transformer().transform(X)
+        if self.n_features is None:
+            check_is_fitted(self)
+        return self._hashing_transformer().transform(X)
 
     def __getstate__(self) -> dict[str, Any]:
         return {name: value for name, value in super().__getstate__().items() if name != "_cache"}
@@ -171,33 +157,27 @@ class TemplateVectorizer(SequenceVectorizer):
         state = self.__dict__
         return Recipe(*[state.get(fitted, state[name]) for name, fitted in _FITTED_NAMES.items()])
 
-    def _empty_space(self, plan: Plan) -> FeatureSpace:
-        width = int(self.n_features or 0)
-        has_sparse = not all(template.is_dense for template in plan.state)
-        return FeatureSpace(
-            Columns(width if has_sparse else 0), Columns(), Columns(width if plan.edge else 0)
-        )
-
     def _set_fitted(self, plan: Plan, space: FeatureSpace) -> None:
         fitted = dict(zip(_FITTED_NAMES.values(), plan.recipe, strict=True))
-        # One update, so that an interruption cannot leave half of each fit.
-        self.__dict__.update(fitted, _space=space, _cache=_Cache(plan.recipe, plan, space, []))
+        cache = _Cache((*plan.recipe, space), TemplateTransformer(plan, space))
+        # One update, so that neither an interruption nor another thread meets half of each fit.
+        self.__dict__.update(fitted, _space=space, _cache=cache)
 
-    def _fitted_cache(self) -> _Cache:
-        cache, recipe = self._cache, self._fitted_recipe()
-        if cache is None or not _same_objects(cache.key, recipe):
-            cache = self._cache = _Cache(recipe, Plan(recipe), self._space, [])
-        elif cache.space is not self._space:
-            cache = self._cache = _Cache(recipe, cache.plan, self._space, [])
-        return cache
+    def _fitted_transformer(self) -> TemplateTransformer:
+        now = shallow_copy(self)
+        cache, recipe = now._cache, now._fitted_recipe()
+        key = (*recipe, now._space)
+        if cache is None or not _same_objects(cache.key, key):
+            cache = self._cache = _Cache(key, TemplateTransformer(Plan(recipe), now._space))
+        return cache.transformer
 
-    def _hashing_cache(self, recipe: Recipe) -> _Cache:
-        cache, key = self._cache, (*recipe, self.n_features, self.min_count)
+    def _hashing_transformer(self) -> HashingTransformer:
+        cache, recipe = self._cache, self._parameters()
+        key = (*recipe, self.n_features, self.min_count)
         if cache is None or not _same_objects(cache.key, key):
             self._check_size_parameters()
-            plan = Plan(recipe)
-            cache = self._cache = _Cache(key, plan, self._empty_space(plan), [])
-        return cache
+            cache = self._cache = _Cache(key, HashingTransformer(recipe, self.n_features))
+        return cache.transformer
 
 
 def _same_objects(first: tuple[Any, ...], second: tuple[Any, ...]) -> bool:
@@ -211,19 +191,3 @@ def _with_cut_lexicons(recipe: Recipe, sequences: Iterator[Any]) -> tuple[Recipe
         cut = {name: cut_entries(lexicon, first[0].tokenizer) for name, lexicon in recipe.lexicons.items()}
         recipe = recipe._replace(lexicons=cut)
     return recipe, itertools.chain(first, sequences)
-
-
-def _with_columns(recipe: Recipe, sequences: Iterator[Any]) -> tuple[Recipe, Iterator[Any]]:
-    """The recipe with the first token's keys as its columns, if it names none and that token is a dict."""
-    if recipe.columns is not None:
-        return recipe, sequences
-    seen = []
-    for sequence in sequences:
-        seen.append(sequence)
-        if getattr(sequence, "ndim", 1) > 1:
-            break
-        if len(sequence):
-            if isinstance(sequence[0], Mapping) and sequence[0]:
-                recipe = recipe._replace(columns=list(sequence[0]))
-            break
-    return recipe, itertools.chain(seen, sequences)

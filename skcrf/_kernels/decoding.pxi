@@ -13,19 +13,17 @@ cdef double GREATEST_SCORE = 1e300
 
 @cython.final
 cdef class DecodingWeights:
-    """Weights in the form that decoding reads. Threads may share one.
+    """The weights of moves, in the form that decoding reads. Threads may share one.
 
-    `state` has a row of (label, weight) per feature.
     `edge` has a row of (from * width + to, weight) per edge feature.
     """
 
     cdef TransitionTables transitions
-    cdef StateWeights state
     cdef real* padding
     cdef real* start
     cdef real* end
 
-    def __init__(self, Py_ssize_t width, const double[:, :] between, start, end, state, edge):
+    def __init__(self, Py_ssize_t width, const double[:, :] between, start, end, edge):
         cdef Py_ssize_t i, j, n_labels = between.shape[0]
         self.transitions = TransitionTables(n_labels, width)
         self.padding = self.transitions.arena.reals(3 * width)
@@ -39,8 +37,6 @@ cdef class DecodingWeights:
         if edge is not None:
             self.transitions.edge_cells = SparseRows(edge)
             self.transitions.edge_weights = <const real*> self.transitions.edge_cells.values
-        if state is not None:
-            self.state = StateWeights(SparseRows(state), width)
 
 
 @cython.final
@@ -55,13 +51,15 @@ cdef class Decoder:
     cdef const int32_t[::1] mask_ids
     cdef Py_ssize_t n_sequences, n_tokens, n_labels, longest
 
-    def __init__(self, DecodingWeights weights not None, offsets, features, given, edges, mask_ids, masks):
+    def __init__(
+        self, DecodingWeights weights not None, offsets, StateWeights state, features, given, edges, mask_ids, masks
+    ):
         self.weights, self.offsets, self.given, self.mask_ids, self.masks = weights, offsets, given, mask_ids, masks
         self.edges = open_rows(edges)
         self.n_sequences, self.n_labels = self.offsets.shape[0] - 1, weights.transitions.n_labels
         self.n_tokens, self.longest = self.offsets[self.n_sequences], longest_run(self.offsets)
         if features is not None:
-            self.state = StateScores(weights.state, SparseRows(features), self.offsets[0], self.n_tokens)
+            self.state = StateScores(state, SparseRows(features), self.offsets[0], self.n_tokens)
 
     def viterbi(self):
         """The best label of each token, and the score of each path."""

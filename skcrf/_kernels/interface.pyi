@@ -15,14 +15,20 @@ from .._utils.types import Floats, Int32s, Int64s, Reals
 
 class DecodingWeights:
     def __init__(
-        self, width: int, between: Floats, start: Floats, end: Floats, state: Rows | None, edge: Rows | None
+        self, width: int, between: Floats, start: Floats, end: Floats, edge: Rows | None
     ) -> None: ...
+
+class StateWeights:
+    n_bytes: int
+    def __init__(self, width: int) -> None: ...
+    def append(self, state: Rows, parcels: Rows | None) -> None: ...
 
 class Decoder:
     def __init__(
         self,
         weights: DecodingWeights,
         offsets: Int64s,
+        state: StateWeights | None,
         features: Rows | None,
         given: Reals | None,
         edges: Rows | None,
@@ -165,6 +171,7 @@ class Kernels(Protocol):
 
     # In double precision only:
     DecodingWeights: type[DecodingWeights]
+    StateWeights: type[StateWeights]
     Decoder: type[Decoder]
     SpanSearch: type[SpanSearch]
     entropies: _Entropies

@@ -14,7 +14,7 @@ from .smoothing import TiedWords
 from .tables import Tables
 
 if TYPE_CHECKING:
-    from .._kernels.interface import DecodingWeights
+    from .._kernels.interface import DecodingWeights, StateWeights
 
 
 class BaumWelch:
@@ -90,12 +90,11 @@ class Expectation:
     def __call__(self, logs: Tables) -> tuple[Tables, float]:
         """The expected counts under these log-probabilities, and the weighted log-likelihood."""
         n = self.n_states
-        state = self.emitters._replace(values=logs.emissions.ravel())
-        decoding_weights = self.kernels.DecodingWeights(
-            self.width, *logs.chain_scores(self.has_ends).parts(), state, None
-        )
+        moves = self.kernels.DecodingWeights(self.width, *logs.chain_scores(self.has_ends).parts(), None)
+        emissions = self.kernels.StateWeights(self.width)
+        emissions.append(self.emitters._replace(values=logs.emissions.ravel()), None)
         parts = self.threads.map(
-            lambda index: self._add_batch(decoding_weights, index), range(len(self.batches))
+            lambda index: self._add_batch(moves, emissions, index), range(len(self.batches))
         )
         log_z = np.concatenate(parts)
         if not np.isfinite(log_z).all():
@@ -112,7 +111,7 @@ class Expectation:
     def _table(self, n_rows: int) -> Floats:
         return aligned_zeros(n_rows * self.width, np.float64).reshape(n_rows, self.width)
 
-    def _add_batch(self, decoding_weights: "DecodingWeights", index: int) -> Floats:
+    def _add_batch(self, moves: "DecodingWeights", emissions: "StateWeights", index: int) -> Floats:
         sums = self.sums[index % len(self.sums)]
         if index < len(self.sums):
             for table in sums:
@@ -122,6 +121,6 @@ class Expectation:
         offsets = self.corpus.targets.offsets[first : last + 1]
         labels = None if self.masks is None else self.corpus.targets.ids
         decoder = self.kernels.Decoder(
-            decoding_weights, offsets, self.features, None, None, labels, self.masks
+            moves, offsets, emissions, self.features, None, None, labels, self.masks
         )
         return self.kernels.add_expected_counts(decoder, self.corpus.sample_weight[first:last], *sums)

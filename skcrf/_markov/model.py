@@ -11,7 +11,7 @@ from .._matrix import Columns, FeatureSpace, Rows, SequenceMatrix, Vocabulary, o
 from .._model import ChainModel, ChainWeights, DecodingWeights, Lattices, Transitions
 from .._utils import check_memory
 from .._utils.types import Floats, Int32s, Int64s, Mask, Sequences
-from .symbols import Symbol, classes_of, name_of, read_text
+from .symbols import Symbol, classes_of, name_of, read_text, warn_of_column
 from .tables import Tables, shares
 
 # What stands for log 0 where weights must be finite. It is below the logarithm of any positive double.
@@ -43,9 +43,12 @@ class MarkovModel:
         return np.append(self.probabilities.emissions.any(axis=1), self.unknown.any(axis=1))
 
     @cached_property
-    def has_zeros(self) -> bool:
+    def pathless_hint(self) -> str:
+        """What else than constraints may leave a sequence without a path."""
         start, moves, emissions = self.probabilities
-        return not (start.all() and moves[:, :-1].all() and emissions.all())
+        if start.all() and moves[:, :-1].all() and emissions.all():
+            return ""
+        return "In an HMM a probability of 0 is a constraint too, as alpha=0 or given zeros make."
 
     @cached_property
     def chain(self) -> ChainModel:
@@ -67,6 +70,9 @@ class MarkovModel:
         return self._chain(self.classes, differences, LOG_ZERO)
 
     def matrix(self, X: Sequences) -> SequenceMatrix:
+        if isinstance(X, SequenceMatrix) and X._space is self.chain.space:
+            return X
+        warn_of_column(X)
         text = read_text(X)
         return text.matrix(self.columns_of(text.symbols), self.chain.space)
 
@@ -75,7 +81,7 @@ class MarkovModel:
         columns = [known[each] if each in known else len(known) + self._class_of(each) for each in symbols]
         return np.array(columns, dtype=np.int32)
 
-    def draw_lengths(self, n_sequences: int, random: np.random.RandomState) -> Int64s:
+    def draw_lengths(self, n_sequences: int, random: "np.random.RandomState") -> Int64s:
         """Invert P(length > n), which is the mass still in the states after n moves."""
         uniforms = 1 - random.random_sample(n_sequences)
         mass, moves, least = self.probabilities.start, self.probabilities.moves[:, :-1], uniforms.min()
@@ -87,7 +93,7 @@ class MarkovModel:
             surviving.append(mass.sum())
         return np.searchsorted(-np.array(surviving), -uniforms, side="right")
 
-    def draw(self, lengths: Int64s, random: np.random.RandomState) -> tuple[SequenceList, SequenceList]:
+    def draw(self, lengths: Int64s, random: "np.random.RandomState") -> tuple[SequenceList, SequenceList]:
         """Symbols and states. A chain that sees no features draws its states from the prior."""
         check_memory(60.0 * lengths.sum(dtype=float), f"{lengths.sum(dtype=float):,.0f} new tokens")
         offsets = offsets_of(lengths)

@@ -3,16 +3,25 @@
 import json
 import numbers
 import unicodedata
+import warnings
 from collections.abc import Mapping
 from functools import lru_cache
 from itertools import chain
 from typing import Any, NamedTuple
 
 import numpy as np
-from scipy import sparse
 
-from .._matrix import FeatureSpace, Rows, SequenceMatrix, locate, offsets_of
-from .._utils import PLACE, InputError, InputTypeError, as_native, describe, is_missing, iter_sequences
+from .._matrix import FeatureSpace, Rows, SequenceMatrix, locate, offsets_of, split
+from .._utils import (
+    PLACE,
+    InputError,
+    InputTypeError,
+    as_native,
+    describe,
+    is_missing,
+    is_sparse,
+    iter_sequences,
+)
 from .._utils.types import Int32s, Int64s, Sequences
 
 Symbol = str | int | tuple[str | int, ...]
@@ -41,7 +50,7 @@ def read_text(X: Sequences) -> SymbolSequences:
         raise TypeError(f"X is a SequenceMatrix. {_NO_FEATURES}")
     sequences = []
     for index, sequence in enumerate(iter_sequences(X)):
-        if sparse.issparse(sequence):
+        if is_sparse(sequence):
             raise TypeError(f"X[{index}] (sequence {index}) is a sparse matrix. {_NO_FEATURES}")
         sequences.append(sequence.tolist() if isinstance(sequence, np.ndarray) else sequence)
     offsets = offsets_of([len(sequence) for sequence in sequences])
@@ -56,6 +65,28 @@ def read_text(X: Sequences) -> SymbolSequences:
     return SymbolSequences(
         list(index_of), np.fromiter(map(index_of.get, tokens), np.int32, len(tokens)), offsets
     )
+
+
+def symbol_features(X: Sequences) -> Sequences:
+    """For each token, the names of its symbol and of all its classes. A matrix stays as it is."""
+    if isinstance(X, SequenceMatrix):
+        return X
+    text = read_text(X)
+    names = [[*classes_of(symbol), name_of(symbol)] for symbol in text.symbols]
+    return split([names[index] for index in text.ids.tolist()], text.offsets)
+
+
+def warn_of_column(X: Sequences, *, lists_too: bool = False) -> None:
+    """hmmlearn takes one sequence as an array of shape (n_tokens, 1), or as such a list."""
+    shape = tuple(getattr(X, "shape", ()))
+    if lists_too and isinstance(X, list) and all(isinstance(row, list) and len(row) == 1 for row in X):
+        shape = len(X), 1
+    if len(shape) == 2 and shape[0] > 1 and shape[1] == 1 and not isinstance(X, SequenceMatrix):
+        warnings.warn(
+            f"X has the shape {shape}, so it is read as {shape[0]} sequences of one token. For one sequence, "
+            "as in hmmlearn, pass [np.ravel(X)].",
+            stacklevel=3,
+        )
 
 
 def as_symbol(token: object) -> Symbol | None:

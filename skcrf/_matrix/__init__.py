@@ -3,6 +3,7 @@
 import sys
 
 from .columns import Columns, JoinedColumns
+from .kept_tokens import KeptTokens
 from .matching import ColumnMatcher
 from .matrix import SequenceMatrix
 from .rows import Rows, locate, offsets_of, positions_in_runs, runs_of, split, take_runs

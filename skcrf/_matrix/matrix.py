@@ -2,18 +2,21 @@
 
 import numbers
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from numpy.typing import ArrayLike, DTypeLike, NDArray
-from scipy import sparse
 
-from .._utils import PLACE, InputError, as_native, pickled_in
+from .._utils import PLACE, InputError, as_native, is_sparse, pickled_in
 from .._utils.types import Floats, Int64s, Reals
 from .columns import Columns
+from .kept_tokens import KeptTokens
 from .rows import Rows, check_offsets, locate, offsets_of, take_runs
 from .space import FeatureSpace
 from .vocabulary import Vocabulary
+
+if TYPE_CHECKING:
+    from scipy import sparse
 
 
 @pickled_in("skcrf")
@@ -33,9 +36,9 @@ class SequenceMatrix:
 
     _offsets: Int64s
     _space: FeatureSpace
-    _sparse: Rows
     _dense: Reals | None  # C order; None when the block has no columns
     _edge: Rows | None
+    _tokens: KeptTokens | None = None
 
     def __init__(self) -> None:
         raise TypeError("Make a SequenceMatrix with a vectorizer or with SequenceMatrix.from_arrays.")
@@ -58,13 +61,34 @@ class SequenceMatrix:
         return matrix
 
     @classmethod
+    def _of_tokens(cls, offsets: Int64s, space: FeatureSpace, tokens: KeptTokens) -> "SequenceMatrix":
+        """A matrix of sparse features alone, which makes its rows when they are first asked for."""
+        matrix = cls.__new__(cls)
+        vars(matrix).update(_offsets=offsets, _space=space, _dense=None, _edge=None, _tokens=tokens)
+        return matrix
+
+    if TYPE_CHECKING:
+        _sparse: Rows
+    else:
+
+        def __getattr__(self, name: str) -> Rows:
+            if name != "_sparse" or self._tokens is None:
+                raise AttributeError(f"'SequenceMatrix' object has no attribute {name!r}")
+            self._sparse = self._tokens.rows()
+            return self._sparse
+
+    def __getstate__(self) -> dict[str, Any]:
+        names = "_offsets", "_space", "_sparse", "_dense", "_edge"
+        return {name: getattr(self, name) for name in names}
+
+    @classmethod
     def from_arrays(
         cls,
-        matrix: sparse.sparray | ArrayLike,
+        matrix: "sparse.sparray | ArrayLike",
         lengths: ArrayLike,
         *,
         dense: ArrayLike | None = None,
-        edge: sparse.sparray | ArrayLike | None = None,
+        edge: "sparse.sparray | ArrayLike | None" = None,
         feature_names: Iterable[str] | None = None,
     ) -> "SequenceMatrix":
         """Cut a matrix with a row per token into sequences.
@@ -87,13 +111,15 @@ class SequenceMatrix:
         SequenceMatrix
         """
         matrix, dense, edge = as_native(matrix), as_native(dense), as_native(edge)
-        if not sparse.issparse(matrix):
+        if not is_sparse(matrix):
             if dense is not None:
                 raise ValueError("dense= goes beside a sparse matrix. Join two dense arrays with np.hstack.")
             matrix, dense = None, matrix
         block = None if dense is None and matrix is not None else _as_dense(dense)
-        if edge is not None and not sparse.issparse(edge):
-            edge = sparse.csr_array(_as_dense(edge))
+        if edge is not None and not is_sparse(edge):
+            from scipy.sparse import csr_array
+
+            edge = csr_array(_as_dense(edge))
         parts: tuple[Any, ...] = matrix, block, edge
         if any(part is not None and part.ndim != 2 for part in parts):
             raise ValueError("Features must be a 2-D matrix with a row per token.")
@@ -129,8 +155,10 @@ class SequenceMatrix:
         """The name of each column; ``x7`` for column 7 if it was given none."""
         return self._space.names()
 
-    def tocsr(self) -> sparse.csr_array:
+    def tocsr(self) -> "sparse.csr_array":
         """A copy of all blocks as one SciPy sparse array of shape (n_tokens, n_features)."""
+        from scipy import sparse
+
         blocks = [self._sparse.to_scipy(self._space.sparse.width)]
         if self._dense is not None:
             blocks.append(sparse.csr_array(self._dense))
@@ -220,6 +248,8 @@ class SequenceMatrix:
 
     def _check(self) -> None:
         """Refuse indices out of range and values that are not finite."""
+        if self._tokens is not None:
+            return
         self._check_indices()
         first_dense = self._space.sparse.width
         first_edge = first_dense + self._space.dense.width

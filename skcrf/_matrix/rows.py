@@ -2,14 +2,16 @@
 
 from collections.abc import Sequence
 from itertools import pairwise
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
-from scipy import sparse
 
 from .._utils import pickled_in
 from .._utils.types import Floats, Int32s, Int64s, Mask, Positions
+
+if TYPE_CHECKING:
+    from scipy import sparse
 
 
 def offsets_of(lengths: ArrayLike) -> Int64s:
@@ -88,7 +90,7 @@ class Rows(NamedTuple):
         )
 
     @classmethod
-    def from_scipy(cls, matrix: sparse.sparray) -> "Rows":
+    def from_scipy(cls, matrix: "sparse.sparray") -> "Rows":
         _check_indices(matrix)
         if matrix.shape[1] >= 2**31:
             raise ValueError(f"A matrix may have at most {2**31 - 1:,} columns, not {matrix.shape[1]:,}.")
@@ -134,7 +136,9 @@ class Rows(NamedTuple):
         """The flat position of each entry."""
         return self.row_of_each_entry() * width + self.indices
 
-    def to_scipy(self, width: int) -> sparse.csr_array:
+    def to_scipy(self, width: int) -> "sparse.csr_array":
+        from scipy import sparse
+
         arrays = self.all_values(), self.indices, self.indptr
         return sparse.csr_array(arrays, shape=(len(self.indptr) - 1, width), copy=True)
 
@@ -183,7 +187,7 @@ class Rows(NamedTuple):
             )
 
 
-def _check_indices(matrix: sparse.sparray) -> None:
+def _check_indices(matrix: "sparse.sparray") -> None:
     """SciPy's conversions trust the index arrays of a 2-D matrix, and crash on bad ones."""
     if matrix.format == "coo":
         for indices, size in zip((matrix.row, matrix.col), matrix.shape, strict=True):

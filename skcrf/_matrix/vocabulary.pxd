@@ -1,6 +1,6 @@
 cimport cython
 from libc.stdint cimport int32_t, int64_t, uint32_t, uint64_t
-from libc.string cimport memcmp, memcpy
+from libc.string cimport memcpy
 
 from skcrf._utils.buffer cimport Buffer
 
@@ -31,6 +31,7 @@ cdef class Vocabulary:
     cdef int index(self) except -1
     cdef int rebuild_index(self) except -1
     cdef int32_t append(self, const char* name, Py_ssize_t length, uint32_t hash) except -1
+    cdef int32_t append_without_index(self, const char* name, Py_ssize_t length) except -1
 
 
 cdef inline uint32_t hash_name(const char* name, Py_ssize_t length) noexcept nogil:
@@ -51,20 +52,39 @@ cdef inline uint32_t hash_name(const char* name, Py_ssize_t length) noexcept nog
     return <uint32_t> ((state ^ state >> 29) * 0x94D049BB133111EBULL >> 32)
 
 
+cdef inline bint has_name(Vocabulary vocabulary, int32_t column, const char* name, Py_ssize_t length) noexcept nogil:
+    """Names are short, so this beats a call of memcmp."""
+    cdef const int64_t* bounds = <const int64_t*> vocabulary.bounds.data + column
+    cdef const char* own = vocabulary.text.data + bounds[0]
+    cdef uint64_t differences = 0
+    cdef Py_ssize_t i = 0
+    if bounds[1] - bounds[0] != length:
+        return False
+    if length < 8:
+        for i in range(length):
+            differences |= own[i] ^ name[i]
+        return not differences
+    while i + 8 < length:
+        differences |= eight_bytes(own + i) ^ eight_bytes(name + i)
+        i += 8
+    return not differences | eight_bytes(own + length - 8) ^ eight_bytes(name + length - 8)
+
+
+cdef inline uint64_t eight_bytes(const char* text) noexcept nogil:
+    cdef uint64_t word
+    memcpy(&word, text, 8)
+    return word
+
+
 cdef inline int32_t find_name(
     Vocabulary vocabulary, const char* name, Py_ssize_t length, uint32_t hash
 ) noexcept nogil:
     """The column of a name, or -1. Call vocabulary.index() first."""
-    cdef const int64_t* bounds = <const int64_t*> vocabulary.bounds.data
     cdef size_t place = hash & vocabulary.slot_mask
     cdef int32_t column
     while True:
         column = vocabulary.slots[place].column
-        if column < 0 or (
-            vocabulary.slots[place].hash == hash
-            and bounds[column + 1] - bounds[column] == length
-            and memcmp(vocabulary.text.data + bounds[column], name, length) == 0
-        ):
+        if column < 0 or (vocabulary.slots[place].hash == hash and has_name(vocabulary, column, name, length)):
             return column
         place = (place + 1) & vocabulary.slot_mask
 

@@ -3,7 +3,7 @@
 cimport cython
 from cpython.mem cimport PyMem_Free, PyMem_Malloc
 from cpython.unicode cimport PyUnicode_DecodeUTF8
-from libc.string cimport memset
+from libc.string cimport memcmp, memset
 
 from skcrf._utils.buffer cimport put_bytes, put_int64, put_text
 
@@ -67,6 +67,12 @@ cdef class Vocabulary:
             self.rebuild_index()
         else:
             occupy(self, self.size - 1, hash)
+        return self.size - 1
+
+    cdef int32_t append_without_index(self, const char* name, Py_ssize_t length) except -1:
+        """For a list in which nothing will be looked up."""
+        put_bytes(self.text, name, length)
+        end_name(self)
         return self.size - 1
 
     def __len__(self):

@@ -4,8 +4,9 @@ from collections import namedtuple
 
 from .chain import ChainModel, read_only
 from .constraints import barriers_for, check_obeyed
+from .decoding_weights import DecodingWeights, padded_cells
 from .editing import NewWeights, with_edge_weights, with_state_weights, with_transition_weights
-from .lattices import MOST_PATHS, DecodingWeights, Lattices, padded_cells
+from .lattices import MOST_PATHS, Lattices
 from .score_arrays import read_scores
 from .transitions import Transitions
 from .weights import ChainWeights, Relabelling

@@ -12,7 +12,7 @@ from .._labels import Labels
 from .._matrix import ColumnMatcher, FeatureSpace, Rows, offsets_of
 from .._utils import pickled_in
 from .._utils.types import Floats, Label, Mask
-from .lattices import DecodingWeights
+from .decoding_weights import DecodingWeights
 from .transitions import Transitions
 from .weights import ChainWeights, Relabelling
 

@@ -5,48 +5,19 @@ from typing import TYPE_CHECKING, TypeVar
 
 import numpy as np
 
-from .._kernels import choose_kernels, padded
 from .._labels import ParsedTags, Spans, Targets, continuation_table
 from .._matrix import Columns, FeatureSpace, Rows, SequenceMatrix
 from .._utils import PLACE, InputError, Threads, check_memory, cut_evenly
-from .._utils.types import Floats, Int32s, Int64s
+from .._utils.types import Floats, Int32s, Int64s, Reals
+from .decoding_weights import DecodingWeights
 from .transitions import Transitions
 
 if TYPE_CHECKING:
-    from .._kernels.interface import Decoder
+    from .._kernels.interface import Decoder, StateWeights
 
 Result = TypeVar("Result")
 
 MOST_PATHS = 10_000
-
-
-class DecodingWeights:
-    """A model's weights, laid out for decoding.
-
-    `state` has a row of (label, weight) per sparse feature, and `edge` one of (from * n_labels + to,
-    weight) per edge feature. `dense` is (n_dense, n_labels), or None if the dense block holds the scores.
-    """
-
-    def __init__(
-        self,
-        transitions: Transitions,
-        state: Rows | None = None,
-        dense: Floats | None = None,
-        edge: Rows | None = None,
-    ) -> None:
-        self.n_labels, self.dense, self.transitions = len(transitions.start), dense, transitions
-        n_sparse, n_edge = (0 if rows is None else len(rows.indptr) - 1 for rows in (state, edge))
-        self.block_widths = n_sparse, self.n_labels if dense is None else len(dense), n_edge
-        self.kernels = choose_kernels(self.n_labels)
-        width = padded(self.n_labels, self.kernels.lanes)
-        if edge is not None:
-            edge = padded_cells(edge, self.n_labels, width)._replace(values=edge.all_values())
-        self.compiled = self.kernels.DecodingWeights(width, *transitions.parts(), state, edge)
-
-
-def padded_cells(edge: Rows, n_labels: int, width: int) -> Rows:
-    """Edge weights indexed by their cell in a table of padded rows."""
-    return edge._replace(indices=edge.indices // n_labels * np.int32(width) + edge.indices % n_labels)
 
 
 def matrix_of_scores(scores: Floats, offsets: Int64s) -> SequenceMatrix:
@@ -137,7 +108,7 @@ class Lattices:
         )
         return [labels[start : start + count * n].reshape(count, n) for start, n, count in runs], scores
 
-    def sample(self, n_draws: int, random: np.random.RandomState) -> Int32s:
+    def sample(self, n_draws: int, random: "np.random.RandomState") -> Int32s:
         """Exact draws of shape (n_draws, n_tokens)."""
         check_memory(
             20.0 * n_draws * self.matrix.n_tokens, f"{n_draws} draws of {self.matrix.n_tokens:,} tokens"
@@ -210,9 +181,17 @@ class Lattices:
         """
 
         def run(batch: tuple[int, int]) -> Result:
-            part = self.matrix if len(batches) == 1 else self.matrix._between(*batch)
-            tokens = slice(self.offsets[batch[0]], self.offsets[batch[1]])
-            return task(self._decoder(part, tokens), tokens)
+            first, last = batch
+            tokens, kept = slice(self.offsets[first], self.offsets[last]), self.matrix._tokens
+            if kept is None:
+                part = self.matrix if len(batches) == 1 else self.matrix._between(first, last)
+                return task(self._decoder_of_rows(part, tokens), tokens)
+            with self.decoding_weights.by_parcel(kept).lend() as weights:
+                parcels, offsets = (
+                    weights.read(kept, first, last),
+                    self.offsets[first : last + 1] - tokens.start,
+                )
+                return task(self._decoder(tokens, offsets, weights.table, parcels), tokens)
 
         batch_size = min(4096, 1 + 2**27 // (self.n_labels * (self.n_labels + effort)))
         batches = cut_evenly(self.offsets, self.matrix.n_tokens // batch_size + 1)
@@ -221,19 +200,26 @@ class Lattices:
         with Threads(min(self.n_threads, len(batches))) as threads:
             return threads.map(run, batches)
 
-    def _decoder(self, part: SequenceMatrix, tokens: slice) -> "Decoder":
-        given = part._dense
-        if given is not None and self.decoding_weights.dense is not None:
+    def _decoder_of_rows(self, part: SequenceMatrix, tokens: slice) -> "Decoder":
+        weights, given = self.decoding_weights, part._dense
+        if given is not None and weights.dense is not None:
             with np.errstate(over="ignore", invalid="ignore"):  # _checked() reports it, with the place
-                given = given @ self.decoding_weights.dense
-        return self.decoding_weights.kernels.Decoder(
-            self.decoding_weights.compiled,
-            part._offsets,
-            part._sparse if part._space.sparse.width else None,
-            given,
-            part._edge,
-            None if self.allowed is None else self.allowed.ids[tokens],
-            self._masks,
+                given = given @ weights.dense
+        state, features = (weights.by_feature(), part._sparse) if part._space.sparse.width else (None, None)
+        return self._decoder(tokens, part._offsets, state, features, given, part._edge)
+
+    def _decoder(
+        self,
+        tokens: slice,
+        offsets: Int64s,
+        state: "StateWeights | None",
+        features: Rows | None,
+        given: Reals | None = None,
+        edges: Rows | None = None,
+    ) -> "Decoder":
+        weights, allowed = self.decoding_weights, None if self.allowed is None else self.allowed.ids[tokens]
+        return weights.kernels.Decoder(
+            weights.compiled, offsets, state, features, given, edges, allowed, self._masks
         )
 
     def _checked(self, totals: Floats, may_be_pathless: bool = False) -> Floats:

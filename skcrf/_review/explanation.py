@@ -5,19 +5,22 @@ label alone would not do: under constraints that is often impossible, as for the
 """
 
 import heapq
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from functools import cache
 from operator import itemgetter
 from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy import sparse
 
-from .._matrix import SequenceMatrix, split
+from .._matrix import Rows, SequenceMatrix, offsets_of, split
 from .._model import ChainModel, Lattices
-from .._utils.types import Floats, Int32s, Positions
+from .._utils import cut_evenly
+from .._utils.types import Floats, Int32s, Int64s, Positions
 from .reports import Contribution, Explanation, Explanations, TokenExplanation, TopFeatures
+from .rivals import Products, Side, named_values
+
+_TOKENS_AT_ONCE = 2000
 
 
 def top_features(model: ChainModel, n: int, *, lowest: bool) -> TopFeatures:
@@ -31,138 +34,145 @@ def top_features(model: ChainModel, n: int, *, lowest: bool) -> TopFeatures:
 
 def explanations(model: ChainModel, lattices: Lattices, path: Int32s) -> Explanations:
     """Explain the flat labels `path`, which must be possible."""
-    explainer, matrix, allowed = _Explainer(model, lattices), lattices.matrix, lattices.allowed
-    masks = np.zeros((len(path), 1)) if allowed is None else allowed.masks()[allowed.ids]
-    runs = zip(split(path, lattices.offsets), split(masks, lattices.offsets), strict=True)
-    return Explanations(
-        explainer.explain(matrix._between(index, index + 1), labels, mask) if len(labels) else Explanation()
-        for index, (labels, mask) in enumerate(runs)
-    )
+    explainer, offsets, allowed = _Explainer(model, lattices), lattices.offsets, lattices.allowed
+    masks, result = None if allowed is None else allowed.masks(), Explanations()
+    for first, last in cut_evenly(offsets, len(path) // _TOKENS_AT_ONCE + 1):
+        tokens, batch = slice(offsets[first], offsets[last]), lattices.matrix._between(first, last)
+        scores = np.zeros((batch.n_tokens, len(model.labels)))
+        if allowed is not None and masks is not None:
+            scores += masks[allowed.ids[tokens]]
+        explained = explainer.explain(batch, path[tokens], scores)
+        result += map(Explanation, split(explained, batch._offsets))
+    return result
 
 
-class _Side(NamedTuple):
-    """For each token and label, the best that the tokens on one side of it can add."""
+class _Parts(NamedTuple):
+    """Contributions of one kind, not yet added up. Each has a code, and `name_of` gives its name."""
 
-    totals: Floats  # the move to or from that side included
-    neighbours: Positions  # the label next door
-    beyond: Floats  # the total, less that move
+    kind: str
+    tokens: Positions
+    codes: NDArray[np.integer]
+    values: Floats
+    name_of: Callable[[int], str]
 
 
 class _Explainer:
     def __init__(self, model: ChainModel, lattices: Lattices) -> None:
         self.labels, self.n_labels = model.labels.values, len(model.labels)
-        self.transitions, self.start, self.end = lattices.decoding_weights.transitions.parts()
-        self.state = model.weights.state_and_dense().to_scipy(self.n_labels)
-        self.edge = model.weights.edge.to_scipy(self.n_labels**2)
-        self.first_edge = self.state.shape[0]
-        named = any(block.names for block in model.space)
-        self.name_of = cache((model.space if named else lattices.matrix._space).name)
+        self.transitions = lattices.decoding_weights.transitions
+        self.state, self.edge = model.weights.state_and_dense(), model.weights.edge
+        is_named = any(part.names for block in model.space for part in block.parts)
+        self.name_of = cache((model.space if is_named else lattices.matrix._space).name)
 
-    def explain(self, sequence: SequenceMatrix, path: Int32s, mask: Floats) -> Explanation:
-        values = sequence.tocsr()
-        values.eliminate_zeros()  # 0 * -inf would be NaN
-        features, edges = values[:, : self.first_edge], values[:, self.first_edge :]
-        scores = (features @ self.state).toarray() + mask
-        steps = np.broadcast_to(self.transitions, (len(path) - 1, self.n_labels, self.n_labels))
-        if edges.nnz:
-            steps = steps + (edges[1:] @ self.edge).toarray().reshape(steps.shape)
-        left = _sweep(scores, steps, self.start, path)
-        right = _sweep(scores[::-1], steps[::-1].transpose(0, 2, 1), self.end, path[::-1])
-        right = _Side(right.totals[::-1], right.neighbours[::-1], right.beyond[::-1])
+    def explain(self, batch: SequenceMatrix, path: Int32s, scores: Floats) -> list[TokenExplanation]:
+        """`scores` are 0, or -inf for a label that is not allowed; the features' scores are added to them."""
+        features = _state_features(batch)
+        state = Products(features, self.state)
+        state.add_to(scores)
+        edges = None if batch._edge is None else Products(batch._edge, self.edge)
+        left, right = (
+            Side(scores, self.transitions.table, edges, batch._offsets, side) for side in (True, False)
+        )
 
         tokens, best = np.arange(len(path)), left.totals + scores + right.totals
         own = best[tokens, path]
         best[tokens, path] = -np.inf
         margins = own - best.max(axis=1)
         rivals = np.where(margins < np.inf, best.argmax(axis=1), path)  # against itself, every part is 0
-        pairs = np.stack([path, rivals], axis=1)
-        parts = zip(
-            self._weighed(features, self.state, pairs, 0),
-            self._side(left, pairs, edges, is_left=True),
-            self._side(right, pairs, edges, is_left=False),
-            strict=True,
-        )
-        return Explanation(
+        pairs = np.stack([path, rivals], axis=1).astype(np.int64)
+        parts = [
+            _Parts(
+                "feature",
+                features.row_of_each_entry(),
+                features.indices,
+                state.differences(pairs),
+                self.name_of,
+            ),
+            *self._parts_of_side(batch, left, edges, pairs, is_left=True),
+            *self._parts_of_side(batch, right, edges, pairs, is_left=False),
+        ]
+        return [
             TokenExplanation(
-                self.labels[label],
-                None if rival == label else self.labels[rival],
-                margin,
-                _merged([*(("feature", name, value) for name, value in weighed), *before, *after]),
+                self.labels[label], None if rival == label else self.labels[rival], margin, merged
             )
-            for (label, rival), margin, (weighed, before, after) in zip(
-                pairs.tolist(), margins.tolist(), parts, strict=True
+            for (label, rival), margin, merged in zip(
+                pairs.tolist(), margins.tolist(), _merged(parts, len(path)), strict=True
             )
-        )
+        ]
 
-    def _weighed(
-        self, values: sparse.csr_array, weights: sparse.csr_array, columns: NDArray[Any], first: int
-    ) -> list[Any]:
-        """For each row of `values`, its features' (name, value * (one weight - another))."""
-        entries = []
-        if values.nnz:
-            own, rival = (
-                np.ravel(weights[values.indices, np.repeat(column, np.diff(values.indptr))])
-                for column in columns.T
-            )
-            names = map(self.name_of, (values.indices + first).tolist())
-            entries = list(zip(names, (values.data * (own - rival)).tolist(), strict=True))
-        return split(entries, values.indptr)
-
-    def _side(
-        self, side: _Side, pairs: NDArray[Any], edges: sparse.csr_array, *, is_left: bool
-    ) -> Iterator[list[Any]]:
-        """For each token, the parts that come from its moves and its context on one side."""
-        inner = slice(1, None) if is_left else slice(None, -1)
-        neighbours = np.take_along_axis(side.neighbours, pairs, axis=1)[inner]
-        beyond = np.take_along_axis(side.beyond, pairs, axis=1)[inner]
-        sources, targets = (neighbours, pairs[inner]) if is_left else (pairs[inner], neighbours)
-        cells = sources * self.n_labels + targets
-        edge_parts = self._weighed(edges[1:], self.edge, cells, self.first_edge)
-        context, edge_suffix = ("(tokens before)", "") if is_left else ("(tokens after)", " (next token)")
-        if is_left:
-            yield [self._boundary("start with", self.start, *pairs[0])]
-        for (own, rival), (own_rest, rival_rest), edge in zip(
-            cells.tolist(), beyond, edge_parts, strict=True
-        ):
-            move = f"{self._move(own)}, not {self._move(rival)}"
-            yield [
-                ("transition", move, self.transitions.flat[own] - self.transitions.flat[rival]),
-                ("context", context, own_rest - rival_rest),
-                *(("edge", name + edge_suffix, value) for name, value in edge),
-            ]
-        if not is_left:
-            yield [self._boundary("end with", self.end, *pairs[-1])]
-
-    def _move(self, cell: int) -> str:
-        return f"{self.labels[cell // self.n_labels]} -> {self.labels[cell % self.n_labels]}"
-
-    def _boundary(self, verb: str, weights: Floats, own: int, rival: int) -> tuple[str, str, float]:
-        return (
+    def _parts_of_side(
+        self, batch: SequenceMatrix, side: Side, edges: Products | None, pairs: Int64s, *, is_left: bool
+    ) -> Iterator[_Parts]:
+        """What comes from each token's move on one side, and from the tokens beyond."""
+        n_labels, filled = self.n_labels, batch.lengths > 0
+        outer = batch._offsets[:-1][filled] if is_left else batch._offsets[1:][filled] - 1
+        verb, boundary = ("start", self.transitions.start) if is_left else ("end", self.transitions.end)
+        own, rival = pairs[outer].T
+        yield _Parts(
             "transition",
-            f"{verb} {self.labels[own]}, not {self.labels[rival]}",
-            weights[own] - weights[rival],
+            outer,
+            own * n_labels + rival,
+            boundary[own] - boundary[rival],
+            lambda code: f"{verb} with {self.labels[code // n_labels]}, not {self.labels[code % n_labels]}",
+        )
+
+        inner = np.delete(np.arange(len(pairs), dtype=np.int64), outer)
+        neighbours, beyond = side.neighbours(inner, pairs, pairs[:, 0].astype(np.int32))
+        cells = neighbours * n_labels + pairs[inner] if is_left else pairs[inner] * n_labels + neighbours
+        own, rival = cells.T
+        moves = self.transitions.between.ravel()
+        yield _Parts(
+            "transition", inner, own * n_labels**2 + rival, moves[own] - moves[rival], self._name_of_moves
+        )
+        context = "(tokens before)" if is_left else "(tokens after)"
+        yield _Parts("context", inner, np.zeros_like(inner), beyond[:, 0] - beyond[:, 1], lambda _: context)
+
+        if edges is not None and batch._edge is not None:
+            shift, suffix = (0, "") if is_left else (1, " (next token)")
+            cells_of_steps = np.zeros_like(
+                pairs
+            )  # a sequence's first token has no step: it compares 0 with 0
+            cells_of_steps[inner + shift] = cells
+            first_edge = len(self.state.indptr) - 1
+            yield _Parts(
+                "edge",
+                batch._edge.row_of_each_entry() - shift,
+                batch._edge.indices,
+                edges.differences(cells_of_steps),
+                lambda code: self.name_of(first_edge + code) + suffix,
+            )
+
+    def _name_of_moves(self, code: int) -> str:
+        own, rival = (divmod(cell, self.n_labels) for cell in divmod(code, self.n_labels**2))
+        return ", not ".join(
+            f"{self.labels[before]} -> {self.labels[after]}" for before, after in (own, rival)
         )
 
 
-def _sweep(scores: Floats, steps: Floats, boundary: Floats, path: Int32s) -> _Side:
-    """Viterbi's forward pass. Each row is lowered by a constant, so long sequences lose no precision."""
-    side = _Side(np.empty(scores.shape), np.zeros(scores.shape, dtype=np.intp), np.zeros(scores.shape))
-    side.totals[0], labels = boundary, np.arange(len(boundary))
-    for t, step in enumerate(steps, 1):
-        before = side.totals[t - 1] + scores[t - 1]
-        before -= before.max()
-        candidates = before[:, None] + step
-        best = candidates.argmax(axis=0)
-        side.totals[t] = candidates[best, labels]
-        best[candidates[path[t - 1]] == side.totals[t]] = path[t - 1]  # in a tie, name what was predicted
-        side.neighbours[t], side.beyond[t] = best, before[best]
-    return side
+def _state_features(batch: SequenceMatrix) -> Rows:
+    rows = batch._sparse
+    if batch._dense is not None:
+        dense = Rows.from_array(batch._dense.astype(np.float64))
+        rows = Rows.side_by_side([rows, dense], [batch._space.sparse.width, batch._space.dense.width])
+    return rows if rows.values is None else rows.keep(rows.values != 0)  # 0 * -inf would be NaN
 
 
-def _merged(parts: list[tuple[str, str, float]]) -> list[Contribution]:
-    """Parts of one name added up, without zeros, and the largest first."""
-    totals: dict[tuple[str, str], float] = {}
-    for kind, name, value in parts:
-        totals[kind, name] = totals.get((kind, name), 0.0) + float(value)
-    merged = [Contribution(kind, name, value) for (kind, name), value in totals.items() if value]
-    return sorted(merged, key=lambda part: -abs(part.value))
+def _merged(parts: list[_Parts], n_tokens: int) -> list[list[Contribution]]:
+    """For each token, its parts of one name added up, without zeros, and the largest first."""
+    id_of_title: dict[tuple[str, str], int] = {}
+    columns = []
+    for kind, tokens, codes, values, name_of in parts:
+        counts = values != 0
+        distinct, places = np.unique(codes[counts], return_inverse=True)
+        known = [
+            id_of_title.setdefault((kind, name_of(code)), len(id_of_title)) for code in distinct.tolist()
+        ]
+        columns.append((tokens[counts], np.array(known, dtype=np.int64)[places], values[counts]))
+    tokens, ids, values = map(np.concatenate, zip(*columns, strict=True))
+    n_titles = max(len(id_of_title), 1)
+    keys, places = np.unique(tokens * n_titles + ids, return_inverse=True)
+    totals = np.bincount(places, values, len(keys)).astype(np.float64)
+    (tokens, ids), totals = np.divmod(keys[totals != 0], n_titles), totals[totals != 0]
+    order = np.lexsort([-np.abs(totals), tokens])
+    contributions = named_values(Contribution, list(id_of_title), ids[order], totals[order])
+    return split(contributions, offsets_of(np.bincount(tokens, minlength=n_tokens)))

@@ -2,7 +2,6 @@
 
 import copy
 import inspect
-import math
 import re
 import warnings
 from collections.abc import Callable, Mapping, Sequence
@@ -21,30 +20,34 @@ from .._estimators.svm import StructuredSVM
 from .._estimators.symbol_crf import SymbolCRF
 from .._extractor.estimator import SpanExtractor
 from .._features.dicts import DictSequenceVectorizer
-from .._features.extraction.plan import Plan, Recipe
 from .._features.language.presets import PRESETS
 from .._features.templates import TemplateVectorizer
-from .._matrix import FeatureSpace
 from .._tagger.wrappers import open_model, unwrapped
 from .._text.alignment import Adjustment
-from .._text.tokenizers import tokenizer_as_data, tokenizer_from_data
+from .._text.tokenizers import tokenizer_as_data
 from .._utils import check_number, describe
 from ..compat import CRF as CompatibleCRF
 from ..encoders import TransformerVectorizer
 from .archive import Entry
 from .chain import Functions, Reader, Writer
 from .encoder import LOCAL_PARAMETERS, fitted_values, set_fitted_values
+from .entries import (
+    TABLES,
+    check_kind,
+    check_parameter_names,
+    check_union_weights,
+    functions_named,
+    read_all,
+    read_fitted_templates,
+    read_output_space,
+    read_tokenizer,
+)
 from .markov import read_markov, write_markov
 from .pruning import pruned
-from .values import NotData, read_value, write_value
+from .values import NotData, write_value
 
 _FITTED_ATTRIBUTE = re.compile(r"[a-z]\w*_")
-_TABLES = ("lexicons", "embeddings")
 _MOST_PROCESSES = 1024
-
-
-class CannotLoad(ValueError):
-    """A file that may be sound, but needs more than this call has. The message follows the file's name."""
 
 
 def write_object(model: BaseEstimator, writer: Writer) -> Any:
@@ -63,8 +66,7 @@ def write_object(model: BaseEstimator, writer: Writer) -> Any:
 def read_object(entry: Any, reader: Reader) -> Any:
     if entry in (None, "passthrough", "drop"):
         return entry
-    if entry["kind"] not in KINDS:
-        raise CannotLoad(f"holds a {entry['kind']!r}, which this version of skcrf lacks. Upgrade skcrf.")
+    check_kind(entry["kind"], KINDS)
     kind = KINDS[entry["kind"]]
     return kind.read(kind.cls, entry, reader)
 
@@ -79,18 +81,10 @@ def _write_all(values: dict[str, Any], writer: Writer) -> Entry:
     return entries
 
 
-def _read_all(entries: Entry, reader: Reader) -> dict[str, Any]:
-    return {name: read_value(entry, reader) for name, entry in entries.items()}
-
-
 def _construct(cls: type, entry: Entry, reader: Reader, **more: object) -> Any:
     """A parameter that the file lacks takes its default."""
-    parameters = _read_all(entry["parameters"], reader)
-    if unknown := parameters.keys() - inspect.signature(cls).parameters.keys():
-        name = min(unknown)
-        raise CannotLoad(
-            f"gives {cls.__name__} the parameter {name!r}, which this version of skcrf lacks. Upgrade skcrf."
-        )
+    parameters = read_all(entry["parameters"], reader)
+    check_parameter_names(cls.__name__, parameters, inspect.signature(cls).parameters)
     return cls(**{**parameters, **more})
 
 
@@ -130,7 +124,7 @@ def _read_hmm(cls: type, entry: Entry, reader: Reader) -> Any:
 
 def _read_settings(cls: type, entry: Entry, reader: Reader) -> Any:
     model = _construct(cls, entry, reader)
-    for name, value in _read_all(entry["attributes"], reader).items():
+    for name, value in read_all(entry["attributes"], reader).items():
         if not _FITTED_ATTRIBUTE.fullmatch(name) or hasattr(cls, name):
             raise ValueError(f"{name!r} is not a fitted attribute")
         setattr(model, name, value)
@@ -159,15 +153,8 @@ def _write_dict_vectorizer(model: DictSequenceVectorizer, writer: Writer) -> Ent
 
 def _read_dict_vectorizer(cls: type, entry: Entry, reader: Reader) -> Any:
     model = _construct(cls, entry, reader)
-    model._space = _read_output_space(entry["features"], reader, has_dense=True, has_edge=False)
+    model._space = read_output_space(entry["features"], reader, has_dense=True, has_edge=False)
     return model
-
-
-def _read_output_space(entry: Entry, reader: Reader, *, has_dense: bool, has_edge: bool) -> FeatureSpace:
-    space = reader.space(entry)
-    if (space.dense.width and not (has_dense and space.dense.names)) or (space.edge.width and not has_edge):
-        raise ValueError("a vectorizer has features that it cannot make")
-    return space
 
 
 def _write_template_vectorizer(model: TemplateVectorizer, writer: Writer) -> Entry:
@@ -179,7 +166,7 @@ def _write_template_vectorizer(model: TemplateVectorizer, writer: Writer) -> Ent
         values["functions"] = _function_names(recipe.functions, writer)
         # The tables may be large, so they are stored again only if they have been replaced since the fit.
         values |= {
-            n: getattr(recipe, n) for n in _TABLES if not _same_items(getattr(recipe, n), parameters[n])
+            n: getattr(recipe, n) for n in TABLES if not _same_items(getattr(recipe, n), parameters[n])
         }
         fitted = {**_write_all(values, writer), "features": writer.space(model._space)}
     else:  # hashing needs no fit, but what a preset means must not change with the version that loads it
@@ -209,27 +196,11 @@ def _function_names(functions: Functions | None, writer: Writer) -> list[str] | 
 
 def _read_template_vectorizer(cls: type, entry: Entry, reader: Reader) -> Any:
     model = _construct(cls, entry, reader)
-    model.functions = _functions_named(model.functions, reader)
-    if (fitted := entry["fitted"]) is not None:
-        values = _read_all({name: value for name, value in fitted.items() if name != "features"}, reader)
-        values["functions"] = _functions_named(values["functions"], reader)
-        plan = Plan(Recipe(**{**{name: getattr(model, name) for name in _TABLES}, **values}))
-        has_dense = any(template.is_dense for template in plan.state)
-        space = _read_output_space(fitted["features"], reader, has_dense=has_dense, has_edge=bool(plan.edge))
-        model._set_fitted(plan, space)
+    model.functions = functions_named(model.functions, reader)
+    if entry["fitted"] is not None:
+        tables = {name: getattr(model, name) for name in TABLES}
+        model._set_fitted(*read_fitted_templates(entry["fitted"], tables, reader))
     return model
-
-
-def _functions_named(
-    names: list[str] | None, reader: Reader, what: str = "template functions"
-) -> dict[str, Any] | None:
-    if missing := [name for name in names or () if name not in reader.functions]:
-        example = ", ".join(f"{name!r}: ..." for name in missing)
-        raise CannotLoad(
-            f"uses {what} of your own, and a file holds no code. Hand them over: "
-            f"skcrf.load(path, functions={{{example}}})."
-        )
-    return None if names is None else {name: reader.functions[name] for name in names}
 
 
 def _write_extractor(model: SpanExtractor, writer: Writer) -> Entry:
@@ -247,10 +218,8 @@ def _write_extractor(model: SpanExtractor, writer: Writer) -> Entry:
 
 
 def _read_extractor(cls: type, entry: Entry, reader: Reader) -> Any:
-    if entry["tokenizer"]["kind"] == "function":
-        _functions_named(["tokenizer"], reader, "a tokenizer")
-    tokenizer = tokenizer_from_data(entry["tokenizer"], reader.functions)
-    tagger, attributes = read_object(entry["tagger"], reader), _read_all(entry["attributes"], reader)
+    tokenizer = read_tokenizer(entry["tokenizer"], reader)
+    tagger, attributes = read_object(entry["tagger"], reader), read_all(entry["attributes"], reader)
     open_model(tagger)  # refuses what is no fitted tagger
     unfitted = None if entry["has_default_tagger"] else clone(tagger)
     model = _construct(cls, entry, reader, tagger=unfitted, tokenizer=tokenizer)
@@ -269,7 +238,7 @@ def _read_encoder(cls: type, entry: Entry, reader: Reader) -> Any:
     if entry["parameters"].keys() & LOCAL_PARAMETERS:
         raise ValueError("an encoder names a device or a cache")
     model = _construct(cls, entry, reader)
-    set_fitted_values(model, _read_all(entry["fitted"], reader))
+    set_fitted_values(model, read_all(entry["fitted"], reader))
     return model
 
 
@@ -314,11 +283,7 @@ def _check_container(model: Pipeline | FeatureUnion, steps: list[tuple[str, Any]
         return
     if model.n_jobs is not None:
         check_number("n_jobs", model.n_jobs, -_MOST_PROCESSES, _MOST_PROCESSES, integer=True)
-    if not isinstance(model.transformer_weights, dict | None):
-        raise ValueError("transformer_weights is not a dict")
-    for weight in (model.transformer_weights or {}).values():
-        if weight is not None:
-            check_number("a transformer's weight", weight, -math.inf)
+    check_union_weights(model.transformer_weights)
 
 
 # The names are part of the format: they stay, whatever becomes of the classes.

@@ -9,13 +9,11 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from .. import metrics
 from .._utils import as_native, describe, is_foreign
 from .._utils.types import Label
 from .archive import DTYPES, ArchiveReader, ArchiveWriter
 
 _COLLECTIONS: dict[str, Any] = {"tuple": tuple, "set": set, "frozenset": frozenset}
-_SCORERS = {name: getattr(metrics, name) for name in metrics.__all__ if name.endswith("_scorer")}
 _SCALARS = {name: np.dtype(name).type for name in (*DTYPES, "str", "bytes")}
 
 
@@ -79,10 +77,16 @@ def _write_object(value: Any, archive: ArchiveWriter) -> Any:
         return write_value((list(rows), np.asarray(value.vectors)[list(rows.values())]), archive)
     if isinstance(value, PurePath):
         return str(value)
-    for name, scorer in _SCORERS.items():
+    for name, scorer in _scorers().items():
         if type(value) is type(scorer) and repr(value) == repr(scorer):
             return _typed("scorer", name)
     raise NotData(f"{describe(value)} is not plain data")
+
+
+def _scorers() -> dict[str, object]:
+    from .. import metrics  # which imports scikit-learn
+
+    return {name: getattr(metrics, name) for name in metrics.__all__ if name.endswith("_scorer")}
 
 
 def read_value(entry: Any, archive: ArchiveReader) -> Any:
@@ -110,7 +114,7 @@ def read_value(entry: Any, archive: ArchiveReader) -> Any:
         case "random_state":
             return _read_random_state(*_as_list(value))
         case "scorer":
-            return _SCORERS[value]
+            return _scorers()[value]
     raise ValueError(f"a value has the unknown type {describe(kind)}")
 
 
@@ -130,7 +134,7 @@ def _read_scalar(dtype: str, value: object) -> Any:
 
 def _read_random_state(
     key: NDArray[np.uint32], position: int, has_gauss: int, gauss: float
-) -> np.random.RandomState:
+) -> "np.random.RandomState":
     # NumPy would read outside its key.
     if np.shape(key) != (624,) or not 0 <= position <= 624:
         raise ValueError("a random state is out of range")

@@ -6,13 +6,12 @@ from typing import Any
 from sklearn.utils.metaestimators import available_if
 
 from .._estimators.base import ChainEstimator
-from .._labels import SequenceList
+from .._prediction.words import lengths_of, rereadable, with_text, words_of
 from .._review.confidence import Span
 from .._review.reports import Explanation, Explanations, TopFeatures
 from .._utils import pickled_in
 from .._utils.types import Floats, LabelSequences, OptionalLabels, SampleWeight, Seed, Sequences
-from .words import lengths_of, rereadable, words_of
-from .wrappers import Model, Wrapper, open_model
+from .wrappers import Model, Wrapper, columns_named_by, open_model
 
 
 def _estimator_has(name: str) -> Callable[["Tagger"], bool]:
@@ -61,19 +60,15 @@ class Tagger(Wrapper):
         """The exact `n` best ``(labels, score)`` of each sequence."""
         return self._call("predict_nbest", X, n, allowed=allowed)
 
-    def predict_spans(self, X: Sequences, *, allowed: OptionalLabels = None) -> list[list[Span]]:
+    def predict_spans(
+        self, X: Sequences, *, allowed: OptionalLabels = None, scheme: str | None = None
+    ) -> list[list[Span]]:
         """The spans of each sequence. The `text` of each is its words, joined by spaces."""
-        found, words = self._call_with_words("predict_spans", X, allowed)
-        if words is None:
-            return found
-        return SequenceList(
-            [span._replace(text=" ".join(sequence[span.start : span.end])) for span in spans]
-            for spans, sequence in zip(found, words, strict=True)
-        )
+        return with_text(*self._call_with_words("predict_spans", X, allowed=allowed, scheme=scheme))
 
     def explain(self, X: Sequences, *, allowed: OptionalLabels = None) -> Explanations:
         """For each token, its word and what favours its label over the runner-up."""
-        found, words = self._call_with_words("explain", X, allowed)
+        found, words = self._call_with_words("explain", X, allowed=allowed)
         if words is None:
             return found
         return Explanations(
@@ -151,15 +146,15 @@ class Tagger(Wrapper):
         return estimator, X
 
     def _call_with_words(
-        self, method: str, X: Sequences, allowed: OptionalLabels = None
+        self, method: str, X: Sequences, **options: object
     ) -> tuple[Any, list[list[str]] | None]:
         """The words are the earliest that pair up with the tokens, as a step may split or drop some."""
         transformers, estimator = open_model(self.model)
         estimator, X, candidates = estimator._snapshot(), rereadable(X), []
         for transformer in transformers:
-            candidates.append(words_of(X, transformer))
+            candidates.append(words_of(X, columns_named_by(transformer)))
             X = rereadable(transformer.transform(X))
         candidates.append(words_of(X))
-        result = getattr(estimator, method)(X, allowed=allowed)
+        result = getattr(estimator, method)(X, **options)
         lengths = lengths_of(X)
         return result, next((words for words in candidates if words and lengths_of(words) == lengths), None)

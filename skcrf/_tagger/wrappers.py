@@ -9,6 +9,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from .._estimators.base import ChainEstimator
 from .._features.base import SequenceVectorizer
+from .._features.templates import TemplateVectorizer
 from .._utils import describe, shallow_copy
 
 
@@ -87,3 +88,11 @@ def readers_in(transformer: Model | None) -> list[BaseEstimator]:
     if steps and isinstance(steps[0], FeatureUnion):
         return [reader for _, part in steps[0].transformer_list for reader in readers_in(part)]
     return steps[:1]
+
+
+def columns_named_by(reader: Model | None) -> list[str]:
+    """The names that a TemplateVectorizer, alone or in a union, gives to the columns of a token."""
+    for part in readers_in(reader):
+        if isinstance(part, TemplateVectorizer):
+            return list(getattr(part, "columns_", None) or part.columns or ["word"])
+    return []

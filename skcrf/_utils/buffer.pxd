@@ -7,6 +7,9 @@ cdef extern from "Python.h":
 
 cimport cython
 
+cdef enum:
+    SLACK = 32  # bytes past a buffer's capacity that may be read and written
+
 
 @cython.final
 cdef class Buffer:
@@ -30,6 +33,15 @@ cdef inline char* claim(Buffer buffer, Py_ssize_t n_bytes) except NULL:
 cdef inline int put_bytes(Buffer buffer, const char* source, Py_ssize_t n_bytes) except -1:
     memcpy(claim(buffer, n_bytes), source, n_bytes)
     return 0
+
+
+cdef inline char* copy_between_buffers(char* out, const char* source, Py_ssize_t n_bytes) noexcept:
+    """Return where the copy ends. A copy of fixed size needs no call or loop, so it may run into the slack."""
+    if n_bytes <= SLACK:
+        memcpy(out, source, SLACK)
+    else:
+        memcpy(out, source, n_bytes)
+    return out + n_bytes
 
 
 cdef inline int put_text(Buffer buffer, object text) except -1:

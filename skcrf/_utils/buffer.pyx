@@ -10,13 +10,13 @@ import numpy as np
 @cython.final
 cdef class Buffer:
     def __cinit__(self):
-        self.storage = bytearray(256)
+        self.storage = bytearray(256 + SLACK)
         self.data = PyByteArray_AS_STRING(self.storage)
         self.capacity = 256
 
     cdef int grow(self, Py_ssize_t extra) except -1:
         cdef Py_ssize_t capacity = self.size + extra + self.size // 4 + 256
-        PyByteArray_Resize(self.storage, capacity)
+        PyByteArray_Resize(self.storage, capacity + SLACK)
         self.data = PyByteArray_AS_STRING(self.storage)
         self.capacity = capacity
         return 0
@@ -44,6 +44,6 @@ cdef class Buffer:
         """Hand the contents over as an array, and start again empty."""
         contents = self.storage
         PyByteArray_Resize(contents, self.size)
-        self.storage = bytearray(256)
+        self.storage = bytearray(256 + SLACK)
         self.data, self.size, self.capacity = PyByteArray_AS_STRING(self.storage), 0, 256
         return np.frombuffer(contents, dtype=dtype) if contents else np.empty(0, dtype=dtype)

@@ -2,7 +2,6 @@
 
 import errno
 import os
-import secrets
 import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
@@ -20,7 +19,7 @@ def atomic_write(path: FilePath) -> Iterator[BinaryIO]:
     """
     path = os.fspath(path)
     target = os.path.realpath(path)
-    temporary = os.path.join(os.path.dirname(target), f".skcrf-{secrets.token_hex(8)}.tmp")
+    temporary = os.path.join(os.path.dirname(target), f".skcrf-{os.urandom(8).hex()}.tmp")
     is_special = not os.path.basename(path) or (os.path.exists(path) and not os.path.isfile(path))
     try:
         with open(path, "wb") if is_special else _replacing(target, temporary) as file:

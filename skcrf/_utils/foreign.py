@@ -1,5 +1,6 @@
-"""The data of PyTorch, Arrow and polars as NumPy's and Python's own, without importing those libraries."""
+"""Telling and converting the data of PyTorch, Arrow, polars and SciPy, without importing those libraries."""
 
+import sys
 from collections.abc import Callable
 from functools import lru_cache
 from typing import Any
@@ -33,6 +34,11 @@ def is_foreign(value: object) -> bool:
     """Whether this is a tensor, or a column or scalar of Arrow or polars."""
     kind: type = value.__class__
     return _converter(kind) is not None
+
+
+def is_sparse(value: object) -> bool:
+    """Whether this is a sparse matrix of SciPy's, of which there are none before its import."""
+    return getattr(sys.modules.get("scipy.sparse"), "issparse", lambda _: False)(value)
 
 
 @lru_cache(maxsize=256)

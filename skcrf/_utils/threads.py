@@ -3,11 +3,9 @@
 import numbers
 import os
 from collections.abc import Callable, Sequence
-from concurrent.futures import ThreadPoolExecutor
 from itertools import pairwise
 from typing import Any, TypeVar
 
-import joblib
 import numpy as np
 
 from .errors import ParameterError
@@ -26,6 +24,8 @@ def count_threads(n_jobs: int | None) -> int:
         raise ParameterError(f"n_jobs must be None or an integer other than 0, not {describe(n_jobs)}.")
     if int(n_jobs) > 0:
         return int(n_jobs)
+    import joblib  # slow to import, and seldom needed in serving
+
     # joblib tells each of its worker processes its share of the cores through this variable.
     share = os.environ.get("OMP_NUM_THREADS", "")
     return max(1, (int(share) if share.isdecimal() else joblib.cpu_count()) + 1 + int(n_jobs))
@@ -41,8 +41,11 @@ class Threads:
 
     def __init__(self, count: int) -> None:
         self.count = count
-        self._pool = ThreadPoolExecutor(count - 1) if count > 1 else None
-        self._stopped = False
+        self._pool, self._stopped = None, False
+        if count > 1:
+            from concurrent.futures import ThreadPoolExecutor  # slow to import, as joblib is
+
+            self._pool = ThreadPoolExecutor(count - 1)
 
     def __enter__(self) -> "Threads":
         return self

@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence, Set
-from typing import Any, Protocol
+from typing import Any, Protocol, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
@@ -25,7 +25,7 @@ OptionalLabels = Iterable[Iterable[PartialLabel] | None] | None  # None also sta
 SampleWeight = Iterable[float] | float | None
 ClassWeight = Mapping[Any, float] | str | None
 Constraints = str | Iterable[tuple[Label, Label]] | Mapping[str, Iterable[Any]] | None
-Seed = int | np.random.RandomState | None
+Seed: TypeAlias = "int | np.random.RandomState | None"  # in quotes, as numpy.random is slow to import
 ScoreFunction = Callable[..., float]  # a scorer of scikit-learn: (estimator, X, y) -> score
 
 

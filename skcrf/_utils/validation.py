@@ -8,12 +8,11 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
-from scipy import sparse
 
 from .errors import PLACE, InputError, ParameterError
-from .foreign import as_native
+from .foreign import as_native, is_sparse
 from .text import describe
-from .types import Floats, SampleWeight
+from .types import Floats, SampleWeight, Seed
 
 
 def iter_sequences(data: Any, name: str = "X") -> Iterator[Any]:
@@ -25,7 +24,7 @@ def iter_sequences(data: Any, name: str = "X") -> Iterator[Any]:
             f"{name} is a DataFrame, but must be a list of sequences. For a table with a row per token, "
             "use skcrf.datasets.from_frame."
         )
-    if sparse.issparse(data):
+    if is_sparse(data):
         raise TypeError(
             f"{name} is one sparse matrix, but must be a list of sequences. For a matrix with a row per "
             "token, use SequenceMatrix.from_arrays(matrix, lengths)."
@@ -39,7 +38,7 @@ def iter_sequences(data: Any, name: str = "X") -> Iterator[Any]:
 def as_sequence(sequence: Any, index: int, name: str = "X") -> Any:
     """Sequence `index` of the argument `name`, as a list, a tuple or an array."""
     sequence = as_native(sequence)
-    if isinstance(sequence, (list, tuple)) or sparse.issparse(sequence):
+    if isinstance(sequence, (list, tuple)) or is_sparse(sequence):
         return sequence
     if not is_ordered_collection(sequence):
         split = " Split text into tokens first." if name == "X" and isinstance(sequence, str) else ""
@@ -142,3 +141,14 @@ def check_flags(**flags: object) -> None:
     for name, value in flags.items():
         if not isinstance(value, (bool, np.bool_)):
             raise ParameterError(f"{name} must be True or False, not {describe(value)}.")
+
+
+def as_random_state(seed: Seed) -> "np.random.RandomState":
+    """As scikit-learn's `check_random_state`, for code that must not import it."""
+    if seed is None or seed is np.random:
+        return np.random.mtrand._rand
+    if isinstance(seed, numbers.Integral):
+        return np.random.RandomState(int(seed))
+    if not isinstance(seed, np.random.RandomState):
+        raise ParameterError(f"random_state must be None, an integer or a RandomState, not {describe(seed)}.")
+    return seed

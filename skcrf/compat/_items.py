@@ -4,9 +4,8 @@ from collections.abc import Iterable, Iterator
 from itertools import chain
 from typing import Any
 
-from .._features.base import dicts_of
+from .._features.dict_matrix import dicts_of, read_dicts
 from .._features.dict_reader import DictReader
-from .._features.dicts import read_dicts
 from .._labels import as_builtin
 from .._matrix import Rows, SequenceMatrix, Vocabulary, split
 from .._model import ChainModel

@@ -14,7 +14,7 @@ import numpy as np
 from .._model import ChainModel, Lattices
 from .._utils import as_sequence, atomic_write, describe, pickled_in
 from .._utils.types import FilePath, Floats, Label, Token
-from ..io._crfsuite import crf_from_bytes
+from ..io._crfsuite_format import read_chain
 from ._dump import ParsedDump, as_text, contents_of, header_of
 from ._items import as_label, matrix_of
 
@@ -109,7 +109,7 @@ class Tagger:
             file.writelines(line.encode(errors="backslashreplace") for line in lines)
 
     def _open(self, content: bytes, name: str) -> "closing[Tagger]":
-        model = crf_from_bytes(content, name)._model
+        model = read_chain(content, name)
         self._opened, self._header, self._current = model, header_of(model, content), None
         return closing(self)
 

@@ -16,7 +16,7 @@ from .._model import ChainModel, ChainWeights, Transitions
 from .._tagger.wrappers import Model, open_model
 from .._utils import Hint, InputError, ParameterError, atomic_write, describe
 from .._utils.types import FilePath, Floats
-from ._crfsuite_format import format_model, parse_model
+from ._crfsuite_format import format_model, read_chain
 
 # No sum of real scores makes up for this, and its exp is 0. CRFsuite's decoder cannot take -inf.
 _FORBIDDEN = -1e30
@@ -44,18 +44,8 @@ def read_crfsuite(path: FilePath | bytes, *, encoding: str = "utf-8") -> CRF:
 
 
 def crf_from_bytes(content: bytes, name: str, encoding: str = "utf-8") -> CRF:
-    try:
-        fitted = parse_model(content, encoding)
-    except UnicodeError as error:
-        hint = Hint(
-            "It is damaged, or needs another encoding=.", "It is damaged, or needs another --encoding."
-        )
-        raise InputError(f"{name} has a name that is not {encoding} text ({error}).", hint=hint) from None
-    except ValueError as error:
-        advice = "For a model that skcrf.save wrote, use skcrf.load." if content.startswith(b"PK") else ""
-        raise InputError(f"{name} is not a valid CRFsuite model: {error}.", hint=advice) from None
     model = CRF(fit_boundaries=False, all_possible_transitions=False)
-    model._fitted = fitted
+    model._fitted = read_chain(content, name, encoding)
     return model
 
 

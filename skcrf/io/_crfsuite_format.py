@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 from .._labels import Labels
 from .._matrix import Columns, FeatureSpace, Rows, Vocabulary, offsets_of
 from .._model import ChainModel, ChainWeights, Transitions
-from .._utils import check_memory
+from .._utils import Hint, InputError, check_memory
 from ._cqdb import as_words, read_strings, write_strings
 
 MAGIC = b"lCRF"
@@ -24,6 +24,20 @@ _WEIGHT = np.dtype([("is_transition", "<u4"), ("source", "<u4"), ("label", "<u4"
 _TYPE, _VERSION = b"FOMC", 100
 _BYTES_PER_TRANSITION = 64
 _LARGEST_WEIGHT = 1e100  # only damage gives more, and sums of it could overflow
+
+
+def read_chain(content: bytes, name: str, encoding: str = "utf-8") -> ChainModel:
+    """The model in the content of a file, or an error with the file's name."""
+    try:
+        return parse_model(content, encoding)
+    except UnicodeError as error:
+        hint = Hint(
+            "It is damaged, or needs another encoding=.", "It is damaged, or needs another --encoding."
+        )
+        raise InputError(f"{name} has a name that is not {encoding} text ({error}).", hint=hint) from None
+    except ValueError as error:
+        advice = "For a model that skcrf.save wrote, use skcrf.load." if content.startswith(b"PK") else ""
+        raise InputError(f"{name} is not a valid CRFsuite model: {error}.", hint=advice) from None
 
 
 def parse_model(content: bytes, encoding: str = "utf-8") -> ChainModel:

@@ -9,7 +9,8 @@ from sklearn.base import BaseEstimator
 
 from .._labels import Labels
 from .._matrix import locate
-from .._tagger.words import words_of
+from .._prediction.words import words_of
+from .._tagger.wrappers import columns_named_by
 from .._utils import check_number, pickled_in
 from .._utils.types import Folds, LabelSequences, SampleWeight, Sequences
 from ._out_of_fold import out_of_fold, read_labels, read_sequences, trainable
@@ -72,7 +73,7 @@ def find_label_errors(
     given = marginals.sum(axis=1, where=targets.permitted()[targets.ids])
     best, suggestions = marginals.max(axis=1), marginals.argmax(axis=1)
     doubtful = np.flatnonzero(given < best)
-    words = words_of(X, estimator)
+    words = words_of(X, columns_named_by(estimator))
     errors = []
     for flat in doubtful[np.lexsort((-best[doubtful], given[doubtful]))][:n].tolist():
         sequence, token = locate(flat, raw.offsets)

@@ -19,7 +19,7 @@ from .._estimators.hmm import HMM
 from .._labels import Labels, RawLabels, SequenceList, as_builtin, read_aligned
 from .._matrix import SequenceMatrix, split
 from .._model import barriers_for, check_obeyed
-from .._tagger.words import lengths_of
+from .._prediction.words import lengths_of
 from .._tagger.wrappers import Model, Wrapper, named_steps_of, steps_of
 from .._utils import as_native, check_sample_weight, is_missing, iter_sequences
 from .._utils.types import Floats, Folds, LabelSequences, OptionalLabels, Positions, SampleWeight, Sequences

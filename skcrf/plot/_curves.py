@@ -6,8 +6,8 @@ import numpy as np
 
 from .._labels import Labels, RawLabels, fill_none_sequences, read_aligned
 from .._matrix import split
+from .._prediction.words import lengths_of, rereadable
 from .._tagger.tagger import Tagger
-from .._tagger.words import lengths_of, rereadable
 from .._tagger.wrappers import Model
 from .._utils import check_number, check_option, is_missing
 from .._utils.types import Floats, LabelSequences, Mask, Sequences

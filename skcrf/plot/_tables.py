@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from .._matrix import SequenceMatrix
-from .._tagger.words import rereadable
+from .._prediction.words import rereadable
 from .._tagger.wrappers import Model
 from .._utils import describe
 from .._utils.types import Label, PartialLabel, Token
@@ -102,7 +102,7 @@ def marginals(
     names, columns = label_columns(tagger, labels)
     X = sequence if isinstance(sequence, SequenceMatrix) else rereadable([sequence])
     restriction = None if allowed is None else [allowed]
-    tables, words = tagger._call_with_words("predict_proba", X, restriction)
+    tables, words = tagger._call_with_words("predict_proba", X, allowed=restriction)
     if len(tables) != 1 or not 0 < len(tables[0]) <= _MOST_TOKENS:
         raise ValueError(
             f"sequence must be one sequence of 1 to {_MOST_TOKENS:,} tokens, not {describe(sequence)}."

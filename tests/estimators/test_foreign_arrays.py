@@ -187,3 +187,18 @@ def test_strings_are_not_scored_against_integers(estimator):
         for method in estimator.fit(data, fitted).score, estimator.log_likelihood:
             with pytest.raises(ValueError, match="Convert them to one type"):
                 method(data, scored)
+
+
+def test_tensors_in_templates_and_as_classes():
+    table = tensor([[1.0, 2.0], [3.0, 4.0]]).requires_grad_()
+    tokens = [[("a", table[0], table[0, 1]), ("b", table[1], table[1, 1])]]
+    for embedding in (arrow(["a", "b"]), table), {"a": table[0], "b": table[1]}:
+        vectorizer = TemplateVectorizer(
+            ["size[0]", "word[0].embedding(e)", "state[0].vector"],
+            columns=["word", "state", "size"],
+            embeddings={"e": embedding},
+        )
+        assert vectorizer.fit_transform(tokens).toarray().tolist() == [[2, 1, 2, 1, 2], [4, 3, 4, 3, 4]]
+    for classes in tensor([0, 1, 2]), arrow([0, 1, 2]), polars([0, 1, 2]):
+        model = CRF(solver="sgd").partial_fit([[{"w": "a"}]], [[1]], classes=classes)
+        assert model.classes_.tolist() == [0, 1, 2]

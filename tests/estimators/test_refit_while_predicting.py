@@ -11,7 +11,17 @@ from sklearn.base import clone
 from sklearn.pipeline import make_pipeline, make_union
 
 import skcrf
-from skcrf import CRF, CRFCV, HMM, DictSequenceVectorizer, SequenceMatrix, Tagger, TemplateVectorizer, compat
+from skcrf import (
+    CRF,
+    CRFCV,
+    HMM,
+    DictSequenceVectorizer,
+    SequenceMatrix,
+    SpanExtractor,
+    Tagger,
+    TemplateVectorizer,
+    compat,
+)
 from skcrf._model import Lattices
 
 pytestmark = pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
@@ -84,6 +94,28 @@ def test_a_refit_may_end_at_any_moment_of_a_call(estimator, name):
     answers = interrupted_answers(call, clone(estimator), old, new)
     assert len(answers) > 3
     assert all(answer in expected for answer in answers)
+
+
+@pytest.mark.parametrize("is_pickled", [False, True])
+def test_a_vectorizers_refit_may_end_at_any_moment_of_a_call(is_pickled):
+    old, new = TemplateVectorizer("word[0]").fit(OLD[0]), TemplateVectorizer("word[-1].lower").fit(NEW[0])
+    if is_pickled:  # and so without its cache
+        old, new = pickle.loads(pickle.dumps([old, new]))
+
+    def call(vectorizer):
+        matrix = vectorizer.transform(WORDS)
+        return matrix.feature_names.tolist(), matrix.toarray().tolist()
+
+    answers = interrupted_answers(call, TemplateVectorizer(), old, new)
+    assert {repr(answer) for answer in answers} == {repr(call(old)), repr(call(new))}
+
+
+def test_an_extractors_refit_may_end_at_any_moment_of_a_call():
+    texts = ["Ana-Bo sees Lima"]
+    old = SpanExtractor(tokenizer="whitespace").fit(texts, [[(0, 6, "PER")]])
+    new = SpanExtractor().fit(texts, [[(4, 6, "PER"), (12, 16, "LOC")]])
+    answers = interrupted_answers(lambda model: model.predict(texts), SpanExtractor(), old, new)
+    assert {repr(answer) for answer in answers} == {repr(old.predict(texts)), repr(new.predict(texts))}
 
 
 def test_a_file_holds_one_fit(tmp_path):
@@ -197,6 +229,14 @@ def test_hashed_features_are_not_taken_for_named_ones_of_the_same_width():
     for own, other in vectorizers, vectorizers[::-1]:
         with pytest.raises(ValueError, match="hashed features where the other has named"):
             CRF().fit(own.fit_transform(X), y).predict(other.fit_transform(X))
+
+
+def test_features_hashed_from_other_templates_are_refused():
+    model = make_pipeline(TemplateVectorizer("word[0]", n_features=64), CRF()).fit(*OLD)
+    assert model[1].predict(TemplateVectorizer("word[0]", n_features=64).transform(OLD[0])) == OLD[1]
+    model[0].set_params(templates="word[1]").fit(OLD[0])
+    with pytest.raises(ValueError, match="hashed from other templates"):
+        model.predict(WORDS)
 
 
 def test_a_matrix_that_does_not_fit_never_reaches_a_kernel():

@@ -212,7 +212,7 @@ def test_an_endless_stream_of_new_words_takes_bounded_memory():
     tracemalloc.start()
     try:
         for i in range(300):  # 300 MB of words
-            vectorizer.transform([[f"{i} {j}".ljust(100_000) for j in range(10)]])
+            vectorizer.transform([[f"{i} {j}".ljust(100_000) for j in range(10)]]).tocsr()
             assert_same(vectorizer.transform([["a", "b"]]), expected)
         assert tracemalloc.get_traced_memory()[1] < 120e6
     finally:

@@ -1,4 +1,4 @@
-"""The packages of the extras "torch" and "encoders", which the plain test command does not install."""
+"""Large packages, such as PyTorch and spaCy, which the plain test command does not install."""
 
 import importlib
 import os
@@ -21,5 +21,5 @@ def require(*names):
     """Skip the test, or the module that is being imported, unless all of these are installed."""
     for name in names:
         if not is_installed(name):
-            reason = f'{name} is not installed: pip install -e ".[torch,encoders]" pytorch-crf'
+            reason = f'{name} is not installed: pip install -e ".[torch,encoders]" pytorch-crf spacy'
             pytest.skip(reason, allow_module_level=True)

@@ -5,6 +5,7 @@ never replaces one. If a kind's pickled form changes, keep its old name here and
 """
 
 import json
+import os
 import pickle
 import tempfile
 import warnings
@@ -139,6 +140,11 @@ def with_fields(results):
     return [[type(item).__name__, item._asdict()] for item in results]
 
 
+def predictor():
+    # By a relative path, which the pickle keeps.
+    return skcrf.runtime.Predictor.load(os.path.relpath(FOLDER / "format1" / "HMM.skcrf"))
+
+
 def kinds():
     """For each name, a function that makes the object and one that gives its answers."""
     scores, transitions = np.array([[1.0, 0.0], [0.0, 3.0]]), np.array([[0.0, -2.0], [0.0, 0.0]])
@@ -182,6 +188,7 @@ def kinds():
         "TextSpan": (lambda: SpanExtractor().fit(TEXTS, SPANS).predict(TEXTS)[0], with_fields),
         "TextLabelError": (lambda: SpanExtractor().find_label_errors(TEXTS, SPANS, cv=2), with_fields),
         "Adjustment": (adjustments, with_fields),
+        "Predictor": (predictor, lambda served: served.predict_nbest(NEW_WORDS, 2)),
         "Highlights": (lambda: skcrf.highlight(TEXTS, SPANS), lambda shown: shown.to_text()),
         "Words": (lambda: SpanExtractor().tokenize(TEXTS)[0], lambda words: (words, list(words.starts))),
         "offset_scorers": (

@@ -24,7 +24,7 @@ from skcrf import (
     compat,
 )
 from skcrf._estimators.symbol_crf import SymbolCRF
-from skcrf._storage.files import FORMAT_VERSION
+from skcrf._storage.document import FORMAT_VERSION
 from skcrf.metrics import extract_spans, span_f1_scorer
 
 FOLDER = Path(__file__).parents[1] / "fixtures"

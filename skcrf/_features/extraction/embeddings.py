@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from ..._matrix import Columns, Vocabulary, locate
-from ..._utils import PLACE, InputError, ParameterError, describe
+from ..._utils import PLACE, InputError, ParameterError, as_native, describe
 from ..._utils.types import Int64s, Reals
 from .sources import Source
 from .steps import CellError
@@ -24,8 +24,8 @@ class Embedding:
             self.entries = table
         elif hasattr(table, "key_to_index") and hasattr(table, "vectors"):
             self.entries, self.matrix = table.key_to_index, table.vectors
-        elif isinstance(table, (tuple, list)) and len(table) == 2 and np.ndim(table[1]) == 2:
-            words, self.matrix = list(table[0]), np.asarray(table[1])
+        elif isinstance(table, (tuple, list)) and len(table) == 2 and np.ndim(as_native(table[1])) == 2:
+            words, self.matrix = list(as_native(table[0])), np.asarray(as_native(table[1]))
             if len(words) != len(self.matrix):
                 raise ParameterError(f"{self.where} has {len(words)} words for {len(self.matrix)} vectors.")
             self.entries = {word: row for row, word in enumerate(words)}
@@ -56,7 +56,7 @@ class Embedding:
 
 def _as_floats(values: ArrayLike, ndim: int) -> Reals | None:
     try:
-        array = np.asarray(values)
+        array = np.asarray(as_native(values))
     except ValueError:
         return None
     if array.ndim != ndim or array.dtype.kind not in "biuf" or not array.size:

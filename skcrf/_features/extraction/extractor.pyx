@@ -7,10 +7,10 @@ from libc.math cimport isfinite
 from libc.stdint cimport int32_t, int64_t, uint32_t, uint64_t
 from libc.string cimport memset
 
-from skcrf._utils.buffer cimport Buffer, claim, put_bytes, put_double, put_int32, put_int64, put_text
+from skcrf._utils.buffer cimport Buffer, claim, put_double, put_int32, put_int64
 from skcrf._features.extraction.finder cimport ABSENT, BUNDLED, UNKNOWN, ColumnFinder, store
-from skcrf._features.extraction.sources cimport FALSE_TEXT, NUMBER_TEXT, Bundle, Source, Values, bundle_of
-from skcrf._matrix.vocabulary cimport Vocabulary, prefetch
+from skcrf._features.extraction.sources cimport MOST_CACHE_BYTES, Bundle, Source, Values, bundle_of
+from skcrf._matrix.vocabulary cimport prefetch
 
 import numpy as np
 
@@ -24,20 +24,12 @@ cdef enum:
     # Single terms come to the memos only for new words, and use few enough to stay in the processor's cache.
     SINGLE_MEMO_BITS = 12
     BATCH = 64  # tokens
-    # What is remembered of words is forgotten at about this size, so that an endless stream can be read.
-    MOST_CACHE_BYTES = 64 << 20
-    BYTES_PER_ENTRY = 48  # of a table, beside the text
-
-
-cdef struct Span:
-    Py_ssize_t start, length
 
 
 cdef struct Term:
     PyObject* source
     Py_ssize_t row, value_slot, column_slot
     bint absolute
-    Span literal  # the text that follows the value in a name
     # For the current sequence: token t has the record at records + width * words[t * stride].
     const int32_t* words
     int32_t* records
@@ -46,8 +38,7 @@ cdef struct Term:
 
 cdef struct Template:
     Py_ssize_t first_term, n_terms
-    Span literal  # the text that starts a name
-    bint native
+    Py_ssize_t pattern  # its number for the finder
     uint32_t number  # counted from 1, so that zeros are an empty memo
     int bits  # for each text in a memo
     int memo_shift
@@ -74,15 +65,15 @@ cdef class TemplateSet:
     cdef Values values
     cdef ColumnFinder finder
     cdef bint skips_first
-    cdef list sources
-    cdef Buffer templates, terms, literals, memos
+    cdef list sources, titles
+    cdef Buffer templates, terms, memos
     cdef Buffer grid, combined  # the answers of a batch of tokens, and of one template's combinations
     cdef Buffer indptr, indices, scaled_entries, scales
     cdef Py_ssize_t n_templates, sequence
 
     def __init__(self, Values values not None, ColumnFinder finder not None, bint skips_first):
         self.values, self.finder, self.skips_first, self.sources = values, finder, skips_first, []
-        self.templates, self.terms, self.literals = Buffer(), Buffer(), Buffer()
+        self.titles, self.templates, self.terms = [], Buffer(), Buffer()
         self.memos, self.grid, self.combined = Buffer(), Buffer(), Buffer()
         self.indptr, self.indices, self.scaled_entries, self.scales = Buffer(), Buffer(), Buffer(), Buffer()
         put_int64(self.indptr, 0)
@@ -92,25 +83,24 @@ cdef class TemplateSet:
         cdef Source source
         cdef Term* term
         cdef int memo_bits = MEMO_BITS if len(terms) > 1 else SINGLE_MEMO_BITS
-        if len(terms) > MOST_TERMS:
-            raise ValueError(f"A template may have at most {MOST_TERMS} terms.")
+        if len(terms) > MOST_TERMS or len(literals) != len(terms) + 1:
+            raise ValueError(f"A template may have at most {MOST_TERMS} terms, between its literals.")
         cdef Template* template = <Template*> claim(self.templates, sizeof(Template))
         template.first_term, template.n_terms = self.terms.size // sizeof(Term), len(terms)
-        template.native, template.number = native, self.n_templates + 1
+        template.pattern, template.number = self.finder.add_pattern(literals, native), self.n_templates + 1
         template.bits = 64 // max(len(terms), 2)
         template.memo_shift = 64 - memo_bits
         if <size_t> self.memos.size < sizeof(Memo) << memo_bits:
             claim(self.memos, (sizeof(Memo) << memo_bits) - self.memos.size)
             self.forget()
-        template.literal = self.add_literal(literals[0])
-        for (source, node, row, absolute), literal in zip(terms, literals[1:], strict=True):
+        self.titles.append(literals[0][:len(literals[0]) - 1])
+        for source, node, row, absolute in terms:
             self.sources.append(source)
             source.reach_to(abs(row) + absolute)
             term = <Term*> claim(self.terms, sizeof(Term))
             term.source, term.row, term.absolute = <PyObject*> source, row, absolute
-            term.value_slot = source.value_slot(node)
+            term.value_slot = source.value_slot(node, self.values)
             term.column_slot = source.column_slot() if len(terms) == 1 else -1
-            term.literal = self.add_literal(literal)
         self.n_templates += 1
 
     def finish(self):
@@ -122,11 +112,6 @@ cdef class TemplateSet:
         rows = Rows(self.indptr.release(np.int64), indices, values)
         put_int64(self.indptr, 0)
         return rows
-
-    cdef Span add_literal(self, str text) except *:
-        cdef Py_ssize_t start = self.literals.size
-        put_text(self.literals, text)
-        return Span(start, self.literals.size - start)
 
     cdef void forget(self) noexcept:
         memset(self.memos.data, 0, self.memos.size)
@@ -283,7 +268,7 @@ cdef class TemplateSet:
         return PyErr_CheckSignals() if total > 100 else 0
 
     cdef int refuse(self, const Template* template, Py_ssize_t t, double total) except -1:
-        text = (self.literals.data + template.literal.start)[:template.literal.length - 1].decode("utf-8")
+        text = self.titles[template.number - 1]
         problem = f"more than {MOST_COMBINATIONS:,} features" if total > MOST_COMBINATIONS else "infinity"
         raise InputError(f"The template {text} gives {problem} at {PLACE}.", self.sequence, t)
 
@@ -302,30 +287,12 @@ cdef class TemplateSet:
             packed = packed << template.bits | <uint64_t> texts[k]
             widest |= <uint64_t> texts[k]
         if widest >> template.bits:
-            return self.look_up(template, texts)
+            return self.finder.ask(template.pattern, self.values.texts, texts)
         cdef Memo* memo = self.memo_of(template, packed)
         if memo.texts != packed or memo.template != template.number:
             memo.texts, memo.template = packed, template.number
-            store(self.finder, &memo.column, self.look_up(template, texts))
+            store(self.finder, &memo.column, self.finder.ask(template.pattern, self.values.texts, texts))
         return memo.column
-
-    cdef int32_t look_up(self, const Template* template, const int32_t* texts) except? UNKNOWN:
-        cdef const Term* terms = <const Term*> self.terms.data + template.first_term
-        cdef const int64_t* bounds = <const int64_t*> self.values.texts.bounds.data
-        cdef const char* spellings = self.values.texts.text.data
-        cdef const char* literals = self.literals.data
-        cdef Buffer names = self.finder.names
-        cdef Py_ssize_t k, start = names.size
-        # A test or a number goes by the template's own name, without "=".
-        cdef bint is_bare = template.native and template.n_terms == 1 and texts[0] <= NUMBER_TEXT
-        if is_bare and texts[0] == FALSE_TEXT:
-            return ABSENT
-        put_bytes(names, literals + template.literal.start, template.literal.length - is_bare)
-        for k in range(template.n_terms - is_bare):
-            put_bytes(names, spellings + bounds[texts[k]], bounds[texts[k] + 1] - bounds[texts[k]])
-            if terms[k].literal.length:
-                put_bytes(names, literals + terms[k].literal.start, terms[k].literal.length)
-        return self.finder.ask(start)
 
 
 @cython.final
@@ -363,11 +330,9 @@ cdef class Extractor:
     cdef int bound_caches(self) except -1:
         cdef Source source
         cdef TemplateSet block
-        cdef Vocabulary texts = self.values.texts
-        cdef Py_ssize_t size = texts.text.size + BYTES_PER_ENTRY * texts.size + self.values.bundles.size
+        cdef Py_ssize_t size = self.values.n_bytes()
         for source in self.sources:
-            size += source.records.size + source.words.size + source.texts.text.size
-            size += BYTES_PER_ENTRY * source.n_words * (1 + 4 * len(source.kept))
+            size += source.n_bytes()
         if size > MOST_CACHE_BYTES:
             self.values.clear()
             for source in self.sources:

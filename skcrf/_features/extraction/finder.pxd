@@ -11,15 +11,23 @@ cdef enum:
     BUNDLED = -3  # several features, or one with a value
     FIRST_PROMISE = -4  # and downwards: the answer to a request that is not settled yet
 
+# The first texts of every list of values.
+cdef enum:
+    FALSE_TEXT = 0
+    TRUE_TEXT = 1
+    NUMBER_TEXT = 2
+
 
 @cython.final
 cdef class ColumnFinder:
     cdef Vocabulary vocabulary
     cdef uint32_t n_hashed
     cdef bint growing
+    cdef Buffer patterns, literal_bounds, literals
     cdef Buffer names, requests, promised_places
 
-    cdef int32_t ask(self, Py_ssize_t start) except? UNKNOWN
+    cpdef Py_ssize_t add_pattern(self, tuple literals, bint native) except -1
+    cdef int32_t ask(self, Py_ssize_t pattern, Vocabulary spellings, const int32_t* texts) except? UNKNOWN
     cdef int settle(self) except -1
 
 

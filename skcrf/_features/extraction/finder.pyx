@@ -1,10 +1,15 @@
-"""Feature names to columns, a batch at a time."""
+"""Spelling the names of features, and finding their columns a batch at a time."""
 
 cimport cython
 from libc.stdint cimport int32_t, int64_t, uint32_t
 
-from skcrf._utils.buffer cimport Buffer, claim
-from skcrf._matrix.vocabulary cimport Vocabulary, find_name, find_or_add_name, hash_name, prefetch
+from skcrf._utils.buffer cimport Buffer, claim, copy_between_buffers, put_int64, put_text
+from skcrf._matrix.vocabulary cimport Vocabulary, find_name, find_or_add_name, has_name, hash_name, prefetch
+
+
+cdef struct Pattern:  # how a template's features are named: its literals, with a term's text between each two
+    Py_ssize_t first_literal, n_terms
+    bint may_be_bare  # a test or a number goes by the template's own name, without "="
 
 
 cdef struct Request:
@@ -26,18 +31,43 @@ cdef class ColumnFinder:
             raise ValueError("Finding columns needs a vocabulary or a number of columns.")
         self.vocabulary, self.n_hashed, self.growing = vocabulary, n_hashed, growing
         self.names, self.requests, self.promised_places = Buffer(), Buffer(), Buffer()
+        self.patterns, self.literal_bounds, self.literals = Buffer(), Buffer(), Buffer()
+        put_int64(self.literal_bounds, 0)
         if vocabulary is not None:
             vocabulary.index()
 
-    cdef int32_t ask(self, Py_ssize_t start) except? UNKNOWN:
-        """The column, or a promise, of the name that has been written to `names` from `start` on."""
-        cdef Py_ssize_t length = self.names.size - start
-        cdef uint32_t hash = hash_name(self.names.data + start, length)
+    cpdef Py_ssize_t add_pattern(self, tuple literals, bint native) except -1:
+        """Take a template's literals, and return the number by which to ask for its features."""
+        cdef Pattern* pattern = <Pattern*> claim(self.patterns, sizeof(Pattern))
+        pattern[0] = Pattern(self.literal_bounds.size // 8 - 1, len(literals) - 1, native and len(literals) == 2)
+        for literal in literals:
+            put_text(self.literals, <str?> literal)
+            put_int64(self.literal_bounds, self.literals.size)
+        return self.patterns.size // sizeof(Pattern) - 1
+
+    cdef int32_t ask(self, Py_ssize_t pattern, Vocabulary spellings, const int32_t* texts) except? UNKNOWN:
+        """The column, or a promise, of the feature whose terms have these `texts` of `spellings`."""
+        cdef Pattern shape = (<const Pattern*> self.patterns.data)[pattern]
+        cdef const int64_t* literals = <const int64_t*> self.literal_bounds.data + shape.first_literal
+        cdef const int64_t* bounds = <const int64_t*> spellings.bounds.data
+        cdef bint is_bare = shape.may_be_bare and texts[0] <= NUMBER_TEXT
+        if is_bare and texts[0] == FALSE_TEXT:
+            return ABSENT
+        cdef Py_ssize_t k, start = self.names.size, n_terms = shape.n_terms - is_bare
+        cdef Py_ssize_t length = literals[n_terms + 1] - literals[0] - is_bare
+        for k in range(n_terms):
+            length += bounds[texts[k] + 1] - bounds[texts[k]]
+        cdef char* out = claim(self.names, length)
+        out = copy_between_buffers(out, self.literals.data + literals[0], literals[1] - literals[0] - is_bare)
+        for k in range(n_terms):
+            out = copy_between_buffers(
+                out, spellings.text.data + bounds[texts[k]], bounds[texts[k] + 1] - bounds[texts[k]]
+            )
+            out = copy_between_buffers(out, self.literals.data + literals[k + 1], literals[k + 2] - literals[k + 1])
         if self.vocabulary is None:
             self.names.size = start
-            return hash % self.n_hashed
-        prefetch(self.vocabulary.slots + (hash & self.vocabulary.slot_mask))
-        (<Request*> claim(self.requests, sizeof(Request)))[0] = Request(start, length, hash, ABSENT)
+            return hash_name(self.names.data + start, length) % self.n_hashed
+        (<Request*> claim(self.requests, sizeof(Request)))[0] = Request(start, length, 0, ABSENT)
         return FIRST_PROMISE + 1 - <int32_t> (self.requests.size // sizeof(Request))
 
     cdef int settle(self) except -1:
@@ -48,10 +78,12 @@ cdef class ColumnFinder:
         cdef Request* request
         if not n_requests:
             return 0
-        fetch_ahead(self.vocabulary, requests, n_requests)
+        fetch_ahead(self.vocabulary, self.names.data, requests, n_requests)
         for i in range(n_requests):
             request = requests + i
             name = self.names.data + request.start
+            if request.column != ABSENT and has_name(self.vocabulary, request.column, name, request.length):
+                continue
             if self.growing:
                 request.column = find_or_add_name(self.vocabulary, name, request.length, request.hash)
             elif request.column != ABSENT:
@@ -63,10 +95,14 @@ cdef class ColumnFinder:
         return 0
 
 
-cdef inline void fetch_ahead(Vocabulary vocabulary, Request* requests, size_t n_requests) noexcept:
-    """Give each request the first column with its hash, or ABSENT, and fetch that column's name."""
+cdef inline void fetch_ahead(Vocabulary vocabulary, const char* names, Request* requests, size_t n_requests) noexcept:
+    """Give each request its hash and the first column with that hash, or ABSENT, and fetch that column's name."""
     cdef const int64_t* bounds = <const int64_t*> vocabulary.bounds.data
     cdef size_t i, place
+    cdef const char* name
+    for i in range(n_requests):
+        requests[i].hash = hash_name(names + requests[i].start, requests[i].length)
+        prefetch(vocabulary.slots + (requests[i].hash & vocabulary.slot_mask))
     for i in range(n_requests):
         place = requests[i].hash & vocabulary.slot_mask
         while vocabulary.slots[place].column >= 0 and vocabulary.slots[place].hash != requests[i].hash:
@@ -74,4 +110,6 @@ cdef inline void fetch_ahead(Vocabulary vocabulary, Request* requests, size_t n_
         requests[i].column = vocabulary.slots[place].column
         prefetch(bounds + max(requests[i].column, 0))
     for i in range(n_requests):
-        prefetch(vocabulary.text.data + bounds[max(requests[i].column, 0)])
+        name = vocabulary.text.data + bounds[max(requests[i].column, 0)]
+        prefetch(name)
+        prefetch(name + requests[i].length)

@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from ..._matrix import Columns, FeatureSpace
 from ..._text.unicode import script_of
 from ..._utils import ParameterError, describe
 from ..language import macros, syntax
@@ -44,7 +45,14 @@ class Plan:
         self.state, self.edge = _parse_all(
             recipe, syntax.Names(self.columns, lexicons, embeddings, self.functions, PRESETS)
         )
-        calls = dict.fromkeys(c for each in self.state + self.edge for term in each.terms for c in term.calls)
+        terms = [term for template in self.state + self.edge for term in template.terms]
+        self.n_columns_read = max(
+            (term.column + 1 for term in terms if isinstance(term.column, int)), default=0
+        )
+        self.reads_gaps = any(
+            isinstance(term.column, Call) and term.column.name in syntax.GAPS for term in terms
+        )
+        calls = dict.fromkeys(call for term in terms for call in term.calls)
         self.embeddings = {
             call: Embedding(table, embeddings[table])
             for call in calls
@@ -59,6 +67,13 @@ class Plan:
             embeddings,
             self.functions,
         )
+
+    def empty_space(self, n_hashed: int | None) -> FeatureSpace:
+        """The columns before any feature is seen: none, unless features are hashed."""
+        sparse = [template.text for template in self.state if not template.is_dense]
+        edge = [template.text for template in self.edge]
+        hashed = [Columns.hashed(int(n_hashed or 0) if texts else 0, set(texts)) for texts in (sparse, edge)]
+        return FeatureSpace(hashed[0], Columns(), hashed[1])
 
     def _step(self, call: Call, lexicons: dict[str, Any]) -> Step | Trie | None:
         """None for a call that needs no step; a trie for a lexicon of phrases."""

@@ -5,13 +5,8 @@ from skcrf._utils.buffer cimport Buffer
 from skcrf._features.extraction.finder cimport ABSENT
 from skcrf._matrix.vocabulary cimport Vocabulary
 
+
 # A value is the number of one of Values.texts, or ABSENT, or below that a place in Values.bundles.
-cdef enum:
-    FALSE_TEXT = 0
-    TRUE_TEXT = 1
-    NUMBER_TEXT = 2
-
-
 cdef struct Bundle:  # several texts, or a number
     double number
     int32_t count
@@ -22,8 +17,10 @@ cdef struct Bundle:  # several texts, or a number
 cdef class Values:
     cdef Vocabulary texts
     cdef Buffer bundles, spelling
+    cdef bint are_unique
 
     cdef int clear(self) except -1
+    cdef Py_ssize_t n_bytes(self) noexcept
     cdef int32_t add(self, object value, bint escaped) except? -1
     cdef int32_t add_text(self, str text, bint escaped) except -1
     cdef Bundle* add_bundle(self, Py_ssize_t count, double number) except NULL
@@ -34,12 +31,14 @@ cdef inline Bundle* bundle_of(Values values, int32_t value) noexcept:
 
 
 cdef enum:
-    SHORT_WORD_BITS = 12
+    SHORT_WORD_BITS = 14
+    # What is remembered of words is forgotten at about this size, so that an endless stream can be read.
+    MOST_CACHE_BYTES = 64 << 20
 
 
 cdef struct ShortWord:
-    uint64_t key  # up to 7 ASCII characters and their count; 0 while unused
-    int32_t word
+    uint64_t head, tail  # up to 16 characters of one byte each
+    int32_t length, word  # a length of 0 while unused
 
 
 cdef class Source:
@@ -49,7 +48,7 @@ cdef class Source:
     cdef Py_ssize_t reach
     # Node 0 is the cell; node i + 1 is steps[i] of node parents[i].
     cdef list steps, parents, results
-    cdef list encoded_nodes  # for each place in a record; None where it holds a column
+    cdef list encoded_nodes  # for each place in a record, (node, its Values); None where it holds a column
     cdef dict kept
     cdef Py_ssize_t width
     cdef Vocabulary texts  # the cells that are strings
@@ -59,7 +58,9 @@ cdef class Source:
     cdef Py_ssize_t n_words, n_spare_used, length
 
     cdef int clear(self) except -1
+    cdef Py_ssize_t n_bytes(self) except -1
     cdef int read(self, tuple tokens, Py_ssize_t sequence) except -1
+    cdef int keep_spare_records(self) except -1
     cdef int read_cells(self, tuple tokens, Py_ssize_t sequence, int32_t* words) except -1
     cdef int32_t word_of(self, object cell) except -1
     cdef int32_t word_of_str(self, object cell) except -1
@@ -67,3 +68,9 @@ cdef class Source:
     cdef int32_t new_record(self) except -1
     cdef int fill_record(self, int32_t word, object cell) except -1
     cpdef list results_of(self, int node)
+
+
+@cython.final
+cdef class GapSource(Source):
+    cdef public bytes gaps
+    cdef unsigned char least

@@ -3,14 +3,14 @@
 cimport cython
 from cpython.exc cimport PyErr_CheckSignals
 from cpython.tuple cimport PyTuple_GET_ITEM
-from cpython.unicode cimport PyUnicode_DATA, PyUnicode_GET_LENGTH
+from cpython.unicode cimport PyUnicode_DATA, PyUnicode_GET_LENGTH, PyUnicode_KIND
 from libc.stdint cimport INT32_MAX, int32_t, uint32_t, uint64_t
 from libc.string cimport memcpy, memset
 
 from skcrf._utils.buffer cimport Buffer, PyUnicode_IS_COMPACT_ASCII, claim, put_int32, put_text
-from skcrf._features.extraction.finder cimport ABSENT, UNKNOWN
+from skcrf._features.extraction.finder cimport ABSENT, FALSE_TEXT, NUMBER_TEXT, TRUE_TEXT, UNKNOWN
 from skcrf._features.extraction.steps cimport Padding, Step, lasting, normalized
-from skcrf._matrix.vocabulary cimport Vocabulary, find_name, find_or_add_name, hash_name, prefetch
+from skcrf._matrix.vocabulary cimport Vocabulary, eight_bytes, find_name, find_or_add_name, hash_name, prefetch
 
 import numbers
 from collections.abc import Mapping, Sequence
@@ -24,15 +24,25 @@ from skcrf._utils.validation import is_missing
 
 cdef extern from "Python.h":
     bint PY_LITTLE_ENDIAN
+    bint PyUnicode_IS_COMPACT(object text)
 
+cdef enum:
+    BYTES_PER_ENTRY = 48  # of a table, beside the text
+    WORDS_BEFORE_SHORT_CUT = 32  # one sentence is not worth the table of short words
+
+cdef size_t SHORT_WORD_BYTES = sizeof(ShortWord) << SHORT_WORD_BITS
 cdef str TOO_LONG = "One sequence holds too many different values. Cut it into shorter ones."
 
 
 @cython.final
 cdef class Values:
-    """The values that functions have given, spelt as they stand in feature names."""
+    """The values that functions have given, spelt as they stand in feature names.
 
-    def __init__(self):
+    If they `are_unique`, equal texts get one number, at the cost of a look-up.
+    """
+
+    def __init__(self, bint are_unique=True):
+        self.are_unique = are_unique
         self.clear()
 
     cdef int clear(self) except -1:
@@ -40,6 +50,9 @@ cdef class Values:
         self.texts.index()
         self.bundles, self.spelling = Buffer(), Buffer()
         return 0
+
+    cdef Py_ssize_t n_bytes(self) noexcept:
+        return self.texts.text.size + BYTES_PER_ENTRY * self.texts.size + self.bundles.size
 
     cdef int32_t add(self, object value, bint escaped) except? -1:
         cdef Py_ssize_t i
@@ -67,15 +80,18 @@ cdef class Values:
         return ABSENT - 1 - (<char*> bundle - self.bundles.data) // 8
 
     cdef int32_t add_text(self, str text, bint escaped) except -1:
-        cdef Buffer spelling = self.spelling
-        spelling.size = 0
-        put_text(spelling, text)
-        if escaped and needs_escapes(spelling.data, spelling.size):
-            spelling.size = 0
+        cdef const char* spelt = <const char*> PyUnicode_DATA(text)
+        cdef Py_ssize_t length = PyUnicode_GET_LENGTH(text)
+        if not PyUnicode_IS_COMPACT_ASCII(text):
+            self.spelling.size = 0
+            put_text(self.spelling, text)
+            spelt, length = self.spelling.data, self.spelling.size
+        if escaped and needs_escapes(spelt, length):
             text = text.replace("\\", "\\\\").replace("|", "\\|")
-            put_text(spelling, "\\" + text if text.startswith("<") and text.endswith(">") else text)
-        cdef uint32_t hash = hash_name(spelling.data, spelling.size)
-        return find_or_add_name(self.texts, spelling.data, spelling.size, hash)
+            return self.add_text("\\" + text if text.startswith("<") and text.endswith(">") else text, False)
+        if self.are_unique:
+            return find_or_add_name(self.texts, spelt, length, hash_name(spelt, length))
+        return self.texts.append_without_index(spelt, length)
 
     cdef Bundle* add_bundle(self, Py_ssize_t count, double number) except NULL:
         if self.bundles.size // 8 + count > INT32_MAX - 8:
@@ -91,6 +107,10 @@ cdef inline bint needs_escapes(const char* text, Py_ssize_t length) noexcept:
         if text[i] == b"|" or text[i] == b"\\":
             return True
     return length > 0 and text[0] == b"<" and text[length - 1] == b">"
+
+
+cdef inline bint is_compact_latin1(text) noexcept:
+    return PY_LITTLE_ENDIAN and PyUnicode_IS_COMPACT(text) and PyUnicode_KIND(text) == 1
 
 
 cdef class Source:
@@ -113,12 +133,12 @@ cdef class Source:
         self.results.append(None)
         return len(self.steps)
 
-    def value_slot(self, int node):
-        """Where a record holds the value of a node."""
-        if node not in self.encoded_nodes:
-            self.encoded_nodes.append(node)
+    def value_slot(self, int node, Values values not None):
+        """Where a record holds the value of a node, as its number among `values`."""
+        if (node, values) not in self.encoded_nodes:
+            self.encoded_nodes.append((node, values))
             self.width += 1
-        return self.encoded_nodes.index(node)
+        return self.encoded_nodes.index((node, values))
 
     def column_slot(self):
         """A new place in each record, for one template's column."""
@@ -144,12 +164,14 @@ cdef class Source:
         self.texts, self.word_of_text = Vocabulary(), Buffer()
         self.texts.index()
         self.short_words = Buffer()
-        cdef size_t n_bytes = sizeof(ShortWord) << SHORT_WORD_BITS
-        memset(claim(self.short_words, n_bytes), 0, n_bytes)
         self.others, self.spare_records, self.kept = {}, [], {node: [] for node in self.kept}
         self.records, self.margins, self.words = Buffer(), Buffer(), Buffer()
         self.n_words = self.length = 0
         return 0
+
+    cdef Py_ssize_t n_bytes(self) except -1:
+        cdef Py_ssize_t tables = BYTES_PER_ENTRY * self.n_words * (1 + 4 * len(self.kept))
+        return tables + self.records.size + self.words.size + self.texts.text.size
 
     cdef int read(self, tuple tokens, Py_ssize_t sequence) except -1:
         cdef Py_ssize_t distance, margin = 4 * self.reach
@@ -163,6 +185,12 @@ cdef class Source:
         memcpy(words, self.margins.data, margin)
         memcpy(words + margin + 4 * self.length, self.margins.data + margin, margin)
         return self.read_cells(tokens, sequence, <int32_t*> (words + margin))
+
+    cdef int keep_spare_records(self) except -1:
+        """Let no later sequence write over the records of this one."""
+        if self.n_spare_used:
+            self.spare_records = []
+        return 0
 
     cdef int read_cells(self, tuple tokens, Py_ssize_t sequence, int32_t* words) except -1:
         raise NotImplementedError
@@ -188,16 +216,16 @@ cdef class Source:
     cdef int32_t word_of_str(self, object cell) except -1:
         """Most words are short and frequent, and are found without a loop over their characters."""
         cdef Py_ssize_t length = PyUnicode_GET_LENGTH(cell)
-        cdef uint64_t key = 0
-        if not (PY_LITTLE_ENDIAN and 0 < length < 8 and PyUnicode_IS_COMPACT_ASCII(cell)):
+        if not (self.short_words.size and 0 < length <= 16 and is_compact_latin1(cell)):
             return self.word_of_any_str(cell)
         # The object's header lies just before its characters: that part is read and shifted out.
-        memcpy(&key, <const char*> PyUnicode_DATA(cell) + length - 8, 8)
-        key = key >> 8 * (8 - length) << 8 | <uint64_t> length
-        cdef size_t place = key * 0x9E3779B97F4A7C15ULL >> 64 - SHORT_WORD_BITS
+        cdef const char* end = <const char*> PyUnicode_DATA(cell) + length
+        cdef uint64_t tail = eight_bytes(end - 8) >> 8 * max(8 - length, 0)
+        cdef uint64_t head = eight_bytes(end - max(length, 8)) & -<uint64_t> (length > 8)
+        cdef size_t place = (tail + head * 0xBF58476D1CE4E5B9ULL) * 0x9E3779B97F4A7C15ULL >> 64 - SHORT_WORD_BITS
         cdef ShortWord* recent = <ShortWord*> self.short_words.data + place
-        if recent.key != key:
-            recent[0] = ShortWord(key, self.word_of_any_str(cell))
+        if (recent.head ^ head) | (recent.tail ^ tail) | (recent.length ^ length):
+            recent[0] = ShortWord(head, tail, length, self.word_of_any_str(cell))
         return recent.word
 
     cdef int32_t word_of_any_str(self, object cell) except -1:
@@ -210,6 +238,8 @@ cdef class Source:
         cdef uint32_t hash = hash_name(text, length)
         cdef int32_t number = find_name(self.texts, text, length, hash)
         if number < 0:
+            if self.texts.size == WORDS_BEFORE_SHORT_CUT:
+                memset(claim(self.short_words, SHORT_WORD_BYTES), 0, SHORT_WORD_BYTES)
             number = self.texts.append(text, length, hash)
             put_int32(self.word_of_text, self.new_record())
             self.fill_record(self.n_words - 1, cell)
@@ -228,20 +258,21 @@ cdef class Source:
         cdef int32_t* record = <int32_t*> self.records.data + word * self.width
         cdef list results = self.results
         cdef Py_ssize_t i
-        cdef int32_t value
+        cdef int32_t value = ABSENT
         PyErr_CheckSignals()
         results[0] = cell
         for i in range(len(self.steps)):
             results[i + 1] = (<Step> self.steps[i]).run(results[<Py_ssize_t> self.parents[i]])
-        previous, value = None, ABSENT
+        previous = previous_values = None
         for i in range(self.width):
-            node = self.encoded_nodes[i]
-            if node is None:
+            if self.encoded_nodes[i] is None:
                 record[i] = UNKNOWN
                 continue
+            node, values = <tuple> self.encoded_nodes[i]
             result = results[<Py_ssize_t> node]
-            if result is not previous:  # the longer affixes of a short word are the word itself
-                previous, value = result, self.values.add(result, self.native)
+            # The longer affixes of a short word are the word itself.
+            if result is not previous or values is not previous_values:
+                previous, previous_values, value = result, values, (<Values> values).add(result, self.native)
             record[i] = value
         for node, by_word in self.kept.items():
             (<list> by_word)[word] = results[node]
@@ -342,9 +373,6 @@ cdef class PlaceSource(Source):
 @cython.final
 cdef class GapSource(Source):
     """Whether the gap before a token is at least of the kind `least`. Set `gaps` before each sequence."""
-
-    cdef public bytes gaps
-    cdef unsigned char least
 
     def __init__(self, Values values, padding, unsigned char least):
         Source.__init__(self, values, padding, True)

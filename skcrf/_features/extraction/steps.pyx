@@ -12,6 +12,7 @@ from decimal import Decimal
 import numpy as np
 
 from skcrf._utils.errors import InputTypeError
+from skcrf._utils.foreign import as_native, is_foreign
 from skcrf._utils.text import describe
 from skcrf._utils.validation import is_missing
 
@@ -120,6 +121,8 @@ cpdef object normalized(object value):
         return normalized(value.item())
     if isinstance(value, str):
         return str.__str__(value)
+    if is_foreign(value):
+        return normalized(as_native(value))
     if isinstance(value, np.bool_):
         return bool(value)
     if isinstance(value, (numbers.Real, Decimal)) or is_missing(value):

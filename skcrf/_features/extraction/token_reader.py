@@ -1,24 +1,19 @@
 """A plan wired to the compiled extractor: sequences of tokens in, a SequenceMatrix out."""
 
 from collections.abc import Iterable
-from functools import partial
 from typing import Any
 
 import numpy as np
 
 from ..._matrix import Columns, FeatureSpace, SequenceMatrix, Vocabulary
-from ..._text.pieces import LINE_BREAK, SPACE
 from ..._text.tokenizers import gaps_of
-from ..language import macros
-from ..language.syntax import GAPS, Call, Template
+from ..language.syntax import Template
 from .embeddings import DenseBlock, VectorTap, VectorTemplate
 from .extractor import Extractor, TemplateSet
 from .finder import ColumnFinder
 from .plan import Plan
-from .sources import AbbreviationSource, ColumnSource, GapSource, PhraseSource, PlaceSource, Source, Values
-from .steps import Padding
-
-_BEFORE, _AFTER = Padding("<s>"), Padding("</s>")
+from .sources import GapSource, Source
+from .wiring import Wiring
 
 
 class TokenReader:
@@ -29,9 +24,7 @@ class TokenReader:
 
     def __init__(self, plan: Plan, space: FeatureSpace, *, growing: bool = False) -> None:
         self.plan, self.space, self.growing = plan, space, growing
-        self.values = Values()
-        self.sources: list[Source] = []
-        self.nodes: dict[tuple[str, int | Call, tuple[Call, ...]], tuple[Source, int]] = {}
+        self.wiring = Wiring(plan)
         self.names = {kind: self._names(getattr(space, kind)) for kind in ("sparse", "edge")}
         self.template_sets = {
             "sparse": self._template_set("sparse", [each for each in plan.state if not each.is_dense])
@@ -39,16 +32,15 @@ class TokenReader:
         if plan.edge:
             self.template_sets["edge"] = self._template_set("edge", plan.edge)
         self.dense = self._dense_block([each for each in plan.state if each.is_dense])
-        self.gap_sources = [source for source in self.sources if isinstance(source, GapSource)]
-        self.extractor = Extractor(self.values, self.sources, list(self.template_sets.values()))
+        self.gap_sources = [source for source in self.wiring.sources if isinstance(source, GapSource)]
+        self.extractor = Extractor(self.wiring.values, self.wiring.sources, list(self.template_sets.values()))
 
-    def read(self, sequences: Iterable[Any]) -> SequenceMatrix:
+    def read(self, sequences: Iterable[Any], gaps: list[bytes] | None = None) -> SequenceMatrix:
+        """`gaps` are those of each sequence, if the sequences no longer know them."""
         for index, sequence in enumerate(sequences):
             tokens = tuple(sequence) if type(sequence) is list else _tokens(sequence, index)
-            if self.gap_sources:
-                gaps = gaps_of(sequence)
-                for source in self.gap_sources:
-                    source.gaps = gaps
+            for source in self.gap_sources:
+                source.gaps = gaps_of(sequence) if gaps is None else gaps[index]
             self.extractor.read(tokens)
             if self.dense:
                 self.dense.read()
@@ -72,9 +64,9 @@ class TokenReader:
 
     def _template_set(self, kind: str, templates: list[Template]) -> TemplateSet:
         finder = ColumnFinder(self.names[kind], getattr(self.space, kind).width, self.growing)
-        template_set = TemplateSet(self.values, finder, skips_first=kind == "edge")
+        template_set = TemplateSet(self.wiring.values, finder, skips_first=kind == "edge")
         for _, terms, literals, dialect in templates:
-            wired = [(*self._node(dialect, t.column, t.calls), t.row, t.absolute) for t in terms]
+            wired = [(*self.wiring.node(dialect, t.column, t.calls), t.row, t.absolute) for t in terms]
             template_set.add_template(wired, literals, dialect == "native")
         return template_set
 
@@ -82,47 +74,11 @@ class TokenReader:
         taps: dict[tuple[Source, int], VectorTap] = {}
         wired = []
         for text, (term,), _, dialect in templates:
-            node = self._node(dialect, term.column, term.calls)
+            node = self.wiring.node(dialect, term.column, term.calls)
             if node not in taps:
                 taps[node] = VectorTap(*node, self.plan.embeddings.get(term.calls[-1]))
             wired.append(VectorTemplate(text, taps[node], term.row))
         return DenseBlock(wired, self.space.dense, self.growing) if wired else None
-
-    def _node(self, dialect: str, column: int | Call, calls: tuple[Call, ...]) -> tuple[Source, int]:
-        """The source and node of a chain of calls. Lattices share the start that they have in common."""
-        key = dialect, column, calls
-        if key in self.nodes:
-            return self.nodes[key]
-        if calls:
-            source, node = self._node(dialect, column, calls[:-1])
-            step = self.plan.steps[calls[-1]]
-            if isinstance(step, dict):
-                source, node = PhraseSource(source, node, step), 0
-            elif calls[-1] == Call("stands_for"):
-                source, node = AbbreviationSource(source, node), 0
-            elif step is not None:
-                node = source.add_node(node, step)
-        else:
-            source, node = self._source(dialect, column), 0
-        if source not in self.sources:
-            self.sources.append(source)
-        self.nodes[key] = source, node
-        return source, node
-
-    def _source(self, dialect: str, column: int | Call) -> Source:
-        if isinstance(column, Call) and column.name in GAPS:
-            return GapSource(self.values, _native_padding, SPACE if column.name == "space" else LINE_BREAK)
-        if isinstance(column, Call):
-            cap = column.argument
-            cells: list[Any] = [*map(str, range(cap)), f"{cap}+"] if isinstance(cap, int) else [True, False]
-            return PlaceSource(self.values, cells, column.name in ("last", "remaining"))
-        name = self.plan.columns[column] if column < len(self.plan.columns) else None
-        padding = _native_padding if dialect == "native" else partial(macros.padding, dialect)
-        return ColumnSource(self.values, padding, dialect == "native", column, name)
-
-
-def _native_padding(distance: int) -> Padding:
-    return _BEFORE if distance < 0 else _AFTER
 
 
 def _tokens(sequence: Any, index: int) -> tuple[Any, ...]:

@@ -5,11 +5,11 @@ from typing import Any
 
 import numpy as np
 
-from .._features.templates import TemplateVectorizer
+from .._labels import SequenceList
 from .._matrix import SequenceMatrix
+from .._review.confidence import Span
 from .._utils import as_native
 from .._utils.types import Sequences
-from .wrappers import Model, readers_in
 
 
 def rereadable(X: Sequences) -> Any:
@@ -25,25 +25,26 @@ def lengths_of(X: Iterable[Any]) -> list[int]:
     return [sequence.shape[0] if hasattr(sequence, "shape") else len(sequence) for sequence in as_native(X)]
 
 
-def words_of(X: Sequences, reader: Model | None = None) -> list[list[str]] | None:
-    """The word of each token, or None if `X` does not show them. `reader` is the step that takes `X`."""
+def words_of(X: Sequences, columns: Sequence[str] = ()) -> list[list[str]] | None:
+    """The word of each token, or None if `X` does not show them. `columns` are those of templates that read `X`."""
     X = as_native(X)
     if not _is_ordered(X):
         return None
     X = list(map(as_native, X))
     if not all(map(_is_ordered, X)):
         return None
-    columns = _columns(reader)
-    words = [[_word(token, columns) for token in sequence] for sequence in X]
+    words = [[token if type(token) is str else _word(token, columns) for token in tokens] for tokens in X]
     return None if any(None in sequence for sequence in words) else words  # type: ignore[return-value]
 
 
-def _columns(reader: Model | None) -> list[str]:
-    """The names that a TemplateVectorizer, alone or in a union, gives to the columns of a token."""
-    for part in readers_in(reader):
-        if isinstance(part, TemplateVectorizer):
-            return list(getattr(part, "columns_", None) or part.columns or ["word"])
-    return []
+def with_text(found: list[list[Span]], words: list[list[str]] | None) -> list[list[Span]]:
+    """The spans, each with its words joined by spaces if those are known."""
+    if words is None:
+        return found
+    return SequenceList(
+        [Span(*span[:4], " ".join(sequence[span.start : span.end])) for span in spans]
+        for spans, sequence in zip(found, words, strict=True)
+    )
 
 
 def _is_ordered(value: object) -> bool:
@@ -51,7 +52,7 @@ def _is_ordered(value: object) -> bool:
     return is_array or hasattr(value, "iloc") or (isinstance(value, Sequence) and not isinstance(value, str))
 
 
-def _word(token: object, columns: list[str]) -> str | None:
+def _word(token: object, columns: Sequence[str]) -> str | None:
     """The column called "word", or else the first. A plain list is columns only to a TemplateVectorizer."""
     name = "word" if "word" in columns or not columns else columns[0]
     if isinstance(token, Mapping):

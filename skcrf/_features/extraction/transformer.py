@@ -1,0 +1,89 @@
+"""Fitted templates: tokens to a matrix, for any number of threads."""
+
+import itertools
+from collections.abc import Iterator, Mapping
+from functools import partial
+from typing import Any, NamedTuple
+
+from ..._matrix import FeatureSpace, Rows, SequenceMatrix, offsets_of
+from ..._text.tokenizers import gaps_of
+from ..._utils import Pool, iter_sequences
+from ..._utils.types import Sequences
+from .parcel_reader import parcel_extractor, suits_parcels
+from .parcels import ParcelExtractor, plain_sequences
+from .plan import Plan, Recipe
+from .token_reader import TokenReader
+
+
+class TemplateTransformer:
+    """Makes matrices with the columns `space`. If `growing`, each has the new dense columns too."""
+
+    def __init__(self, plan: Plan, space: FeatureSpace, *, growing: bool = False) -> None:
+        self.plan, self.space = plan, space
+        self.readers = Pool(partial(TokenReader, plan, space, growing=growing))
+        self.new_extractor = partial(parcel_extractor, plan, space.sparse)
+        self._may_defer = not growing and suits_parcels(plan)
+
+    def transform(self, X: Sequences) -> SequenceMatrix:
+        """Plain tokens are only kept: a model scores them by parcels, and seldom needs their rows."""
+        if self._may_defer and isinstance(X, (list, tuple)):
+            tokens = plain_sequences(X, self.plan.n_columns_read)
+            if tokens is not None:
+                gaps = list(map(gaps_of, X)) if self.plan.reads_gaps else None
+                offsets = offsets_of(list(map(len, tokens)))
+                return SequenceMatrix._of_tokens(offsets, self.space, _KeptTokens(self, tokens, gaps))
+        with self.readers.lend() as reader:
+            return reader.read(iter_sequences(X))
+
+
+class HashingTransformer:
+    """Templates that were never fitted, so that the names of a token's columns come from each `X`."""
+
+    def __init__(self, recipe: Recipe, n_features: int | None) -> None:
+        self.recipe, self.n_features = recipe, n_features
+        self._last: tuple[object, TemplateTransformer] | None = None
+
+    def transform(self, X: Sequences) -> SequenceMatrix:
+        recipe, sequences = with_columns(self.recipe, iter_sequences(X))
+        last = self._last
+        if last is None or (last[0] is not recipe.columns and last[0] != recipe.columns):
+            plan = Plan(recipe)
+            transformer = TemplateTransformer(plan, plan.empty_space(self.n_features), growing=True)
+            last = self._last = recipe.columns, transformer
+        return last[1].transform(sequences)
+
+
+class _KeptTokens(NamedTuple):
+    """See `KeptTokens`."""
+
+    transformer: TemplateTransformer
+    sequences: list[tuple[Any, ...]]
+    gaps: list[bytes] | None
+
+    @property
+    def new_extractor(self) -> "partial[ParcelExtractor]":
+        return self.transformer.new_extractor
+
+    def rows(self) -> Rows:
+        with self.transformer.readers.lend() as reader:
+            return reader.read(self.sequences, self.gaps)._sparse
+
+    def parcels(self, extractor: ParcelExtractor, first: int, last: int) -> tuple[Rows, Rows]:
+        gaps = None if self.gaps is None else self.gaps[first:last]
+        return extractor.read(self.sequences[first:last], gaps, first)
+
+
+def with_columns(recipe: Recipe, sequences: Iterator[Any]) -> tuple[Recipe, Iterator[Any]]:
+    """The recipe with the first token's keys as its columns, if it names none and that token is a dict."""
+    if recipe.columns is not None:
+        return recipe, sequences
+    seen = []
+    for sequence in sequences:
+        seen.append(sequence)
+        if getattr(sequence, "ndim", 1) > 1:
+            break
+        if len(sequence):
+            if isinstance(sequence[0], Mapping) and sequence[0]:
+                recipe = recipe._replace(columns=list(sequence[0]))
+            break
+    return recipe, itertools.chain(seen, sequences)

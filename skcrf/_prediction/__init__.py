@@ -1,0 +1,1 @@
+"""What a fitted model predicts, for the estimators and for `runtime` alike. It needs only NumPy."""
