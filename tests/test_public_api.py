@@ -1,6 +1,6 @@
 """The public names and signatures, and the direction of imports.
 
-Lines of public_api.txt may be added to, never taken away. To record additions:
+public_api.txt keeps every line that was ever released, so a signature that has grown has several. To add lines:
     PYTHONPATH=tests/helpers SKCRF_REQUIRE_EXTRAS=1 python tests/test_public_api.py
 """
 
@@ -75,8 +75,35 @@ def public_api():
     ]
 
 
-def test_the_public_names_and_signatures_are_those_on_record():
-    assert public_api() == list(filter(can_be_imported, RECORD.read_text(encoding="utf-8").splitlines()))
+def recorded():
+    return RECORD.read_text(encoding="utf-8").splitlines()
+
+
+def name_in(line):
+    return line.partition("(")[0]
+
+
+def parameters_in(line):
+    """Those that may be given by position, and those that may not, each with its default."""
+    positional, _, by_keyword = line.partition("(")[2].removesuffix(")").partition("*, ")
+    return [[each for each in part.split(", ") if each] for part in (positional, by_keyword)]
+
+
+def accepts_the_calls_of(now, before):
+    (positional, by_keyword), (old_positional, old_by_keyword) = parameters_in(now), parameters_in(before)
+    added = {*positional, *by_keyword} - {*old_positional, *old_by_keyword}
+    keeps_old = positional[: len(old_positional)] == old_positional and set(old_by_keyword) <= set(by_keyword)
+    return keeps_old and all("=" in parameter for parameter in added)
+
+
+def test_every_public_name_and_signature_is_on_record():
+    assert set(public_api()) - set(recorded()) == set()
+
+
+def test_every_call_on_record_still_works():
+    now = {name_in(line): line for line in public_api()}
+    for line in filter(can_be_imported, recorded()):
+        assert accepts_the_calls_of(now[name_in(line)], line), line
 
 
 def test_imports_go_one_way():
@@ -94,4 +121,5 @@ def test_imports_go_one_way():
 
 
 if __name__ == "__main__":
-    RECORD.write_text("\n".join(public_api()) + "\n", encoding="utf-8")
+    lines = sorted(dict.fromkeys(recorded() + public_api()), key=name_in)
+    RECORD.write_text("\n".join(lines) + "\n", encoding="utf-8")

@@ -42,8 +42,16 @@ class FeatureSpace(NamedTuple):
                 place -= part.width
         raise IndexError(f"There is no feature {column}.")
 
+    def names_of(self, columns: NDArray[np.integer]) -> list[str]:
+        """As `name`, for many columns in rising order."""
+        names: list[str] = []
+        for first, part in Columns.side_by_side(self).placed_parts():
+            own = columns[slice(*np.searchsorted(columns, [first, first + part.width]))].astype(np.int64)
+            names += map("x{}".format, own.tolist()) if part.names is None else part.names.take(own - first)
+        return names
+
     def names(self) -> NDArray[np.object_]:
-        return np.fromiter(map(self.name, range(self.width)), dtype=object, count=self.width)
+        return np.fromiter(self.names_of(np.arange(self.width)), dtype=object, count=self.width)
 
     def columns_named(self, names: Iterable[str]) -> dict[str, list[int]]:
         """For each name, all the columns that `name` calls so."""

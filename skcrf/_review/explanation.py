@@ -5,8 +5,9 @@ label alone would not do: under constraints that is often impossible, as for the
 """
 
 import heapq
+from collections import defaultdict
 from collections.abc import Callable, Iterator
-from functools import cache
+from itertools import count, repeat
 from operator import itemgetter
 from typing import Any, NamedTuple
 
@@ -17,10 +18,11 @@ from .._matrix import Rows, SequenceMatrix, offsets_of, split
 from .._model import ChainModel, Lattices
 from .._utils import cut_evenly
 from .._utils.types import Floats, Int32s, Int64s, Positions
+from .contributions import ranked
 from .reports import Contribution, Explanation, Explanations, TokenExplanation, TopFeatures
-from .rivals import Products, Side, named_values
+from .rivals import Products, Side
 
-_TOKENS_AT_ONCE = 2000
+_TOKENS_AT_ONCE = 4000
 
 
 def top_features(model: ChainModel, n: int, *, lowest: bool) -> TopFeatures:
@@ -47,13 +49,13 @@ def explanations(model: ChainModel, lattices: Lattices, path: Int32s) -> Explana
 
 
 class _Parts(NamedTuple):
-    """Contributions of one kind, not yet added up. Each has a code, and `name_of` gives its name."""
+    """Contributions of one kind, not yet added up. Each has a code, and `names_of` gives their names."""
 
     kind: str
     tokens: Positions
     codes: NDArray[np.integer]
     values: Floats
-    name_of: Callable[[int], str]
+    names_of: Callable[[NDArray[np.integer]], list[str]]
 
 
 class _Explainer:
@@ -62,7 +64,8 @@ class _Explainer:
         self.transitions = lattices.decoding_weights.transitions
         self.state, self.edge = model.weights.state_and_dense(), model.weights.edge
         is_named = any(part.names for block in model.space for part in block.parts)
-        self.name_of = cache((model.space if is_named else lattices.matrix._space).name)
+        self.names_of = (model.space if is_named else lattices.matrix._space).names_of
+        self.label_names = np.array(list(map(format, self.labels)), dtype=object)
 
     def explain(self, batch: SequenceMatrix, path: Int32s, scores: Floats) -> list[TokenExplanation]:
         """`scores` are 0, or -inf for a label that is not allowed; the features' scores are added to them."""
@@ -86,7 +89,7 @@ class _Explainer:
                 features.row_of_each_entry(),
                 features.indices,
                 state.differences(pairs),
-                self.name_of,
+                self.names_of,
             ),
             *self._parts_of_side(batch, left, edges, pairs, is_left=True),
             *self._parts_of_side(batch, right, edges, pairs, is_left=False),
@@ -113,7 +116,7 @@ class _Explainer:
             outer,
             own * n_labels + rival,
             boundary[own] - boundary[rival],
-            lambda code: f"{verb} with {self.labels[code // n_labels]}, not {self.labels[code % n_labels]}",
+            lambda codes: self._spelt(f"{verb} with {{}}, not {{}}", codes, 2),
         )
 
         inner = np.delete(np.arange(len(pairs), dtype=np.int64), outer)
@@ -122,10 +125,20 @@ class _Explainer:
         own, rival = cells.T
         moves = self.transitions.between.ravel()
         yield _Parts(
-            "transition", inner, own * n_labels**2 + rival, moves[own] - moves[rival], self._name_of_moves
+            "transition",
+            inner,
+            own * n_labels**2 + rival,
+            moves[own] - moves[rival],
+            lambda codes: self._spelt("{} -> {}, not {} -> {}", codes, 4),
         )
         context = "(tokens before)" if is_left else "(tokens after)"
-        yield _Parts("context", inner, np.zeros_like(inner), beyond[:, 0] - beyond[:, 1], lambda _: context)
+        yield _Parts(
+            "context",
+            inner,
+            np.zeros_like(inner),
+            beyond[:, 0] - beyond[:, 1],
+            lambda codes: [context] * len(codes),
+        )
 
         if edges is not None and batch._edge is not None:
             shift, suffix = (0, "") if is_left else (1, " (next token)")
@@ -139,14 +152,13 @@ class _Explainer:
                 batch._edge.row_of_each_entry() - shift,
                 batch._edge.indices,
                 edges.differences(cells_of_steps),
-                lambda code: self.name_of(first_edge + code) + suffix,
+                lambda codes: [name + suffix for name in self.names_of(first_edge + codes)],
             )
 
-    def _name_of_moves(self, code: int) -> str:
-        own, rival = (divmod(cell, self.n_labels) for cell in divmod(code, self.n_labels**2))
-        return ", not ".join(
-            f"{self.labels[before]} -> {self.labels[after]}" for before, after in (own, rival)
-        )
+    def _spelt(self, pattern: str, codes: NDArray[np.integer], n_digits: int) -> list[str]:
+        """The pattern with labels in its fields. A code has those labels as its digits."""
+        digits = np.unravel_index(codes, (self.n_labels,) * n_digits)
+        return list(map(pattern.format, *(self.label_names[digit] for digit in digits)))
 
 
 def _state_features(batch: SequenceMatrix) -> Rows:
@@ -159,20 +171,16 @@ def _state_features(batch: SequenceMatrix) -> Rows:
 
 def _merged(parts: list[_Parts], n_tokens: int) -> list[list[Contribution]]:
     """For each token, its parts of one name added up, without zeros, and the largest first."""
-    id_of_title: dict[tuple[str, str], int] = {}
+    titles: list[tuple[str, str]] = []
+    first_ids: dict[str, dict[str, int]] = defaultdict(dict)  # by kind and name
     columns = []
-    for kind, tokens, codes, values, name_of in parts:
+    for kind, tokens, codes, values, names_of in parts:
         counts = values != 0
         distinct, places = np.unique(codes[counts], return_inverse=True)
-        known = [
-            id_of_title.setdefault((kind, name_of(code)), len(id_of_title)) for code in distinct.tolist()
-        ]
-        columns.append((tokens[counts], np.array(known, dtype=np.int64)[places], values[counts]))
+        names = names_of(distinct)
+        known = np.fromiter(map(first_ids[kind].setdefault, names, count(len(titles))), np.int64, len(names))
+        titles += zip(repeat(kind), names)
+        columns.append((tokens[counts], known[places], values[counts]))
     tokens, ids, values = map(np.concatenate, zip(*columns, strict=True))
-    n_titles = max(len(id_of_title), 1)
-    keys, places = np.unique(tokens * n_titles + ids, return_inverse=True)
-    totals = np.bincount(places, values, len(keys)).astype(np.float64)
-    (tokens, ids), totals = np.divmod(keys[totals != 0], n_titles), totals[totals != 0]
-    order = np.lexsort([-np.abs(totals), tokens])
-    contributions = named_values(Contribution, list(id_of_title), ids[order], totals[order])
-    return split(contributions, offsets_of(np.bincount(tokens, minlength=n_tokens)))
+    order = np.argsort(tokens, kind="stable")
+    return ranked(titles, offsets_of(np.bincount(tokens, minlength=n_tokens)), ids[order], values[order])

@@ -14,9 +14,6 @@ from libc.stdint cimport int32_t, int64_t
 
 import numpy as np
 
-cdef extern from "Python.h":
-    void PyObject_GC_UnTrack(void* container)
-
 
 @cython.final
 cdef class Products:
@@ -141,15 +138,3 @@ cdef class Side:
         for i in range(self.n_labels):
             for j in range(self.n_labels):
                 self.step[i, j] = self.with_edges[i, j] if self.towards < 0 else self.with_edges[j, i]
-
-
-def named_values(type kind, list titles, const int64_t[::1] ids, const double[::1] values):
-    """A `kind` of tuple for each value: the strings of titles[id], and then the value."""
-    cdef list made = []
-    cdef Py_ssize_t i
-    new_tuple = tuple.__new__
-    for i in range(ids.shape[0]):
-        item = new_tuple(kind, <tuple> titles[ids[i]] + (values[i],))
-        PyObject_GC_UnTrack(<void*> item)  # it can be in no cycle, and millions would slow the collector down
-        made.append(item)
-    return made

@@ -8,7 +8,7 @@ from sklearn.utils.metaestimators import available_if
 from .._estimators.base import ChainEstimator
 from .._prediction.words import lengths_of, rereadable, with_text, words_of
 from .._review.confidence import Span
-from .._review.reports import Explanation, Explanations, TopFeatures
+from .._review.reports import Explanation, Explanations, TokenExplanation, TopFeatures
 from .._utils import pickled_in
 from .._utils.types import Floats, LabelSequences, OptionalLabels, SampleWeight, Seed, Sequences
 from .wrappers import Model, Wrapper, columns_named_by, open_model
@@ -72,7 +72,9 @@ class Tagger(Wrapper):
         if words is None:
             return found
         return Explanations(
-            Explanation(token._replace(word=word) for token, word in zip(tokens, sequence, strict=True))
+            Explanation(
+                TokenExplanation(*token[:4], word) for token, word in zip(tokens, sequence, strict=True)
+            )
             for tokens, sequence in zip(found, words, strict=True)
         )
 

@@ -9,7 +9,7 @@ A batch of sequences lies end to end in a row of places, with `margin` places of
 
 cimport cython
 from cpython.exc cimport PyErr_CheckSignals
-from libc.stdint cimport int32_t, int64_t, uint32_t, uint64_t
+from libc.stdint cimport int32_t, uint32_t, uint64_t
 from libc.string cimport memcpy, memset
 
 from skcrf._utils.buffer cimport Buffer, claim, put_double, put_int32, put_int64
