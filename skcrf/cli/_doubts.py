@@ -121,16 +121,29 @@ def doubt_training_file(
 
 def _doubt_inputs(name: str, layout: FileLayout, columns: dict[Any, Any], labels: list[Any]) -> None:
     label, word = layout.name_of(layout.label), layout.name_of(layout.columns[0])
+    has_spans = holds_span_tags(labels)
     for column, cells in columns.items():
+        own = layout.name_of(column)
         if holds_span_tags(cells):
-            own = layout.name_of(column)
-            counts = (sum(cell != "O" for cell in each) for each in (cells, labels))
+            counts = " and ".join(f"{sum(cell != 'O' for cell in each):,}" for each in (cells, labels))
+            detail = f" (of the first {len(labels):,} tokens, {counts} are not O)" if has_spans else ""
             _warn(
-                f"In {name}, the input column {own} holds span tags, and the label is column {label} (of the "
-                f"first {len(labels):,} tokens, {' and '.join(map('{:,}'.format, counts))} are not O). To learn "
-                f"column {own}, give --label {shlex.quote(own)} --columns {shlex.quote(word)}. To keep it as an "
-                "input, name it in --columns."
+                f"In {name}, the input column {own} holds span tags, and the label is column {label}{detail}. To "
+                f"learn column {own}, give --label {shlex.quote(own)} --columns {shlex.quote(word)}. To keep it "
+                "as an input, name it in --columns."
             )
+        elif has_spans and _is_filled_in_spans(cells, labels):
+            _warn(
+                f"In {name}, the input column {own} is filled just where there are spans, so it gives the label "
+                f"away. To read only the words, give --columns {shlex.quote(word)}."
+            )
+
+
+def _is_filled_in_spans(cells: Sequence[object], labels: list[Any]) -> bool:
+    """As a column of annotators or of links is."""
+    filled = [label for cell, label in zip(cells, labels, strict=True) if cell not in ("", "-", "_", "O")]
+    n_inside = len(filled) - filled.count("O")
+    return n_inside >= max(0.95 * len(filled), 5) and "O" in labels
 
 
 def _doubt_cells(name: str, layout: FileLayout, columns: dict[Any, Any], options: Namespace) -> None:

@@ -63,7 +63,7 @@ def write_parts(output: str, parts: Iterator[str], encoding: str) -> None:
     def flushing() -> Iterator[str]:
         for part in parts:
             yield part
-            if not part:
+            if not part and output == STANDARD:
                 sys.stdout.buffer.flush()
 
     write_text(destination(output), flushing(), encoding)

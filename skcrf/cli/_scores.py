@@ -1,5 +1,6 @@
 """The measures that suit a set of labels."""
 
+import re
 from collections.abc import Iterable, Sequence
 from itertools import chain
 from typing import Any
@@ -11,6 +12,8 @@ from ..datasets._conllu import check_filled
 from ._console import print_table
 from ._data_file import FileLayout
 from ._doubts import LabelTally
+
+_KEYED_TAG = re.compile(r"(\w+)=[BI]-")
 
 
 def check_labelled(y: list[Any], layout: FileLayout, name: str) -> None:
@@ -29,6 +32,8 @@ def why_no_spans(tally: LabelTally, predicted: Iterable[Any] = ()) -> str:
     odd = [label for label in chain(tally.counts, predicted) if not is_span_tag(label)]
     if not odd:
         return "every label is O."
+    if keyed := next(filter(None, (_KEYED_TAG.search(str(label)) for label in odd)), None):
+        return f"the labels are whole fields, such as {keyed.string!r}. For one key, give --label misc:{keyed[1]}."
     owner = "the" if odd[0] in tally.counts else "the model's"
     return f"{owner} label {odd[0]!r} is no span tag. If each run of one label is a span, give --scheme io."
 

@@ -15,7 +15,7 @@ from .._utils.types import Floats
 from ..datasets._conllu_fields import Fields
 from ..datasets._reading import FormatError, Sentence
 from ..datasets._writing import tab_separated, values_of
-from ._data_file import DataFile, FileLayout
+from ._data_file import TABLES, DataFile, FileLayout
 from ._layout import default_columns
 from ._models import ModelFile
 
@@ -60,7 +60,7 @@ class Printer:
 
     def header(self) -> Iterator[str]:
         """The input's header, if it has one, with the names of the new columns."""
-        if self.layout.header and self.to != "jsonl":
+        if self.layout.header and self.layout.format in TABLES and self.to != "jsonl":
             names = [*self.layout.header, "predicted"]
             if self.options.confidence:
                 names.append("confidence")

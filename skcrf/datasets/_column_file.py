@@ -202,9 +202,9 @@ class ColumnFile(Grid):
             )
         if line.startswith(("#", "<", "%", "//", ";;", "```")):
             # As little as "#" would take tokens along.
-            start = (
-                line[: line.find(words[1]) + len(words[1])] if len(words[0]) == 1 and words[1:] else words[0]
-            )
+            has_next = len(words[0]) == 1 and words[1:]
+            start = line[: line.find(words[1]) + len(words[1])] if has_next else words[0]
+            start = re.sub(r"(?<=\D\D)\d.*", "", start)  # a number would fit this line alone
             return Hint(
                 f"To skip such lines, pass comment={start!r}.",
                 f"To skip such lines, give --comment {shlex.quote(start)}.",

@@ -39,4 +39,4 @@ def is_remark(line: str, row: Sequence[str] | None, tag_column: int | None) -> b
         return is_lone_hash and tag_column is not None and not is_span_tag(row[tag_column])
     # A hashtag without its label, or a token and its tag with the wrong separator, is a mistake to report.
     first, *others = line.split()
-    return not is_span_tag(others[-1]) if others else not first.strip("#-=*")
+    return not is_span_tag(others[-1]) if others else first.startswith("###") or not first.strip("#-=*")

@@ -172,7 +172,7 @@ def row_reader(choice: Choice, share: Interner) -> Callable[[Sequence[str]], Ent
 
     def read_row(row: Sequence[str]) -> Entry:
         if label is not None and not row[label]:
-            raise FormatError("the label is empty.")
+            raise FormatError(f"the label is empty, after {' '.join(row).strip()[:50]!r}.")
         token = read_first(row[first]) if is_single else tuple([read(row[i]) for i, read in inputs])
         return token, None if label is None else share(row[label]), tuple(row)
 

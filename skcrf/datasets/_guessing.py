@@ -1,5 +1,6 @@
 """Telling a file's format from its name and its first lines."""
 
+import ast
 import csv
 import re
 from collections import Counter
@@ -21,6 +22,8 @@ _SUFFIXES = {
 _JSON_START = re.compile(r'\s*(\[\s*)?\{\s*"[^"]*"\s*:')
 _CONLLU_START = re.compile(r"(1|1-[0-9]+|0\.1)(\t[^\t]+){9}\s*")
 _QUOTED_END = re.compile(r'\t"[^"\t]*\w[^"\t]*"$')
+_LIST_ITEM = re.compile(r"""'(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*"|-?[0-9]+(?![0-9])""")
+_LIST = re.compile(rf"\[(?:[, ]*(?:{_LIST_ITEM.pattern}))+\]")
 
 words_of = re.compile(r"[^ \t\r\n]+").findall
 
@@ -38,9 +41,11 @@ def guess_format(lines: Lines) -> str:
     first = next((line for _, line in lines.ahead() if line.strip()), "")
     if _JSON_START.match(first):
         return "jsonl"
-    if by_name := format_by_suffix(lines.name):
+    texts, by_name = sample_rows(lines), format_by_suffix(lines.name)
+    # Some corpora give the name .conllu to a few columns of their own.
+    is_narrow = texts and all(1 <= text.count("\t") <= 4 for text in texts) and not DECLARATION.match(first)
+    if by_name and not (by_name == "conllu" and is_narrow):
         return by_name
-    texts = sample_rows(lines)
     if _JSON_START.match("".join(texts[:3])):
         return "jsonl"
     if DECLARATION.match(first) or (texts and looks_like_conllu(texts[0])):
@@ -101,9 +106,20 @@ def cells_of(text: str, delimiter: str) -> list[str]:
         return [text]
 
 
+def list_in(cell: str) -> list[str] | None:
+    """The items of a cell such as ``['a', 'b']`` or ``[1 0]``, which is how tables export lists and arrays."""
+    if not _LIST.fullmatch(cell := cell.strip(" ")):
+        return None
+    try:
+        return [str(ast.literal_eval(item)) for item in _LIST_ITEM.findall(cell)]
+    except (SyntaxError, ValueError):
+        return None
+
+
 def are_parallel(texts: Sequence[str], delimiter: str) -> bool:
     """Whether lines hold several words, and in a later cell as many tags."""
-    rows = [[words for words in map(words_of, cells_of(text, delimiter)) if words[1:]] for text in texts]
+    cells = ([list_in(cell) or words_of(cell) for cell in cells_of(text, delimiter)] for text in texts)
+    rows = [[words for words in row if words[1:]] for row in cells]
     have_tags = [len(row) > 1 and any(all(map(is_span_tag, words)) for words in row[1:]) for row in rows]
     are_paired = [len(set(map(len, row))) < len(row) for row in rows]
     # Columns that spaces and tabs part by turns are as many on every line.

@@ -33,14 +33,22 @@ def columns_with_role(names: Sequence[str] | None, role: str) -> list[int]:
 
 
 def is_known_header(rows: Sequence[Sequence[str]]) -> bool:
-    """Whether the first row has usual names for the word and for another column, which is no label below."""
+    """Whether the first row has a usual name for the word, and names another column.
+
+    That name is a usual one which is no label below, or any name above span tags.
+    """
     first, *others = rows
     roles = [role_of(cell) for cell in first]
     if "word" not in roles or any(is_span_tag(cell) and (cell == "O" or cell[1:]) for cell in first):
         return False
     named = [position for position, role in enumerate(roles) if role not in (None, "word", "row number")]
     below = [row for row in others if len(row) == len(first) and row != first]
-    return bool(named) and not any(row[position] == first[position] for row in below for position in named)
+    if named:
+        return not any(row[position] == first[position] for row in below for position in named)
+    return any(
+        len(name) > 2 and all(map(is_span_tag, cells)) and any(cell[2:] for cell in cells)
+        for name, *cells in zip(first, *below, strict=True)
+    )
 
 
 def count_title_rows(

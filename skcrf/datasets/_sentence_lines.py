@@ -7,11 +7,13 @@ from .._utils import Hint, plural
 from ._comments import is_metadata
 from ._cutting import cut_long
 from ._grid import Choice, Grid, Style
-from ._guessing import cells_of, likeliest_delimiter, sample_rows, tag_separator, words_of
+from ._guessing import cells_of, likeliest_delimiter, list_in, sample_rows, tag_separator, words_of
 from ._headers import columns_with_role
 from ._reading import Dataset, File, FormatError, Lines, collect, name_of, open_lines, reading, sharing
 
 Rows = Iterator[tuple[int, Sequence[str] | None]]
+
+_NAMES_OF_WORDS = ("tokens", "words", "sentence", "utterance")  # rather than untokenised text, or an id
 
 
 def read_tagged(
@@ -59,7 +61,7 @@ def read_parallel(
     """Read a sentence on each line, with its tags after a tab or on the same line of another file.
 
     Spaces part the words, and the tags. ``BOS`` and ``EOS`` around a sentence, as in ATIS, are dropped with
-    their tags, of which the last is the sentence's intent.
+    their tags, of which the last is the sentence's intent. A cell may also hold a list, such as ``['B-PER', 'O']``.
 
     Parameters
     ----------
@@ -134,10 +136,17 @@ class ParallelFile(Grid):
         self.separator = style.separator or ("\t" if has_tabs else likeliest_delimiter(texts, ";,"))
         first = cells_of(texts[0], self.separator) if texts else []
         words = columns_with_role(first, "word") or columns_with_role(first, "sentence")
+        words.sort(key=lambda column: first[column].lower() not in _NAMES_OF_WORDS)
         tags = columns_with_role(first, "names") or columns_with_role(first, "label")
         has_header = bool(words and tags) if style.header is None else style.header
         self._header = first if has_header else None
         self._words, self._tags = (words[0], tags[0]) if has_header and words and tags else (0, 1)
+        if has_header and len(first) > 1:
+            self.names = [first[self._words], first[self._tags]]
+
+    def _usual_sentence(self, label: int | None) -> list[int]:
+        """Here a column called "sentence" holds the words."""
+        return []
 
     def rows(self) -> Rows:
         for number, text in _filled(self.lines, self.style):
@@ -176,7 +185,8 @@ class FilePair(Grid):
 
 
 def _paired(lines: Lines, number: int, sentence: str, labelling: str, where: str = "") -> Rows:
-    words, tags = words_of(sentence), words_of(labelling)
+    listed = list_in(labelling)
+    words, tags = (listed and list_in(sentence)) or words_of(sentence), listed or words_of(labelling)
     if len(words) != len(tags):
         cause = f"there are {plural(len(words), 'word')}, but {plural(len(tags), 'tag')}{where}."
         raise lines.error(number, FormatError(cause))

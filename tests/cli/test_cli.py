@@ -2,6 +2,7 @@ import gzip
 import io
 import json
 import os
+import pickle
 import signal
 import subprocess
 import sys
@@ -203,7 +204,8 @@ def test_a_model_saved_in_python(run):
 
 @pytest.mark.parametrize("name", ["compat.CRF", "CRFCV", "DaskCRF"])
 def test_every_kind_of_crf_tags_and_is_scored_and_inspected(run, name):
-    X, y, data = WORDS[TRAIN], TAGS[TRAIN], "test.jsonl"
+    X, y, data = WORDS[TRAIN], TAGS[TRAIN], "words"
+    write_conll(WORDS[TEST], TAGS[TEST], data)
     if name == "compat.CRF":
         X, X_test = (
             [[{f"w={word}": 1.0} for word in words] for words in WORDS[part]] for part in (TRAIN, TEST)
@@ -213,8 +215,8 @@ def test_every_kind_of_crf_tags_and_is_scored_and_inspected(run, name):
     elif name == "CRFCV":
         model, X_test = make_pipeline(TemplateVectorizer("ner"), CRFCV(cv=2)).fit(X, y), WORDS[TEST]
     else:
-        model = skcrf.load(Path(__file__).parents[1] / "fixtures" / "format1" / "DaskCRF.skcrf")
-        X_test, data = PAIRS[TEST], "test.conll"
+        stored = Path(__file__).parents[1] / "fixtures" / "pickles" / "DaskCRF.pickle"
+        model, X_test = pickle.loads(stored.read_bytes()), WORDS[TEST]
     skcrf.save(model, "m")
     predicted = [list(labels) for labels in model.predict(X_test)]
     found = records(run(f"tag m {data} --to jsonl -c -m -n 2"))

@@ -29,6 +29,15 @@ SHAPES = {
     "sentence_tab_tags.iob": (lines("{w}\t{t}"), "", "--format parallel"),
     "atis.iob": (lines("BOS {w} EOS\tO {t} atis_flight"), "", "--format parallel"),
     "sentences.csv": ("id,text,labels\n" + lines("7,{w},{t}"), "", "--format parallel"),
+    "lists.csv": (
+        "Sentence #,Sentence,Tag\n" + lines('7,{w},"{tags}"'),
+        "",
+        "--columns Sentence --label Tag",
+    ),
+    "arrays.csv": ("tokens,ner_tags\n" + lines('"{words}","{tags}"').replace("', '", "' '"), "", "parallel"),
+    "narrow.conllu": (rows("{n}\t{w}\t{t}"), "", "--format conll --columns 1 --label 2"),
+    "abstracts.iob2": (rows("{w}\t{t}", "###MEDLINE:{s}\n\n"), "", "5 labels"),
+    "own_name.tsv": ("TOKEN\tNE-COARSE-LIT\n" + GOOD, "", "--label NE-COARSE-LIT"),
     "header.tsv": ("word\ttag\n" + GOOD, "", "--columns word --label tag"),
     "reversed.tsv": ("Label\tToken\n" + rows("{t}\t{w}"), "", "--columns Token --label Label"),
     "other_header.tsv": ("Wort\tKlasse\n" + GOOD, "--label Klasse", "--columns Wort"),
@@ -147,6 +156,14 @@ def test_the_output_for_conllu_is_read_again(run):
             "--label 1 --columns 0",
         ),
         (rows("{w} X\t{t}"), 0, "most words hold a space", "--separator whitespace"),
+        (
+            re.sub("(?m)(-[A-Z]+)\t-$", r"\1\tme", rows("{w}\t{t}\t-")),
+            0,
+            "input column 1 holds span tags, and the label is column 2. ",
+            "--label 1 --columns 0",
+        ),
+        (rows("{w}\t-\t{t}").replace("-\tB", "me\tB"), 0, "gives the label away", "--columns 0"),
+        (rows("{w}\t{t}", "%id{s}\n").partition("\n")[2], 1, "line 9: found 1 columns", "--comment %id"),
         (INTEGERS, 0, "--label-names", None),
         (re.sub("[BI]-", "", GOOD), 0, "is no span tag", "--scheme io"),
         (
@@ -157,7 +174,7 @@ def test_the_output_for_conllu_is_read_again(run):
         ),
         ("Wort\tKlasse\n" + GOOD, 0, "'Klasse' (line 1)", "--header"),
         (GOOD * 5 + "Odo\tB-Per\n", 0, "another spelling of a frequent one: 'B-Per' (line 96)", None),
-        (rows("{x}\t{w}"), 0, "has 15 labels for 5 different words", None),
+        (rows("{x}\t{w}"), 0, "has 15 labels for 6 different words", None),
         (rows("{w}\tO"), 0, "nearly empty: 16 of 16", None),
         (rows("{w}\t{t}\n"), 0, "has one token", None),
         ("Names in the field notes\n\n" + GOOD, 1, "line 1: 'Names in", "--skip-lines 2"),
@@ -180,6 +197,8 @@ def test_eval_says_why_it_gives_no_span_scores(run):
     run("train good -o m")
     assert "span" not in run("eval m file", file=GOOD.replace("today\tO", "today\t0"))
     assert "'0' (line 7)" in run.errors
+    run("train file --label misc -o m", file=rows(CONLLU))
+    assert "give --label misc:name" in run.errors
     run("train file --c2 0.01 -o m", file=INTEGERS)
     run("eval m file")
     assert "--label-names" in run.errors

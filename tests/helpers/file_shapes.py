@@ -31,7 +31,10 @@ def rows(row, above="", below="\n", tags=TAGS):
 
 def lines(line):
     pairs = zip(WORDS, TAGS, strict=True)
-    return "".join(line.format(w=" ".join(words), t=" ".join(tags)) + "\n" for words, tags in pairs)
+    return "".join(
+        line.format(w=" ".join(words), t=" ".join(tags), words=words, tags=tags) + "\n"
+        for words, tags in pairs
+    )
 
 
 def tagged(word):

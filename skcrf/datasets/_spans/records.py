@@ -22,6 +22,7 @@ def errors_at(place: str) -> Iterator[None]:
 def quoted_span(start: Any, end: Any, kind: Any, quote: object = None) -> TextSpan:
     """A span whose `text` is what the file says it is, if it says."""
     start, end = map(_whole_number, (start, end))
+    kind = kind.strip() if isinstance(kind, str) else kind
     return as_span((start, end, kind))._replace(text=quote if isinstance(quote, str) else None)
 
 
