@@ -3,7 +3,7 @@
 import warnings
 from argparse import ArgumentParser, Namespace
 from collections.abc import Iterator
-from itertools import tee
+from itertools import accumulate, tee
 from typing import Any
 
 from .._labels import SCHEMES
@@ -12,22 +12,26 @@ from .._utils.types import LabelSequences, Sequences
 from ..datasets import write_conll, write_conllu, write_jsonl
 from ..datasets._guessing import format_by_suffix, suffix_of
 from ..datasets._reading import Sentence
+from ..datasets._writing import values_of
 from ..io import write_crfsuite
-from ..metrics import convert_scheme
+from ..metrics import convert_scheme, extract_spans
 from ._attributes import write_attributes
+from ._batches import BATCH_TOKENS, batches, counting_from
 from ._console import progress
-from ._data_file import GRIDS, FileLayout, add_data_arguments, comma_list, open_data_file
-from ._layout import default_columns, new_layout
-from ._models import (
-    BATCH_TOKENS,
-    ModelFile,
-    batches,
-    counting_from,
-    has_crfsuite_suffix,
-    is_model_file,
-    open_model_file,
+from ._data_file import (
+    GRIDS,
+    DataFile,
+    FileLayout,
+    add_data_arguments,
+    comma_list,
+    open_data_file,
+    refuse_options,
 )
+from ._found import TOOL_FORMATS, add_tool_arguments, check_tool_options, write_for_tool
+from ._layout import default_columns, new_layout
+from ._models import ModelFile, has_crfsuite_suffix, is_model_file, open_model_file
 from ._paths import STANDARD, check_output, destination
+from ._span_file import Annotated, add_alignment_arguments, aligned, read_annotations, warn_of_adjustments
 
 HELP = """\
 Convert a data file, its tag scheme, or a model.
@@ -36,13 +40,21 @@ Of a data file, the input columns and the label are written. The format is that
 of --to, of the output's suffix, or of the input. A model goes from CRFsuite's
 format to skcrf's, or back if CRFsuite can express it.
 
+Spans in raw text become tagged tokens by a --tokenizer. For doccano and Label
+Studio, tagged tokens become spans in a text with spaces between its words.
+
 examples:
   skcrf convert train.conllu --label xpos -o train.jsonl
   skcrf convert iob1.conll --scheme bio -o bio.conll
+  skcrf convert brat_folder --to label-studio -o tasks.json
+  skcrf convert annotations.jsonl --tokenizer words -o train.conll
   skcrf convert old.crfsuite -o old.skcrf
   skcrf convert ner.skcrf -o ner.crfsuite
   skcrf convert test.conll --model ner.skcrf -o attributes.txt"""
 
+_COLUMN_SUFFIXES = ("conll", "tsv", "txt")
+_TOKENS = FileLayout("conll", [0], 1)  # what raw text becomes
+_TOKENIZING_OPTIONS = ("tokenizer", "scheme", "on_cut", "on_overlap", "model")
 _MODEL_OPTIONS = ("bias", "boundaries")
 _DATA_OPTIONS = (
     "scheme",
@@ -63,21 +75,33 @@ _DATA_OPTIONS = (
     "header",
     "comment",
     "skip_lines",
+    "tokenizer",
+    "text_key",
+    "utf16",
+    "on_cut",
+    "on_overlap",
+    "from_name",
+    "to_name",
 )
 
 
 def add_arguments(parser: ArgumentParser) -> None:
     parser.add_argument("-o", "--output", default=STANDARD, metavar="FILE", help="default: standard output")
     parser.add_argument(
-        "--to", choices=("conll", "conllu", "jsonl", "crfsuite", "skcrf"), help="the format to write"
+        "--to",
+        choices=("conll", "conllu", "jsonl", *TOOL_FORMATS, "crfsuite", "skcrf"),
+        help="the format to write",
     )
     add_data_arguments(parser).add_argument("--no-label", action="store_true", help="FILE has no labels")
-    add = parser.add_argument_group("writing data (always as UTF-8)").add_argument
+    add_alignment_arguments(parser)
+    writing = parser.add_argument_group("writing data (always as UTF-8)")
+    add = writing.add_argument
     add("--scheme", choices=SCHEMES, help="rewrite span tags in this scheme, or repair them")
     add("--from-scheme", choices=SCHEMES, help="read only its well-formed spans; io for runs of bare labels")
     add("--to-columns", type=comma_list, metavar="A,B", help="CoNLL-U fields or JSON keys for the inputs")
     add("--to-label", metavar="NAME", help="the CoNLL-U field or JSON key for the labels")
     add("--model", help="write the features of this model's templates, in CRFsuite's data format")
+    add_tool_arguments(writing)
     add = parser.add_argument_group(
         "writing a CRFsuite model, which has no start and end weights"
     ).add_argument
@@ -92,11 +116,7 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 def run(options: Namespace) -> None:
     is_model = is_model_file(options.file)
-    for name in _DATA_OPTIONS if is_model else _MODEL_OPTIONS:
-        if getattr(options, name):
-            raise ValueError(
-                f"--{name.replace('_', '-')} does not apply to a {'model' if is_model else 'data file'}."
-            )
+    refuse_options(options, *((_DATA_OPTIONS, "a model") if is_model else (_MODEL_OPTIONS, "a data file")))
     check_output(options.output, options.file, options.model, options.label_file, is_model=is_model)
     (_convert_model if is_model else _convert_data)(options)
 
@@ -107,7 +127,7 @@ def _convert_model(options: Namespace) -> None:
     if to == "skcrf":
         save_with_notes(model.whole, options.output, model.trained and model.trained._asdict())
     elif to == "crfsuite":
-        write_crfsuite(model.whole, options.output, bias=options.bias, boundaries=options.boundaries)
+        write_crfsuite(model.tagger, options.output, bias=options.bias, boundaries=options.boundaries)
         if model.n_inputs():
             warnings.warn(
                 f"CRFsuite has no templates. Make its input with: skcrf convert FILE --model {options.file}",
@@ -120,27 +140,79 @@ def _convert_model(options: Namespace) -> None:
 def _convert_data(options: Namespace) -> None:
     model = open_model_file(options.model) if options.model else None
     with open_data_file(options.file, options, model and model.trained) as source:
-        labelled = not options.no_label and options.format != "text"
-        if options.scheme and not labelled:
-            raise ValueError("--scheme needs labels.")
-        if options.from_scheme and not options.scheme:
-            raise ValueError("--from-scheme needs a --scheme to convert to.")
-        if options.numeric and not model:
-            raise ValueError("--numeric needs --model: without one, values are copied as they are.")
-        layout = (model.layout if model else new_layout)(source, options, labelled=labelled)
-        to = _target_format(options, layout)
-        sentences = progress(source.sentences(layout), options, "Converting")
-        pairs = _converted(sentences, model, options, as_text=to != "jsonl")
-        first, second = tee(pairs) if labelled else (pairs, None)
-        y = None if second is None else (labels for _, labels in second)
-        _write((tokens for tokens, _ in first), y, to, layout, options)
+        (_convert_texts if source.span_format() else _convert_tokens)(source, model, options)
+
+
+def _convert_texts(source: DataFile, model: ModelFile | None, options: Namespace) -> None:
+    refuse_options(options, ("from_scheme", "no_label"), "spans by offset")
+    data = read_annotations(source, options, model and model.trained)
+    to = options.to or _tool_format(options) or _target_format(options, _TOKENS)
+    check_tool_options(to, options)
+    if to in TOOL_FORMATS:
+        refuse_options(
+            options, (*_TOKENIZING_OPTIONS, "to_columns", "to_label"), f"--to {to}, which holds no tokens"
+        )
+        write_for_tool(data.texts, data.spans, to, options)
+        return
+    X, y = _tokens_of(data, model, options)
+    _write(model.attributes(X) if model else X, y, _target_format(options, _TOKENS), _TOKENS, options)
+
+
+def _tool_format(options: Namespace) -> str | None:
+    """Texts stay texts, unless an option or the output's suffix speaks of tokens."""
+    suffix = suffix_of(options.output)
+    if suffix in ("conllu", *_COLUMN_SUFFIXES) or any(getattr(options, name) for name in _TOKENIZING_OPTIONS):
+        return None
+    return "label-studio" if suffix == "json" else "doccano"
+
+
+def _tokens_of(data: Annotated, model: ModelFile | None, options: Namespace) -> tuple[list[Any], list[Any]]:
+    """Cut as the model cuts, if it has a tokenizer. Texts without tokens are left out."""
+    own, own_scheme = (model.tokenizer, model.whole.scheme) if model and model.tokenizer else ("words", "bio")
+    X, y, aligner = aligned(data, options.tokenizer or own, options.scheme or own_scheme, options)
+    warn_of_adjustments(aligner, data)
+    return [words for words in X if words], [tags for tags in y if tags]
+
+
+def _convert_tokens(source: DataFile, model: ModelFile | None, options: Namespace) -> None:
+    if options.tokenizer and not options.format:
+        options.format = "text"
+    labelled = not options.no_label and options.format != "text"
+    if options.scheme and not labelled:
+        raise ValueError("--scheme needs labels.")
+    if options.from_scheme and not (options.scheme or options.to in TOOL_FORMATS):
+        raise ValueError("--from-scheme needs a --scheme to convert to.")
+    if options.numeric and not model:
+        raise ValueError("--numeric needs --model: without one, values are copied as they are.")
+    layout = (model.layout if model else new_layout)(source, options, labelled=labelled)
+    to = _target_format(options, layout)
+    check_tool_options(to, options)
+    sentences = progress(source.sentences(layout), options, "Converting")
+    if to in TOOL_FORMATS:
+        refuse_options(options, ("scheme", "to_columns", "to_label"), f"--to {to}, which holds no tokens")
+        write_for_tool(*_texts_of(list(sentences), options.from_scheme), to, options)
+        return
+    pairs = _converted(sentences, model, options, as_text=to != "jsonl")
+    first, second = tee(pairs) if labelled else (pairs, None)
+    y = None if second is None else (labels for _, labels in second)
+    _write((tokens for tokens, _ in first), y, to, layout, options)
+
+
+def _texts_of(sentences: list[Sentence], scheme: str | None) -> tuple[list[str], list[list[Any]]]:
+    """The words with a space between each two, and their spans in characters."""
+    y = [sentence.labels or ["O"] * len(sentence.tokens) for sentence in sentences]
+    texts, spans = [], []
+    for sentence, found in zip(sentences, extract_spans(y, scheme=scheme), strict=True):
+        words = [values_of(token)[0] for token in sentence.tokens]
+        starts = [0, *accumulate(len(word) + 1 for word in words)]
+        texts.append(" ".join(words))
+        spans.append([(starts[first], starts[stop] - 1, kind) for first, stop, kind in found])
+    return texts, spans
 
 
 def _target_format(options: Namespace, layout: FileLayout) -> str:
     has_attributes = bool(options.model) or layout.format == "crfsuite"
-    by_suffix = (
-        "conll" if options.output.lower().removesuffix(".gz").endswith((".conll", ".tsv", ".txt")) else None
-    )
+    by_suffix = "conll" if suffix_of(options.output) in _COLUMN_SUFFIXES else None
     same = "conll" if layout.format in GRIDS else layout.format
     to = options.to or (
         "crfsuite" if has_attributes else format_by_suffix(options.output) or by_suffix or same

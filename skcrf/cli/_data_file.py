@@ -1,14 +1,18 @@
 """A data file or standard input, in any format, read once."""
 
 import codecs
+import os
+import re
 import shlex
 import sys
 from argparse import ArgumentParser, ArgumentTypeError, BooleanOptionalAction, Namespace
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
+from functools import partial
 from typing import Any, NamedTuple
 
-from .._utils import Hint
+from .._text.tokenizers import TOKENIZERS, Tokenizer, Words
+from .._utils import Hint, suggestion
 from ..datasets._column_file import WHITESPACE, ColumnFile
 from ..datasets._conllu import conllu_sentences
 from ..datasets._cutting import cut_long
@@ -17,6 +21,8 @@ from ..datasets._guessing import guess_format
 from ..datasets._jsonl import jsonl_sentences
 from ..datasets._reading import DecodingError, Lines, Sentence, no_sharing, reading
 from ..datasets._sentence_lines import FilePair, ParallelFile, TaggedFile, TextFile
+from ..datasets._spans import reading as span_reading
+from ..datasets._spans.guessing import guess_span_format
 from ..datasets._table import Table
 from ._attributes import attribute_sentences
 from ._paths import STANDARD
@@ -29,7 +35,8 @@ GRIDS: dict[str, Any] = {
     "parallel": ParallelFile,
     "text": TextFile,
 }
-FORMATS = (*GRIDS, "conllu", "jsonl", "crfsuite")
+SPAN_FORMATS = ("spans", *span_reading.FORMATS)  # "spans" is any of the others
+FORMATS = (*GRIDS, "conllu", "jsonl", "crfsuite", *SPAN_FORMATS)
 TABLES = ("conll", "csv")
 
 _SEPARATORS = {"tab": "\t", "\\t": "\t", "space": " ", "comma": ",", "semicolon": ";"}
@@ -49,6 +56,8 @@ class FileLayout(NamedTuple):
     separator: str | None = None  # None, like the next, if the file showed it
     comments: list[str] | None = None
     encoding: str | None = None
+    text_key: str | None = None  # of an annotation file
+    token_style: str | None = None  # the tokenizer that its tokens resemble
 
     @property
     def style(self) -> Style:
@@ -68,10 +77,12 @@ class FileLayout(NamedTuple):
             "numeric": self.numeric,
         }
         for option, columns in chosen.items():
-            if columns and self.format != "crfsuite":
+            if columns and self.format not in ("crfsuite", *SPAN_FORMATS):
                 words += [f"--{option}", ",".join(map(self.name_of, columns))]
         if self.separator:
             words += ["--separator", "tab" if self.separator == "\t" else self.separator]
+        if self.text_key:
+            words += ["--text-key", self.text_key]
         return shlex.join(words)
 
 
@@ -83,7 +94,12 @@ def add_data_arguments(parser: ArgumentParser, *, labelled: bool = True) -> Any:
     )
     add = group.add_argument
     columns: dict[str, Any] = {"type": comma_list, "metavar": "A,B"}
-    add("--format", choices=FORMATS, help="default: told from the name and the first lines")
+    add(
+        "--format",
+        choices=FORMATS,
+        metavar="NAME",
+        help=f"{', '.join(FORMATS)}; by default told from the file",
+    )
     add("--columns", help="the input columns", **columns)
     if labelled:
         add(
@@ -108,7 +124,34 @@ def add_data_arguments(parser: ArgumentParser, *, labelled: bool = True) -> Any:
     )
     add("--skip-lines", type=int, default=0, metavar="N", help="skip a title of N lines")
     add("--encoding", type=_encoding, default="utf-8", metavar="NAME", help="default: utf-8")
+    add = parser.add_argument_group("raw text, and spans marked by offsets").add_argument
+    add(
+        "--tokenizer",
+        type=tokenizer,
+        metavar="NAME",
+        help=f"{', '.join(TOKENIZERS)}, or a regular expression that matches a token",
+    )
+    add("--text-key", metavar="KEY", help="the JSON key of the text (default: text)")
+    add("--utf16", action=BooleanOptionalAction, help="whether offsets count UTF-16 units, as a browser's do")
     return group
+
+
+def tokenizer(text: str) -> Tokenizer:
+    if text in TOKENIZERS:
+        return text
+    if text.isalpha() or not text:
+        raise ArgumentTypeError(f"there is no tokenizer {text!r}. {suggestion(text, TOKENIZERS).rstrip('.')}")
+    try:
+        return re.compile(text)
+    except re.error as error:
+        raise ArgumentTypeError(f"{text!r} is no regular expression: {error}") from None
+
+
+def refuse_options(options: Namespace, names: Iterable[str], subject: str) -> None:
+    for name in names:
+        value = getattr(options, name, None)
+        if value or (value is False and name in ("header", "utf16")):
+            raise ValueError(f"--{name.replace('_', '-')} does not apply to {subject}.")
 
 
 def comma_list(text: str) -> list[str]:
@@ -133,8 +176,21 @@ class DataFile:
     def __init__(self, lines: Lines, options: Namespace) -> None:
         self.name, self.lines, self._options = lines.name, lines, options
 
+    def span_format(self) -> str | None:
+        """That of an annotation file, or None for a file of tokens."""
+        options = self._options
+        if options.format:
+            return options.format if options.format in SPAN_FORMATS else None
+        if options.text_key:
+            return "spans"
+        is_folder = os.path.isdir(self.name)
+        if (options.columns or options.label_file or options.separator) and not is_folder:
+            return None
+        guess = guess_span_format(self.lines)
+        return "spans" if guess == "json" else guess
+
     def format(self) -> str:
-        """That of the options, or else the likeliest."""
+        """Of a file of tokens: that of the options, or else the likeliest."""
         options = self._options
         if options.format or options.label_file:
             return options.format or "parallel"
@@ -155,6 +211,8 @@ class DataFile:
     def _grid(self, lines: Lines, format: str, style: Style) -> Grid:
         if self._options.label_file:
             return FilePair(lines, self._options.label_file, self._options.encoding)
+        if format == "text" and (chosen := self._options.tokenizer):
+            return TextFile(lines, style, partial(Words, tokenizer=chosen))
         return GRIDS[format](lines, style)
 
     def sentences(self, layout: FileLayout) -> Iterator[Sentence]:
@@ -178,9 +236,13 @@ def open_data_file(
 ) -> Iterator[DataFile]:
     if path == STANDARD and sys.stdin is None:
         raise ValueError("Standard input is closed. Name a FILE.")
+    if path != STANDARD and os.path.isdir(path) and options.format in (None, "spans", "brat"):
+        yield DataFile(Lines(path, iter(()), live=False), options)
+        return
     file = sys.stdin.buffer if path == STANDARD else path
+    newline = "" if getattr(options, "whole_file", False) else None  # offsets count line ends as they are
     try:
-        with reading(file, options.encoding, options.skip_lines, live=live) as lines:
+        with reading(file, options.encoding, options.skip_lines, live=live, newline=newline) as lines:
             lines.name = "<stdin>" if path == STANDARD else path
             yield DataFile(lines, options)
     except DecodingError as error:

@@ -44,6 +44,11 @@ class LabelTally:
                         self._placed.add(label)
             yield sentence
 
+    def add(self, label: Any, place: str) -> None:
+        self.counts[label] += 1
+        if len(places := self.places.setdefault(label, [])) < _PLACES_SHOWN:
+            places.append(place)
+
     def strays(self) -> list[Any]:
         """The few labels that are no span tags, where the others are."""
         odd = [label for label in self.counts if not is_span_tag(label)]
@@ -205,7 +210,7 @@ def doubt_tokens(name: str, layout: FileLayout, tokens: list[Any], classes: Set[
     if _most([isinstance(word, str) and _LINE_OF_TEXT.search(word) for word in map(_word, tokens)]):
         _warn(
             f"Whole lines of {name} are read as tokens, such as {_word(tokens[0])!r:.50}. --format text takes a "
-            "sentence on each line, with spaces between its tokens."
+            "sentence on each line, and splits it on spaces or by a --tokenizer."
         )
     # A file that lacks an input column but has labels is as wide as one that lacks only the labels.
     last = (layout.width or 0) - 1

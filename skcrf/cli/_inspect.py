@@ -22,6 +22,9 @@ def add_arguments(parser: ArgumentParser) -> None:
     parser.add_argument("model", metavar="MODEL", help="a model of skcrf or CRFsuite")
     parser.add_argument("--top", type=int, default=5, metavar="N", help="weights in each list (default: 5)")
     parser.add_argument("--label", action="append", help="list only this label's features; may be repeated")
+    parser.add_argument(
+        "--adjustments", action="store_true", help="list the training spans that did not fit the tokens"
+    )
 
 
 def run(options: Namespace) -> None:
@@ -34,6 +37,14 @@ def run(options: Namespace) -> None:
         if label not in features:
             raise ValueError(f"The model has no label {label!r}. {suggestion(label, features)}")
     print_table(_summary(model))
+    if options.adjustments and getattr(model.whole, "adjustments_", None):
+        print("\nTraining spans that did not fit the tokens")
+        header = ("record", "span", "text", "reason", "became")
+        cases = (
+            (*each[:2], repr(each.text), each.reason, each.result or "dropped")
+            for each in model.whole.adjustments_
+        )
+        print_table([header, *cases], "  ")
     if not options.top:
         return
     for (name, label), weight in estimator.state_features_.items():
@@ -59,6 +70,15 @@ def _summary(model: ModelFile) -> list[tuple[str, Any]]:
         ("state weights", f"{len(weights.state.indices) + (weights.dense != 0).sum():,}"),
         ("edge weights", f"{len(weights.edge.indices):,}"),
     ]
+    if model.tokenizer:
+        extractor = model.whole
+        rows += [
+            ("span types", " ".join(extractor.types_)),
+            ("tokenizer", getattr(model.tokenizer, "pattern", model.tokenizer)),
+            ("scheme", extractor.scheme),
+            ("adjustments", f"{len(extractor.adjustments_):,}"),
+        ]
+    rows += [("encoder", f"{each.model_}, layers {each.layers_}") for each in model.encoders]
     if hasattr(estimator, "n_iter_"):  # a CRFsuite file does not say how it was trained
         rows += [("iterations", str(estimator.n_iter_)), ("parameters", ", ".join(parameters))]
     if trained := model.trained:

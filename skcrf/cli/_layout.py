@@ -8,7 +8,7 @@ from typing import Any
 from .._utils import plural
 from ..datasets._grid import AUTO, Choice, Grid, Style
 from ..datasets._guessing import guess_format, looks_like_conllu, sample_rows, words_of
-from ._data_file import GRIDS, TABLES, DataFile, FileLayout
+from ._data_file import GRIDS, SPAN_FORMATS, TABLES, DataFile, FileLayout
 from ._survey import Sample, with_label_first, without_constants, without_ids
 
 _DEFAULT_LABELS = {"conllu": "upos", "jsonl": "auto", "crfsuite": 0}
@@ -22,6 +22,11 @@ _FORMATS_FOR_OPTION = {
     "header": (*TABLES, "parallel"),
     "separator": (*TABLES, "tagged", "parallel"),
     "comment": tuple(GRIDS),
+    "tokenizer": ("text", "spans"),
+    "text_key": ("spans",),
+    "utf16": ("spans",),
+    "on_cut": ("spans",),
+    "on_overlap": ("spans",),
 }
 
 
@@ -220,7 +225,7 @@ def _check_options(options: Namespace, format: str, labelled: bool) -> None:
     if format == "text" and labelled:
         raise ValueError("--format text has no labels.")
     for name, formats in _FORMATS_FOR_OPTION.items():
-        if getattr(options, name) is not None and format not in formats:
+        if getattr(options, name, None) is not None and format not in formats:
             raise ValueError(
                 f"--{name.replace('_', '-')} applies only to --format {', '.join(formats)}, but the format is "
                 f"{format}."
@@ -254,9 +259,11 @@ def _is_valid(layout: FileLayout) -> bool:
         layout.label_names,
         layout.header,
         layout.comments,
-        [layout.separator or "", layout.encoding or ""],
+        [layout.separator or "", layout.encoding or "", layout.text_key or "", layout.token_style or ""],
     )
-    if not (isinstance(layout.format, str) and isinstance(layout.columns, list) and layout.columns):
+    if not (isinstance(layout.format, str) and isinstance(layout.columns, list)):
+        return False
+    if not layout.columns and layout.format not in SPAN_FORMATS:
         return False
     if not all(_is_list_of(str, each) for each in texts):
         return False

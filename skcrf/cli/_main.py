@@ -31,6 +31,8 @@ examples:
   skcrf train train.conll -o ner.skcrf
   skcrf tag ner.skcrf new.conll > tagged.conll
   skcrf eval ner.skcrf test.conll
+  skcrf train annotations.jsonl -o names.skcrf
+  skcrf tag names.skcrf texts.txt > spans.jsonl
 
 "skcrf COMMAND --help" describes a command."""
 
@@ -121,7 +123,7 @@ def _cause(error: Exception) -> str:
         return f"{error.filename}: {error.strerror}." if error.filename else f"{error.strerror}."
     if isinstance(error, MemoryError):
         return str(error) or "out of memory."
-    if isinstance(error, (ValueError, TypeError, OSError)):
+    if isinstance(error, (ValueError, TypeError, OSError, ImportError)):
         return _text_of(error)
     return f"unexpected {error!r}. Set SKCRF_TRACEBACK=1 to see where, and please report it."
 

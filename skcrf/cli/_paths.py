@@ -5,7 +5,8 @@ import os
 import stat
 import sys
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
+from pathlib import Path
 from typing import Any
 
 from ..datasets._writing import write_text
@@ -20,7 +21,7 @@ def check_output(output: str, *inputs: str | None, is_model: bool = False) -> No
     if output == STANDARD and sys.stdout is None:
         raise ValueError("Standard output is closed, so the result has nowhere to go.")
     target = _file_identity(output, sys.stdout)
-    if target and any(path and _file_identity(path, sys.stdin) == target for path in inputs):
+    if target and any(_file_identity(path, sys.stdin) == target for path in _files_of(inputs)):
         name = "Standard output" if output == STANDARD else output
         raise ValueError(f"{name} is also an input, which would be lost. Choose another output.")
     if output == STANDARD:
@@ -29,6 +30,16 @@ def check_output(output: str, *inputs: str | None, is_model: bool = False) -> No
         _try_writing(output)
     except OSError as error:
         raise ValueError(f"Cannot write {output}: {error.strerror}.") from None
+
+
+def _files_of(inputs: Iterable[str | None]) -> Iterator[str]:
+    """A folder stands for the texts and annotations in it."""
+    for path in filter(None, inputs):
+        yield path
+        if os.path.isdir(path):
+            yield from (str(file) for suffix in ("*.txt", "*.ann") for file in Path(path).rglob(suffix))
+        elif path.endswith(".ann"):
+            yield path.removesuffix(".ann") + ".txt"
 
 
 def _file_identity(path: str, standard_stream: Any) -> tuple[int, int] | None:

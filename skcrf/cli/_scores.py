@@ -50,9 +50,18 @@ def measure(
     }
     if not (scheme or are_span_tags(set(chain.from_iterable(chain(y_true, y_pred))))):
         return scores | {"labels": metrics.token_report(y_true, y_pred, output_dict=True)}
-    report = metrics.span_report(y_true, y_pred, scheme=scheme, output_dict=True)
+    return scores | _span_scores(metrics.span_report(y_true, y_pred, scheme=scheme, output_dict=True))
+
+
+def measure_offsets(true: Sequence[Any], found: Sequence[Any]) -> dict[str, Any]:
+    """For each text's spans in characters. A text is right if all its spans are."""
+    scores = {"texts": len(true), "text_accuracy": metrics.offset_accuracy_score(true, found)}
+    return scores | _span_scores(metrics.offset_report(true, found, output_dict=True))
+
+
+def _span_scores(report: dict[str, Any]) -> dict[str, Any]:
     totals = zip(("span_precision", "span_recall", "span_f1"), report["micro avg"].values(), strict=False)
-    return scores | dict(totals) | {"spans": report}
+    return dict(totals) | {"spans": report}
 
 
 def print_scores(scores: dict[str, Any]) -> None:

@@ -3,47 +3,68 @@
 import sys
 from argparse import ArgumentParser, Namespace
 from collections.abc import Iterator
-from typing import Any
 
 from .._model import MOST_PATHS
-from .._utils import check_number, count_threads
-from ..datasets._guessing import format_by_suffix
-from ..datasets._reading import Sentence
+from .._utils import check_number
+from ..datasets._guessing import format_by_suffix, suffix_of
+from ._batches import BATCH_TOKENS, batches, counting_from, estimated_tokens
 from ._console import progress
-from ._data_file import DataFile, FileLayout, add_data_arguments, open_data_file
+from ._data_file import DataFile, FileLayout, add_data_arguments, open_data_file, refuse_options
 from ._doubts import doubt_lines_as_tokens, doubt_tokens
-from ._models import BATCH_TOKENS, ModelFile, batches, counting_from, open_model_file
+from ._extraction import SpanFinder, add_threshold_argument
+from ._found import SPAN_OUTPUTS, add_tool_arguments, check_tool_options, is_for_terminal, write_found
+from ._models import ModelFile, open_model_file
+from ._parameters import add_encoder_settings
 from ._paths import STANDARD, check_output, write_parts
-from ._tagged import Printer, Tagged
+from ._span_file import text_records
+from ._tagged import Printer
+from ._token_style import StyleWatch
 
 HELP = """\
 Label a file, or standard input as it arrives.
 
-FILE has the columns of the training file, with or without the labels. The
-output is each line's columns and then the label, separated by tabs; for CSV and
-JSON lines it is each row or object with the further "predicted".
+For a model of tokens, FILE has the columns of the training file, with or
+without the labels. The output is each line's columns and then the label,
+separated by tabs; for CSV and JSON lines it is each row or object with the
+further "predicted".
+
+For a model of raw text, FILE has a text on each line, or is JSON with texts, or
+a folder of .txt files. The output is a line of JSON with the spans of each text,
+or in a terminal the text in colour. --to spans asks this of any model.
 
 examples:
   skcrf tag ner.skcrf new.conll > tagged.conll
   skcrf tag ner.skcrf new.conll --to jsonl --marginals --nbest 3
-  echo 'Ana lives in Lima' | skcrf tag ner.skcrf --format text --confidence"""
+  echo 'Ana lives in Lima.' | skcrf tag ner.skcrf --tokenizer words --confidence
+  skcrf tag names.skcrf texts.txt --threshold 0.3 -o spans.jsonl
+  skcrf tag names.skcrf letter.txt --whole-file -o letter.html
+  skcrf tag names.skcrf texts.txt --to label-studio -o tasks.json"""
+
+_TOKEN_OUTPUTS = ("conll", "conllu", "csv", "jsonl")
 
 
 def add_arguments(parser: ArgumentParser) -> None:
     parser.add_argument("model", metavar="MODEL", help="a model of skcrf or CRFsuite")
-    add = parser.add_argument_group("output").add_argument
+    output = parser.add_argument_group("output")
+    add = output.add_argument
     add("-o", "--output", default=STANDARD, metavar="FILE", help="default: standard output")
     add(
         "--to",
-        choices=("conll", "conllu", "csv", "jsonl"),
-        help="conllu puts the label in the field that was learnt",
+        choices=(*_TOKEN_OUTPUTS, *SPAN_OUTPUTS),
+        metavar="NAME",
+        help=f"tokens as {', '.join(_TOKEN_OUTPUTS)}; raw text as {', '.join(SPAN_OUTPUTS)}",
     )
     add("-c", "--confidence", action="store_true", help="add the probability of each token's label")
     add("-m", "--marginals", action="store_true", help="add the probability of every label")
     add("-n", "--nbest", type=int, metavar="N", help="write the N best labellings")
+    add_threshold_argument(output)
+    add_tool_arguments(output)
     add("--batch-size", type=int, metavar="TOKENS", help="1 answers each sequence before reading the next")
     parser.add_argument("-j", "--jobs", type=int, default=1, metavar="N", help="threads; -1 for all cores")
-    add_data_arguments(parser, labelled=False)
+    add_encoder_settings(parser, "device=cuda, or model=FOLDER if it moved")
+    add_data_arguments(parser, labelled=False).add_argument(
+        "--whole-file", action="store_true", help="FILE is one raw text, rather than one on each line"
+    )
 
 
 def run(options: Namespace) -> None:
@@ -53,51 +74,78 @@ def run(options: Namespace) -> None:
     if options.batch_size is not None:
         check_number("--batch-size", options.batch_size, 1, integer=True)
     model = open_model_file(options.model)
-    model.estimator.set_params(n_jobs=count_threads(options.jobs))
-    if (options.confidence or options.marginals) and not hasattr(model.estimator, "predict_proba"):
-        raise ValueError(
-            f"A {type(model.estimator).__name__} has no probabilities. --nbest gives its scores."
-        )
-    options.quiet |= options.output == STANDARD and sys.stdout.isatty()
+    model.prepare(options)
+    if options.confidence or options.marginals:
+        model.check_probabilities("--nbest gives its scores.")
+    options.quiet |= is_for_terminal(options)
     is_typed = options.file == STANDARD and sys.stdin is not None and sys.stdin.isatty()
     size = options.batch_size or (1 if is_typed else BATCH_TOKENS // (options.nbest or 1))
     is_live = is_typed or options.batch_size is not None
     with open_data_file(options.file, options, model.trained, live=is_live) as source:
-        layout = model.layout(source, options, labelled=False)
-        if layout.format == "conll" and not (options.format or options.columns):
-            doubt_lines_as_tokens(source, layout, model.trained, model.class_names)
-        to = options.to or format_by_suffix(options.output) or _usual_output(layout, options)
-        printer = Printer(to, source, layout, model, options)
-        parts = _tagged_text(model, source, layout, printer, size, options)
-        write_parts(options.output, parts, options.encoding if to in ("conll", "csv") else "utf-8")
+        (_tag_texts if _wants_spans(model, source, options) else _tag_tokens)(model, source, size, options)
+
+
+def _wants_spans(model: ModelFile, source: DataFile, options: Namespace) -> bool:
+    if model.tokenizer or options.to in SPAN_OUTPUTS or options.whole_file or options.threshold is not None:
+        return True
+    return (_is_html(options) and not options.to) or source.span_format() is not None
+
+
+def _is_html(options: Namespace) -> bool:
+    return "." in options.output and suffix_of(options.output) in ("html", "htm")
+
+
+def _tag_texts(model: ModelFile, source: DataFile, size: int, options: Namespace) -> None:
+    refuse_options(options, ("marginals", "nbest"), "spans in raw text. See --threshold")
+    usual = "html" if _is_html(options) else "highlight" if is_for_terminal(options) else "spans"
+    to = "spans" if options.to == "jsonl" else options.to or usual
+    if to not in SPAN_OUTPUTS:
+        raise ValueError(
+            f"--to {to} holds tokens. For spans in raw text, choose one of {', '.join(SPAN_OUTPUTS)}; skcrf "
+            "convert makes tokens of those."
+        )
+    check_tool_options(to, options)
+    finder = SpanFinder(model, source.name, options)
+    records = progress(text_records(source, options, model.trained), options, "Tagging", "texts")
+    found = (
+        (batch, finder.find(first, [record.text for record in batch]))
+        for first, batch in batches(records, size, lambda record: estimated_tokens(record.text))
+    )
+    write_found(found, to, finder.types, source.name, options)
+
+
+def _tag_tokens(model: ModelFile, source: DataFile, size: int, options: Namespace) -> None:
+    if options.tokenizer and not options.format:
+        options.format = "text"
+    layout = model.layout(source, options, labelled=False)
+    if layout.format == "conll" and not (options.format or options.columns):
+        doubt_lines_as_tokens(source, layout, model.trained, model.class_names)
+    to = options.to or format_by_suffix(options.output) or _usual_output(layout, options)
+    check_tool_options(to, options)
+    printer = Printer(to, source, layout, model, options)
+    parts = _tagged_text(model, source, layout, printer, size, options)
+    write_parts(options.output, parts, options.encoding if to in ("conll", "csv") else "utf-8")
 
 
 def _usual_output(layout: FileLayout, options: Namespace) -> str:
-    return (
-        layout.format
-        if layout.format == "jsonl" or (layout.format == "csv" and not options.nbest)
-        else "conll"
-    )
+    keeps_format = layout.format == "jsonl" or (layout.format == "csv" and not options.nbest)
+    return layout.format if keeps_format else "conll"
 
 
 def _tagged_text(
     model: ModelFile, source: DataFile, layout: FileLayout, printer: Printer, size: int, options: Namespace
 ) -> Iterator[str]:
+    watch = StyleWatch(source.name, model.token_style()) if layout.format == "text" else None
     for first, batch in batches(progress(source.sentences(layout), options, "Tagging"), size):
+        X = [sentence.tokens for sentence in batch]
+        if watch:
+            watch.see(X)
+        elif not first:
+            doubt_tokens(source.name, layout, [token for tokens in X for token in tokens], model.class_names)
         if not first:
-            tokens = [token for sentence in batch for token in sentence.tokens]
-            doubt_tokens(source.name, layout, tokens, model.class_names)
             yield from printer.header()
         with counting_from(first):
-            results = _predict(model, batch, options)
+            results = model.tag(X, marginals=options.confidence or options.marginals, nbest=options.nbest)
         for number, (sentence, tagged) in enumerate(zip(batch, results, strict=True), first):
             yield from printer.text(number, sentence, tagged)
         yield ""
-
-
-def _predict(model: ModelFile, batch: list[Sentence], options: Namespace) -> list[Tagged]:
-    X, estimator = model.features([tokens for tokens, *_ in batch]), model.estimator
-    nothing: list[Any] = [None] * len(batch)
-    tables = estimator.predict_proba(X) if options.confidence or options.marginals else nothing
-    paths = estimator.predict_nbest(X, options.nbest) if options.nbest else nothing
-    return list(map(Tagged, estimator.predict(X), tables, paths))

@@ -7,25 +7,18 @@ import math
 from argparse import Namespace
 from collections.abc import Callable, Iterator, Sequence
 from itertools import islice
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
-from .._utils.types import Floats
 from ..datasets._conllu_fields import Fields
 from ..datasets._reading import FormatError, Sentence
 from ..datasets._writing import tab_separated, values_of
 from ._data_file import TABLES, DataFile, FileLayout
 from ._layout import default_columns
-from ._models import ModelFile
+from ._models import ModelFile, Tagged
 
 _LINES_AT_ONCE = 1000
-
-
-class Tagged(NamedTuple):
-    labels: list[Any]
-    marginals: Floats  # None unless asked for, like the next
-    nbest: list[tuple[list[Any], float]]
 
 
 class Printer:
@@ -33,10 +26,9 @@ class Printer:
         self, to: str, source: DataFile, layout: FileLayout, model: ModelFile, options: Namespace
     ) -> None:
         self.to, self.layout, self.options = to, layout, options
-        classes = model.estimator.classes_  # a list in compat.CRF
-        self.classes = classes.tolist() if isinstance(classes, np.ndarray) else classes
+        self.classes = model.classes
         self.position = {label: position for position, label in enumerate(self.classes)}
-        self.has_probabilities = hasattr(model.estimator, "predict_proba")
+        self.has_probabilities = model.has_probabilities
         self.join: Callable[[Sequence[str]], str] = _tab_separated
         if to != "jsonl":
             self._check_cells([str(label) for label in self.classes], "the labels")

@@ -1,7 +1,7 @@
 """``skcrf tune``."""
 
 from argparse import ArgumentParser, Namespace
-from collections.abc import Iterator
+from collections.abc import Callable, Iterable, Iterator
 from functools import partial
 from itertools import chain
 from typing import Any
@@ -13,22 +13,29 @@ from .. import metrics
 from .._estimators.folds import folds_of, take
 from .._labels import are_span_tags
 from ._console import print_table, progress
-from ._data_file import comma_list, open_data_file
+from ._data_file import DataFile, comma_list, open_data_file
 from ._layout import layout_for
 from ._learning import (
     TrainingSet,
     add_learning_arguments,
-    assignment,
     check_model_output,
     encode,
     fit_and_save,
     make_estimator,
-    parse_value,
     read_corpus,
     scheme_of,
 )
+from ._parameters import assignment, parse_value
 from ._paths import STANDARD, check_output
 from ._scores import check_labelled
+from ._span_file import Annotated, read_annotations
+from ._text_learning import (
+    EXTRACTOR_PARAMETERS,
+    fit_and_save_extractor,
+    fit_extractor,
+    make_extractor,
+    read_training_texts,
+)
 
 HELP = """\
 Choose parameters on held-out data, and train with the best.
@@ -38,7 +45,8 @@ on all of FILE. The options for features and learning are those of train.
 
 examples:
   skcrf tune train.conll -o ner.skcrf
-  skcrf tune train.conll --dev dev.conll --grid c1=0,0.1 --grid c2=0.01,0.1,1"""
+  skcrf tune train.conll --dev dev.conll --grid c1=0,0.1 --grid c2=0.01,0.1,1
+  skcrf tune annotations.jsonl --grid scheme=bio,bioes --grid c2=0.01,0.1"""
 
 _GRIDS: dict[str, dict[str, list[Any]]] = {
     "crf": {"c1": [0, 0.1], "c2": [0.01, 0.1, 1]},
@@ -54,8 +62,13 @@ _MEASURES: dict[str, Any] = {
     "sequence-accuracy": metrics.sequence_accuracy_score,
     "span-f1": metrics.span_f1_score,
 }
+_OFFSET_MEASURES: dict[str, Any] = {
+    "sequence-accuracy": metrics.offset_accuracy_score,
+    "span-f1": metrics.offset_f1_score,
+}
 
 XAndY = tuple[Any, list[Any]]
+Point = dict[str, Any]
 
 
 def add_arguments(parser: ArgumentParser) -> None:
@@ -75,21 +88,63 @@ def run(options: Namespace) -> None:
     else:
         check_output(STANDARD)
     points = list(ParameterGrid(_grid(options)))
-    estimators = [make_estimator(options, **point) for point in points]
-    corpus = read_corpus(options, estimators[0])
+    for point in points:  # refuses wrong values before the file is read
+        make_estimator(options, **{name: point[name] for name in point.keys() - set(EXTRACTOR_PARAMETERS)})
+    with open_data_file(options.file, options) as source:
+        (_tune_texts if source.span_format() else _tune_tokens)(source, points, options)
+
+
+def _tune_tokens(source: DataFile, points: list[Point], options: Namespace) -> None:
+    corpus = read_corpus(source, options, make_estimator(options, **points[0]))
     has_spans = scheme_of(options) or are_span_tags(chain.from_iterable(corpus.y))
     name = options.measure or ("span-f1" if has_spans else "token-accuracy")
     measure = partial(_MEASURES[name], scheme=scheme_of(options)) if name == "span-f1" else _MEASURES[name]
-    scores: list[float] = []
-    for train, (X, y) in _splits(corpus, options):
-        for point in progress(points, options, f"Split {len(scores) // len(points) + 1}", "fits"):
-            model = make_estimator(options, **{**point, "verbose": 0}).fit(*train)
-            scores.append(measure(y, model.predict(X)))
-    means = np.reshape(scores, (-1, len(points))).mean(axis=0)
-    order = np.argsort(-means, kind="stable")
-    print_table([[name, *points[0]], *([f"{means[i]:.4f}", *points[i].values()] for i in order)])
+
+    def score(point: Point, train: XAndY, test: XAndY) -> float:
+        model = make_estimator(options, **{**point, "verbose": 0}).fit(*train)
+        return measure(test[1], model.predict(test[0]))
+
+    dev = _read_dev(corpus, options) if options.dev else None
+    best = _best_point(points, _splits((corpus.X, corpus.y), dev, options), score, name, options)
     if options.output is not None:
-        fit_and_save(make_estimator(options, **points[order[0]]), corpus, options)
+        fit_and_save(make_estimator(options, **best), corpus, options)
+
+
+def _tune_texts(source: DataFile, points: list[Point], options: Namespace) -> None:
+    name = options.measure or "span-f1"
+    if name not in _OFFSET_MEASURES:
+        raise ValueError(f"For spans by offset, --measure must be {' or '.join(_OFFSET_MEASURES)}.")
+    data, dev = read_training_texts(source, options), None
+    if options.dev:
+        with open_data_file(options.dev, options) as dev_source:
+            dev = read_annotations(dev_source, options)[:2]
+
+    def score(point: Point, train: XAndY, test: XAndY) -> float:
+        part = Annotated(*train, data.layout)
+        model = fit_extractor(make_extractor(part, options, **{**point, "verbose": 0}), part)
+        return _OFFSET_MEASURES[name](test[1], model.predict(test[0]))
+
+    best = _best_point(points, _splits(data[:2], dev, options), score, name, options)
+    if options.output is not None:
+        fit_and_save_extractor(make_extractor(data, options, **best), data, options)
+
+
+def _best_point(
+    points: list[Point],
+    splits: Iterable[tuple[XAndY, XAndY]],
+    score: Callable[[Point, XAndY, XAndY], float],
+    measure_name: str,
+    options: Namespace,
+) -> Point:
+    """It prints the mean score of each point."""
+    scores = [
+        [score(point, *split) for point in progress(points, options, f"Split {number}", "fits")]
+        for number, split in enumerate(splits, 1)
+    ]
+    means = np.mean(scores, axis=0)
+    order = np.argsort(-means, kind="stable")
+    print_table([[measure_name, *points[0]], *([f"{means[i]:.4f}", *points[i].values()] for i in order)])
+    return points[order[0]]
 
 
 def _grid(options: Namespace) -> dict[str, list[Any]]:
@@ -104,17 +159,18 @@ def _grid(options: Namespace) -> dict[str, list[Any]]:
     return {name: values for name, values in _GRIDS[options.learner].items() if name not in fixed}
 
 
-def _splits(corpus: TrainingSet, options: Namespace) -> Iterator[tuple[XAndY, XAndY]]:
-    if options.dev:
-        yield (corpus.X, corpus.y), _read_dev(corpus, options)
+def _splits(whole: XAndY, dev: XAndY | None, options: Namespace) -> Iterator[tuple[XAndY, XAndY]]:
+    if dev:
+        yield whole, dev
         return
-    if not 2 <= options.folds <= len(corpus.y):
+    X, y = whole
+    if not 2 <= options.folds <= len(y):
         raise ValueError(
-            f"--folds must be at least 2, and at most the number of sequences ({len(corpus.y)}). "
+            f"--folds must be at least 2, and at most the number of sequences ({len(y)}). In a file of tokens, "
             "--max-length N cuts long sequences."
         )
-    for train, test in folds_of(options.folds, len(corpus.y)):
-        yield (take(corpus.X, train), take(corpus.y, train)), (take(corpus.X, test), take(corpus.y, test))
+    for train, test in folds_of(options.folds, len(y)):
+        yield (take(X, train), take(y, train)), (take(X, test), take(y, test))
 
 
 def _read_dev(corpus: TrainingSet, options: Namespace) -> XAndY:
@@ -124,6 +180,6 @@ def _read_dev(corpus: TrainingSet, options: Namespace) -> XAndY:
     options = Namespace(**vars(options) | {"label_file": options.dev_label_file})
     with open_data_file(options.dev, options) as source:
         layout = layout_for(source, options, corpus.layout, n_inputs, set(), labelled=True)
-        X, y = encode(source.sentences(layout), corpus.vectorizer and corpus.vectorizer.transform)
+        X, y = encode(source.sentences(layout), corpus.vectorizer, fit=False)
     check_labelled(y, layout, source.name)
     return X, y

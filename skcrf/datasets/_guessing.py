@@ -52,7 +52,7 @@ def guess_format(lines: Lines) -> str:
         return "conllu"
     if not texts:
         return "conll"
-    if _mostly(["\t" in text for text in texts]):
+    if mostly(["\t" in text for text in texts]):
         if are_parallel(texts, "\t"):
             return "parallel"
         if are_quoted(texts) or _have_spreadsheet_quotes(texts):
@@ -70,13 +70,13 @@ def sample_rows(lines: Lines) -> list[str]:
     return [text for _, text in sample if text]
 
 
-def _mostly(tests: Sequence[object]) -> bool:
+def mostly(tests: Sequence[object]) -> bool:
     """This leaves room for a title, a header and a few faulty lines."""
     return sum(map(bool, tests)) > 0.6 * len(tests)
 
 
 def _mostly_tabbed(texts: Sequence[str]) -> bool:
-    return _mostly(["\t" in text.strip() for text in texts])
+    return mostly(["\t" in text.strip() for text in texts])
 
 
 def looks_like_conllu(first_row: str) -> bool:
@@ -85,7 +85,7 @@ def looks_like_conllu(first_row: str) -> bool:
 
 def are_quoted(texts: Sequence[str]) -> bool:
     """Whether tab-separated lines end in a quoted value, which a label never does by nature."""
-    return _mostly([_QUOTED_END.search(text) for text in texts])
+    return mostly([_QUOTED_END.search(text) for text in texts])
 
 
 def _have_spreadsheet_quotes(texts: Sequence[str]) -> bool:
@@ -124,7 +124,7 @@ def are_parallel(texts: Sequence[str], delimiter: str) -> bool:
     are_paired = [len(set(map(len, row))) < len(row) for row in rows]
     # Columns that spaces and tabs part by turns are as many on every line.
     lengths = {len(row[0]) for row in rows if row}
-    return _mostly(have_tags) or (_mostly(are_paired) and len(lengths) > 1)
+    return mostly(have_tags) or (mostly(are_paired) and len(lengths) > 1)
 
 
 def tag_separator(texts: Sequence[str]) -> str | None:
@@ -152,14 +152,14 @@ def _table_delimiter(texts: Sequence[str], is_named_csv: bool) -> str | None:
     if _mostly_tabbed(texts):
         return None
     delimiter = likeliest_delimiter(texts, ";,|" if is_named_csv else ";,")
-    is_delimited = _mostly([delimiter in text for text in texts])
-    is_spaced = _mostly([" " in text.strip() for text in texts])
+    is_delimited = mostly([delimiter in text for text in texts])
+    is_spaced = mostly([" " in text.strip() for text in texts])
     if is_named_csv:
         is_one_column = role_of(texts[0]) == "word" or any(re.fullmatch(r'".+"', text) for text in texts)
         return delimiter if is_delimited or is_one_column else None
     if not is_delimited or len(texts) < 2:
         return None
     # Numbers such as 1,5 beside a label, and lines of text, have commas too. But they end in a space and a word.
-    is_last = _mostly([" " not in text.rpartition(delimiter)[2] for text in texts])
+    is_last = mostly([" " not in text.rpartition(delimiter)[2] for text in texts])
     has_same_width = len({len(words_of(text)) for text in texts}) == 1
     return delimiter if is_last and not (is_spaced and has_same_width) else None

@@ -21,7 +21,7 @@ Interner = Callable[[Any], Any]
 
 SAMPLE_LINES = 200
 
-_NAME_THE_ENCODING = Hint(
+NAME_THE_ENCODING = Hint(
     "Name its encoding with the encoding option, such as encoding='cp1252', 'latin-1' or 'utf-16'.",
     "Name its encoding with --encoding, such as cp1252, latin-1 or utf-16.",
 )
@@ -111,10 +111,13 @@ def error_at(file: File, line: int, error: FormatError) -> FormatError:
 
 
 @contextmanager
-def open_lines(file: File, encoding: str) -> Iterator[Iterator[tuple[int, str]]]:
-    """The numbered lines of a file, without its byte-order mark. A caller's stream is left open."""
+def open_lines(file: File, encoding: str, newline: str | None = None) -> Iterator[Iterator[tuple[int, str]]]:
+    """The numbered lines of a file, without its byte-order mark. A caller's stream is left open.
+
+    `newline` is that of `open`.
+    """
     with ExitStack() as stack:
-        text = _open_text(file, encoding, stack)
+        text = _open_text(file, encoding, newline, stack)
         numbers = count(1)
         first = (text.readline().removeprefix("\ufeff") for _ in range(1))
         try:
@@ -124,15 +127,17 @@ def open_lines(file: File, encoding: str) -> Iterator[Iterator[tuple[int, str]]]
         except UnicodeError as error:
             place = _place(error, next(numbers) - 1)
             cause = f"{name_of(file)} is not {getattr(text, 'encoding', encoding)} text ({place})."
-            raise DecodingError(cause, hint=_NAME_THE_ENCODING) from None
+            raise DecodingError(cause, hint=NAME_THE_ENCODING) from None
         except (EOFError, gzip.BadGzipFile, zlib.error) as error:
             raise ValueError(f"{name_of(file)} is not a whole gzip file: {error}.") from None
 
 
 @contextmanager
-def reading(file: File, encoding: str, skip_lines: int = 0, *, live: bool = False) -> Iterator[Lines]:
+def reading(
+    file: File, encoding: str, skip_lines: int = 0, *, live: bool = False, newline: str | None = None
+) -> Iterator[Lines]:
     check_number("skip_lines", skip_lines, 0, sys.maxsize, integer=True)
-    with open_lines(file, encoding) as numbered:
+    with open_lines(file, encoding, newline) as numbered:
         rest = islice(numbered, skip_lines, None) if skip_lines else numbered
         yield Lines(name_of(file), rest, live=live, first=skip_lines + 1)
 
@@ -152,15 +157,15 @@ def _place(error: UnicodeError, line: int) -> str:
     return f"line {line - 1 + len(error.object[: error.start + 1].splitlines())}: {near}"
 
 
-def _open_text(file: Any, encoding: str, stack: ExitStack) -> IO[str]:
+def _open_text(file: Any, encoding: str, newline: str | None, stack: ExitStack) -> IO[str]:
     if isinstance(file, (str, os.PathLike)):
         opener: Any = gzip.open if is_gzip(file) else open
-        return stack.enter_context(opener(file, "rt", encoding=encoding))
+        return stack.enter_context(opener(file, "rt", encoding=encoding, newline=newline))
     if not hasattr(file, "read"):
         raise TypeError(f"path must be a path or an open file, not {describe(file)}.")
     if isinstance(file.read(0), str):
         return file
-    text = io.TextIOWrapper(file, encoding=encoding)
+    text = io.TextIOWrapper(file, encoding=encoding, newline=newline)
     stack.callback(lambda: file.closed or text.detach())  # or else the wrapper would close the stream
     return text
 

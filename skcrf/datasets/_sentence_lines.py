@@ -1,6 +1,6 @@
 """Files with a sentence on each line: ``word/TAG``, or the words and then their tags."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from itertools import zip_longest
 
 from .._utils import Hint, plural
@@ -99,12 +99,12 @@ class TextFile(Grid):
 
     separator, width = " ", 1
 
-    def __init__(self, lines: Lines, style: Style) -> None:
-        self.lines, self.style = lines, style._replace(comments=style.comments or ())
+    def __init__(self, lines: Lines, style: Style, split: Callable[[str], list[str]] = words_of) -> None:
+        self.lines, self.style, self._split = lines, style._replace(comments=style.comments or ()), split
 
     def rows(self) -> Rows:
         for number, text in _filled(self.lines, self.style):
-            yield from ((number, (word,)) for word in words_of(text))
+            yield from ((number, (word,)) for word in self._split(text))
             yield number, None
 
 

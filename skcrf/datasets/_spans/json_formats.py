@@ -6,12 +6,15 @@ from collections.abc import Iterator
 from typing import Any
 
 from ..._text.spans import TextSpan
-from ..._utils import InputError, describe
+from ..._utils import Hint, InputError, describe
+from .._reading import Lines
 from .records import Records, errors_at, quoted_span
 
 _TEXT_KEYS = ("text", "data")  # some versions of doccano write "data"
 _SPAN_KEYS = ("spans", "entities", "ents", "label", "labels", "annotations")
 _NOT_SPACE = re.compile(r"[^ \t\r\n]")
+_JSON_START = re.compile(r'\{\s*("|$)|\[\s*([\[{"]|$)')
+_NAME_THE_TEXT = Hint("Name it with text_key.", "Name it with --text-key.")
 
 Record = dict[str, Any]
 
@@ -27,10 +30,71 @@ def read_json(content: str, name: str, records: Records, text_key: str | None) -
         )
     for place, item in items:
         with errors_at(place):
-            if isinstance(item.get("data"), dict) and "text" not in item:
+            if _is_task(item):
                 _read_task(item, records, text_key, takes_predictions)
             else:
                 _read_flat(item, records, text_key)
+
+
+def json_texts(lines: Lines, text_key: str | None) -> Iterator[tuple[str, Record]]:
+    """Each record's text, and the record without its annotations. JSON lines are read as they come."""
+    parts = iter(lines) if _has_object_on_first_line(lines) else [(1, "".join(line for _, line in lines))]
+    for number, part in parts:
+        for place, item in _items(part, lines.name, number):
+            key = _flat_text_key(item, text_key)
+            if _is_task(item):
+                key = text_key or _text_key_of(item["data"], [])
+                item = {**({"id": item["id"]} if "id" in item else {}), **item["data"]}
+            with errors_at(place):
+                text = _text(item, key)
+            marks = {"answer", "predictions", "completions", *_keys_with_spans(item)}
+            yield text, {name: value for name, value in item.items() if name not in marks}
+
+
+def first_record(lines: Lines) -> Record:
+    """As far as it can be read. The lines stay unread."""
+    filled = (line for _, line in lines.ahead() if line.strip())
+    first = next(filled, "").lstrip()
+    if not _JSON_START.match(first):
+        return {}
+    content = first if lines.live or _has_object_on_first_line(lines) else "".join([first, *filled])
+    content = re.sub(r"\A\[\s*(?=[\[{])", "", content)  # of an array, the first item is enough
+    try:
+        return next(_items(content, lines.name), ("", {}))[1]
+    except InputError:
+        return {}
+
+
+def has_offsets(item: Record) -> bool:
+    """Whether it is a text, perhaps with spans, rather than lists of tokens and tags."""
+    flat_lists = [
+        key
+        for key, value in item.items()
+        if isinstance(value, list) and value and not isinstance(value[0], (list, dict))
+    ]
+    if "tokens" in flat_lists or not any(isinstance(value, str) for value in item.values()):
+        return _is_task(item)
+    has_text = any(isinstance(item.get(key), str) for key in _TEXT_KEYS)
+    return _is_task(item) or bool(_keys_with_spans(item)) or (has_text and not flat_lists)
+
+
+def _has_object_on_first_line(lines: Lines) -> bool:
+    first = next((line.strip() for _, line in lines.ahead() if line.strip()), "")
+    return first.startswith("{") and not first.endswith((",", "[", "{"))
+
+
+def _is_task(item: Record) -> bool:
+    return isinstance(item.get("data"), dict) and "text" not in item
+
+
+def _keys_with_spans(item: Record) -> list[str]:
+    lists = {key: item[key] for key in _SPAN_KEYS if isinstance(item.get(key), list)}
+    structured = [key for key, value in lists.items() if not value or isinstance(value[0], (list, dict))]
+    return structured + _label_studio_keys(item)
+
+
+def _flat_text_key(item: Record, text_key: str | None) -> str | None:
+    return text_key or next((key for key in _TEXT_KEYS if key in item), None)
 
 
 def _is_annotated(item: Record) -> bool:
@@ -39,8 +103,8 @@ def _is_annotated(item: Record) -> bool:
     )
 
 
-def _items(content: str, name: str) -> Iterator[tuple[str, Record]]:
-    for line, value in _values(content, name):
+def _items(content: str, name: str, first_line: int = 1) -> Iterator[tuple[str, Record]]:
+    for line, value in _values(content, name, first_line):
         if isinstance(value, dict) and "classes" in value and isinstance(value.get("annotations"), list):
             value = [pair for pair in value["annotations"] if pair]  # a whole set of spaCy's pairs
         is_array = isinstance(value, list) and not (value and isinstance(value[0], str))
@@ -57,16 +121,17 @@ def _items(content: str, name: str) -> Iterator[tuple[str, Record]]:
                     )
 
 
-def _values(content: str, name: str) -> Iterator[tuple[int, Any]]:
+def _values(content: str, name: str, first_line: int) -> Iterator[tuple[int, Any]]:
     """Each JSON value, with the line on which it starts."""
-    decoder, line, counted, end = json.JSONDecoder(), 1, 0, 0
+    decoder, line, counted, end = json.JSONDecoder(), first_line, 0, 0
     while start := _NOT_SPACE.search(content, end):
         line += content.count("\n", counted, start.start())
         counted = start.start()
         try:
             value, end = decoder.raw_decode(content, counted)
         except json.JSONDecodeError as error:
-            raise InputError(f"{name}, line {error.lineno}: this is not JSON. {error.msg}.") from None
+            line = first_line + min(error.lineno - 1, content.rstrip().count("\n"))
+            raise InputError(f"{name}, line {line}: this is not JSON. {error.msg}.") from None
         except (RecursionError, ValueError) as error:
             raise InputError(f"{name}, line {line}: this is not JSON: {error}.") from None
         yield line, value
@@ -76,8 +141,7 @@ def _read_flat(item: Record, records: Records, text_key: str | None) -> None:
     if item.get("answer") in ("reject", "ignore"):
         records.remarks["records that were rejected or ignored, and are left out"] += 1
         return
-    keys = [text_key] if text_key else [key for key in _TEXT_KEYS if key in item]
-    text = _text(item, keys[0] if keys else None)
+    text = _text(item, _flat_text_key(item, text_key))
     # Beside spans, a key such as "label" may hold the classes of the whole text.
     lists = [item[key] for key in dict.fromkeys([*_SPAN_KEYS, *_label_studio_keys(item)]) if item.get(key)]
     structured = [each for each in lists if isinstance(each, list) and isinstance(each[0], (list, dict))]
@@ -107,9 +171,7 @@ def _label_studio_keys(item: Record) -> list[str]:
 
 def _text(item: Record, key: str | None) -> str:
     if key is None or key not in item:
-        raise InputError(
-            f"cannot tell which of the keys {list(item)} holds the text.", hint="Name it with text_key."
-        )
+        raise InputError(f"cannot tell which of the keys {list(item)} holds the text.", hint=_NAME_THE_TEXT)
     if not isinstance(item[key], str):
         raise InputError(f"the text under {key!r} must be a string, not {describe(item[key])}.")
     return item[key]
@@ -163,7 +225,9 @@ def _read_task(task: Record, records: Records, text_key: str | None, takes_predi
     targets = sorted({str(region.get("to_name")) for region in regions})
     if len(targets) > 1:
         if text_key not in targets:
-            raise InputError(f"the spans lie in several texts, {targets}.", hint="Name one with text_key.")
+            raise InputError(
+                f"the spans lie in several texts, {targets}, but one is read.", hint=_NAME_THE_TEXT
+            )
         regions = [region for region in regions if region.get("to_name") == text_key]
     text = _text(task["data"], text_key or _text_key_of(task["data"], targets))
     records.add(text, [span for region in regions for span in _spans(region.get("value"))])

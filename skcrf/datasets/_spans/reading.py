@@ -5,12 +5,12 @@ import warnings
 from pathlib import Path
 
 from ..._text.spans import Triple
-from ..._utils import InputError, check_flags, check_option, describe
+from ..._utils import Hint, InputError, check_flags, check_option, describe
 from .._reading import File, name_of, open_lines
 from .inline_xml import read_xml
 from .json_formats import read_json
 from .records import Records
-from .standoff import PUBTATOR_TEXT, read_brat, read_pubtator
+from .standoff import PUBTATOR_TEXT, is_brat, read_brat, read_pubtator
 
 JSON_FORMATS = ("doccano", "prodigy", "spacy", "label-studio")  # one reader knows them by their keys
 FORMATS = (*JSON_FORMATS, "brat", "pubtator", "xml")
@@ -54,7 +54,7 @@ def read_spans(
         check_flags(utf16=utf16)
     records, name = Records(None if utf16 is None else bool(utf16)), name_of(path)
     is_path = isinstance(path, (str, os.PathLike))
-    if format == "brat" or (format == "auto" and is_path and (os.path.isdir(name) or name.endswith(".ann"))):
+    if format == "brat" or (format == "auto" and is_path and is_brat(name)):
         if not is_path:
             raise InputError(
                 "brat keeps texts and spans in separate files, so give the path of their folder."
@@ -68,8 +68,8 @@ def read_spans(
             read_json(content, name, records, text_key)
         else:
             (read_xml if format == "xml" else read_pubtator)(content, name, records)
-    if remarks := "; ".join(f"{remark}: {count:,}" for remark, count in records.remarks.items() if count):
-        warnings.warn(f"{name} has {remarks}.", stacklevel=2)
+    if warning := records.warning(name):
+        warnings.warn(warning, stacklevel=2)
     return records.texts, records.spans
 
 
@@ -83,7 +83,10 @@ def _format_of(content: str, name: str) -> str:
         return "pubtator"
     raise InputError(
         f"{name} is not JSON, XML or PubTator: it starts with {describe(first)}.",
-        hint="For brat, give the folder. For a token on each line, use read_conll.",
+        hint=Hint(
+            "For brat, give the folder. For a token on each line, use read_conll.",
+            "For brat, give the folder. For a token on each line, give --format conll.",
+        ),
     )
 
 

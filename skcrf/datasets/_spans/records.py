@@ -6,9 +6,15 @@ from contextlib import contextmanager
 from typing import Any
 
 from ..._text.spans import TextSpan, Triple, as_span, check_within
-from ..._utils import InputError, describe
+from ..._utils import Explained, Hint, InputError, describe
 
 _LAST_SINGLE_UNIT = "\uffff"  # any later character takes two units in UTF-16
+_SEEM_UTF16 = "texts whose offsets seem to count UTF-16 units"
+_IF_UTF16 = Hint("If they do, pass utf16=True.", "If they do, give --utf16.")
+
+
+class SpanFileWarning(Explained, UserWarning):
+    """Some of an annotation file was left out, converted or doubted."""
 
 
 @contextmanager
@@ -52,6 +58,12 @@ class Records:
         self.texts.append(text)
         self.spans.append([span[:3] for span in spans])
 
+    def warning(self, name: str) -> SpanFileWarning | None:
+        counts = sorted(self.remarks.items(), key=lambda pair: pair[0] == _SEEM_UTF16)  # last, for its hint
+        remarks = "; ".join(f"{remark}: {count:,}" for remark, count in counts if count)
+        hint = _IF_UTF16 if self.remarks[_SEEM_UTF16] else ""
+        return SpanFileWarning(f"{name} has {remarks}.", hint=hint) if remarks else None
+
     def _in_characters(self, text: str, spans: list[TextSpan]) -> list[TextSpan]:
         converted = _from_utf16(text, spans)
         if self.utf16:
@@ -72,10 +84,10 @@ class Records:
         elif any(span.end > len(text) for span in spans):
             raise InputError(
                 "a span ends past its text, but fits if its offsets count UTF-16 units, as a browser's do.",
-                hint="If they do, pass utf16=True.",
+                hint=_IF_UTF16,
             )
         elif _count_odd_edges(converted, text) < _count_odd_edges(spans, text):
-            self.remarks["texts whose offsets seem to count UTF-16 units (if so, pass utf16=True)"] += 1
+            self.remarks[_SEEM_UTF16] += 1
         return spans
 
     def _check_nearly_quoted(self, span: TextSpan, text: str) -> None:

@@ -1,18 +1,23 @@
 """The formats that list offsets in rows beside their text: brat and PubTator."""
 
+import os
 import re
 from collections.abc import Iterator
 from pathlib import Path
 
 from ..._text.spans import TextSpan
 from ..._utils import InputError, describe
-from .._reading import open_lines
+from .._reading import NAME_THE_ENCODING, open_lines
 from .records import Records, errors_at, quoted_span
 
 PUBTATOR_TEXT = re.compile(r"([^|\s]+)\|([ta])\|(.*)")
 
 _BRAT_SPAN = re.compile(r"T\S*\s+(\S+) (\d+ \d+(?:;\d+ \d+)*)(?:\s(.*))?")
 _BRAT_OTHER = re.compile(r"(?:[REAMN]\S*|[*#]\S*)\s|\s*$")  # relations, events, attributes, notes and blanks
+
+
+def is_brat(path: str) -> bool:
+    return os.path.isdir(path) or path.endswith(".ann")
 
 
 def read_brat(path: Path, encoding: str, records: Records) -> None:
@@ -29,10 +34,7 @@ def read_brat(path: Path, encoding: str, records: Records) -> None:
         try:
             text = source.read_bytes().decode(encoding)  # offsets count line ends as they are
         except UnicodeError as error:
-            raise InputError(
-                f"{source} is not {encoding} text ({error}).",
-                hint="Name its encoding with the encoding option.",
-            ) from None
+            raise InputError(f"{source} is not {encoding} text ({error}).", hint=NAME_THE_ENCODING) from None
         # Offsets count a byte-order mark only if it was there when the text was annotated.
         if not any(span.text == text[span.start : span.end] for span in spans):
             text = text.removeprefix("\ufeff")

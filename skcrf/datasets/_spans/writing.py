@@ -65,8 +65,13 @@ def _task(record: int, text: str, spans: list[TextSpan], from_name: str, to_name
 
 def _as_json(items: Iterable[dict[str, Any]]) -> Iterator[str]:
     for record, item in enumerate(items):
-        line = json.dumps(item, ensure_ascii=False)
+        line = json_line(item)
         with errors_at(f"Cannot write record {record}"):
             check_text(line, "utf-8")
-        # Some readers end a line at these too.
-        yield line.replace("\x85", "\\u0085").replace("\u2028", "\\u2028").replace("\u2029", "\\u2029")
+        yield line
+
+
+def json_line(item: dict[str, Any]) -> str:
+    line = json.dumps(item, ensure_ascii=False)
+    # Some readers end a line at these too.
+    return line.replace("\x85", "\\u0085").replace("\u2028", "\\u2028").replace("\u2029", "\\u2029")
