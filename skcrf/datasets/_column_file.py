@@ -3,9 +3,8 @@
 import re
 import shlex
 from collections.abc import Callable, Iterator, Sequence
-from functools import lru_cache
 from itertools import chain, takewhile
-from typing import Literal
+from typing import Any, Literal
 
 from .._labels import is_span_tag
 from .._utils import Hint
@@ -20,6 +19,19 @@ WHITESPACE = "whitespace"
 # Most lines of a corpus have occurred before, so they are parsed once and share their tuples.
 _REMEMBERED_LINES = 1 << 16
 _SEPARATOR_NAMES = {"\t": "tabs", " ": "spaces", WHITESPACE: "tabs or spaces"}
+
+
+class _Memo(dict[str, Any]):
+    """The results of a function, in bounded memory. It is faster than lru_cache, which reorders at each hit."""
+
+    def __init__(self, function: Callable[[str], object]) -> None:
+        self._function = function
+
+    def __missing__(self, line: str) -> Any:
+        if len(self) == _REMEMBERED_LINES:
+            self.clear()
+        result = self[line] = self._function(line)
+        return result
 
 
 def is_break(line: str) -> bool:
@@ -47,7 +59,8 @@ def _splitter(separator: str) -> Callable[[str], list[str]]:
 class ColumnFile(Grid):
     """The first row that cannot be a comment or a title sets the separator and the width."""
 
-    def __init__(self, lines: Lines, style: Style) -> None:
+    def __init__(self, lines: Lines, style: Style, *, keeps_rows: bool = True) -> None:
+        self._keeps_rows = keeps_rows
         self.lines, self.style, self.separator = lines, style, style.separator or "\t"
         self._comment_starts = ("#", "<") if style.comments is None else style.comments
         self._title_end = 0
@@ -106,29 +119,29 @@ class ColumnFile(Grid):
             self._refuse_other_formats(choice.label)
         if choice.sentence:
             return super().sentences(choice, share)
-        return self._blocks(row_reader(choice, share))
+        return self._blocks(row_reader(choice, share, keeps_rows=self._keeps_rows))
 
     def _blocks(self, read_row: Callable[[Sequence[str]], Entry]) -> Iterator[Sentence]:
         """What `Grid.sentences` makes of `rows`, several times as fast."""
         split, width, names, starts = self._split, self.width, self.names, self._comment_starts
         has_no_tabs = self.separator == " "
 
-        @lru_cache(_REMEMBERED_LINES)
         def parse(line: str) -> Entry | Literal[False] | None:
             """None between sequences, and False for any line that needs a closer look."""
-            if is_break(line):
+            if line[:1] in " \t\r\n-" and is_break(line):
                 return None
             row = split(line)
             if len(row) != width or line.startswith(starts) or row == names or (has_no_tabs and "\t" in line):
                 return False
             return read_row(row)
 
+        parsed = _Memo(parse)
         entries: list[Entry] = []
         skipped: set[int] = set()
         number = 0
         try:
             for number, line in self._body():
-                if entry := parse(line):
+                if entry := parsed[line]:
                     entries.append(entry)
                 elif entry is None or self._ends_sequence(line):
                     if entries:

@@ -70,7 +70,7 @@ def read_conll(
     """
     choice = Choice.of(label, columns, sentence, numeric)
     with reading(path, encoding, skip_lines) as lines:
-        grid = ColumnFile(lines, Style.of(separator, header, comment, choice))
+        grid = ColumnFile(lines, Style.of(separator, header, comment, choice), keeps_rows=False)
         return collect(cut_long(grid.sentences(choice, sharing()), max_length), label is not None)
 
 

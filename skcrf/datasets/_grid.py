@@ -4,6 +4,7 @@ import math
 import numbers
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from itertools import chain
+from operator import itemgetter
 from typing import Any, NamedTuple
 
 from .._utils import Hint, ParameterError, check_flags, describe, suggestion
@@ -15,6 +16,8 @@ Columns = Column | Iterable[Column]
 Entry = tuple[Any, str | None, tuple[str, ...]]  # a token, its label and its row
 
 AUTO = "auto"
+
+_TOKEN, _LABEL, _ROW = map(itemgetter, range(3))
 
 
 class Choice(NamedTuple):
@@ -164,7 +167,9 @@ class Grid:
         return found[0]
 
 
-def row_reader(choice: Choice, share: Interner) -> Callable[[Sequence[str]], Entry]:
+def row_reader(
+    choice: Choice, share: Interner, *, keeps_rows: bool = True
+) -> Callable[[Sequence[str]], Entry]:
     """A token is a value if there is one input column, or else a tuple."""
     label = choice.label
     inputs = [(position, _number if position in choice.numeric else share) for position in choice.columns]
@@ -174,7 +179,7 @@ def row_reader(choice: Choice, share: Interner) -> Callable[[Sequence[str]], Ent
         if label is not None and not row[label]:
             raise FormatError(f"the label is empty, after {' '.join(row).strip()[:50]!r}.")
         token = read_first(row[first]) if is_single else tuple([read(row[i]) for i, read in inputs])
-        return token, None if label is None else share(row[label]), tuple(row)
+        return token, None if label is None else share(row[label]), tuple(row) if keeps_rows else ()
 
     return read_row
 
@@ -190,8 +195,10 @@ def _number(text: str) -> float:
 
 
 def sentence_of(entries: list[Entry], lines: Sequence[int]) -> Sentence:
-    tokens, labels, rows = zip(*entries, strict=True)
-    return Sentence(list(tokens), None if labels[0] is None else list(labels), rows, lines)
+    # zip(*entries) would make an iterator for each entry, and keep the garbage collector busy.
+    tokens, labels, rows = list(map(_TOKEN, entries)), list(map(_LABEL, entries)), tuple(map(_ROW, entries))
+    # Copies of these lists have no spare room.
+    return Sentence(tokens[:], None if labels[0] is None else labels[:], rows, lines)
 
 
 def unpadded(cells: Iterable[str]) -> list[str]:
