@@ -140,7 +140,7 @@ def _convert_model(options: Namespace) -> None:
 def _convert_data(options: Namespace) -> None:
     model = open_model_file(options.model) if options.model else None
     with open_data_file(options.file, options, model and model.trained) as source:
-        (_convert_texts if source.span_format() else _convert_tokens)(source, model, options)
+        (_convert_texts if source.span_format else _convert_tokens)(source, model, options)
 
 
 def _convert_texts(source: DataFile, model: ModelFile | None, options: Namespace) -> None:
@@ -161,6 +161,8 @@ def _convert_texts(source: DataFile, model: ModelFile | None, options: Namespace
 def _tool_format(options: Namespace) -> str | None:
     """Texts stay texts, unless an option or the output's suffix speaks of tokens."""
     suffix = suffix_of(options.output)
+    if "." in options.output and suffix in ("csv", "xml", "html", "ann"):
+        raise ValueError(f"convert writes no .{suffix} files. See --to.")
     if suffix in ("conllu", *_COLUMN_SUFFIXES) or any(getattr(options, name) for name in _TOKENIZING_OPTIONS):
         return None
     return "label-studio" if suffix == "json" else "doccano"

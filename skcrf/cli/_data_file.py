@@ -8,7 +8,7 @@ import sys
 from argparse import ArgumentParser, ArgumentTypeError, BooleanOptionalAction, Namespace
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
-from functools import partial
+from functools import cached_property, partial
 from typing import Any, NamedTuple
 
 from .._text.tokenizers import TOKENIZERS, Tokenizer, Words
@@ -140,7 +140,7 @@ def tokenizer(text: str) -> Tokenizer:
     if text in TOKENIZERS:
         return text
     if text.isalpha() or not text:
-        raise ArgumentTypeError(f"there is no tokenizer {text!r}. {suggestion(text, TOKENIZERS).rstrip('.')}")
+        raise ArgumentTypeError(f"there is no tokenizer {text!r}. {suggestion(text, TOKENIZERS)}")
     try:
         return re.compile(text)
     except re.error as error:
@@ -173,9 +173,11 @@ def _encoding(name: str) -> str:
 
 
 class DataFile:
-    def __init__(self, lines: Lines, options: Namespace) -> None:
+    def __init__(self, lines: Lines, options: Namespace, trained: FileLayout | None) -> None:
         self.name, self.lines, self._options = lines.name, lines, options
+        self._tokens_key = str(trained.columns[0]) if trained and trained.format == "jsonl" else "tokens"
 
+    @cached_property
     def span_format(self) -> str | None:
         """That of an annotation file, or None for a file of tokens."""
         options = self._options
@@ -186,7 +188,7 @@ class DataFile:
         is_folder = os.path.isdir(self.name)
         if (options.columns or options.label_file or options.separator) and not is_folder:
             return None
-        guess = guess_span_format(self.lines)
+        guess = guess_span_format(self.lines, self._tokens_key)
         return "spans" if guess == "json" else guess
 
     def format(self) -> str:
@@ -237,14 +239,14 @@ def open_data_file(
     if path == STANDARD and sys.stdin is None:
         raise ValueError("Standard input is closed. Name a FILE.")
     if path != STANDARD and os.path.isdir(path) and options.format in (None, "spans", "brat"):
-        yield DataFile(Lines(path, iter(()), live=False), options)
+        yield DataFile(Lines(path, iter(()), live=False), options, trained)
         return
     file = sys.stdin.buffer if path == STANDARD else path
     newline = "" if getattr(options, "whole_file", False) else None  # offsets count line ends as they are
     try:
         with reading(file, options.encoding, options.skip_lines, live=live, newline=newline) as lines:
             lines.name = "<stdin>" if path == STANDARD else path
-            yield DataFile(lines, options)
+            yield DataFile(lines, options, trained)
     except DecodingError as error:
         if trained and trained.encoding not in (None, options.encoding):
             advice = (

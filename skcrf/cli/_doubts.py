@@ -137,7 +137,7 @@ def _doubt_inputs(name: str, layout: FileLayout, columns: dict[Any, Any], labels
                 f"learn column {own}, give --label {shlex.quote(own)} --columns {shlex.quote(word)}. To keep it "
                 "as an input, name it in --columns."
             )
-        elif has_spans and _is_filled_in_spans(cells, labels):
+        elif has_spans and column != layout.columns[0] and _is_filled_in_spans(cells, labels):
             _warn(
                 f"In {name}, the input column {own} is filled just where there are spans, so it gives the label "
                 f"away. To read only the words, give --columns {shlex.quote(word)}."
@@ -147,8 +147,8 @@ def _doubt_inputs(name: str, layout: FileLayout, columns: dict[Any, Any], labels
 def _is_filled_in_spans(cells: Sequence[object], labels: list[Any]) -> bool:
     """As a column of annotators or of links is."""
     filled = [label for cell, label in zip(cells, labels, strict=True) if cell not in ("", "-", "_", "O")]
-    n_inside = len(filled) - filled.count("O")
-    return n_inside >= max(0.95 * len(filled), 5) and "O" in labels
+    n_outside = filled.count("O")
+    return len(filled) >= 5 and n_outside < 0.05 * min(len(filled), labels.count("O"))
 
 
 def _doubt_cells(name: str, layout: FileLayout, columns: dict[Any, Any], options: Namespace) -> None:

@@ -15,9 +15,9 @@ from ._batches import BATCH_TOKENS, batches, counting_from, estimated_tokens
 from ._console import progress, tell
 from ._data_file import DataFile, FileLayout, add_data_arguments, open_data_file, refuse_options
 from ._doubts import LabelTally
+from ._encoder import add_encoder_settings
 from ._extraction import SpanFinder, add_threshold_argument
 from ._models import ModelFile, open_model_file
-from ._parameters import add_encoder_settings
 from ._paths import STANDARD, check_output
 from ._scores import check_labelled, measure, measure_offsets, print_scores, why_no_spans
 from ._span_file import read_annotations
@@ -52,9 +52,9 @@ def run(options: Namespace) -> None:
     model = open_model_file(options.model)
     model.prepare(options)
     with open_data_file(options.file, options, model.trained) as source:
-        if model.tokenizer and not source.span_format():
+        if model.tokenizer and not source.span_format:
             _check_has_no_tokens(source)
-        has_texts = model.tokenizer or source.span_format()
+        has_texts = model.tokenizer or source.span_format
         scores = (_score_texts if has_texts else _score_tokens)(model, source, options)
     if options.json:
         print(json.dumps(scores))

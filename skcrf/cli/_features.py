@@ -14,6 +14,7 @@ from ..encoders import TransformerVectorizer
 from ..io import read_templates
 from ._console import shows_progress
 from ._data_file import FileLayout
+from ._encoder import prepare_loading
 from ._layout import column_names
 from ._parameters import parameters_in
 
@@ -86,6 +87,7 @@ def make_vectorizer(
 def _encoder(options: Namespace) -> TransformerVectorizer:
     # The model names its folder, and may be run from anywhere.
     name = os.path.abspath(options.encoder) if os.path.isdir(options.encoder) else options.encoder
+    prepare_loading(name, options)
     encoder = TransformerVectorizer(name, verbose=shows_progress(options))
     return encoder.set_params(**parameters_in(options.encoder_set, encoder.get_params(), "The encoder"))
 

@@ -22,10 +22,11 @@ from ..io import write_crfsuite
 from ._console import note, progress, shows_progress
 from ._data_file import DataFile, FileLayout, add_data_arguments
 from ._doubts import LabelTally, doubt_lengths, doubt_training_file
+from ._encoder import add_encoder_settings
 from ._features import default_templates, describe_features, given_templates, make_vectorizer
 from ._layout import training_layout
 from ._models import has_crfsuite_suffix
-from ._parameters import add_encoder_settings, assignment, check_names, parameters_in
+from ._parameters import assignment, check_names, parameters_in
 from ._paths import check_output
 from ._scores import check_labelled, why_no_spans
 from ._span_file import add_alignment_arguments

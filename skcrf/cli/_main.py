@@ -43,7 +43,8 @@ class _Stopped(BaseException):
 
 class _Parser(argparse.ArgumentParser):
     def error(self, message: str) -> NoReturn:
-        self.exit(2, f"skcrf: error: {printable(message)}. See {self.prog} --help.\n")
+        end = "" if message.endswith((".", "?")) else "."
+        self.exit(2, f"skcrf: error: {printable(message)}{end} See {self.prog} --help.\n")
 
 
 def _parser() -> argparse.ArgumentParser:

@@ -26,6 +26,7 @@ from ..encoders import TransformerVectorizer
 from ..io._crfsuite import crf_from_bytes
 from ..io._crfsuite_format import MAGIC
 from ._data_file import DataFile, FileLayout
+from ._encoder import prepare_loading
 from ._layout import layout_for, read_notes
 from ._parameters import parameters_in
 from ._token_style import token_style
@@ -97,10 +98,10 @@ class ModelFile(NamedTuple):
         self.estimator.set_params(n_jobs=count_threads(getattr(options, "jobs", 1)))
         if options.encoder_set and not self.encoders:
             raise ValueError("--encoder-set does not apply to a model without an encoder.")
+        settings = parameters_in(options.encoder_set, _RUN_PARAMETERS, "A fitted encoder")
         for encoder in self.encoders:
-            encoder.set_params(
-                verbose=False, **parameters_in(options.encoder_set, _RUN_PARAMETERS, "A fitted encoder")
-            )
+            encoder.set_params(verbose=False, **settings)
+            prepare_loading(str(encoder.model), options, "If it moved, give --encoder-set model=FOLDER.")
 
     def tag(self, X: Sequences, *, marginals: bool = False, nbest: int | None = None) -> list[Tagged]:
         *transformers, estimator = steps_of(self.tagger)

@@ -39,14 +39,3 @@ def check_names(names: Iterable[str], known: Collection[str], owner: str) -> Non
     if unknown := set(names) - set(known):
         name = min(unknown)
         raise ValueError(f"{owner} has no parameter {name!r}. {suggestion(name, known)}")
-
-
-def add_encoder_settings(group: Any, examples: str) -> None:
-    group.add_argument(
-        "--encoder-set",
-        type=assignment,
-        action="append",
-        default=[],
-        metavar="NAME=VALUE",
-        help=f"a parameter of the encoder, such as {examples}",
-    )

@@ -52,7 +52,7 @@ def add_alignment_arguments(parser: ArgumentParser) -> None:
 
 
 def read_annotations(source: DataFile, options: Namespace, trained: FileLayout | None = None) -> Annotated:
-    format = source.span_format() or "spans"
+    format = source.span_format or "spans"
     refuse_options(options, _TOKEN_OPTIONS, f"{source.name}, which marks spans by offsets")
     text_key, file = _text_key(source, options, trained), source.name
     texts, spans = read_spans(
@@ -121,12 +121,12 @@ def text_records(source: DataFile, options: Namespace, trained: FileLayout | Non
         return _files_in(Path(source.name), options.encoding)
     if options.whole_file:
         return iter([_plain("".join(line for _, line in source.lines))])
-    format = source.span_format() or options.format or _format_of_texts(source)
+    format = source.span_format or options.format or _format_of_texts(source)
     if format == "text":
         return (_plain(line.removesuffix("\n")) for _, line in source.lines if line)
     if format in ("jsonl", "spans", *JSON_FORMATS) and (format != "spans" or first_record(source.lines)):
         return map(TextRecord._make, json_texts(source.lines, _text_key(source, options, trained)))
-    if not source.span_format():
+    if not source.span_format:
         raise ValueError(
             f"{source.name} holds tokens, but spans are found in raw text. Give --format text for a text on each "
             "line, or make texts of the tokens with skcrf convert --to doccano."

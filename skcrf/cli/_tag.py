@@ -11,10 +11,10 @@ from ._batches import BATCH_TOKENS, batches, counting_from, estimated_tokens
 from ._console import progress
 from ._data_file import DataFile, FileLayout, add_data_arguments, open_data_file, refuse_options
 from ._doubts import doubt_lines_as_tokens, doubt_tokens
+from ._encoder import add_encoder_settings
 from ._extraction import SpanFinder, add_threshold_argument
 from ._found import SPAN_OUTPUTS, add_tool_arguments, check_tool_options, is_for_terminal, write_found
 from ._models import ModelFile, open_model_file
-from ._parameters import add_encoder_settings
 from ._paths import STANDARD, check_output, write_parts
 from ._span_file import text_records
 from ._tagged import Printer
@@ -73,11 +73,11 @@ def run(options: Namespace) -> None:
         check_number("--nbest", options.nbest, 1, MOST_PATHS, integer=True)
     if options.batch_size is not None:
         check_number("--batch-size", options.batch_size, 1, integer=True)
+    options.quiet |= is_for_terminal(options)
     model = open_model_file(options.model)
     model.prepare(options)
     if options.confidence or options.marginals:
         model.check_probabilities("--nbest gives its scores.")
-    options.quiet |= is_for_terminal(options)
     is_typed = options.file == STANDARD and sys.stdin is not None and sys.stdin.isatty()
     size = options.batch_size or (1 if is_typed else BATCH_TOKENS // (options.nbest or 1))
     is_live = is_typed or options.batch_size is not None
@@ -88,7 +88,7 @@ def run(options: Namespace) -> None:
 def _wants_spans(model: ModelFile, source: DataFile, options: Namespace) -> bool:
     if model.tokenizer or options.to in SPAN_OUTPUTS or options.whole_file or options.threshold is not None:
         return True
-    return (_is_html(options) and not options.to) or source.span_format() is not None
+    return (_is_html(options) and not options.to) or source.span_format is not None
 
 
 def _is_html(options: Namespace) -> bool:

@@ -3,7 +3,15 @@
 from argparse import ArgumentParser, Namespace
 
 from ._data_file import open_data_file
-from ._learning import add_learning_arguments, check_model_output, fit_and_save, make_estimator, read_corpus
+from ._learning import (
+    TrainingSet,
+    add_learning_arguments,
+    check_model_output,
+    fit_and_save,
+    make_estimator,
+    read_corpus,
+)
+from ._span_file import Annotated
 from ._text_learning import fit_and_save_extractor, make_extractor, read_training_texts
 
 HELP = """\
@@ -36,9 +44,15 @@ def add_arguments(parser: ArgumentParser) -> None:
 def run(options: Namespace) -> None:
     check_model_output(options)
     estimator = make_estimator(options)
+    data = read_training_file(options, estimator)
+    if isinstance(data, Annotated):
+        fit_and_save_extractor(make_extractor(data, options), data, options)
+    else:
+        fit_and_save(estimator, data, options)
+
+
+def read_training_file(options: Namespace, estimator: object) -> TrainingSet | Annotated:
     with open_data_file(options.file, options) as source:
-        if source.span_format():
-            data = read_training_texts(source, options)
-            fit_and_save_extractor(make_extractor(data, options), data, options)
-        else:
-            fit_and_save(estimator, read_corpus(source, options, estimator), options)
+        if source.span_format:
+            return read_training_texts(source, options)
+        return read_corpus(source, options, estimator)

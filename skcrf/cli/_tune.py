@@ -13,7 +13,7 @@ from .. import metrics
 from .._estimators.folds import folds_of, take
 from .._labels import are_span_tags
 from ._console import print_table, progress
-from ._data_file import DataFile, comma_list, open_data_file
+from ._data_file import comma_list, open_data_file
 from ._layout import layout_for
 from ._learning import (
     TrainingSet,
@@ -22,20 +22,14 @@ from ._learning import (
     encode,
     fit_and_save,
     make_estimator,
-    read_corpus,
     scheme_of,
 )
 from ._parameters import assignment, parse_value
 from ._paths import STANDARD, check_output
 from ._scores import check_labelled
 from ._span_file import Annotated, read_annotations
-from ._text_learning import (
-    EXTRACTOR_PARAMETERS,
-    fit_and_save_extractor,
-    fit_extractor,
-    make_extractor,
-    read_training_texts,
-)
+from ._text_learning import EXTRACTOR_PARAMETERS, fit_and_save_extractor, fit_extractor, make_extractor
+from ._train import read_training_file
 
 HELP = """\
 Choose parameters on held-out data, and train with the best.
@@ -88,14 +82,18 @@ def run(options: Namespace) -> None:
     else:
         check_output(STANDARD)
     points = list(ParameterGrid(_grid(options)))
-    for point in points:  # refuses wrong values before the file is read
+    estimators = [  # wrong values are refused before the file is read
         make_estimator(options, **{name: point[name] for name in point.keys() - set(EXTRACTOR_PARAMETERS)})
-    with open_data_file(options.file, options) as source:
-        (_tune_texts if source.span_format() else _tune_tokens)(source, points, options)
+        for point in points
+    ]
+    data = read_training_file(options, estimators[0])
+    if isinstance(data, Annotated):
+        _tune_texts(data, points, options)
+    else:
+        _tune_tokens(data, points, options)
 
 
-def _tune_tokens(source: DataFile, points: list[Point], options: Namespace) -> None:
-    corpus = read_corpus(source, options, make_estimator(options, **points[0]))
+def _tune_tokens(corpus: TrainingSet, points: list[Point], options: Namespace) -> None:
     has_spans = scheme_of(options) or are_span_tags(chain.from_iterable(corpus.y))
     name = options.measure or ("span-f1" if has_spans else "token-accuracy")
     measure = partial(_MEASURES[name], scheme=scheme_of(options)) if name == "span-f1" else _MEASURES[name]
@@ -110,11 +108,11 @@ def _tune_tokens(source: DataFile, points: list[Point], options: Namespace) -> N
         fit_and_save(make_estimator(options, **best), corpus, options)
 
 
-def _tune_texts(source: DataFile, points: list[Point], options: Namespace) -> None:
+def _tune_texts(data: Annotated, points: list[Point], options: Namespace) -> None:
     name = options.measure or "span-f1"
     if name not in _OFFSET_MEASURES:
         raise ValueError(f"For spans by offset, --measure must be {' or '.join(_OFFSET_MEASURES)}.")
-    data, dev = read_training_texts(source, options), None
+    dev = None
     if options.dev:
         with open_data_file(options.dev, options) as dev_source:
             dev = read_annotations(dev_source, options)[:2]

@@ -205,7 +205,7 @@ def label_key(record: dict[str, Any], inputs: list[str]) -> str:
             f"cannot tell which of the keys {list(record)} holds the labels.",
             hint=Hint(
                 "Name it with the label option, or pass label=None if there are none.",
-                "Name it with --label.",
+                "Name it with --label. For spans by offset, give --format spans.",
             ),
         )
     return found[0]

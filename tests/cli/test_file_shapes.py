@@ -12,6 +12,7 @@ import skcrf
 from skcrf import metrics
 from skcrf._storage.files import save_with_notes
 from skcrf.cli import main
+from skcrf.cli._main import _parser
 from skcrf.datasets import read_conll, read_conllu, read_jsonl, read_table
 
 CONLLU = "{n}\t{w}\t_\tX\t_\tLength={x}\t0\tdep\t_\tSpaceAfter=No|name={t}"
@@ -214,6 +215,11 @@ def test_bare_labels_are_converted_and_tuned_as_spans(run):
     assert run("tune file --scheme io --grid c2=1").startswith("span-f1")
 
 
+def test_inputs_are_not_doubted_where_spans_cover_nearly_all(run):
+    run("train file -o m", file=rows("{w}\t{w}\t{t}").replace("\tO", "\tB-X") * 2 + ".\t.\tO\n")
+    assert "warning" not in run.errors
+
+
 def test_a_column_that_varies_late_stays_an_input(run):
     run("train file -l perceptron --max-iter 1 -o m", file=rows("{w} _ {t}") * 400 + "Odo yes B-PER\n")
     assert "--columns 0,1 " in run.errors
@@ -307,3 +313,11 @@ def test_hundreds_of_labels_are_told_the_fast_option(run):
     assert "--set all_possible_transitions=false" in run.errors
     run("train file --max-iter 1 --set all_possible_transitions=false -o m")
     assert "all_possible_transitions" not in run.errors
+
+
+def test_the_commands_of_the_manual_are_valid():
+    page = (Path(__file__).parents[2] / "docs" / "cli.md").read_text(encoding="utf-8")
+    commands = re.findall(r"(?m)(?:^|\| )skcrf ([^#>\n]+)", "".join(re.findall(r"(?s)```sh(.*?)```", page)))
+    assert len(commands) > 20
+    for command in commands:
+        assert _parser().parse_args(shlex.split(command)).run

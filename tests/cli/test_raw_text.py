@@ -224,6 +224,17 @@ def test_advice_names_an_option_that_works(run, record, status, advice):
     assert records(run("tag m", '{"text": "Ana"}'))[0]["text"] == "Ana"
 
 
+@pytest.mark.parametrize(("key", "option"), [("tokens", ""), ("words", "--columns words")])
+def test_lists_of_tokens_beside_a_text_stay_tokens(run, key, option):
+    pairs = [([], []), *zip(WORDS, TAGS, strict=True)]
+    lines = "\n".join(
+        json.dumps({"text": " ".join(words), key: words, "labels": tags}) for words, tags in pairs
+    )
+    run(f"train {option} -o m", lines)
+    assert json.loads(run("eval m --json", lines))["sequences"] == len(pairs)
+    assert "predicted" in records(run("tag m", lines))[1]
+
+
 def test_tokens_and_texts_convert_both_ways(run):
     run("convert train.conll --to doccano -o texts.jsonl")
     run("convert texts.jsonl --tokenizer whitespace -o back.conll")
@@ -281,6 +292,8 @@ def test_other_ways_of_cutting_are_noticed(run, trained, used):
         ("train train.jsonl --encoder-set scale=2 -o x", "needs an --encoder"),
         ("train train.jsonl --encoder name --encoder-set scal=2 -o x", "Did you mean 'scale'"),
         ("train train.conll --encoder name -l hmm -o x", "takes no features"),
+        ("train train.conll --encoder ./missing -o x", "folder ./missing is not there"),
+        ("convert train.jsonl -o x.xml", "writes no .xml"),
         ("train empty -o x", "holds no .ann files"),
         ("tune train.jsonl --grid tokenizer=wrods", "Did you mean 'words'"),
         ("tune train.conll --grid tokenizer=words", "no parameter 'tokenizer'"),

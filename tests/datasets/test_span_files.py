@@ -191,3 +191,7 @@ def test_real_corpora(corpora):
     assert (len(texts), sum(map(len, spans))) == (100, 960)
     content = (corpora / "anystyle" / "core.xml").read_text(encoding="utf-8")
     assert len(read(content)[0]) == content.count("<sequence>")
+
+
+def test_padding_around_a_type_is_dropped():
+    assert read_spans(io.StringIO('{"text": "Ana", "label": [[0, 3, " PER "]]}'))[1] == [[(0, 3, "PER")]]

@@ -6,15 +6,15 @@ from .json_formats import first_record, has_offsets
 from .standoff import PUBTATOR_TEXT, is_brat
 
 
-def guess_span_format(lines: Lines) -> str | None:
+def guess_span_format(lines: Lines, tokens_key: str) -> str | None:
     """One of "brat", "pubtator", "xml" and "json", or None for a file of another kind."""
     if is_brat(lines.name):
         return "brat"
     if record := first_record(lines):
-        return "json" if has_offsets(record) else None
+        return "json" if has_offsets(record, tokens_key) else None
     first = next((line.strip() for _, line in lines.ahead() if line.strip()), "")
     title = PUBTATOR_TEXT.match(first)
-    if not (title or first.startswith("<")):
+    if lines.live or not (title or first.startswith("<")):  # neither format is read as it comes
         return None
     texts = [text.strip() for _, text in lines.sample() if text]
     if title:

@@ -65,17 +65,14 @@ def first_record(lines: Lines) -> Record:
         return {}
 
 
-def has_offsets(item: Record) -> bool:
+def has_offsets(item: Record, tokens_key: str) -> bool:
     """Whether it is a text, perhaps with spans, rather than lists of tokens and tags."""
-    flat_lists = [
-        key
-        for key, value in item.items()
-        if isinstance(value, list) and value and not isinstance(value[0], (list, dict))
-    ]
-    if "tokens" in flat_lists or not any(isinstance(value, str) for value in item.values()):
-        return _is_task(item)
+    lists = {key: value for key, value in item.items() if isinstance(value, list)}
+    flat = [key for key, value in lists.items() if not (value and isinstance(value[0], (list, dict)))]
+    if tokens_key in flat or not any(isinstance(value, str) for value in item.values()):
+        return _is_task(item) and tokens_key not in flat
     has_text = any(isinstance(item.get(key), str) for key in _TEXT_KEYS)
-    return _is_task(item) or bool(_keys_with_spans(item)) or (has_text and not flat_lists)
+    return _is_task(item) or bool(_keys_with_spans(item)) or (has_text and not flat)
 
 
 def _has_object_on_first_line(lines: Lines) -> bool:
