@@ -44,6 +44,11 @@ class LabelTally:
                         self._placed.add(label)
             yield sentence
 
+    def add(self, label: Any, place: str) -> None:
+        self.counts[label] += 1
+        if len(places := self.places.setdefault(label, [])) < _PLACES_SHOWN:
+            places.append(place)
+
     def strays(self) -> list[Any]:
         """The few labels that are no span tags, where the others are."""
         odd = [label for label in self.counts if not is_span_tag(label)]
@@ -121,16 +126,29 @@ def doubt_training_file(
 
 def _doubt_inputs(name: str, layout: FileLayout, columns: dict[Any, Any], labels: list[Any]) -> None:
     label, word = layout.name_of(layout.label), layout.name_of(layout.columns[0])
+    has_spans = holds_span_tags(labels)
     for column, cells in columns.items():
+        own = layout.name_of(column)
         if holds_span_tags(cells):
-            own = layout.name_of(column)
-            counts = (sum(cell != "O" for cell in each) for each in (cells, labels))
+            counts = " and ".join(f"{sum(cell != 'O' for cell in each):,}" for each in (cells, labels))
+            detail = f" (of the first {len(labels):,} tokens, {counts} are not O)" if has_spans else ""
             _warn(
-                f"In {name}, the input column {own} holds span tags, and the label is column {label} (of the "
-                f"first {len(labels):,} tokens, {' and '.join(map('{:,}'.format, counts))} are not O). To learn "
-                f"column {own}, give --label {shlex.quote(own)} --columns {shlex.quote(word)}. To keep it as an "
-                "input, name it in --columns."
+                f"In {name}, the input column {own} holds span tags, and the label is column {label}{detail}. To "
+                f"learn column {own}, give --label {shlex.quote(own)} --columns {shlex.quote(word)}. To keep it "
+                "as an input, name it in --columns."
             )
+        elif has_spans and column != layout.columns[0] and _is_filled_in_spans(cells, labels):
+            _warn(
+                f"In {name}, the input column {own} is filled just where there are spans, so it gives the label "
+                f"away. To read only the words, give --columns {shlex.quote(word)}."
+            )
+
+
+def _is_filled_in_spans(cells: Sequence[object], labels: list[Any]) -> bool:
+    """As a column of annotators or of links is."""
+    filled = [label for cell, label in zip(cells, labels, strict=True) if cell not in ("", "-", "_", "O")]
+    n_outside = filled.count("O")
+    return len(filled) >= 5 and n_outside < 0.05 * min(len(filled), labels.count("O"))
 
 
 def _doubt_cells(name: str, layout: FileLayout, columns: dict[Any, Any], options: Namespace) -> None:
@@ -192,7 +210,7 @@ def doubt_tokens(name: str, layout: FileLayout, tokens: list[Any], classes: Set[
     if _most([isinstance(word, str) and _LINE_OF_TEXT.search(word) for word in map(_word, tokens)]):
         _warn(
             f"Whole lines of {name} are read as tokens, such as {_word(tokens[0])!r:.50}. --format text takes a "
-            "sentence on each line, with spaces between its tokens."
+            "sentence on each line, and splits it on spaces or by a --tokenizer."
         )
     # A file that lacks an input column but has labels is as wide as one that lacks only the labels.
     last = (layout.width or 0) - 1

@@ -1,5 +1,6 @@
 """Telling a file's format from its name and its first lines."""
 
+import ast
 import csv
 import re
 from collections import Counter
@@ -21,6 +22,8 @@ _SUFFIXES = {
 _JSON_START = re.compile(r'\s*(\[\s*)?\{\s*"[^"]*"\s*:')
 _CONLLU_START = re.compile(r"(1|1-[0-9]+|0\.1)(\t[^\t]+){9}\s*")
 _QUOTED_END = re.compile(r'\t"[^"\t]*\w[^"\t]*"$')
+_LIST_ITEM = re.compile(r"""'(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*"|-?[0-9]+(?![0-9])""")
+_LIST = re.compile(rf"\[(?:[, ]*(?:{_LIST_ITEM.pattern}))+\]")
 
 words_of = re.compile(r"[^ \t\r\n]+").findall
 
@@ -38,16 +41,18 @@ def guess_format(lines: Lines) -> str:
     first = next((line for _, line in lines.ahead() if line.strip()), "")
     if _JSON_START.match(first):
         return "jsonl"
-    if by_name := format_by_suffix(lines.name):
+    texts, by_name = sample_rows(lines), format_by_suffix(lines.name)
+    # Some corpora give the name .conllu to a few columns of their own.
+    is_narrow = texts and all(1 <= text.count("\t") <= 4 for text in texts) and not DECLARATION.match(first)
+    if by_name and not (by_name == "conllu" and is_narrow):
         return by_name
-    texts = sample_rows(lines)
     if _JSON_START.match("".join(texts[:3])):
         return "jsonl"
     if DECLARATION.match(first) or (texts and looks_like_conllu(texts[0])):
         return "conllu"
     if not texts:
         return "conll"
-    if _mostly(["\t" in text for text in texts]):
+    if mostly(["\t" in text for text in texts]):
         if are_parallel(texts, "\t"):
             return "parallel"
         if are_quoted(texts) or _have_spreadsheet_quotes(texts):
@@ -65,13 +70,13 @@ def sample_rows(lines: Lines) -> list[str]:
     return [text for _, text in sample if text]
 
 
-def _mostly(tests: Sequence[object]) -> bool:
+def mostly(tests: Sequence[object]) -> bool:
     """This leaves room for a title, a header and a few faulty lines."""
     return sum(map(bool, tests)) > 0.6 * len(tests)
 
 
 def _mostly_tabbed(texts: Sequence[str]) -> bool:
-    return _mostly(["\t" in text.strip() for text in texts])
+    return mostly(["\t" in text.strip() for text in texts])
 
 
 def looks_like_conllu(first_row: str) -> bool:
@@ -80,7 +85,7 @@ def looks_like_conllu(first_row: str) -> bool:
 
 def are_quoted(texts: Sequence[str]) -> bool:
     """Whether tab-separated lines end in a quoted value, which a label never does by nature."""
-    return _mostly([_QUOTED_END.search(text) for text in texts])
+    return mostly([_QUOTED_END.search(text) for text in texts])
 
 
 def _have_spreadsheet_quotes(texts: Sequence[str]) -> bool:
@@ -101,14 +106,25 @@ def cells_of(text: str, delimiter: str) -> list[str]:
         return [text]
 
 
+def list_in(cell: str) -> list[str] | None:
+    """The items of a cell such as ``['a', 'b']`` or ``[1 0]``, which is how tables export lists and arrays."""
+    if not _LIST.fullmatch(cell := cell.strip(" ")):
+        return None
+    try:
+        return [str(ast.literal_eval(item)) for item in _LIST_ITEM.findall(cell)]
+    except (SyntaxError, ValueError):
+        return None
+
+
 def are_parallel(texts: Sequence[str], delimiter: str) -> bool:
     """Whether lines hold several words, and in a later cell as many tags."""
-    rows = [[words for words in map(words_of, cells_of(text, delimiter)) if words[1:]] for text in texts]
+    cells = ([list_in(cell) or words_of(cell) for cell in cells_of(text, delimiter)] for text in texts)
+    rows = [[words for words in row if words[1:]] for row in cells]
     have_tags = [len(row) > 1 and any(all(map(is_span_tag, words)) for words in row[1:]) for row in rows]
     are_paired = [len(set(map(len, row))) < len(row) for row in rows]
     # Columns that spaces and tabs part by turns are as many on every line.
     lengths = {len(row[0]) for row in rows if row}
-    return _mostly(have_tags) or (_mostly(are_paired) and len(lengths) > 1)
+    return mostly(have_tags) or (mostly(are_paired) and len(lengths) > 1)
 
 
 def tag_separator(texts: Sequence[str]) -> str | None:
@@ -136,14 +152,14 @@ def _table_delimiter(texts: Sequence[str], is_named_csv: bool) -> str | None:
     if _mostly_tabbed(texts):
         return None
     delimiter = likeliest_delimiter(texts, ";,|" if is_named_csv else ";,")
-    is_delimited = _mostly([delimiter in text for text in texts])
-    is_spaced = _mostly([" " in text.strip() for text in texts])
+    is_delimited = mostly([delimiter in text for text in texts])
+    is_spaced = mostly([" " in text.strip() for text in texts])
     if is_named_csv:
         is_one_column = role_of(texts[0]) == "word" or any(re.fullmatch(r'".+"', text) for text in texts)
         return delimiter if is_delimited or is_one_column else None
     if not is_delimited or len(texts) < 2:
         return None
     # Numbers such as 1,5 beside a label, and lines of text, have commas too. But they end in a space and a word.
-    is_last = _mostly([" " not in text.rpartition(delimiter)[2] for text in texts])
+    is_last = mostly([" " not in text.rpartition(delimiter)[2] for text in texts])
     has_same_width = len({len(words_of(text)) for text in texts}) == 1
     return delimiter if is_last and not (is_spaced and has_same_width) else None
