@@ -102,7 +102,7 @@ class Predictor:
                 raise ParameterError("This model reads texts, so it takes neither allowed nor scheme.")
             sequences = self._words(X)
             return spans_in_texts(
-                model.labeller, sequences, model.features(sequences), model.span_types, threshold
+                model.labeller, sequences, model.features(sequences), model.scheme, threshold
             )
         if threshold is not None:
             raise ParameterError("This model reads tokens, and only a SpanExtractor takes a threshold.")

@@ -10,7 +10,7 @@ from sklearn.utils import Tags, metadata_routing
 from sklearn.utils.validation import check_is_fitted
 
 from .._labels import SequenceList
-from .._prediction.texts import spans_in_texts
+from .._prediction.texts import scheme_of, spans_in_texts
 from .._prediction.words import rereadable
 from .._review.reports import Explanations
 from .._tagger.tagger import Tagger
@@ -176,7 +176,7 @@ class SpanExtractor(BaseEstimator):
         X: Any = sequences
         for transformer in transformers:
             X = rereadable(transformer.transform(X))
-        return spans_in_texts(estimator, sequences, X, self.types_, threshold)
+        return spans_in_texts(estimator, sequences, X, scheme_of(estimator, self.types_), threshold)
 
     def score(self, texts: Iterable[str], spans: SpanLists, sample_weight: SampleWeight = None) -> float:
         """The F1 of `predict` against the spans as they are given: offsets and type must be exact."""

@@ -48,10 +48,7 @@ def _with_singles(block: Reals, singles: Rows, space: FeatureSpace) -> Reals:
     """Add the numbers that name a dense column, unless a sparse column of that name has taken them."""
     if space.sparse.names and space.dense.names and len(singles.indices):
         singles = singles.keep(space.sparse.names.find_all(space.dense.names)[singles.indices] < 0)
-    if len(singles.indices):
-        block = block.astype(np.float64)
-        np.add.at(block, (singles.row_of_each_entry(), singles.indices), singles.all_values())
-    return block
+    return block + singles.to_array(space.dense.width) if len(singles.indices) else block
 
 
 def _with_sparse_vectors(rows: Rows, vectors: _Vectors, space: FeatureSpace) -> Rows:

@@ -136,6 +136,11 @@ class Rows(NamedTuple):
         """The flat position of each entry."""
         return self.row_of_each_entry() * width + self.indices
 
+    def to_array(self, width: int) -> Floats:
+        table = np.zeros((len(self.indptr) - 1, width))
+        np.add.at(table, (self.row_of_each_entry(), self.indices), self.all_values())
+        return table
+
     def to_scipy(self, width: int) -> "sparse.csr_array":
         from scipy import sparse
 

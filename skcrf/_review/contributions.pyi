@@ -1,6 +1,7 @@
 from .._utils.types import Floats, Int64s
 from .reports import Contribution
 
+def numbered(codes: Int64s) -> tuple[Int64s, Int64s]: ...
 def ranked(
-    titles: list[tuple[str, str]], offsets: Int64s, ids: Int64s, values: Floats
+    kinds: list[str], names: list[str], offsets: Int64s, ids: Int64s, values: Floats
 ) -> list[list[Contribution]]: ...

@@ -7,7 +7,7 @@ label alone would not do: under constraints that is often impossible, as for the
 import heapq
 from collections import defaultdict
 from collections.abc import Callable, Iterator
-from itertools import count, repeat
+from itertools import count
 from operator import itemgetter
 from typing import Any, NamedTuple
 
@@ -18,7 +18,7 @@ from .._matrix import Rows, SequenceMatrix, offsets_of, split
 from .._model import ChainModel, Lattices
 from .._utils import cut_evenly
 from .._utils.types import Floats, Int32s, Int64s, Positions
-from .contributions import ranked
+from .contributions import numbered, ranked
 from .reports import Contribution, Explanation, Explanations, TokenExplanation, TopFeatures
 from .rivals import Products, Side
 
@@ -171,16 +171,20 @@ def _state_features(batch: SequenceMatrix) -> Rows:
 
 def _merged(parts: list[_Parts], n_tokens: int) -> list[list[Contribution]]:
     """For each token, its parts of one name added up, without zeros, and the largest first."""
-    titles: list[tuple[str, str]] = []
+    kinds: list[str] = []
+    all_names: list[str] = []
     first_ids: dict[str, dict[str, int]] = defaultdict(dict)  # by kind and name
     columns = []
     for kind, tokens, codes, values, names_of in parts:
         counts = values != 0
-        distinct, places = np.unique(codes[counts], return_inverse=True)
+        distinct, places = numbered(codes[counts].astype(np.int64))
         names = names_of(distinct)
-        known = np.fromiter(map(first_ids[kind].setdefault, names, count(len(titles))), np.int64, len(names))
-        titles += zip(repeat(kind), names)
+        known = np.fromiter(map(first_ids[kind].setdefault, names, count(len(kinds))), np.int64, len(names))
+        kinds += [kind] * len(names)
+        all_names += names
         columns.append((tokens[counts], known[places], values[counts]))
     tokens, ids, values = map(np.concatenate, zip(*columns, strict=True))
     order = np.argsort(tokens, kind="stable")
-    return ranked(titles, offsets_of(np.bincount(tokens, minlength=n_tokens)), ids[order], values[order])
+    return ranked(
+        kinds, all_names, offsets_of(np.bincount(tokens, minlength=n_tokens)), ids[order], values[order]
+    )

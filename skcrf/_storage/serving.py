@@ -1,6 +1,6 @@
 """A model file as the few objects that prediction needs, none of which is an estimator."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from functools import partial
 from typing import Any, NamedTuple, cast
 
@@ -15,6 +15,7 @@ from .._matrix import FeatureSpace, SequenceMatrix
 from .._model import ChainModel
 from .._prediction.labeller import Labeller
 from .._prediction.probabilistic import DECODERS, ProbabilisticLabeller
+from .._prediction.texts import scheme_of
 from .._prediction.words import rereadable
 from .._text.tokenizers import Tokenizer
 from .._utils import check_number, check_option, iter_sequences
@@ -103,7 +104,7 @@ class ServedModel(NamedTuple):
     labeller: StoredLabeller
     steps: list[Features]  # which X passes through first
     tokenizer: Tokenizer | None = None  # if it reads raw text
-    span_types: Sequence[str] = ()
+    scheme: str | None = None  # of its spans in raw text: see spans_in_texts
 
     def features(self, X: Sequences) -> Sequences:
         for step in self.steps:
@@ -131,7 +132,9 @@ def _read_model(entry: Entry, reader: Reader) -> ServedModel:
         _check(entry)
         types = read_all({"types": entry["attributes"]["types_"]}, reader)["types"]
         tagger = _read_model(entry["tagger"], reader)
-        return tagger._replace(tokenizer=read_tokenizer(entry["tokenizer"], reader), span_types=types)
+        return tagger._replace(
+            tokenizer=read_tokenizer(entry["tokenizer"], reader), scheme=scheme_of(tagger.labeller, types)
+        )
     steps = _steps_of(entry)
     if not steps or steps[-1]["kind"] not in LEARNERS:
         raise NeedsEstimators(f"holds a {entry['kind']} that cannot label anything. Open it with skcrf.load.")

@@ -91,7 +91,7 @@ def add_features(xseq: Iterable[Token], names: Vocabulary, number: int = 0) -> R
         for token, vector in zip(tokens, vectors, strict=True):
             spelt_out[token][key] = {str(place): value for place, value in enumerate(vector.tolist())}
     more = add_features(spelt_out, names, number)
-    return Rows.from_scipy(rows.to_scipy(len(names)) + more.to_scipy(len(names)))
+    return Rows.side_by_side([rows, more], [0, 0])
 
 
 def _tokens(sequence: Iterable[Token]) -> list[Token]:

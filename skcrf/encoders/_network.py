@@ -11,7 +11,7 @@ from typing import Any
 
 import numpy as np
 
-from .._utils import InputError
+from .._utils import InputError, ParameterError
 from .._utils.types import Int64s, Reals
 from ._pieces import Splitter, Words, batches_of, windows_of
 from ._settings import PROBE, Reading, Signature
@@ -29,11 +29,18 @@ class _DeepEnough(Exception):
     """Ends a forward pass at the last layer that is wanted."""
 
 
+def _usable_device(name: str) -> torch.device:
+    try:
+        return torch.empty(0, device=name).device
+    except (RuntimeError, AssertionError, ImportError) as error:  # which one depends on the kind of device
+        raise ParameterError(f"PyTorch cannot use the device {name!r}: {str(error).splitlines()[0]}") from None
+
+
 class Network:
     """Threads may share one."""
 
     def __init__(self, name: str, revision: str | None, device: str) -> None:
-        self.device = torch.device(device)
+        self.device = _usable_device(device)
         self.model, tokenizer = _load(name, revision)
         self.splitter = Splitter(tokenizer)
         self.revision = _commit_of(name, revision)

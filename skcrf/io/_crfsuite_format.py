@@ -87,7 +87,7 @@ def _weights(records: NDArray[Any], n_attributes: int, n_labels: int) -> ChainWe
         raise ValueError("a weight occurs twice")
     values = value[order].astype(np.float64)
     rows = Rows.from_keys(keys, n_attributes + n_labels, n_labels)._replace(values=values).keep(values != 0)
-    transitions = rows.between(n_attributes, n_attributes + n_labels).to_scipy(n_labels).toarray()
+    transitions = rows.between(n_attributes, n_attributes + n_labels).to_array(n_labels)
     return ChainWeights.of_sparse(
         rows.between(0, n_attributes), Transitions.of(transitions, *np.zeros((2, n_labels)))
     )

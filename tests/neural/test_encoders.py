@@ -344,3 +344,9 @@ def test_wrong_input_is_refused(tiny):
         vectorizer.fit(["Ana flew to Lima"])
     with pytest.raises(InputError, match="no tokens"):
         vectorizer.fit([[]])
+
+
+@pytest.mark.parametrize("device", ["cuda:99", "abacus"])
+def test_a_device_that_cannot_be_used_is_named(device):
+    with pytest.raises(ValueError, match=f"cannot use the device '{device}'"):
+        TransformerVectorizer("never-loaded", device=device).fit([["Lima"]])
