@@ -2,7 +2,8 @@
 
     python tests/benchmarks/templates.py
 
-"First" is a vectorizer's first transform of the test set, and "again" one that knows its words.
+"First" is a vectorizer's first transform of the test set, and "again" one that knows its words. The tokens come
+from an iterator, so that the rows are made at once.
 """
 
 import pickle
@@ -16,7 +17,7 @@ from skcrf import TemplateVectorizer
 
 def microseconds(method, X):
     start = time.perf_counter()
-    method(X)
+    method(iter(X))
     return 1e6 * (time.perf_counter() - start) / sum(map(len, X))
 
 
@@ -27,7 +28,7 @@ def main():
         fit = microseconds(vectorizer.fit, X)
         for _ in range(5):
             fresh = pickle.loads(pickle.dumps(vectorizer))
-            fresh.transform([])  # reads the templates and indexes the vocabulary
+            fresh.transform(iter([]))  # reads the templates and indexes the vocabulary
             first.append(microseconds(fresh.transform, X_test))
             again.append(microseconds(fresh.transform, X_test))
         print(
