@@ -49,7 +49,7 @@ cdef class LaneLattice:
         cdef Py_ssize_t k, column = steps.width * LANES
         self.steps, self.n_labels, self.width, self.longest = steps, steps.n_labels, steps.width, longest
         self.arena, self.n_varying = Arena(), steps.left_out.shape[0]
-        self.most_uncounted = min(STEPS_PER_COUNT, BYTES_PER_COUNT // (column * sizeof(real)))
+        self.most_uncounted = min(STEPS_PER_COUNT, BYTES_PER_COUNT // (column * <Py_ssize_t> sizeof(real)))
         self.rows, self.beta = self.arena.reals(longest * column), self.arena.reals(2 * column)
         self.alpha = self.arena.reals((self.most_uncounted + longest) * column)
         self.right = self.arena.reals((self.most_uncounted + longest) * column)

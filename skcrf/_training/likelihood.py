@@ -90,41 +90,26 @@ class LogLoss:
         entries = self.problem.matrix._sparse
         return entries.values is None and len(entries.indices) > MOST_COPIED_ENTRIES
 
-    def _pack_batches(self, features: Rows | None = None) -> None:
+    def pack_batches(self, features: Rows | None = None) -> list[PackedSequences]:
+        """The sequences as the kernels read them, with their own features unless bundled ones are given."""
         pack = (
             self.layout.shared_sequences
             if self._is_huge()
             else partial(self.layout.packed_sequences, features=features)
         )
         costs = margin_costs(self.problem)
-        self._batches = self.threads.map(lambda cut: pack(*cut, costs), self.cuts)
+        return self.threads.map(lambda cut: pack(*cut, costs), self.cuts)
 
     def _prepare_whole_passes(self) -> list[PackedBundles]:
         """Bundles are summed before every step, so they pay only when a step takes in all the data."""
         least = max(LEAST_ENTRIES_TO_BUNDLE, LEAST_FEATURES_TO_BUNDLE * self.problem.matrix.n_tokens)
         if self._is_huge() or self.problem.moments[0][0].sum() < least:
-            if not self._batches:
-                self._pack_batches()
+            self._batches = self.pack_batches()
             return []
-        self._batches = []  # first, to make room
         features, bundles = self.layout.bundle(len(self.sums))
-        self._pack_batches(features)
+        self._batches = self.pack_batches(features)
         self._use(self.kernels)
         return bundles
-
-    def add_minibatch(self, first: int, step: int) -> None:
-        """Add to `sums` the gradient at `packed` of every `step`-th sequence.
-
-        It is for a warm-up: before any whole pass, and without dense features.
-        """
-        if not self._batches:
-            self._pack_batches()
-
-        def add_batch(index: int) -> None:
-            likelihood = self.kernels.Pass(self.layout, self._batches[index])
-            likelihood.add_derivatives(self.packed, self.sums[index % len(self.sums)], None, first, step)
-
-        self.threads.map(add_batch, range(len(self._batches)))
 
     def _sum(self, weights: Floats, result: Floats, for_curvature: bool) -> float:
         if self._bundles is None:

@@ -7,7 +7,7 @@ from functools import partial
 
 import numpy as np
 
-from .._kernels import aligned_zeros
+from .._kernels import aligned_zeros, padded
 from .._utils import cut_range
 from .._utils.types import Floats
 from .likelihood import LogLoss
@@ -28,25 +28,30 @@ def starting_weights(loss: LogLoss, c1: float, c2: float) -> Floats:
     # A feature with large values takes smaller steps. So do all, if tokens have many, since their steps add up.
     units = np.maximum(loss.mean_squares, 1)
     per_token = problem.moments[0][0].sum() / problem.matrix.n_tokens
-    rates, squares = (aligned_zeros(len(loss.packed), loss.packed.dtype) for _ in range(2))
+    kernels, size, n_sums = loss.kernels, padded(layout.size, 16), min(threads.count, len(loss.cuts))
+    packed, rates, squares = (aligned_zeros(size, kernels.dtype) for _ in range(3))
+    sums = aligned_zeros(n_sums * size, kernels.dtype).reshape(n_sums, size)  # one per thread
     rates[layout.slots] = RATE * min(1, 4 / np.sqrt(per_token + 1)) / np.sqrt(units)
     squares += 1
     squares[layout.slots] = FIRST_SQUARES * units * problem.sample_weight.mean() ** 2
-    loss.packed.fill(0)
-    loss.sums.fill(0)
     ranges = cut_range(len(rates), threads.count, least=2**17)
+    batches = loss.pack_batches()  # without bundles, which would have to be summed for each step
+
+    def add_gradient(first: int, index: int) -> None:
+        kernels.Pass(layout, batches[index]).add_derivatives(
+            packed, sums[index % n_sums], None, first, n_batches
+        )
 
     def step(pace: float, c1: float, c2: float, part: tuple[int, int]) -> None:
-        loss.kernels.adagrad_step(*part, loss.packed, loss.sums, squares, rates, pace, c1, c2)
+        kernels.adagrad_step(*part, packed, sums, squares, rates, pace, c1, c2)
 
     # Neighbouring sequences are alike, so follow each batch with a distant one: steps of the golden ratio.
     order = np.argsort(np.arange(n_batches) * 0.618034 % 1).tolist() * EPOCHS
-    for done, batch in enumerate(order):
-        loss.add_minibatch(batch, n_batches)
+    for done, first in enumerate(order):
+        threads.map(partial(add_gradient, first), range(len(batches)))
         pace, shares = 1 - done / len(order), (c1 / n_batches, c2 / n_batches)
         threads.map(partial(step, pace, *shares), ranges)
-    weights = loss.packed[layout.slots].astype(np.float64)
-    loss.packed.fill(0)
+    weights = packed[layout.slots].astype(np.float64)
     return weights if np.isfinite(weights).all() else np.zeros(len(weights))
 
 

@@ -129,7 +129,7 @@ class Result(NamedTuple):
 
 # Where sklearn-crfsuite 0.5.0 ends, as speed.py prints it.
 CRFSUITE = {
-    "tweets": Result(59_306, 4521.417, 86.73),
+    "tweets": Result(59_314, 4520.995, 86.73),
     "ner": Result(96_120, 7166.546, 97.15),
     "chunk": Result(452_755, 13139.356, 95.96),
     "pos": Result(280_055, 13545.558, 94.43),
