@@ -26,7 +26,7 @@ cdef double NEGLIGIBLE = 1e-140
 cdef size_t LARGE_TABLE = 2**15
 
 cdef enum:
-    LEAST_LABELS_TO_BOUND = 32  # with fewer, Viterbi's bound costs more than it saves
+    LEAST_LABELS_TO_BOUND = 14  # with fewer, Viterbi's bound costs more than it saves
     MOST_BEFORE_NARROW = 4
 
 cdef bint always_log_space = False
@@ -53,8 +53,9 @@ cdef class TransitionTables:
     # For Viterbi's bound: the least and the greatest score from each label, into any that is not narrow.
     cdef real* least_from
     cdef real* most_from
-    # A "narrow" label may follow only a few, as I-PER may. These are its (from, to) pairs.
-    cdef int32_t* narrow_pairs
+    # A "narrow" label may follow only a few, as I-PER may.
+    cdef bint* is_narrow
+    cdef int32_t* narrow_pairs  # (from, to), for each way into one
     cdef Py_ssize_t n_narrow_pairs
     # Edge feature f adds edge_weights[k] to scores[edge_cells.ids[k]], for each k in its row of edge_cells.
     cdef SparseRows edge_cells
@@ -65,6 +66,7 @@ cdef class TransitionTables:
         self.scores, self.scores_into = self.arena.reals(n_labels * width), self.arena.reals(n_labels * width)
         self.factors, self.factors_into = self.arena.reals(n_labels * width), self.arena.reals(n_labels * width)
         self.has_factors, self.least_from, self.most_from = has_factors, self.arena.reals(width), self.arena.reals(width)
+        self.is_narrow = <bint*> self.arena.take(n_labels, sizeof(bint))
         self.narrow_pairs = <int32_t*> self.arena.take(2 * MOST_BEFORE_NARROW * n_labels, sizeof(int32_t))
         fill_row(self.scores, -INFINITY, n_labels * width)
         fill_row(self.scores_into, -INFINITY, n_labels * width)
@@ -99,7 +101,8 @@ cdef void derive_bounds(TransitionTables transitions) noexcept nogil:
         into, n_before = transitions.scores_into + j * width, 0
         for i in range(n_labels):
             n_before += into[i] > -INFINITY
-        if n_before > MOST_BEFORE_NARROW:
+        transitions.is_narrow[j] = n_before <= MOST_BEFORE_NARROW
+        if not transitions.is_narrow[j]:
             for i from 0 <= i < width by LANES:
                 store(least + i, -maximum(-load(least + i), -load(into + i)))
                 store(most + i, maximum(load(most + i), load(into + i)))
@@ -131,7 +134,7 @@ cdef class Lattice:
     cdef real* norms  # one per token
     cdef real* pairs  # label × label
     cdef real* spare  # three rows
-    cdef int32_t* rivals  # room for a list of labels
+    cdef int32_t* sole_ways  # per token: the one label before it that Viterbi's bound left, or -1
 
     def __init__(self, TransitionTables transitions, Py_ssize_t longest, SparseRows edges, bint for_marginals):
         cdef Py_ssize_t size = longest * transitions.width
@@ -139,7 +142,7 @@ cdef class Lattice:
         self.arena = Arena()
         self.scores, self.alpha = self.arena.reals(size), self.arena.reals(size)
         self.pairs, self.spare = self.arena.reals(self.n_labels * self.width), self.arena.reals(3 * self.width)
-        self.rivals = <int32_t*> self.arena.take(self.n_labels, sizeof(int32_t))
+        self.sole_ways = <int32_t*> self.arena.take(longest, sizeof(int32_t))
         if for_marginals:
             self.marginals, self.right = self.arena.reals(size), self.arena.reals(size)
             self.norms = self.arena.reals(longest)
@@ -349,38 +352,71 @@ cdef double viterbi(Lattice lattice, int32_t* path) noexcept nogil:
     """
     cdef Py_ssize_t t, width = lattice.width, last = lattice.length - 1
     cdef real* alpha = lattice.alpha
-    memcpy(alpha, lattice.scores, width * sizeof(real))
+    cdef bint is_bounded = lattice.edges is None and lattice.n_labels >= LEAST_LABELS_TO_BOUND
+    scale_row(alpha, lattice.scores, 1, width)
     for t in range(1, lattice.length):
-        if lattice.edges is None and lattice.n_labels >= LEAST_LABELS_TO_BOUND:
-            bounded_max_sum(lattice, alpha + t * width, alpha + (t - 1) * width)
+        if is_bounded:
+            lattice.sole_ways[t] = bounded_step(lattice.transitions, alpha + t * width, lattice.scores + t * width)
         else:
+            lattice.sole_ways[t] = -1
             max_sum(alpha + t * width, alpha + (t - 1) * width, scores_of_step(lattice, t), lattice.n_labels, width)
-        add_row(alpha + t * width, lattice.scores + t * width, 1, width)
+            add_row(alpha + t * width, lattice.scores + t * width, 1, width)
     fill_row(lattice.spare, 0, width)
     path[last] = argmax_of_sum(lattice, alpha + last * width, lattice.spare)
     trace_back(lattice, path, last)
     return alpha[last * width + path[last]]
 
 
-cdef void bounded_max_sum(Lattice lattice, real* out, const real* before) noexcept nogil:
-    """The same result as max_sum, from only the labels that can be the best way into any.
+cdef inline int32_t bounded_step(TransitionTables transitions, real* alpha, const real* scores) noexcept nogil:
+    """Fill a row of alpha from the row before it, reading only the labels that can be the best way into any.
 
     Every label that is not narrow is reached with at least bar = max_i (before[i] + least_from[i]). So a label
-    with before[i] + most_from[i] under that bar wins nowhere, and its row need not be read.
+    with before[i] + most_from[i] under that bar wins nowhere. Returns the label that is left, if only one is; else -1.
     """
-    cdef Py_ssize_t i, j, k, n_rivals = 0, width = lattice.width
-    cdef const real* scores = lattice.transitions.scores
-    cdef const real* most_from = lattice.transitions.most_from
-    cdef const int32_t* narrow_pairs = lattice.transitions.narrow_pairs
-    cdef int32_t* rivals = lattice.rivals
-    cdef real bar = max_of_sum(before, lattice.transitions.least_from, width)
-    for i in range(lattice.n_labels):
-        rivals[n_rivals] = i
-        n_rivals += before[i] + most_from[i] >= bar
-    max_sum_of_rows(out, before, scores, rivals, n_rivals, width)
-    for k in range(lattice.transitions.n_narrow_pairs):
-        i, j = narrow_pairs[2 * k], narrow_pairs[2 * k + 1]
-        out[j] = max(out[j], before[i] + scores[i * width + j])
+    cdef Py_ssize_t first, i, j, k, sole_way = -1, n_ways = 0, width = transitions.width
+    cdef const real* before = alpha - width
+    cdef const real* step = transitions.scores
+    cdef real bar = max_of_sum(before, transitions.least_from, width)
+    cdef uint64_t ways
+    cdef vec so_far
+    fill_row(alpha, -INFINITY, width)
+    for first from 0 <= first < width by 64:
+        ways = sums_at_least(before + first, transitions.most_from + first, bar, width - first)
+        while ways:
+            i = first + lowest_bit(ways)
+            if i >= transitions.n_labels:  # the padding, under a bar of -inf
+                break
+            so_far, sole_way, n_ways, ways = splat(before[i]), i, n_ways + 1, ways & (ways - 1)
+            for j from 0 <= j < width by LANES:
+                store(alpha + j, maximum(load(alpha + j), so_far + load(step + i * width + j) + load(scores + j)))
+    for k in range(transitions.n_narrow_pairs):
+        i, j = transitions.narrow_pairs[2 * k], transitions.narrow_pairs[2 * k + 1]
+        alpha[j] = max(alpha[j], before[i] + step[i * width + j] + scores[j])
+    return sole_way if n_ways == 1 else -1
+
+
+cdef void trace_back(Lattice lattice, int32_t* path, Py_ssize_t last) noexcept nogil:
+    """Write the best labels before path[last], from the alpha of viterbi()."""
+    cdef Py_ssize_t t
+    for t in range(last, 0, -1):
+        if lattice.sole_ways[t] >= 0 and not lattice.transitions.is_narrow[path[t]]:
+            path[t - 1] = lattice.sole_ways[t]
+        else:
+            path[t - 1] = argmax_of_sum(
+                lattice, lattice.alpha + (t - 1) * lattice.width, scores_into(lattice, t, path[t])
+            )
+
+
+cdef inline int32_t argmax_of_sum(Lattice lattice, const real* first, const real* second) noexcept nogil:
+    """The lowest label at which the sum is greatest; always a valid label, even among NaN."""
+    cdef Py_ssize_t j, width = lattice.width
+    cdef real top = max_of_sum(first, second, width)
+    cdef uint64_t best
+    for j from 0 <= j < width by 64:
+        best = sums_at_least(first + j, second + j, top, width - j)
+        if best:
+            return min(j + lowest_bit(best), lattice.n_labels - 1)
+    return 0
 
 
 cdef inline real max_of_sum(const real* first, const real* second, Py_ssize_t width) noexcept nogil:
@@ -391,28 +427,13 @@ cdef inline real max_of_sum(const real* first, const real* second, Py_ssize_t wi
     return max_of_lanes(top)
 
 
-cdef void trace_back(Lattice lattice, int32_t* path, Py_ssize_t last) noexcept nogil:
-    """Write the best labels before path[last], from the alpha of viterbi()."""
-    cdef Py_ssize_t t
-    for t in range(last, 0, -1):
-        path[t - 1] = argmax_of_sum(
-            lattice, lattice.alpha + (t - 1) * lattice.width, scores_into(lattice, t, path[t])
-        )
-
-
-cdef inline int32_t argmax_of_sum(Lattice lattice, const real* first, const real* second) noexcept nogil:
-    """The lowest label at which the sum is greatest; always a valid label, even among NaN."""
-    cdef int32_t j, best = 0
-    cdef real top = -INFINITY
-    if lattice.n_labels >= LEAST_LABELS_TO_BOUND:
-        top = max_of_sum(first, second, lattice.width)
-        while best + 1 < lattice.n_labels and first[best] + second[best] != top:
-            best += 1
-        return best
-    for j in range(<int32_t> lattice.n_labels):
-        best = j if first[j] + second[j] > top else best
-        top = first[j] + second[j] if first[j] + second[j] > top else top
-    return best
+cdef inline uint64_t sums_at_least(const real* first, const real* second, real bar, Py_ssize_t width) noexcept nogil:
+    """Bit j says whether first[j] + second[j] >= bar, for up to 64 labels."""
+    cdef Py_ssize_t j, stop = min(width, 64)
+    cdef uint64_t bits = 0
+    for j from 0 <= j < stop by LANES:
+        bits |= lanes_at_least(load(first + j) + load(second + j), splat(bar)) << j
+    return bits
 
 
 cdef double path_score(Lattice lattice, const int32_t* path) noexcept nogil:

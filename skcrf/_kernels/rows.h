@@ -53,21 +53,6 @@ DEFINE_REDUCTION(sum_product, ADD_PRODUCT, 1, 0)
 /* out[j] = max over i of x[i] + matrix[i][j] */
 DEFINE_REDUCTION(max_sum, MAX_OF_SUM, -0., -INFINITY)
 
-INLINE void max_of_rows_tile(real *out, const real *x, const real *matrix, const int32_t *rows, ptrdiff_t n_rows,
-                             ptrdiff_t width, const int n_vectors) {
-    vec top[TILE];
-    EACH(v, n_vectors) top[v] = splat(-INFINITY);
-    for (ptrdiff_t k = 0; k < n_rows; k++)
-        EACH(v, n_vectors) top[v] = MAX_OF_SUM(top[v], splat(x[rows[k]]), load(matrix + rows[k] * width + v * LANES));
-    EACH(v, n_vectors) store(out + v * LANES, top[v]);
-}
-
-/* max_sum over the listed rows alone */
-static void max_sum_of_rows(real *out, const real *x, const real *matrix, const int32_t *rows, ptrdiff_t n_rows,
-                            ptrdiff_t width) {
-    FOR_TILES(width, max_of_rows_tile(out + at, x, matrix + at, rows, n_rows, width, n_vectors))
-}
-
 INLINE void both_products_block(real *down, real *across, const real *x, const real *y, const real *matrix,
                                 ptrdiff_t width, const int n_rows) {
     vec factor[TILE], dot[TILE];

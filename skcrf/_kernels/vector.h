@@ -70,6 +70,24 @@ INLINE vec maximum(vec a, vec b) {
 #endif
 }
 
+/* Bit i says whether a >= b in lane i. */
+INLINE uint64_t lanes_at_least(vec a, vec b) {
+#if defined(__AVX512F__)
+    return BY_PRECISION(_mm512_cmp_ps_mask((__m512) a, (__m512) b, _CMP_GE_OQ),
+                        _mm512_cmp_pd_mask((__m512d) a, (__m512d) b, _CMP_GE_OQ));
+#elif defined(X86) && REAL_BITS == 32
+    return X86(movemask_ps)((vec) (a >= b));
+#elif defined(X86)
+    return X86(movemask_pd)((vec) (a >= b));
+#else
+    uint64_t bits = 0;
+    UNROLLED for (int i = 0; i < LANES; i++) bits |= (uint64_t) (a[i] >= b[i]) << i;
+    return bits;
+#endif
+}
+
+INLINE int lowest_bit(uint64_t bits) { return __builtin_ctzll(bits); }
+
 /* Lane i of the result is lane i ^ distance of x. */
 INLINE vec swap_lanes(vec x, const int distance) {
     vec_bits order;
@@ -127,6 +145,8 @@ typedef real vec;
 
 INLINE vec splat(real x) { return x; }
 INLINE vec maximum(vec a, vec b) { return a > b ? a : b; }
+INLINE uint64_t lanes_at_least(vec a, vec b) { return a >= b; }
+INLINE int lowest_bit(uint64_t bits) { return bits & 1 ? 0 : 1 + lowest_bit(bits >> 1); }
 INLINE real sum_of_lanes(vec x) { return x; }
 INLINE real max_of_lanes(vec x) { return x; }
 INLINE vec exponential(vec x) { return (real) exp(x); }

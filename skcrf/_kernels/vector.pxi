@@ -6,7 +6,7 @@
 cimport cython
 from cpython.mem cimport PyMem_Free, PyMem_Malloc
 from libc.math cimport INFINITY, NAN, exp, fabs, isfinite, log, sqrt
-from libc.stdint cimport int32_t, int64_t, uint32_t
+from libc.stdint cimport int32_t, int64_t, uint32_t, uint64_t
 from libc.string cimport memcpy, memmove, memset
 
 import numpy as np
@@ -26,14 +26,13 @@ cdef extern from "_kernels/rows.h" nogil:
     void store(real* target, vec x)
     vec maximum(vec a, vec b)
     vec exponential(vec x)
+    uint64_t lanes_at_least(vec a, vec b)
+    int lowest_bit(uint64_t bits)
     real sum_of_lanes(vec x)
     real max_of_lanes(vec x)
 
     void sum_product(real* out, const real* x, const real* matrix, Py_ssize_t n_rows, Py_ssize_t width)
     void max_sum(real* out, const real* x, const real* matrix, Py_ssize_t n_rows, Py_ssize_t width)
-    void max_sum_of_rows(
-        real* out, const real* x, const real* matrix, const int32_t* rows, Py_ssize_t n_rows, Py_ssize_t width
-    )
     void both_products(
         real* down, real* across, const real* x, const real* y, const real* matrix, Py_ssize_t n_rows,
         Py_ssize_t width,

@@ -122,14 +122,28 @@ def test_bundled_features(kernels, n_threads, valued, monkeypatch):
     check_loss(problem, flat, some_directions(flat)[:2], n_threads=n_threads)
 
 
+def lowest_best_path(states, transitions):
+    """Plain Viterbi, in which the lowest label wins each tie."""
+    best, pointers = states[0], []
+    for row in states[1:]:
+        ways = best[:, None] + transitions
+        best = ways.max(axis=0) + row
+        pointers.append(ways.argmax(axis=0))
+    path = [best.argmax()]
+    for pointer in reversed(pointers):
+        path.insert(0, pointer[path[0]])
+    return path
+
+
 @pytest.mark.parametrize("scheme", [None, "bio", "bioes"])
 @pytest.mark.parametrize("spread", [0, 1, 10])
-def test_viterbis_bound_skips_no_winner(kernels, scheme, spread):
+@pytest.mark.parametrize("n_kinds", [8, 17])
+def test_viterbis_bound_skips_no_winner(kernels, scheme, spread, n_kinds):
     """Whole numbers make ties, and exact sums."""
     random = np.random.default_rng(spread)
     labels = [
         "O",
-        *(f"{prefix}-{kind}" for prefix in ("BI" if scheme == "bio" else "BIES") for kind in range(17)),
+        *(f"{prefix}-{kind}" for prefix in ("BI" if scheme == "bio" else "BIES") for kind in range(n_kinds)),
     ]
     n = len(labels)
     transitions = random.integers(-3, 4, (n, n)) * (random.random((n, n)) < 0.1)
@@ -138,6 +152,7 @@ def test_viterbis_bound_skips_no_winner(kernels, scheme, spread):
         states[random.random(states.shape) < 0.1] = -np.inf
         path, score = inference.viterbi(states, transitions)
         assert score == score_paths(path, states, transitions) == solve(states, transitions).best_score
+        assert list(path) == lowest_best_path(states, transitions)
         short = states[:2]
         every = np.sort((short[0, :, None] + transitions + short[1]).ravel())[::-1]
         assert [score for _, score in inference.nbest(short, transitions, n=40)] == every[:40].tolist()
