@@ -65,7 +65,8 @@ cdef class TransitionTables:
         self.n_labels, self.width, self.arena = n_labels, width, Arena()
         self.scores, self.scores_into = self.arena.reals(n_labels * width), self.arena.reals(n_labels * width)
         self.factors, self.factors_into = self.arena.reals(n_labels * width), self.arena.reals(n_labels * width)
-        self.has_factors, self.least_from, self.most_from = has_factors, self.arena.reals(width), self.arena.reals(width)
+        self.has_factors = has_factors
+        self.least_from, self.most_from = self.arena.reals(width), self.arena.reals(width)
         self.is_narrow = <bint*> self.arena.take(n_labels, sizeof(bint))
         self.narrow_pairs = <int32_t*> self.arena.take(2 * MOST_BEFORE_NARROW * n_labels, sizeof(int32_t))
         fill_row(self.scores, -INFINITY, n_labels * width)
@@ -138,8 +139,8 @@ cdef class Lattice:
 
     def __init__(self, TransitionTables transitions, Py_ssize_t longest, SparseRows edges, bint for_marginals):
         cdef Py_ssize_t size = longest * transitions.width
-        self.transitions, self.n_labels, self.width, self.edges = transitions, transitions.n_labels, transitions.width, edges
-        self.arena = Arena()
+        self.transitions, self.n_labels, self.width = transitions, transitions.n_labels, transitions.width
+        self.edges, self.arena = edges, Arena()
         self.scores, self.alpha = self.arena.reals(size), self.arena.reals(size)
         self.pairs, self.spare = self.arena.reals(self.n_labels * self.width), self.arena.reals(3 * self.width)
         self.sole_ways = <int32_t*> self.arena.take(longest, sizeof(int32_t))
@@ -154,12 +155,14 @@ cdef inline const real* scores_of_step(Lattice lattice, Py_ssize_t t) noexcept n
         return lattice.transitions.scores
     cdef Py_ssize_t token = lattice.first_token + t
     cdef int64_t entry, k
+    cdef const int64_t* bounds
     cdef int32_t feature
     cdef real value
     memcpy(lattice.pairs, lattice.transitions.scores, lattice.n_labels * lattice.width * sizeof(real))
     for entry in range(lattice.edges.indptr[token], lattice.edges.indptr[token + 1]):
         feature, value = lattice.edges.ids[entry], value_at(lattice.edges, entry)
-        for k in range(lattice.transitions.edge_cells.indptr[feature], lattice.transitions.edge_cells.indptr[feature + 1]):
+        bounds = &lattice.transitions.edge_cells.indptr[feature]
+        for k in range(bounds[0], bounds[1]):
             lattice.pairs[lattice.transitions.edge_cells.ids[k]] += value * lattice.transitions.edge_weights[k]
     return lattice.pairs
 

@@ -5,8 +5,11 @@ from functools import reduce
 import numpy as np
 
 from .._labels import accuracy_of
+from .._matrix import Rows
 from .._training.conditioned import Hessians
+from .._training.core import Budget
 from .._training.numeric import Diagnosis
+from .._training.support import Support
 from .._utils.types import Floats, Positions, Reals
 from .cluster import Tree
 from .shard import Shard, in_precision
@@ -15,8 +18,9 @@ from .shard import Shard, in_precision
 class ShardedLoss:
     """A Loss. While the kernels work in single precision, vectors travel in it too."""
 
-    def __init__(self, tree: Tree) -> None:
-        self._tree = tree
+    def __init__(self, tree: Tree, n_tokens: int, support: Support) -> None:
+        self._tree, self._n_tokens, self.budget = tree, n_tokens, Budget.of(n_tokens, support)
+        self._n_passes = 0
         n_double, counts, squares, diagnoses = tree.sum(Shard.scales, None)
         self.diagnosis = reduce(Diagnosis.merge, diagnoses)
         self.bits = 64 if n_double else 32
@@ -26,8 +30,10 @@ class ShardedLoss:
         value, gradient[:] = self._tree.sum(Shard.gradient, self._message(weights))
         return value
 
-    def curvature(self, weights: Floats) -> Floats:
-        return self._tree.sum(Shard.curvature, self._message(weights))[0] * self.mean_squares
+    def curvature(self, weights: Floats, n_swaps: int = 0) -> tuple[Floats, Rows]:
+        diagonal, parts = self._tree.sum(Shard.curvature, (*self._message(weights), n_swaps / self._n_tokens))
+        swaps = Rows.end_to_end(parts)
+        return diagonal * self.mean_squares, swaps._replace(values=swaps.all_values().astype(np.float32))
 
     def refine(self) -> bool:
         before, self.bits = self.bits, 64
@@ -44,5 +50,6 @@ class ShardedLoss:
     def held_out_accuracy(self, weights: Floats) -> float:
         return accuracy_of(*self._tree.sum(Shard.held_out_hits, weights))
 
-    def _message(self, weights: Floats) -> Reals:
-        return in_precision(weights, f"float{self.bits}")
+    def _message(self, weights: Floats) -> tuple[Reals, int]:
+        self._n_passes += 1
+        return in_precision(weights, f"float{self.bits}"), self._n_passes - 1

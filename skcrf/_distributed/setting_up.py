@@ -75,7 +75,8 @@ def set_up(
         cluster.run(Shard, shard_data, shared, _count_threads(crf.n_jobs, threads[home]), on=home)
         for home, shard_data in dealt.items()
     ]
-    loss = ShardedLoss(Tree(cluster, shards, list(dealt)))
+    n_tokens = sum(summary.n_tokens for summary in summaries)
+    loss = ShardedLoss(Tree(cluster, shards, list(dealt)), n_tokens, support)
     return ShardedProblem(
         loss, _fitted(vectorizer, summaries, space), space, labels, barriers, support, weights
     )

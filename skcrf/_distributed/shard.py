@@ -12,7 +12,7 @@ from numpy.typing import DTypeLike
 from .._estimators.crf import CRF
 from .._estimators.preparation import Labelled, hold_out, label_totals
 from .._labels import Labels
-from .._matrix import FeatureSpace
+from .._matrix import FeatureSpace, Rows
 from .._model import Transitions
 from .._training.hessian import PanelHessians
 from .._training.likelihood import LogLoss
@@ -68,8 +68,8 @@ def gather_shard_data(
 class Shard:
     """A method that takes a message returns a tuple, which is summed over all shards item by item.
 
-    The precision of the weights that arrive is the one to compute and answer in, so a shard that was
-    rebuilt needs no history.
+    The precision of the weights that arrive is the one to compute and answer in, and the number of earlier
+    passes comes with them, so a shard that was rebuilt needs no history.
     """
 
     def __init__(
@@ -99,16 +99,20 @@ class Shard:
         with self._computing() as loss:
             return starting_weights(loss, *penalties) * self._counts(), self._counts()
 
-    def gradient(self, weights: Reals) -> tuple[float, Reals]:
+    def gradient(self, message: tuple[Reals, int]) -> tuple[float, Reals]:
+        weights, n_passes = message
         gradient = np.empty(len(weights))
-        with self._computing(weights) as loss:
+        with self._computing(weights, n_passes) as loss:
             value = loss(weights.astype(np.float64), gradient)
         return value, in_precision(gradient, weights.dtype)
 
-    def curvature(self, weights: Reals) -> tuple[Floats]:
-        """Without the features' magnitudes, which are to be those of the whole corpus."""
-        with self._computing(weights) as loss:
-            return (loss.curvature(weights.astype(np.float64)) / loss.mean_squares,)
+    def curvature(self, message: tuple[Reals, int, float]) -> tuple[Floats, list[Rows]]:
+        """The diagonal is without the features' magnitudes, which are to be those of the whole corpus."""
+        weights, n_passes, swaps_per_token = message
+        with self._computing(weights, n_passes) as loss:
+            n_swaps = int(swaps_per_token * self._problem.matrix.n_tokens)
+            diagonal, swaps = loss.curvature(weights.astype(np.float64), n_swaps)
+        return diagonal / loss.mean_squares, [swaps] if n_swaps else []
 
     def panel_hessians(self, message: tuple[Positions, Floats]) -> tuple[Floats, Floats]:
         """The columns are the same throughout a fit."""
@@ -130,10 +134,11 @@ class Shard:
         return problem.support.spread(sparse, dense, edge, problem.matrix.n_tokens)
 
     @contextmanager
-    def _computing(self, weights: Reals | None = None) -> Iterator[LogLoss]:
+    def _computing(self, weights: Reals | None = None, n_passes: int = 0) -> Iterator[LogLoss]:
         with self._lock, Threads(self._n_threads) as self._loss.threads:
             if weights is not None and weights.dtype == np.float64:
                 self._loss.refine()
+            self._loss.n_passes = n_passes
             yield self._loss
 
 

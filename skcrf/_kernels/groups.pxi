@@ -12,7 +12,7 @@ cdef enum:
 
 @cython.final
 cdef class Pass:
-    """One thread's sums over some examples, which must come longest first. `for_curvature` is as in Likelihood."""
+    """One thread's sums over some examples, which must come longest first. `rivals` is as in Likelihood."""
 
     cdef Examples examples
     cdef Likelihood likelihood
@@ -28,9 +28,9 @@ cdef class Pass:
     cdef real* gradient
     cdef real* dense
 
-    def __init__(self, layout, sequences, bint for_curvature=False):
+    def __init__(self, layout, sequences, Rivals rivals=None):
         self.examples = Examples(layout, sequences)
-        self.likelihood = Likelihood(self.examples, for_curvature)
+        self.likelihood = Likelihood(self.examples, rivals)
         self.expected, self.observed = self.likelihood.expected, self.likelihood.observed
         self.edge_slots, self.slot_of_cell = layout.varying.edge_slots, layout.varying.slot_of_cell
         steps = LaneSteps(self.likelihood.lattice.transitions, layout.weighted_pairs, layout.varying.cells)
@@ -145,6 +145,7 @@ cdef class Pass:
         cdef Py_ssize_t t, cell, width = self.examples.width, n = self.length_of(s)
         cdef double weight = self.examples.sample_weight[s]
         if self.likelihood.for_curvature:
+            self.likelihood.rivals.add(self.examples.origins[s], amounts, n, weight)
             variance_of_row(amounts, amounts, weight, n * width)
         else:
             for t in range(n):

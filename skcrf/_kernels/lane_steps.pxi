@@ -41,6 +41,7 @@ cdef class LaneSteps:
     cdef TransitionTables transitions
     cdef Arena arena
     cdef Py_ssize_t n_labels, width
+    cdef Py_ssize_t stride  # between the columns of two steps
     cdef const int32_t[:, ::1] pairs
     cdef const int32_t[::1] left_out
     cdef bint is_sparse
@@ -58,6 +59,8 @@ cdef class LaneSteps:
         cdef Py_ssize_t n = transitions.n_labels, size = n * transitions.width
         self.transitions, self.n_labels, self.width = transitions, n, transitions.width
         self.pairs, self.left_out, self.arena = pairs, left_out, Arena()
+        # With a power of two, a label's vectors of all steps would compete for one set of the cache.
+        self.stride = (transitions.width + max(16 // LANES, 1)) * LANES
         # A listed pair costs about four times a cell of the dense table, and the plain part about one pair a label.
         self.most_listed = n * n // 4 - n if self.left_out.shape[0] == 0 else -1
         self.factors = self.arena.reals(size) if self.left_out.shape[0] else transitions.factors
@@ -168,9 +171,9 @@ cdef class LaneSteps:
     ) noexcept nogil:
         """Add left[t][i] * factors[i][j] * right[t][j] over the steps, at least for each pair that has a weight.
 
-        If `squared`, the factors are. The columns of two steps are width * LANES apart.
+        If `squared`, the factors are.
         """
-        cdef Py_ssize_t t, i, j, k, stride = self.width * LANES
+        cdef Py_ssize_t t, i, j, k, stride = self.stride
         cdef real* products = self.products
         cdef const real* factors = self.factors
         cdef const Pair* listed = self.listed

@@ -46,7 +46,7 @@ cdef class LaneLattice:
     cdef real* varying
 
     def __init__(self, LaneSteps steps, Py_ssize_t longest):
-        cdef Py_ssize_t k, column = steps.width * LANES
+        cdef Py_ssize_t k, column = steps.stride
         self.steps, self.n_labels, self.width, self.longest = steps, steps.n_labels, steps.width, longest
         self.arena, self.n_varying = Arena(), steps.left_out.shape[0]
         self.most_uncounted = min(STEPS_PER_COUNT, BYTES_PER_COUNT // (column * <Py_ssize_t> sizeof(real)))
@@ -81,7 +81,7 @@ cdef class LaneLattice:
 
     cdef void forward(self, Py_ssize_t n) noexcept nogil:
         """alpha[t] = (alpha[t - 1] @ factors) * e[t] / sum(alpha[t - 1]), with e kept in `right`."""
-        cdef Py_ssize_t t, j, column = self.width * LANES, size = self.n_labels * LANES
+        cdef Py_ssize_t t, j, column = self.steps.stride, size = self.n_labels * LANES
         cdef real* alpha = self.alpha + self.n_uncounted * column
         cdef real* e = self.right + self.n_uncounted * column
         cdef vec top, value, total = splat(1), scale
@@ -109,7 +109,7 @@ cdef class LaneLattice:
 
     cdef bint backward(self, Py_ssize_t n) noexcept nogil:
         """beta[t] = factors @ b / sum(b), where b = beta[t + 1] * e[t + 1]; or 1 where a sequence ends."""
-        cdef Py_ssize_t t, j, column = self.width * LANES, size = self.n_labels * LANES
+        cdef Py_ssize_t t, j, column = self.steps.stride, size = self.n_labels * LANES
         cdef real* beta = self.beta
         cdef real* b = self.beta + column
         cdef real* alpha
@@ -193,12 +193,12 @@ cdef class LaneLattice:
     cdef void count_transitions(self, double* counts) noexcept nogil:
         """Add the weighted marginals of the pairs that do not vary, for all steps since the last call."""
         if self.n_uncounted > 1:
-            self.steps.count(counts, self.alpha, self.right + self.width * LANES, self.n_uncounted - 1, False)
+            self.steps.count(counts, self.alpha, self.right + self.steps.stride, self.n_uncounted - 1, False)
         self.n_uncounted = 0
 
     cdef void count_variances(self, double* counts) noexcept nogil:
         """The same with p (1 - p) for each marginal p. Call it after every group."""
-        cdef Py_ssize_t t, j, n = self.n_uncounted, column = self.width * LANES
+        cdef Py_ssize_t t, j, n = self.n_uncounted, column = self.steps.stride
         cdef vec inverse = splat(-1) / load(self.weights)
         self.count_transitions(counts)
         for t in range(n):

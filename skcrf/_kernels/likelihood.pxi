@@ -6,7 +6,8 @@
 #
 # Shapes. `weights` and `gradient` are packed vectors, `dense` is (n_tokens, width), and counts of transitions
 # are (n_labels, width).
-# Names. Examples and score_sequence come from training.pxi; solve and pair_marginals from _inference.pyx.
+# Names. Examples and score_sequence come from training.pxi; Rivals from rivals.pxi; solve and pair_marginals
+# from _inference.pyx.
 # Source. Lafferty, McCallum and Pereira (2001); for sets of labels, Tsuboi et al. (2008).
 
 cdef enum:
@@ -17,12 +18,13 @@ cdef enum:
 cdef class Likelihood:
     """One thread's running sums over some examples.
 
-    With `for_curvature` it sums p (1 - p) in place of the gradient, as if all feature values were 1: the
-    Hessian's diagonal, but for the covariance between tokens.
+    Given `rivals`, it fills them, and sums p (1 - p) in place of the gradient, as if all feature values were 1:
+    the Hessian's diagonal, but for the covariance between tokens.
     """
 
     cdef Examples examples
     cdef Lattice lattice
+    cdef Rivals rivals
     cdef bint for_curvature
     cdef real* residuals
     cdef real* recent  # sums of alpha × right, still to be multiplied by the factors
@@ -30,9 +32,10 @@ cdef class Likelihood:
     cdef double* expected  # transition counts
     cdef double* observed  # on fully labelled sequences
 
-    def __init__(self, Examples examples not None, bint for_curvature=False):
+    def __init__(self, Examples examples not None, Rivals rivals=None):
         cdef Py_ssize_t size = examples.n_labels * examples.width
-        self.examples, self.lattice, self.for_curvature = examples, examples.new_lattice(True), for_curvature
+        self.examples, self.lattice = examples, examples.new_lattice(True)
+        self.rivals, self.for_curvature = rivals, rivals is not None
         self.residuals = self.lattice.arena.reals(examples.longest * examples.width)
         self.recent = self.lattice.arena.reals(size)
         self.expected = <double*> self.lattice.arena.take(2 * size, sizeof(double))
@@ -79,6 +82,7 @@ cdef class Likelihood:
             add_row(total + self.examples.transitions_at, pairs, 1, size)
             if self.lattice.edges is not None:
                 add_edge_features(self.examples, self.lattice.first_token + t, pairs, 1, False, total)
+        self.rivals.add(self.examples.origins[s], self.lattice.marginals, self.lattice.length, weight)
         variance_of_row(self.residuals, self.lattice.marginals, weight, self.lattice.length * width)
         add_state_features(self.examples, s, self.residuals, False, total)
         if dense:
@@ -152,13 +156,14 @@ cdef class Likelihood:
         otherwise repeat at every token.
         """
         cdef Py_ssize_t k
-        cdef double correction = 0, factor
+        cdef double correction = 0, factor, exact
         self.flush()
         for k in range(self.lattice.n_labels * self.lattice.width):
             gradient[self.examples.transitions_at + k] += self.expected[k] - self.observed[k]
             factor = self.lattice.transitions.factors[k]
             if sizeof(real) == 4 and self.observed[k] and factor:
-                correction += self.observed[k] * (self.lattice.transitions.scores[k] - self.lattice.transitions.shift - log(factor))
+                exact = self.lattice.transitions.scores[k] - self.lattice.transitions.shift
+                correction += self.observed[k] * (exact - log(factor))
         return correction
 
 

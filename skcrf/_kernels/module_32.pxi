@@ -3,6 +3,7 @@
 include "skcrf/_kernels/vector.pxi"
 include "skcrf/_inference.pyx"
 include "skcrf/_kernels/training.pxi"
+include "skcrf/_kernels/rivals.pxi"
 include "skcrf/_kernels/likelihood.pxi"
 include "skcrf/_kernels/lane_steps.pxi"
 include "skcrf/_kernels/lanes.pxi"

@@ -26,18 +26,20 @@ cdef inline real dot(const real* first, const real* second) noexcept nogil:
 cdef class History:
     """The vectors of L-BFGS, cut into stretches and stored stretch by stretch. See _training/lbfgs.py.
 
-    `first` and `last` count stretches, and `pairs` lists the slots in use, oldest first.
+    `first` and `last` count stretches, and `pairs` lists the slots in use, oldest first. `taken` is a flat
+    vector of `padded_size`, and `places` are positions in one.
     """
 
     cdef Arena arena
     cdef real* data
     cdef Py_ssize_t size, memory
-    cdef readonly Py_ssize_t n_stretches
+    cdef readonly Py_ssize_t n_stretches, padded_size
     cdef double c1, c2
 
     def __init__(self, Py_ssize_t size, Py_ssize_t memory, double c1, double c2):
         self.size, self.memory, self.c1, self.c2, self.arena = size, memory, c1, c2, Arena()
         self.n_stretches = (size + STRETCH - 1) // STRETCH
+        self.padded_size = self.n_stretches * STRETCH
         self.data = self.arena.reals(self.n_stretches * (4 + 2 * memory) * STRETCH)
         memset(self.data, 0, self.n_stretches * (4 + 2 * memory) * STRETCH * sizeof(real))
 
@@ -68,6 +70,31 @@ cdef class History:
         for i in range(self.size):
             self.scale(i // STRETCH)[i % STRETCH] = scale[i]
 
+    def read(self, const int64_t[::1] places, const int64_t[::1] pairs):
+        """Rows with some weights' values: whether they are free, their descent, and then y of each pair."""
+        cdef Py_ssize_t i, k, stretch, at
+        result = np.empty((2 + pairs.shape[0], places.shape[0]))
+        cdef double[:, ::1] rows = result
+        for k in range(places.shape[0]):
+            stretch, at = places[k] // STRETCH, places[k] % STRETCH
+            rows[0, k], rows[1, k] = self.free(stretch)[at], self.descent(stretch)[at]
+            for i in range(pairs.shape[0]):
+                rows[2 + i, k] = self.y(stretch, pairs[i])[at]
+        return result
+
+    def set_direction(self, const int64_t[::1] places, const double[::1] values):
+        cdef Py_ssize_t k
+        for k in range(places.shape[0]):
+            self.direction(places[k] // STRETCH)[places[k] % STRETCH] = values[k]
+
+    def get_direction(self, const int64_t[::1] places):
+        cdef Py_ssize_t k
+        result = np.empty(places.shape[0])
+        cdef double[::1] values = result
+        for k in range(places.shape[0]):
+            values[k] = self.direction(places[k] // STRETCH)[places[k] % STRETCH]
+        return result
+
     def move_to(
         self, Py_ssize_t first, Py_ssize_t last, const double[:, ::1] old, const double[:, ::1] new,
         const int64_t[::1] pairs,
@@ -75,11 +102,11 @@ cdef class History:
         """Take in the point `new`, and unless `old` is None, the step to it as the newest pair.
 
         A point is its weights and the gradient of the loss. Returns sums over the free weights: at [i, j]
-        s[i] . y[j] for i <= j, then a column of s[i] . descent, then one of y[i] . scale * y[i].
+        s[i] . y[j] for i <= j, then a column of s[i] . descent.
         """
         cdef Py_ssize_t stretch, i, j, at, n, m = pairs.shape[0]
         cdef real masked[STRETCH]
-        result = np.zeros((m, m + 2))
+        result = np.zeros((m, m + 1))
         cdef double[:, ::1] sums = result
         with nogil:
             for stretch in range(first, last):
@@ -95,8 +122,6 @@ cdef class History:
                     for i in range(j + 1):
                         sums[i, j] += dot(self.s(stretch, pairs[i]), masked)
                     sums[j, m] += dot(self.s(stretch, pairs[j]), self.descent(stretch))
-                    multiply(masked, masked, self.scale(stretch))
-                    sums[j, m + 1] += dot(self.y(stretch, pairs[j]), masked)
         return result
 
     cdef void find_descent(self, Py_ssize_t stretch, const double* x, const double* g, Py_ssize_t n) noexcept nogil:
@@ -114,23 +139,50 @@ cdef class History:
             descent[i] = pull - slope
             free[i] = 1 if fabs(x[i]) + fabs(slope - pull) > 0 else 0
 
-    def subtract_ys(self, Py_ssize_t first, Py_ssize_t last, const int64_t[::1] pairs, const double[::1] shares):
-        """Set direction = scale * (descent - shares . y); return y[i] . direction, then descent . direction."""
+    def scaled_square(self, Py_ssize_t first, Py_ssize_t last, Py_ssize_t slot, const float[::1] taken):
+        """With v = y - taken on the free weights, return v . scale * v."""
+        cdef Py_ssize_t stretch, i
+        cdef real plain[STRETCH]
+        cdef real scaled[STRETCH]
+        cdef const real* y
+        cdef double total = 0
+        with nogil:
+            for stretch in range(first, last):
+                y = self.y(stretch, slot)
+                for i in range(STRETCH):
+                    plain[i] = y[i] - taken[stretch * STRETCH + i]
+                multiply(plain, plain, self.free(stretch))
+                multiply(scaled, plain, self.scale(stretch))
+                total += dot(plain, scaled)
+        return total
+
+    def subtract_ys(
+        self, Py_ssize_t first, Py_ssize_t last, const int64_t[::1] pairs, const double[::1] shares, float[::1] taken
+    ):
+        """Set direction = scale * (descent - shares . y - taken), and copy it to `taken`.
+
+        Returns y[i] . direction, then descent . direction.
+        """
         cdef Py_ssize_t stretch, i, m = pairs.shape[0]
         cdef real* direction
+        cdef const real* descent
+        cdef float* flat
         result = np.zeros(m + 1)
         cdef double[::1] sums = result
         with nogil:
             for stretch in range(first, last):
-                direction = self.direction(stretch)
-                scale_row(direction, self.descent(stretch), 1, STRETCH)
+                direction, descent, flat = self.direction(stretch), self.descent(stretch), &taken[stretch * STRETCH]
+                for i in range(STRETCH):
+                    direction[i] = descent[i] - flat[i]
                 for i in range(m):
                     add_row(direction, self.y(stretch, pairs[i]), -shares[i], STRETCH)
                 multiply(direction, direction, self.free(stretch))
                 multiply(direction, direction, self.scale(stretch))
                 for i in range(m):
                     sums[i] += dot(self.y(stretch, pairs[i]), direction)
-                sums[m] += dot(self.descent(stretch), direction)
+                sums[m] += dot(descent, direction)
+                for i in range(STRETCH):
+                    flat[i] = direction[i]
         return result
 
     def add_ss(

@@ -58,9 +58,10 @@ cdef class Examples:
 
 cdef void load_transitions(Examples examples, TransitionTables transitions, const real* weights) noexcept nogil:
     cdef Py_ssize_t i, j, width = examples.width
+    cdef const real* moves = weights + examples.transitions_at
     for i in range(examples.n_labels):
         for j in range(examples.n_labels):
-            transitions.scores[i * width + j] = weights[examples.transitions_at + i * width + j] + examples.barriers[i, j]
+            transitions.scores[i * width + j] = moves[i * width + j] + examples.barriers[i, j]
     transitions.edge_weights = weights + examples.edge_at
     derive_factors(transitions)
 

@@ -21,7 +21,7 @@ from .._matrix import FeatureSpace
 from .._utils import Threads
 from .._utils.types import Floats, Mask, Positions
 from .hessian import Panel, PanelHessians, panel_slots
-from .lbfgs import LBFGS, MEMORY, Loss, diagonal_scale, penalty_of
+from .lbfgs import LBFGS, Loss, diagonal_scale, penalty_of
 from .loop import PERIOD, recent_gain
 from .numeric import Diagnosis, Fault, describe_faults, diagnose, warn_of_faults
 from .problem import Problem
@@ -29,6 +29,7 @@ from .support import Support
 
 MOST_CELLS = 2**25  # of all panels' Hessians together
 FAR = 0.01  # the share of the objective that a fit may seem to have left to gain, and not warn
+_MEMORY = 8
 _MEASURE_AT = (0, 3, 12, 48)
 _DIAGONAL_SHARE = 0.2  # brings the diagonal's steps to the scale of Newton's
 _GREAT_CHANGE = 10.0  # of a curvature, after which past steps mislead
@@ -106,7 +107,7 @@ class ConditionedLBFGS:
         self._point = self._evaluate(weights.copy())
         self._values = [self._point.value]
         # A small model can afford to remember more.
-        self._pairs: deque[Pair] = deque(maxlen=MEMORY * (3 if len(weights) < 2**16 else 1))
+        self._pairs: deque[Pair] = deque(maxlen=_MEMORY * (3 if len(weights) < 2**16 else 1))
         self._curvatures: Floats | None = None
         self._is_stale, self._plateau_from = False, 0
 
@@ -167,7 +168,8 @@ class ConditionedLBFGS:
         self._panels = [
             Panel(*pair, self._c2) for pair in zip(self._conditioning.slots, hessians, strict=True)
         ]
-        self._scale = _DIAGONAL_SHARE * diagonal_scale(self.loss, self._point.weights, self._c2)
+        diagonal, _ = self.loss.curvature(self._point.weights)
+        self._scale = _DIAGONAL_SHARE * diagonal_scale(self.loss, diagonal, self._c2)
         before, self._curvatures = self._curvatures, np.log(curvatures.clip(min=1e-300) + 2 * self._c2)
         self._is_stale = False
         has_changed = before is None or (np.abs(self._curvatures - before) > np.log(_GREAT_CHANGE)).any()

@@ -76,7 +76,7 @@ class WeightLayout:
         # A row costs a few vector additions wherever its feature occurs; single weights cost an addition each.
         # So a feature gets a row if it has several weights, and occurs often enough to pay for the row's memory.
         n_vectors = width // kernels.lanes
-        in_row = (n_weights > max(min(n_vectors // 2, 4), n_vectors // 4)) & (
+        in_row = (n_weights > max(min(n_vectors // 2, 4), n_vectors // 3)) & (
             n_weights * occurrences >= 2 * width
         )
         row_of, n_singles = np.cumsum(in_row) - 1, np.where(in_row, 0, n_weights)

@@ -1,25 +1,29 @@
 """The CRF's loss without penalties, and its derivatives, summed over threads."""
 
-from contextlib import nullcontext
+from collections.abc import Sequence
 from functools import partial
 from typing import TYPE_CHECKING
 
 import numpy as np
-from threadpoolctl import ThreadpoolController
 
 from .._kernels import aligned_zeros, choose_kernels, in_double_precision, padded
 from .._matrix import Rows
 from .._utils import Threads, cut_evenly, cut_range
 from .._utils.types import Floats
+from .blas import one_blas_thread
+from .core import Budget
 from .layout import PackedBundles, PackedSequences, WeightLayout
 from .problem import Problem
+from .swaps import SwapWriter
 
 if TYPE_CHECKING:
-    from .._kernels.interface import Kernels
+    from .._kernels.interface import Kernels, Rivals
 
 # Past this many, half a gigabyte, memory matters more than the time that a rearranged copy saves.
 MOST_COPIED_ENTRIES = 2**27
-# Finding bundles costs a few passes, so it is not tried on little data, or on tokens with few features.
+# Finding bundles costs about what they save in so many passes, so a short fit does without them.
+PASSES_BEFORE_BUNDLING = 30
+# Nor are they tried on little data, or on tokens with few features.
 LEAST_ENTRIES_TO_BUNDLE = 100_000
 LEAST_FEATURES_TO_BUNDLE = 8
 
@@ -48,21 +52,40 @@ class LogLoss:
         self.mean_squares = problem.mean_squares()
         kernels = choose_kernels(problem.support.n_labels, 32 if problem.suits_single_precision() else 64)
         self.layout = WeightLayout(problem, kernels, by_length=True)
+        self.budget = Budget.of(problem.matrix.n_tokens, problem.support)
         self.cuts = self._cut_into_batches()
         self._batches: list[PackedSequences] = []
-        self._bundles: list[PackedBundles] | None = None  # None until the first whole pass
-        self._blas = ThreadpoolController() if problem.support.n_dense else None
+        self._bundles: list[PackedBundles] = []
+        self.n_passes = 0
         self._use(kernels)
 
     def __call__(self, weights: Floats, gradient: Floats) -> float:
         """Return the loss, and write its gradient."""
-        return self._sum(weights, gradient, False)
+        return self._sum(weights, gradient, [None] * len(self.cuts))
 
-    def curvature(self, weights: Floats) -> Floats:
-        """An estimate of the Hessian's diagonal."""
-        result = np.empty(len(weights))
-        self._sum(weights, result, True)
-        return np.maximum(result, 0) * self.mean_squares
+    def curvature(self, weights: Floats, n_swaps: int = 0) -> tuple[Floats, Rows]:
+        """Estimates of the Hessian: its diagonal, and about `n_swaps` of the rows of swaps.pyx."""
+        diagonal, matrix = np.empty(len(weights)), self.problem.matrix
+        likeliest, bounds = (
+            np.zeros(matrix.n_tokens, dtype=np.int32),
+            matrix._offsets[np.array(self.cuts)].tolist(),
+        )
+        rivals = [
+            self.kernels.Rivals(
+                self.layout, likeliest, first, n_swaps * (stop - first) // matrix.n_tokens + 1
+            )
+            for first, stop in bounds
+        ]
+        self._sum(weights, diagonal, rivals)
+        np.maximum(diagonal, 0, out=diagonal)
+        diagonal *= self.mean_squares
+        if not n_swaps:
+            return diagonal, Rows.empty(0)
+        tokens, labels, variances = map(np.concatenate, zip(*(each.sample() for each in rivals), strict=True))
+        # Rivals between the same two labels touch the same weights, which then stay in the cache.
+        order = np.lexsort(np.sort([labels, likeliest[tokens]], axis=0))
+        writer = SwapWriter(matrix, self.problem.support, likeliest)
+        return diagonal, writer.rows(tokens[order], labels[order], variances[order])
 
     def refine(self) -> bool:
         """Go on in double precision; False if that is no change."""
@@ -90,8 +113,14 @@ class LogLoss:
         entries = self.problem.matrix._sparse
         return entries.values is None and len(entries.indices) > MOST_COPIED_ENTRIES
 
-    def pack_batches(self, features: Rows | None = None) -> list[PackedSequences]:
-        """The sequences as the kernels read them, with their own features unless bundled ones are given."""
+    def plain_batches(self) -> list[PackedSequences]:
+        """The sequences as the kernels read them, without bundles."""
+        if self._bundles:
+            return self._pack_batches()
+        self._batches = self._batches or self._pack_batches()
+        return self._batches
+
+    def _pack_batches(self, features: Rows | None = None) -> list[PackedSequences]:
         pack = (
             self.layout.shared_sequences
             if self._is_huge()
@@ -100,43 +129,42 @@ class LogLoss:
         costs = margin_costs(self.problem)
         return self.threads.map(lambda cut: pack(*cut, costs), self.cuts)
 
-    def _prepare_whole_passes(self) -> list[PackedBundles]:
-        """Bundles are summed before every step, so they pay only when a step takes in all the data."""
+    def _is_time_to_bundle(self) -> bool:
+        if self._bundles or self.n_passes < PASSES_BEFORE_BUNDLING or self._is_huge():
+            return False
         least = max(LEAST_ENTRIES_TO_BUNDLE, LEAST_FEATURES_TO_BUNDLE * self.problem.matrix.n_tokens)
-        if self._is_huge() or self.problem.moments[0][0].sum() < least:
-            self._batches = self.pack_batches()
-            return []
-        features, bundles = self.layout.bundle(len(self.sums))
-        self._batches = self.pack_batches(features)
-        self._use(self.kernels)
-        return bundles
+        return len(self.problem.matrix._sparse.indices) >= least
 
-    def _sum(self, weights: Floats, result: Floats, for_curvature: bool) -> float:
-        if self._bundles is None:
-            self._bundles = self._prepare_whole_passes()
+    def _sum(self, weights: Floats, result: Floats, rivals: Sequence["Rivals | None"]) -> float:
+        if self._is_time_to_bundle():
+            self._batches = []  # first, to make room
+            features, self._bundles = self.layout.bundle(len(self.sums))
+            self._batches = self._pack_batches(features)
+            self._use(self.kernels)
+        self._batches = self._batches or self._pack_batches()
+        self.n_passes += 1
         bundles = [self.kernels.Bundles(*part, self.layout.width) for part in self._bundles]
         slots = self.layout.slots
         parts = [slice(*part) for part in cut_range(len(slots), self.threads.count, least=2**16)]
         self.threads.map(lambda part: self.kernels.pack(weights[part], slots[part], self.packed), parts)
         self.threads.map(lambda part: part.add_up(self.packed), bundles)
-        # Our threads are the only ones: BLAS's own would compete with them and with joblib's workers.
-        with self._blas.limit(limits=1, user_api="blas") if self._blas else nullcontext():
+        with one_blas_thread(self.problem.support.n_dense > 0):
             losses = self.threads.map(
-                lambda index: self._add_batch(index, for_curvature), range(len(self._batches))
+                lambda index: self._add_batch(index, rivals[index]), range(len(self._batches))
             )
         self.threads.map(lambda own: bundles[own].spread(self.sums, own), range(len(bundles)))
         self.threads.map(lambda part: self.kernels.unpack_sum(self.sums, slots[part], result[part]), parts)
         return sum(losses)
 
-    def _add_batch(self, index: int, for_curvature: bool) -> float:
+    def _add_batch(self, index: int, rivals: "Rivals | None") -> float:
         dense, total = self._batches[index].dense, self.sums[index % len(self.sums)]
         if index < len(self.sums):
             total.fill(0)
-        likelihood = self.kernels.Pass(self.layout, self._batches[index], for_curvature)
+        likelihood = self.kernels.Pass(self.layout, self._batches[index], rivals)
         if dense is None:
             return likelihood.add_derivatives(self.packed, total, None)
         with np.errstate(over="ignore", invalid="ignore"):  # the loss shows it, and the step is refused
             scores = (dense @ self.layout.dense_rows(self.packed)).astype(total.dtype, copy=False)
             loss = likelihood.add_derivatives(self.packed, total, scores)
-            self.layout.dense_rows(total)[:] += scores.sum(axis=0) if for_curvature else dense.T @ scores
+            self.layout.dense_rows(total)[:] += scores.sum(axis=0) if rivals else dense.T @ scores
         return loss

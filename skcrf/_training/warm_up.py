@@ -12,7 +12,7 @@ from .._utils import cut_range
 from .._utils.types import Floats
 from .likelihood import LogLoss
 
-EPOCHS = 8
+EPOCHS = 4
 RATE = 1.0
 FIRST_SQUARES = 2.0
 MOST_BATCHES = 64
@@ -35,7 +35,7 @@ def starting_weights(loss: LogLoss, c1: float, c2: float) -> Floats:
     squares += 1
     squares[layout.slots] = FIRST_SQUARES * units * problem.sample_weight.mean() ** 2
     ranges = cut_range(len(rates), threads.count, least=2**17)
-    batches = loss.pack_batches()  # without bundles, which would have to be summed for each step
+    batches = loss.plain_batches()  # bundles would have to be summed for each step
 
     def add_gradient(first: int, index: int) -> None:
         kernels.Pass(layout, batches[index]).add_derivatives(

@@ -96,7 +96,7 @@ def test_a_huge_matrix_is_shared_and_gives_the_same_sums(kernels, kind, monkeypa
         monkeypatch.setattr(likelihood, "MOST_COPIED_ENTRIES", 0)
         lean = LogLoss(problem, threads)
         assert_array_equal(evaluate(lean, flat)[1], evaluate(copied, flat)[1])
-        assert_array_equal(lean.curvature(flat), copied.curvature(flat))
+        assert_array_equal(lean.curvature(flat)[0], copied.curvature(flat)[0])
     if kind == "ones":
         assert all(np.shares_memory(b.rows.indices, problem.matrix._sparse.indices) for b in lean._batches)
         assert all(len(batch.rows.indices) and len(batch.cells) for batch in copied._batches)

@@ -98,15 +98,16 @@ def test_the_cases_above_take_the_paths_that_they_are_meant_for():
 @pytest.mark.parametrize("case", [random_problem(13, LENGTHS, "mixed"), with_few_transitions(*SPARSE["bio"])])
 def test_the_curvature_of_groups_is_that_of_single_sequences(kernels, case):
     problem, flat = case
-    found = LogLoss(problem, Threads(1)).curvature(flat)
+    found = LogLoss(problem, Threads(1)).curvature(flat)[0]
     kernels[32].force_log_space(True)
-    assert_allclose(found, LogLoss(problem, Threads(1)).curvature(flat), rtol=1e-3, atol=1e-4)
+    assert_allclose(found, LogLoss(problem, Threads(1)).curvature(flat)[0], rtol=1e-3, atol=1e-4)
 
 
 @pytest.mark.parametrize("n_threads", [1, 3])
 @pytest.mark.parametrize("valued", [False, True])
 def test_bundled_features(kernels, n_threads, valued, monkeypatch):
     monkeypatch.setattr(likelihood, "LEAST_ENTRIES_TO_BUNDLE", 0)
+    monkeypatch.setattr(likelihood, "PASSES_BEFORE_BUNDLING", 0)
     words, y = (part[:80] for part in load_sample())
     matrix = TemplateVectorizer(["default", "word[-2..2].short_shape.bag"]).fit_transform(words)
     if valued:

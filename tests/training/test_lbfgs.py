@@ -8,18 +8,23 @@ from sklearn.linear_model import Lasso
 
 from skcrf import CRF, TemplateVectorizer
 from skcrf._kernels import AVAILABLE
+from skcrf._matrix import Rows
+from skcrf._training import likelihood
+from skcrf._training.core import Budget
 from skcrf._training.lbfgs import LBFGS
 from skcrf._training.likelihood import LogLoss
 from skcrf._training.warm_up import starting_weights
 from skcrf._utils.threads import Threads
 from skcrf.datasets import load_sample
 
+NO_CORE = Budget()
+
 
 class Quadratic:
     """A sum of squares, |matrix @ weights - target|^2 / 2."""
 
-    def __init__(self, matrix, target, bits=64):
-        self.matrix, self.target, self.bits = matrix, target, bits
+    def __init__(self, matrix, target, bits=64, budget=NO_CORE):
+        self.matrix, self.target, self.bits, self.budget = matrix, target, bits, budget
         self.mean_squares = np.ones(matrix.shape[1])
 
     def __call__(self, weights, gradient):
@@ -27,8 +32,9 @@ class Quadratic:
         gradient[:] = self.matrix.T @ residual
         return float(residual @ residual / 2)
 
-    def curvature(self, weights):
-        return (self.matrix**2).sum(axis=0)
+    def curvature(self, weights, n_swaps=0):
+        rows = Rows.from_scipy(sparse.csr_array(self.matrix[:n_swaps]))
+        return (self.matrix**2).sum(axis=0), rows._replace(values=rows.all_values().astype(np.float32))
 
     def refine(self):
         self.bits, before = 64, self.bits
@@ -47,16 +53,19 @@ def minimise(loss, c1, c2, n_threads=1):
 
 @pytest.mark.parametrize("bits", [32, 64])
 @pytest.mark.parametrize("kernels", AVAILABLE)
-def test_ridge_and_lasso_equal_their_known_solutions(kernels, bits, monkeypatch):
+@pytest.mark.parametrize(
+    "budget", [NO_CORE, Budget(60, 400), Budget(60, 20)], ids=["plain", "core", "poor core"]
+)
+def test_ridge_and_lasso_equal_their_known_solutions(kernels, bits, budget, monkeypatch):
     monkeypatch.setenv("SKCRF_KERNELS", kernels)
     random = np.random.default_rng(0)
     matrix, target = random.normal(size=(400, 300)), random.normal(size=400)
-    ridge, values = minimise(Quadratic(matrix, target, bits), 0, 3)
+    ridge, values = minimise(Quadratic(matrix, target, bits, budget), 0, 3)
     np.testing.assert_allclose(
         ridge, np.linalg.solve(matrix.T @ matrix + 6 * np.eye(300), matrix.T @ target), atol=1e-6
     )
     assert (np.diff(values) < 0).all()
-    lasso = minimise(Quadratic(matrix, target, bits), 10, 0)[0]
+    lasso = minimise(Quadratic(matrix, target, bits, budget), 10, 0)[0]
     expected = Lasso(10 / 400, fit_intercept=False, tol=1e-14).fit(matrix, target).coef_
     np.testing.assert_allclose(lasso, expected, atol=1e-6)
     np.testing.assert_array_equal(lasso == 0, expected == 0)
@@ -105,7 +114,8 @@ def test_a_wrong_gradient_is_a_failed_line_search_and_not_convergence(monkeypatc
 
 
 @pytest.mark.parametrize("n_threads", [1, 2])
-def test_the_warm_up_does_most_of_the_descent_and_repeats_exactly(n_threads):
+def test_the_warm_up_does_most_of_the_descent_and_repeats_exactly(n_threads, monkeypatch):
+    monkeypatch.setattr(likelihood, "PASSES_BEFORE_BUNDLING", 0)
     X, y = load_sample("pos")
     matrix, crf = TemplateVectorizer("pos").fit_transform(X * 4), CRF(c1=0.1, c2=1)
     problem = crf._prepare(matrix, y * 4, None, None).problem

@@ -1,0 +1,99 @@
+"""The sampled Hessian, and the core of weights that L-BFGS divides by it."""
+
+import numpy as np
+import pytest
+from engine_cases import evaluate, random_problem
+from numpy.testing import assert_allclose, assert_array_equal
+from scipy import sparse
+from scipy.optimize import nnls
+
+from skcrf import CRF, TemplateVectorizer
+from skcrf._matrix import Rows
+from skcrf._training import core
+from skcrf._training.core import Core
+from skcrf._training.likelihood import LogLoss
+from skcrf._utils import Threads
+from skcrf.datasets import load_sample
+
+
+def sampled_hessian(problem, flat, n_swaps, n_threads=1):
+    with Threads(n_threads) as threads:
+        _, swaps = LogLoss(problem, threads).curvature(flat, n_swaps)
+    rows = swaps.to_scipy(len(flat)).toarray().astype(np.float64)
+    return rows.T @ rows, len(rows)
+
+
+def hessian_by_differences(problem, flat):
+    loss = LogLoss(problem, Threads(1))
+    loss.refine()
+    steps = 1e-5 * np.eye(len(flat))
+    return np.array([evaluate(loss, flat + s)[1] - evaluate(loss, flat - s)[1] for s in steps]) / 2e-5
+
+
+@pytest.mark.parametrize("n_threads", [1, 2])
+def test_swaps_are_exact_for_lone_tokens_with_two_labels(kernels, n_threads):
+    problem, flat = random_problem(2, [1] * 40, "valued", sample_weight=np.linspace(0.5, 2, 40))
+    found, _ = sampled_hessian(problem, flat / 3, 1000, n_threads)
+    assert_allclose(found, hessian_by_differences(problem, flat / 3), atol=1e-5)
+
+
+@pytest.mark.parametrize("kind", ["ones", "edge"])
+def test_swaps_are_close_where_paths_seldom_stray(kernels, kind):
+    """One label leads everywhere, so that two mistakes in a row are rare."""
+    problem, flat = random_problem(3, [1, 2, 3, 5] * 10, kind, all_possible_states=True)
+    flat /= 10
+    flat[problem.support.bounds[3] : -3 : 3] += 6  # every move into label 0
+    expected = hessian_by_differences(problem, flat)
+    assert_allclose(sampled_hessian(problem, flat, 1000)[0], expected, atol=0.02 * expected.max())
+
+
+def test_a_small_sample_of_swaps_stands_for_all():
+    problem, flat = random_problem(5, [10] * 400, "ones")
+    (whole, n_all), (part, n_some) = (sampled_hessian(problem, flat, n) for n in (10**5, 2000))
+    assert 1000 < n_some <= 2000 < n_all / 4
+    assert np.linalg.norm(part - whole) < 0.1 * np.linalg.norm(whole)
+
+
+@pytest.fixture
+def small_core():
+    """A core of 6 of 15 weights; the Hessian of all; and the block that the core inverts."""
+    random = np.random.default_rng(0)
+    table = random.integers(-2, 3, (40, 15)) * np.geomspace(8, 1, 15).round()[random.permutation(15)]
+    rows, hessian = Rows.from_scipy(sparse.csr_array(table)), table.T @ table
+    found = Core(6, hessian.diagonal(), rows._replace(values=rows.values.astype(np.float32)), 0.5)
+    block = hessian[np.ix_(found.places, found.places)]
+    return found, hessian, block + (1 + core._RIDGE * block.diagonal().min()) * np.eye(6)
+
+
+def test_the_products_of_a_core_are_those_of_dense_matrices(small_core):
+    found, hessian, block = small_core
+    assert set(found.places) == set(np.argsort(hessian.diagonal())[-6:])
+    vector, free = np.arange(6.0) - 2, np.array([True, False, True, True, False, True])
+    expected = np.zeros(6)
+    expected[free] = np.linalg.solve(block[np.ix_(free, free)], vector[free])
+    assert_allclose(found.divide(vector, free), expected, rtol=1e-4)
+    between, rest = hessian[:, found.places], np.zeros(15, dtype=np.float32)
+    between[found.places] = 0
+    found.add_to_rest(vector, rest)
+    assert_array_equal(rest, between @ vector)
+    assert_allclose(found.from_rest(rest), between.T @ rest, rtol=1e-5)
+
+
+def test_weights_that_stop_at_zero_are_made_up_for(small_core):
+    found, _, block = small_core
+    trial, sides = np.array([3, -1, 2, -4, 1, 5.0]), np.array([1, 1, 1, -1, -1, 1.0])
+    root = np.linalg.cholesky(block).T
+    assert_allclose(found.stop_at_zero(trial, sides), sides * nnls(root * sides, root @ trial)[0], rtol=1e-4)
+
+
+@pytest.mark.parametrize(("c1", "c2"), [(0, 0.1), (0.1, 0.1), (0.3, 0)])
+def test_the_core_saves_iterations_and_keeps_the_optimum(c1, c2, monkeypatch):
+    X, y = (part * 2 for part in load_sample())
+    matrix, fits = TemplateVectorizer("ner", edge_templates=["word[0].short_shape"]).fit_transform(X), []
+    for least in 0, 0, 10**9:
+        monkeypatch.setattr(core, "LEAST_TOKENS", least)
+        fits.append(CRF(c1=c1, c2=c2, n_jobs=2).fit(matrix, y).loss_curve_)
+    with_core, again, plain = fits
+    assert with_core == again
+    assert with_core[-1] <= plain[-1] * (1 + 1e-4)
+    assert len(with_core) < 0.9 * len(plain)
