@@ -17,10 +17,9 @@ class Tally(NamedTuple):
 
     @classmethod
     def of(cls, columns: Columns, indices: Int32s | None = None) -> "Tally":
-        counts = np.zeros(len(columns.names or ()), dtype=np.int64)
-        if indices is not None and columns.names:
-            np.add.at(counts, indices, 1)
-        return cls(columns, counts)
+        if indices is None or not columns.names:
+            return cls(columns, np.zeros(len(columns.names or ()), dtype=np.int64))
+        return cls(columns, np.bincount(indices, minlength=len(columns.names)))
 
     def merge(self, other: "Tally") -> "Tally":
         """New names go after the known ones, as they would if one process read both parts."""

@@ -238,7 +238,7 @@ class ConditionedLBFGS:
             direction -= shares[-1] * y
         if usable:
             _, y, s_y = usable[-1]
-            factor = min(max(s_y / max(y @ self._divide(y, free), 1e-300), 0.01), 100)
+            factor = min(max(float(s_y) / max(float(y @ self._divide(y, free)), 1e-300), 0.01), 100)
         direction = factor * self._divide(direction, free)
         for (s, y, s_y), share in zip(usable, reversed(shares), strict=True):
             direction += (share - y @ direction / s_y) * s

@@ -61,7 +61,7 @@ class PanelHessians:
             ordinary = values[~self._outlying[tokens]] - self._origin
             products += ordinary.T @ ordinary
             sums += ordinary.sum(axis=0)
-        count = max(np.count_nonzero(~self._outlying), 1)
+        count = max(int(np.count_nonzero(~self._outlying)), 1)
         self._covariance = products / count - np.outer(sums, sums) / count**2
 
     def __call__(self, weights: Floats) -> tuple[Floats, Floats]:

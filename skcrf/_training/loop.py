@@ -20,7 +20,9 @@ PERIOD = 10  # the iterations over which progress is judged
 class Stepper(Protocol):
     """Anything that improves a model one iteration or epoch at a time."""
 
-    converged: bool
+    @property
+    def converged(self) -> bool:
+        """Whether further steps would gain too little."""
 
     def step(self) -> float | None:
         """Improve the model and return the objective; None if no step could be taken."""

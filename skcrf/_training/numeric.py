@@ -14,7 +14,7 @@ from scipy.linalg import cholesky
 
 from .._matrix import FeatureSpace, Rows, SequenceMatrix, positions_in_runs
 from .._utils import Hint
-from .._utils.types import Floats, Mask, Positions
+from .._utils.types import Floats, Mask, Positions, Reals
 from .loop import warn_not_converged
 from .problem import Problem
 
@@ -48,7 +48,9 @@ class Diagnosis(NamedTuple):
         return Diagnosis(columns, other.faults | self.faults, self.hopeless | other.hopeless)
 
     def of_kinds(self, kinds: Iterable[Fault]) -> dict[int, Fault]:
-        return {column: fault for kind in kinds for column, fault in self.faults.items() if fault is kind}
+        return {
+            column: kind for kind in kinds for column in sorted(self.faults) if self.faults[column] is kind
+        }
 
 
 class Usual(NamedTuple):
@@ -117,7 +119,7 @@ def values_at(matrix: SequenceMatrix, tokens: Positions, columns: Positions) -> 
     first_dense = matrix._space.sparse.width
     first_edge = first_dense + matrix._space.dense.width
     sparse, dense, edge = np.split(columns, np.searchsorted(columns, [first_dense, first_edge]))
-    parts = [_sparse_values(matrix._sparse, tokens, sparse)]
+    parts: list[Reals] = [_sparse_values(matrix._sparse, tokens, sparse)]
     if matrix._dense is not None:
         parts.append(matrix._dense[tokens].take(dense - first_dense, axis=1))
     if matrix._edge is not None:
@@ -170,7 +172,8 @@ def _sparse_values(rows: Rows, tokens: Positions, columns: Positions) -> Floats:
         1.0 if rows.values is None else rows.values[entries]
     )
     cells = np.repeat(np.arange(len(tokens)) * len(columns), lengths) + places
-    return np.bincount(cells, values, len(tokens) * len(columns)).reshape(len(tokens), len(columns))
+    sums = np.bincount(cells, values, len(tokens) * len(columns))
+    return sums.astype(np.float64, copy=False).reshape(len(tokens), len(columns))
 
 
 def _own_shares(sample: Floats) -> Floats:

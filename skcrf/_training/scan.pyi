@@ -10,5 +10,10 @@ def marks_of_holders(
     rows: Rows, offsets: Int64s, marks: NDArray[np.uint16], n_columns: int
 ) -> NDArray[np.uint16]: ...
 def split_entries(
-    rows: Rows, offsets: NDArray[np.int64], homes: NDArray[np.int32], labels: NDArray[np.int32], width: int
+    rows: Rows,
+    offsets: Int64s,
+    order: Int64s,
+    homes: NDArray[np.int32],
+    labels: NDArray[np.int32],
+    width: int,
 ) -> tuple[Rows, Rows, NDArray[np.uint32]]: ...

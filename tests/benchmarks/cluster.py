@@ -21,7 +21,7 @@ from sklearn.exceptions import ConvergenceWarning
 from workload_templates import TEMPLATES
 
 from skcrf import CRF, TemplateVectorizer
-from skcrf._distributed.estimator import DaskCRF
+from skcrf.dask import DaskCRF
 from skcrf.datasets import iter_conll, read_conll
 
 VECTORIZER = TemplateVectorizer(TEMPLATES["chunk"])
@@ -69,9 +69,12 @@ def objective(path):
             )
 
 
+def ten_copies(path):
+    return db.from_sequence([path] * 10, partition_size=1).map(iter_conll).flatten()
+
+
 def speed(path):
-    bag = db.from_sequence([path] * 10, partition_size=1).map(iter_conll).flatten()
-    seconds = []
+    bag, seconds = ten_copies(path), []
     for count in 1, 2:
         with workers(count):
             model, ends = fit(bag, max_iter=12)

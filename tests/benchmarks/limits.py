@@ -16,7 +16,7 @@ from threadpoolctl import threadpool_limits
 from skcrf._training.lbfgs import LBFGS
 from skcrf._training.likelihood import LogLoss
 from skcrf._training.warm_up import starting_weights
-from skcrf._utils.threads import Threads
+from skcrf._utils import Threads
 
 ITERATIONS = 10
 
@@ -54,9 +54,13 @@ def workload(name, data):
     gradient = np.empty(problem.support.size)
     one_pass = seconds(lambda: loss(trainer.solution(), gradient), 5)
     # Forward, backward and expected transitions; a row is read for scores, then read and written.
-    multiply_adds = 3 * problem.matrix.n_tokens * loss.layout.n_labels * loss.layout.width
+    multiply_adds = 3 * problem.matrix.n_tokens * loss.layout.n_labels**2
     row_bytes = (
-        3 * sum(len(batch.rows.indices) for batch in loss._batches) * loss.layout.width * loss.bits // 8
+        3
+        * sum(len(batch.rows.indices) for batch in loss.plain_batches())
+        * loss.layout.width
+        * loss.bits
+        // 8
     )
     print(
         f"{name}: iteration {total / ITERATIONS * 1e3:.1f} ms, {serial:.1%} serial; pass {one_pass * 1e3:.1f} ms, "
