@@ -98,15 +98,16 @@ def test_the_cases_above_take_the_paths_that_they_are_meant_for():
 @pytest.mark.parametrize("case", [random_problem(13, LENGTHS, "mixed"), with_few_transitions(*SPARSE["bio"])])
 def test_the_curvature_of_groups_is_that_of_single_sequences(kernels, case):
     problem, flat = case
-    found = LogLoss(problem, Threads(1)).curvature(flat)
+    found = LogLoss(problem, Threads(1)).curvature(flat)[0]
     kernels[32].force_log_space(True)
-    assert_allclose(found, LogLoss(problem, Threads(1)).curvature(flat), rtol=1e-3, atol=1e-4)
+    assert_allclose(found, LogLoss(problem, Threads(1)).curvature(flat)[0], rtol=1e-3, atol=1e-4)
 
 
 @pytest.mark.parametrize("n_threads", [1, 3])
 @pytest.mark.parametrize("valued", [False, True])
 def test_bundled_features(kernels, n_threads, valued, monkeypatch):
     monkeypatch.setattr(likelihood, "LEAST_ENTRIES_TO_BUNDLE", 0)
+    monkeypatch.setattr(likelihood, "PASSES_BEFORE_BUNDLING", 0)
     words, y = (part[:80] for part in load_sample())
     matrix = TemplateVectorizer(["default", "word[-2..2].short_shape.bag"]).fit_transform(words)
     if valued:
@@ -122,14 +123,28 @@ def test_bundled_features(kernels, n_threads, valued, monkeypatch):
     check_loss(problem, flat, some_directions(flat)[:2], n_threads=n_threads)
 
 
+def lowest_best_path(states, transitions):
+    """Plain Viterbi, in which the lowest label wins each tie."""
+    best, pointers = states[0], []
+    for row in states[1:]:
+        ways = best[:, None] + transitions
+        best = ways.max(axis=0) + row
+        pointers.append(ways.argmax(axis=0))
+    path = [best.argmax()]
+    for pointer in reversed(pointers):
+        path.insert(0, pointer[path[0]])
+    return path
+
+
 @pytest.mark.parametrize("scheme", [None, "bio", "bioes"])
 @pytest.mark.parametrize("spread", [0, 1, 10])
-def test_viterbis_bound_skips_no_winner(kernels, scheme, spread):
+@pytest.mark.parametrize("n_kinds", [8, 17])
+def test_viterbis_bound_skips_no_winner(kernels, scheme, spread, n_kinds):
     """Whole numbers make ties, and exact sums."""
     random = np.random.default_rng(spread)
     labels = [
         "O",
-        *(f"{prefix}-{kind}" for prefix in ("BI" if scheme == "bio" else "BIES") for kind in range(17)),
+        *(f"{prefix}-{kind}" for prefix in ("BI" if scheme == "bio" else "BIES") for kind in range(n_kinds)),
     ]
     n = len(labels)
     transitions = random.integers(-3, 4, (n, n)) * (random.random((n, n)) < 0.1)
@@ -138,6 +153,7 @@ def test_viterbis_bound_skips_no_winner(kernels, scheme, spread):
         states[random.random(states.shape) < 0.1] = -np.inf
         path, score = inference.viterbi(states, transitions)
         assert score == score_paths(path, states, transitions) == solve(states, transitions).best_score
+        assert list(path) == lowest_best_path(states, transitions)
         short = states[:2]
         every = np.sort((short[0, :, None] + transitions + short[1]).ravel())[::-1]
         assert [score for _, score in inference.nbest(short, transitions, n=40)] == every[:40].tolist()
