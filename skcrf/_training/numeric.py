@@ -21,6 +21,7 @@ from .problem import Problem
 GREATEST_OFFSET = 8.0  # of a feature's centre, in spreads
 GREATEST_EXCESS = 4.0  # of its root mean square over its usual size
 LEAST_NORM = 0.1  # of a token, if all its numeric features were of this one's size
+RARE = 0.02  # of the numeric features
 # Past these, double precision cannot tell a feature's usual values apart.
 HOPELESS_OFFSET, HOPELESS_EXCESS = 1e6, 1e9
 _MOST_SPARSE = 1024
@@ -97,8 +98,12 @@ def diagnose(problem: Problem, least_values: int = 4, least_own_share: float = 0
     is_felt = (counts[columns] > matrix.n_tokens / 2) | (sizes > 3)
     offset = np.divide(np.abs(centre), spread, out=np.zeros(len(columns)), where=varies & is_felt)
     excess = np.divide(sizes, np.abs(centre) + spread, out=np.zeros(len(columns)), where=is_known)
+    is_correlated = varies & is_felt & (_own_shares(sample) < least_own_share)
+    # A network's normalised states sum to a constant. L-BFGS takes such a rare, small dependence in its stride.
+    if is_correlated.sum() <= RARE * len(columns):
+        is_correlated &= sizes > 1
     marked = {  # a later fault explains an earlier one
-        Fault.CORRELATED: varies & is_felt & (_own_shares(sample) < least_own_share),
+        Fault.CORRELATED: is_correlated,
         Fault.TINY: varies & (sizes * np.sqrt(varies.sum()) < LEAST_NORM),
         Fault.OFFSET: offset > GREATEST_OFFSET,
         Fault.OUTLIERS: excess > GREATEST_EXCESS,

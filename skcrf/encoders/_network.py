@@ -33,7 +33,9 @@ def _usable_device(name: str) -> torch.device:
     try:
         return torch.empty(0, device=name).device
     except (RuntimeError, AssertionError, ImportError) as error:  # which one depends on the kind of device
-        raise ParameterError(f"PyTorch cannot use the device {name!r}: {str(error).splitlines()[0]}") from None
+        raise ParameterError(
+            f"PyTorch cannot use the device {name!r}: {str(error).splitlines()[0]}"
+        ) from None
 
 
 class Network:

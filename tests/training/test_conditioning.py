@@ -97,6 +97,16 @@ def test_ordinary_values_have_no_faults(width):
     assert not diagnose(CRF()._prepare([table], [[0, 1] * 1000], None, None).problem).faults
 
 
+def test_one_dependence_among_many_features_counts_only_if_they_are_large():
+    states = np.random.default_rng(0).normal(size=(2000, 200))
+    states -= states.mean(axis=1, keepdims=True)
+    for scale, n_faults in (0.1, 0), (30, 1):
+        assert (
+            len(diagnose(CRF()._prepare([states * scale], [[0, 1] * 1000], None, None).problem).faults)
+            == n_faults
+        )
+
+
 @pytest.mark.parametrize(
     ("values", "message"),
     [
