@@ -64,11 +64,19 @@ class NeedsEstimators(CannotLoad):
     """A sound model that only `skcrf.load` can open."""
 
 
+class Templates(NamedTuple):
+    """Those of one vectorizer. If it hashes and was never fitted, it has only a recipe."""
+
+    recipe: Recipe
+    plan: Plan | None = None
+    space: FeatureSpace | None = None
+
+
 class Features(NamedTuple):
-    """What a vectorizer or a union of them does, and the plans of its templates."""
+    """What a vectorizer or a union of them does, and its templates."""
 
     transform: Callable[[Sequences], SequenceMatrix]
-    plans: list[Plan]
+    templates: list[Templates]
 
 
 class StoredLabeller(Labeller):
@@ -112,9 +120,13 @@ class ServedModel(NamedTuple):
         return X
 
     @property
+    def templates(self) -> list[Templates]:
+        return [each for step in self.steps for each in step.templates]
+
+    @property
     def plans(self) -> list[Plan]:
         """Of the templates that read the input."""
-        return self.steps[0].plans if self.steps else []
+        return [each.plan for step in self.steps[:1] for each in step.templates if each.plan]
 
 
 def read_served(content: bytes, name: str, functions: Functions) -> tuple[ServedModel, Any]:
@@ -208,11 +220,11 @@ def _read_vectorizer(entry: Entry, reader: Reader) -> Features:
     if entry["fitted"] is not None:
         tables = {name: parameters.get(name) for name in TABLES}
         plan, space = read_fitted_templates(entry["fitted"], tables, reader)
-        return Features(TemplateTransformer(plan, space).transform, [plan])
+        return Features(TemplateTransformer(plan, space).transform, [Templates(plan.recipe, plan, space)])
     check_number("n_features", parameters["n_features"], 1, 2**30, integer=True)
     parameters["functions"] = functions_named(parameters["functions"], reader)
     recipe = Recipe(*map(parameters.get, Recipe._fields))
-    return Features(HashingTransformer(recipe, parameters["n_features"]).transform, [])
+    return Features(HashingTransformer(recipe, parameters["n_features"]).transform, [Templates(recipe)])
 
 
 def _transform_dicts(space: FeatureSpace, X: Sequences) -> SequenceMatrix:
@@ -231,7 +243,7 @@ def _read_union(entry: Entry, weights: Any, reader: Reader) -> Features:
                 f"has a union whose part {name!r} is no vectorizer. Open it with skcrf.load."
             )
         parts.append((_read_vectorizer(steps[0], reader), (weights or {}).get(name)))
-    return Features(partial(_transform_union, parts), [plan for part, _ in parts for plan in part.plans])
+    return Features(partial(_transform_union, parts), [each for part, _ in parts for each in part.templates])
 
 
 def _transform_union(parts: list[tuple[Features, float | None]], X: Sequences) -> SequenceMatrix:

@@ -48,8 +48,7 @@ class Highlights:
 
     def __init__(self, texts: list[str], spans: list[list[TextSpan]]) -> None:
         self._texts, self._spans = texts, spans
-        types = sorted({span.type for found in spans for span in found})
-        self._numbers = {name: number for number, name in enumerate(types)}
+        self._numbers = _numbered(sorted({span.type for found in spans for span in found}))
 
     def to_html(self) -> str:
         """A fragment of HTML, with a block for each text."""
@@ -103,6 +102,17 @@ class Highlights:
                 'font-size:inherit;color:inherit;background:none;white-space:pre-wrap;overflow-wrap:anywhere">'
                 f"{'<br>&emsp;'.join(lines)}</code></div>"
             )
+
+
+def highlight_part(texts: list[str], spans: list[list[TextSpan]], types: list[str]) -> Highlights:
+    """For texts that are shown part by part: each of `types` has the same colour in all parts."""
+    shown = Highlights(texts, spans)
+    shown._numbers = _numbered(types)
+    return shown
+
+
+def _numbered(types: list[str]) -> dict[str, int]:
+    return {name: number for number, name in enumerate(types)}
 
 
 def _lines(text: str, spans: list[TextSpan], escape: Callable[[str], str], mark: Marker) -> list[str]:

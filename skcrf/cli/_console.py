@@ -3,10 +3,8 @@
 import sys
 from argparse import Namespace
 from collections.abc import Iterable, Sequence
-from contextlib import suppress
+from contextlib import nullcontext, suppress
 from typing import Any
-
-from tqdm import tqdm
 
 from .._utils import printable
 
@@ -14,8 +12,9 @@ from .._utils import printable
 def tell(message: str) -> None:
     """Write a line to standard error, above any progress bar."""
     if sys.stderr is not None:
-        with suppress(OSError):
-            tqdm.write(message, sys.stderr)
+        bars = sys.modules.get("tqdm")  # there are none unless it was imported
+        with suppress(OSError), bars.tqdm.external_write_mode(sys.stderr) if bars else nullcontext():
+            sys.stderr.write(f"{message}\n")
 
 
 def note(options: Namespace, message: str) -> None:
@@ -29,7 +28,11 @@ def shows_progress(options: Namespace) -> bool:
 
 
 def progress(items: Iterable[Any], options: Namespace, description: str, unit: str = "sequences") -> Any:
-    return tqdm(items, description, unit=f" {unit}", leave=False, disable=not shows_progress(options))
+    if not shows_progress(options):
+        return items
+    from tqdm import tqdm  # slow to import
+
+    return tqdm(items, description, unit=f" {unit}", leave=False)
 
 
 def print_table(rows: Iterable[Sequence[Any]], indent: str = "") -> None:

@@ -13,8 +13,6 @@ from ._paths import STANDARD, check_output
 from ._scores import measure, print_scores
 
 HELP = """\
-Train on the built-in sample, and show scores and a tagged sentence.
-
 It needs no files and no network, and writes nothing."""
 
 _SENTENCE = "Yesterday Elena Petrov flew from Nairobi to Oslo with her brother ."

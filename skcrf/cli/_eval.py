@@ -23,8 +23,6 @@ from ._scores import check_labelled, measure, measure_offsets, print_scores, why
 from ._span_file import read_annotations
 
 HELP = """\
-Score a model on a labelled file.
-
 It prints token and sequence accuracy, and precision, recall and F1 for each
 span type if the labels mark spans, or else for each label. FILE is read as the
 training file was. In an annotation file, a span is right if its offsets and its
@@ -50,7 +48,7 @@ def add_arguments(parser: ArgumentParser) -> None:
 def run(options: Namespace) -> None:
     check_output(STANDARD, options.model, options.file, options.label_file)
     model = open_model_file(options.model)
-    model.prepare(options)
+    model.set_encoders(options)
     with open_data_file(options.file, options, model.trained) as source:
         if model.tokenizer and not source.span_format:
             _check_has_no_tokens(source)
@@ -79,7 +77,7 @@ def _score_texts(model: ModelFile, source: DataFile, options: Namespace) -> dict
     if types and types.isdisjoint(finder.types):
         warnings.warn(f"The model knows none of the span types in {source.name}.", stacklevel=1)
     parts = batches(progress(texts, options, "Tagging", "texts"), BATCH_TOKENS, estimated_tokens)
-    return measure_offsets(spans, [found for part in parts for found in finder.find(*part)])
+    return measure_offsets(spans, [each for _, found in finder.find(parts, str) for each in found])
 
 
 def _score_tokens(model: ModelFile, source: DataFile, options: Namespace) -> dict[str, Any]:
@@ -90,9 +88,10 @@ def _score_tokens(model: ModelFile, source: DataFile, options: Namespace) -> dic
     y_true, y_pred = [], []
     for first, batch in batches(sentences, BATCH_TOKENS):
         with counting_from(first):
-            results = model.tag([sentence.tokens for sentence in batch])
+            tagged = model.tag([sentence.tokens for sentence in batch])
         y_true += [tuple(map(share, map(str, sentence.labels or ()))) for sentence in batch]
-        y_pred += [tuple(map(names.__getitem__, tagged.labels)) for tagged in results]
+        predicted = model.labels.decode(tagged.ids, tagged.offsets)
+        y_pred += [tuple(map(names.__getitem__, labels)) for labels in predicted]
     check_labelled(y_true, layout, source.name)
     if set(names.values()).isdisjoint(chain.from_iterable(y_true)):
         warnings.warn(f"The model knows none of the labels in {source.name}. Is --label right?", stacklevel=1)

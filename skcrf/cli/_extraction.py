@@ -2,13 +2,16 @@
 
 import re
 from argparse import Namespace
+from collections.abc import Callable, Iterable, Iterator
+from functools import partial
 from typing import Any
 
 from .._text.spans import TextSpan
 from .._text.tokenizers import Tokenizer, Words
 from .._utils import check_number
-from ._batches import counting_from
+from ._batches import Item
 from ._models import ModelFile
+from ._team import Team
 from ._token_style import StyleWatch
 
 _BETWEEN_SPACES = re.compile(r"[^ \t\r\n]+")  # as --format text splits
@@ -37,9 +40,15 @@ class SpanFinder:
         self._tokenizer: Tokenizer = options.tokenizer or _BETWEEN_SPACES
         self._watch = None if model.tokenizer else StyleWatch(name, model.token_style())
 
-    def find(self, first: int, texts: list[str]) -> list[list[TextSpan]]:
-        """`first` is the number of the first text in its file."""
-        if self._watch:
-            self._watch.see(Words(text, self._tokenizer) for text in texts)
-        with counting_from(first):
-            return self._model.find_spans(texts, self._tokenizer, self._threshold)
+    def find(
+        self,
+        batches: Iterable[tuple[int, list[Item]]],
+        text_of: Callable[[Item], str],
+        team: Team | None = None,
+    ) -> Iterator[tuple[list[Item], list[list[TextSpan]]]]:
+        """The items of each batch, and their spans."""
+        task = partial(ModelFile.find_spans, tokenizer=self._tokenizer, threshold=self._threshold)
+        for job in (team or Team(self._model)).jobs(task, batches, text_of):
+            if self._watch:
+                self._watch.see(Words(text, self._tokenizer) for text in job.inputs)
+            yield job.items, job.result()

@@ -7,7 +7,7 @@ from argparse import Namespace
 from collections.abc import Iterable, Iterator
 from typing import Any
 
-from .._text.highlighting import Highlights
+from .._text.highlighting import highlight_part
 from .._text.spans import SpanLists, TextSpan
 from .._utils import printable
 from ..datasets._spans import write_spans
@@ -32,14 +32,6 @@ _PAGE_START = """\
 """
 
 Batch = tuple[list[TextRecord], list[list[TextSpan]]]
-
-
-class _SteadyHighlights(Highlights):
-    """Each of `types` keeps its colour from batch to batch."""
-
-    def __init__(self, batch: Batch, types: list[str]) -> None:
-        super().__init__([record.text for record in batch[0]], batch[1])
-        self._numbers = {name: number for number, name in enumerate(types)}
 
 
 def add_tool_arguments(group: Any) -> None:
@@ -80,7 +72,7 @@ def _parts(
             for record, spans in zip(*batch, strict=True):
                 yield json_line(record.fields | {"spans": [span._asdict() for span in spans]}) + "\n"
         else:
-            shown = _SteadyHighlights(batch, types)
+            shown = highlight_part([record.text for record in batch[0]], batch[1], types)
             yield (shown.to_html() if to == "html" else shown.to_text(has_color)) + "\n"
         yield ""
     if to == "html":

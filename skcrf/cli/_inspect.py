@@ -7,12 +7,10 @@ from typing import Any
 
 from .._utils import check_number, printable, suggestion
 from ._console import print_table
-from ._models import ModelFile, open_model_file
+from ._estimator_file import EstimatorFile, open_estimator_file
 from ._paths import STANDARD, check_output
 
 HELP = """\
-Show what a model holds, and its strongest weights.
-
 examples:
   skcrf inspect ner.skcrf
   skcrf inspect model.crfsuite --label B-PER --top 30"""
@@ -30,7 +28,7 @@ def add_arguments(parser: ArgumentParser) -> None:
 def run(options: Namespace) -> None:
     check_output(STANDARD, options.model)
     check_number("--top", options.top, integer=True)
-    model = open_model_file(options.model)
+    model = open_estimator_file(options.model)
     estimator = model.estimator
     features: dict[str, dict[Any, float]] = {str(label): {} for label in estimator.classes_}
     for label in options.label or ():
@@ -60,7 +58,7 @@ def run(options: Namespace) -> None:
         _print_top(f"Highest features of {label}", features[label], options.top)
 
 
-def _summary(model: ModelFile) -> list[tuple[str, Any]]:
+def _summary(model: EstimatorFile) -> list[tuple[str, Any]]:
     estimator, weights = model.estimator, model.estimator._model.weights
     parameters = (f"{name}={reprlib.repr(value)}" for name, value in estimator.get_params().items())
     rows = [

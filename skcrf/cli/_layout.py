@@ -7,7 +7,8 @@ from typing import Any
 
 from .._utils import plural
 from ..datasets._grid import AUTO, Choice, Grid, Style
-from ..datasets._guessing import guess_format, looks_like_conllu, sample_rows, words_of
+from ..datasets._guessing import guess_format, looks_like_conllu, sample_rows
+from ..datasets._scanning import words_of
 from ._data_file import GRIDS, SPAN_FORMATS, TABLES, DataFile, FileLayout
 from ._survey import Sample, with_label_first, without_constants, without_ids
 

@@ -9,21 +9,22 @@ import threading
 import warnings
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
+from importlib import import_module
 from typing import Any, NoReturn
 
 from .._utils import Explained, printable
 from .._version import __version__
-from . import _convert, _demo, _eval, _inspect, _tag, _train, _tune
 from ._console import tell
 
+# Each has a module of its name, with the rest of its HELP, add_arguments and run.
 _COMMANDS = {
-    "demo": _demo,
-    "train": _train,
-    "tag": _tag,
-    "eval": _eval,
-    "tune": _tune,
-    "inspect": _inspect,
-    "convert": _convert,
+    "demo": "Train on the built-in sample, and show scores and a tagged sentence.",
+    "train": "Train a model on a labelled file.",
+    "tag": "Label a file, or standard input as it arrives.",
+    "eval": "Score a model on a labelled file.",
+    "tune": "Choose parameters on held-out data, and train with the best.",
+    "inspect": "Show what a model holds, and its strongest weights.",
+    "convert": "Convert a data file, its tag scheme, or a model.",
 }
 _EXAMPLES = """\
 examples:
@@ -47,15 +48,31 @@ class _Parser(argparse.ArgumentParser):
         self.exit(2, f"skcrf: error: {printable(message)}{end} See {self.prog} --help.\n")
 
 
+class _CommandParser(_Parser):
+    """It imports its command only once that is chosen, since most commands need scikit-learn."""
+
+    def __init__(self, command: str, **settings: Any) -> None:
+        super().__init__(**settings)
+        self._command = command
+
+    def parse_known_args(self, *args: Any, **kwargs: Any) -> Any:
+        if not self.get_default("run"):
+            module = import_module(f"._{self._command}", __package__)
+            self.description = f"{_COMMANDS[self._command]}\n\n{module.HELP}"
+            module.add_arguments(self)
+            self.set_defaults(run=module.run)
+        return super().parse_known_args(*args, **kwargs)
+
+
 def _parser() -> argparse.ArgumentParser:
     style: dict[str, Any] = {"formatter_class": argparse.RawDescriptionHelpFormatter, "allow_abbrev": False}
     parser = _Parser(prog="skcrf", description="Train and run sequence taggers.", epilog=_EXAMPLES, **style)
     parser.add_argument("--version", action="version", version=f"skcrf {__version__}")
-    commands = parser.add_subparsers(title="commands", metavar="COMMAND", required=True)
-    for name, module in _COMMANDS.items():
-        command = commands.add_parser(name, help=module.HELP.split("\n")[0], description=module.HELP, **style)
-        module.add_arguments(command)
-        command.set_defaults(run=module.run)
+    commands = parser.add_subparsers(
+        title="commands", metavar="COMMAND", required=True, parser_class=_CommandParser
+    )
+    for name, summary in _COMMANDS.items():
+        commands.add_parser(name, command=name, help=summary, **style)
     return parser
 
 

@@ -4,7 +4,6 @@ import errno
 import os
 import stat
 import sys
-import tempfile
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Any
@@ -60,6 +59,8 @@ def _try_writing(path: str) -> None:
     if mode is not None and not os.access(path, os.W_OK):
         raise OSError(errno.EACCES, os.strerror(errno.EACCES))
     if mode is None or stat.S_ISREG(mode):
+        import tempfile  # slow to import, and standard output needs none
+
         tempfile.TemporaryFile(dir=os.path.dirname(os.path.realpath(path))).close()
 
 

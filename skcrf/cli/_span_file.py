@@ -13,8 +13,9 @@ from .._text.alignment import Aligner
 from .._text.spans import Triple, read_annotated
 from .._text.tokenizers import Tokenizer, Words, tokenize
 from .._utils import plural
-from ..datasets._guessing import mostly, suffix_of, words_of
+from ..datasets._guessing import mostly, suffix_of
 from ..datasets._reading import open_lines
+from ..datasets._scanning import words_of
 from ..datasets._spans import read_spans
 from ..datasets._spans.json_formats import first_record, json_texts
 from ..datasets._spans.reading import JSON_FORMATS

@@ -3,11 +3,13 @@
 import sys
 from argparse import ArgumentParser, Namespace
 from collections.abc import Iterator
+from functools import partial
+from operator import attrgetter
 
 from .._model import MOST_PATHS
-from .._utils import check_number
+from .._utils import check_number, count_threads
 from ..datasets._guessing import format_by_suffix, suffix_of
-from ._batches import BATCH_TOKENS, batches, counting_from, estimated_tokens
+from ._batches import BATCH_TOKENS, batches, estimated_tokens
 from ._console import progress
 from ._data_file import DataFile, FileLayout, add_data_arguments, open_data_file, refuse_options
 from ._doubts import doubt_lines_as_tokens, doubt_tokens
@@ -18,11 +20,10 @@ from ._models import ModelFile, open_model_file
 from ._paths import STANDARD, check_output, write_parts
 from ._span_file import text_records
 from ._tagged import Printer
+from ._team import Team
 from ._token_style import StyleWatch
 
 HELP = """\
-Label a file, or standard input as it arrives.
-
 For a model of tokens, FILE has the columns of the training file, with or
 without the labels. The output is each line's columns and then the label,
 separated by tabs; for CSV and JSON lines it is each row or object with the
@@ -60,7 +61,7 @@ def add_arguments(parser: ArgumentParser) -> None:
     add_threshold_argument(output)
     add_tool_arguments(output)
     add("--batch-size", type=int, metavar="TOKENS", help="1 answers each sequence before reading the next")
-    parser.add_argument("-j", "--jobs", type=int, default=1, metavar="N", help="threads; -1 for all cores")
+    parser.add_argument("-j", "--jobs", type=int, default=1, metavar="N", help="cores to use; -1 for all")
     add_encoder_settings(parser, "device=cuda, or model=FOLDER if it moved")
     add_data_arguments(parser, labelled=False).add_argument(
         "--whole-file", action="store_true", help="FILE is one raw text, rather than one on each line"
@@ -75,14 +76,20 @@ def run(options: Namespace) -> None:
         check_number("--batch-size", options.batch_size, 1, integer=True)
     options.quiet |= is_for_terminal(options)
     model = open_model_file(options.model)
-    model.prepare(options)
+    n_cores = count_threads(options.jobs)
+    model.set_threads(n_cores)
+    model.set_encoders(options)
     if options.confidence or options.marginals:
         model.check_probabilities("--nbest gives its scores.")
     is_typed = options.file == STANDARD and sys.stdin is not None and sys.stdin.isatty()
     size = options.batch_size or (1 if is_typed else BATCH_TOKENS // (options.nbest or 1))
     is_live = is_typed or options.batch_size is not None
-    with open_data_file(options.file, options, model.trained, live=is_live) as source:
-        (_tag_texts if _wants_spans(model, source, options) else _tag_tokens)(model, source, size, options)
+    with (
+        open_data_file(options.file, options, model.trained, live=is_live) as source,
+        Team(model, 1 if is_live else n_cores) as team,  # workers need input ahead of the answers
+    ):
+        tag = _tag_texts if _wants_spans(model, source, options) else _tag_tokens
+        tag(model, team, source, size, options)
 
 
 def _wants_spans(model: ModelFile, source: DataFile, options: Namespace) -> bool:
@@ -95,7 +102,7 @@ def _is_html(options: Namespace) -> bool:
     return "." in options.output and suffix_of(options.output) in ("html", "htm")
 
 
-def _tag_texts(model: ModelFile, source: DataFile, size: int, options: Namespace) -> None:
+def _tag_texts(model: ModelFile, team: Team, source: DataFile, size: int, options: Namespace) -> None:
     refuse_options(options, ("marginals", "nbest"), "spans in raw text. See --threshold")
     usual = "html" if _is_html(options) else "highlight" if is_for_terminal(options) else "spans"
     to = "spans" if options.to == "jsonl" else options.to or usual
@@ -107,14 +114,12 @@ def _tag_texts(model: ModelFile, source: DataFile, size: int, options: Namespace
     check_tool_options(to, options)
     finder = SpanFinder(model, source.name, options)
     records = progress(text_records(source, options, model.trained), options, "Tagging", "texts")
-    found = (
-        (batch, finder.find(first, [record.text for record in batch]))
-        for first, batch in batches(records, size, lambda record: estimated_tokens(record.text))
-    )
+    parts = batches(records, size, lambda record: estimated_tokens(record.text))
+    found = finder.find(parts, attrgetter("text"), team)
     write_found(found, to, finder.types, source.name, options)
 
 
-def _tag_tokens(model: ModelFile, source: DataFile, size: int, options: Namespace) -> None:
+def _tag_tokens(model: ModelFile, team: Team, source: DataFile, size: int, options: Namespace) -> None:
     if options.tokenizer and not options.format:
         options.format = "text"
     layout = model.layout(source, options, labelled=False)
@@ -123,7 +128,7 @@ def _tag_tokens(model: ModelFile, source: DataFile, size: int, options: Namespac
     to = options.to or format_by_suffix(options.output) or _usual_output(layout, options)
     check_tool_options(to, options)
     printer = Printer(to, source, layout, model, options)
-    parts = _tagged_text(model, source, layout, printer, size, options)
+    parts = _tagged_text(model, team, source, layout, printer, size, options)
     write_parts(options.output, parts, options.encoding if to in ("conll", "csv") else "utf-8")
 
 
@@ -133,19 +138,24 @@ def _usual_output(layout: FileLayout, options: Namespace) -> str:
 
 
 def _tagged_text(
-    model: ModelFile, source: DataFile, layout: FileLayout, printer: Printer, size: int, options: Namespace
+    model: ModelFile,
+    team: Team,
+    source: DataFile,
+    layout: FileLayout,
+    printer: Printer,
+    size: int,
+    options: Namespace,
 ) -> Iterator[str]:
     watch = StyleWatch(source.name, model.token_style()) if layout.format == "text" else None
-    for first, batch in batches(progress(source.sentences(layout), options, "Tagging"), size):
-        X = [sentence.tokens for sentence in batch]
+    task = partial(ModelFile.tag, marginals=options.confidence or options.marginals, nbest=options.nbest)
+    parts = batches(progress(source.sentences(layout), options, "Tagging"), size)
+    for job in team.jobs(task, parts, attrgetter("tokens")):
         if watch:
-            watch.see(X)
-        elif not first:
-            doubt_tokens(source.name, layout, [token for tokens in X for token in tokens], model.class_names)
-        if not first:
+            watch.see(job.inputs)
+        elif not job.first:
+            tokens = [token for sequence in job.inputs for token in sequence]
+            doubt_tokens(source.name, layout, tokens, model.class_names)
+        if not job.first:
             yield from printer.header()
-        with counting_from(first):
-            results = model.tag(X, marginals=options.confidence or options.marginals, nbest=options.nbest)
-        for number, (sentence, tagged) in enumerate(zip(batch, results, strict=True), first):
-            yield from printer.text(number, sentence, tagged)
+        yield from printer.text(job.first, job.items, job.result())
         yield ""

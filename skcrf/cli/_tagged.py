@@ -1,4 +1,4 @@
-"""A tagged sequence as columns, CoNLL-U or a line of JSON."""
+"""Tagged sequences as columns, CoNLL-U or lines of JSON."""
 
 import csv
 import io
@@ -11,9 +11,11 @@ from typing import Any
 
 import numpy as np
 
+from .._utils.types import Floats, Int32s
 from ..datasets._conllu_fields import Fields
 from ..datasets._reading import FormatError, Sentence
 from ..datasets._writing import tab_separated, values_of
+from ._columns import added_cells, column_text
 from ._data_file import TABLES, DataFile, FileLayout
 from ._layout import default_columns
 from ._models import ModelFile, Tagged
@@ -26,12 +28,11 @@ class Printer:
         self, to: str, source: DataFile, layout: FileLayout, model: ModelFile, options: Namespace
     ) -> None:
         self.to, self.layout, self.options = to, layout, options
-        self.classes = model.classes
-        self.position = {label: position for position, label in enumerate(self.classes)}
+        self.labels, self.names = model.labels, list(map(str, model.classes))
         self.has_probabilities = model.has_probabilities
         self.join: Callable[[Sequence[str]], str] = _tab_separated
         if to != "jsonl":
-            self._check_cells([str(label) for label in self.classes], "the labels")
+            self._check_cells(self.names, "the labels")
         if layout.format == "conllu":
             self.fields = Fields.of(source.lines)
         if to == "csv":
@@ -57,26 +58,40 @@ class Printer:
             if self.options.confidence:
                 names.append("confidence")
             if self.options.marginals:
-                names += [f"p({label})" for label in self.classes]
+                names += [f"p({name})" for name in self.names]
             yield self.join(names)
 
-    def text(self, number: int, sentence: Sentence, tagged: Tagged) -> Iterator[str]:
-        tokens, _, rows, _ = sentence
+    def text(self, first: int, sentences: list[Sentence], tagged: Tagged) -> Iterator[str]:
+        """`first` is the number of the first sequence in its file."""
         if self.to == "jsonl":
-            yield from self._json(self._record(tokens, rows, tagged), tagged)
-            return
-        if self.layout.format == "jsonl":
-            rows = list(map(values_of, tokens))
-        if self.to == "conll" and self.layout.format in ("jsonl", "csv"):
-            rows = [self._check_cells(list(row), f"sequence {number}") for row in rows]
-        for rank, (labels, score) in enumerate(tagged.nbest or [(tagged.labels, 0.0)]):
-            if tagged.nbest:
+            return self._json_lines(sentences, tagged)
+        if self.to == "conll" and self.layout.format not in ("jsonl", "csv", "conllu") and not tagged.nbest:
+            cells = self._cells(
+                tagged.ids, tagged.marginals
+            )  # these rows need no check, and all have a label
+            return column_text([sentence.rows for sentence in sentences], cells)
+        return self._blocks(first, sentences, tagged)
+
+    def _blocks(self, first: int, sentences: list[Sentence], tagged: Tagged) -> Iterator[str]:
+        for index, (sentence, tokens) in enumerate(zip(sentences, tagged.slices(), strict=True)):
+            rows = list(map(values_of, sentence.tokens)) if self.layout.format == "jsonl" else sentence.rows
+            if self.to == "conll" and self.layout.format in ("jsonl", "csv"):
+                rows = [self._check_cells(list(row), f"sequence {first + index}") for row in rows]
+            marginals = None if tagged.marginals is None else tagged.marginals[tokens]
+            if not tagged.nbest:
+                yield from self._block(rows, self._cells(tagged.ids[tokens], marginals))
+                continue
+            for rank, (labels, score) in enumerate(tagged.nbest[index]):
                 yield f"# {rank} {math.exp(score) if self.has_probabilities else score:.6f}\n"
-            lines = self._lines(rows, self._cells(labels, tagged))
-            while part := "".join(islice(lines, _LINES_AT_ONCE)):
-                yield part
-            if not (self.to == "csv" and self.layout.sentence):
-                yield "\n"
+                ids = np.array([self.labels.index[label] for label in labels], dtype=np.int32)
+                yield from self._block(rows, self._cells(ids, marginals))
+
+    def _block(self, rows: list[Any], cells: Iterator[str]) -> Iterator[str]:
+        lines = self._lines(rows, cells)
+        while part := "".join(islice(lines, _LINES_AT_ONCE)):
+            yield part
+        if not (self.to == "csv" and self.layout.sentence):
+            yield "\n"
 
     def _check_cells(self, cells: list[str], what: str) -> list[str]:
         try:
@@ -85,20 +100,15 @@ class Printer:
             raise error.restate(f"Cannot write {what}: ") from None
         return cells
 
-    def _confidences(self, labels: list[Any], tagged: Tagged) -> list[float]:
-        return tagged.marginals[np.arange(len(labels)), [self.position[label] for label in labels]].tolist()
+    def _confidences(self, ids: Int32s, marginals: Floats | None) -> Floats | None:
+        return (
+            marginals[np.arange(len(ids)), ids] if marginals is not None and self.options.confidence else None
+        )
 
-    def _cells(self, labels: list[Any], tagged: Tagged) -> Iterator[str]:
+    def _cells(self, ids: Int32s, marginals: Floats | None) -> Iterator[str]:
         """What follows the input on each token's line."""
-        cells: Any = map(str, labels)
-        if self.options.confidence:
-            cells = map("{}\t{:.6f}".format, cells, self._confidences(labels, tagged))
-        if self.options.marginals:
-            tables = (
-                "\t".join(map("{}/{:.6f}".format, self.classes, row.tolist())) for row in tagged.marginals
-            )
-            cells = map("{}\t{}".format, cells, tables)
-        return cells
+        shown = marginals if self.options.marginals else None
+        return added_cells(self.names, ids, self._confidences(ids, marginals), shown)
 
     def _lines(self, rows: list[Any], cells: Iterator[str]) -> Iterator[str]:
         is_conllu = self.layout.format == "conllu"
@@ -110,30 +120,38 @@ class Printer:
             else:
                 yield self.join([*row, *next(cells).split("\t")])
 
-    def _json(self, record: dict[str, Any], tagged: Tagged) -> Iterator[str]:
-        if not self.options.marginals:
-            yield _dumps(record) + "\n"
-            return
-        # A token at a time: as dicts, the marginals of a long sequence would not fit in memory.
+    def _json_lines(self, sentences: list[Sentence], tagged: Tagged) -> Iterator[str]:
+        predicted = self.labels.decode(tagged.ids, tagged.offsets)
+        confidences = self._confidences(tagged.ids, tagged.marginals)
+        for index, tokens in enumerate(tagged.slices()):
+            record = self._record(sentences[index])
+            record["predicted"] = predicted[index]
+            if confidences is not None:
+                record["confidence"] = confidences[tokens].tolist()
+            if tagged.nbest:
+                record["nbest"] = [
+                    {"labels": labels, "score": score} for labels, score in tagged.nbest[index]
+                ]
+            if tagged.marginals is not None and self.options.marginals:
+                yield from self._with_marginals(record, tagged.marginals[tokens])
+            else:
+                yield _dumps(record) + "\n"
+
+    def _with_marginals(self, record: dict[str, Any], marginals: Floats) -> Iterator[str]:
+        """A token at a time: as dicts, the marginals of a long sequence would not fit in memory."""
         record.pop("marginals", None)
         yield _dumps(record)[:-1] + ', "marginals": ['
-        names = list(map(str, self.classes))
-        for token, row in enumerate(tagged.marginals):
-            yield (", " if token else "") + _dumps(dict(zip(names, row.tolist(), strict=True)))
+        for token, row in enumerate(marginals):
+            yield (", " if token else "") + _dumps(dict(zip(self.names, row.tolist(), strict=True)))
         yield "]}\n"
 
-    def _record(self, tokens: list[Any], given: Any, tagged: Tagged) -> dict[str, Any]:
+    def _record(self, sentence: Sentence) -> dict[str, Any]:
+        """The input as a JSON object."""
         if self.layout.format == "jsonl":
-            record = given
-        else:
-            keys = default_columns("jsonl", len(self.layout.columns))
-            record = dict(zip(keys, zip(*map(values_of, tokens), strict=True), strict=True))
-        record["predicted"] = tagged.labels
-        if self.options.confidence:
-            record["confidence"] = self._confidences(tagged.labels, tagged)
-        if self.options.nbest:
-            record["nbest"] = [{"labels": labels, "score": score} for labels, score in tagged.nbest]
-        return record
+            return sentence.rows
+        keys = default_columns("jsonl", len(self.layout.columns))
+        columns = zip(*sentence.tokens, strict=True) if len(keys) > 1 else [sentence.tokens]
+        return dict(zip(keys, columns, strict=True))
 
 
 def _tab_separated(cells: Sequence[str]) -> str:

@@ -15,8 +15,6 @@ from ._span_file import Annotated
 from ._text_learning import fit_and_save_extractor, make_extractor, read_training_texts
 
 HELP = """\
-Train a model on a labelled file.
-
 FILE is a column file (CoNLL), CSV, CoNLL-U, JSON, word/TAG, or sentences beside
 their tags, perhaps gzipped. By default the label is the last column, upos, or
 one with a name like tags, and the templates suit the columns and the labels. It

@@ -32,8 +32,6 @@ from ._text_learning import EXTRACTOR_PARAMETERS, fit_and_save_extractor, fit_ex
 from ._train import read_training_file
 
 HELP = """\
-Choose parameters on held-out data, and train with the best.
-
 It prints the score of each point of a grid, best first. With -o it then trains
 on all of FILE. The options for features and learning are those of train.
 

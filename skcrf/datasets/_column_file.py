@@ -10,9 +10,10 @@ from .._labels import is_span_tag
 from .._utils import Hint
 from ._comments import closes_sequence, is_conllu_extra, is_markup, is_metadata, is_remark
 from ._grid import Choice, Entry, Grid, Style, row_reader, sentence_of, unpadded
-from ._guessing import are_parallel, are_quoted, looks_like_conllu, words_of
+from ._guessing import are_parallel, are_quoted, looks_like_conllu
 from ._headers import count_title_rows, is_known_header
 from ._reading import FormatError, Interner, Lines, Sentence
+from ._scanning import without_known_rows, words_of
 
 WHITESPACE = "whitespace"
 
@@ -140,21 +141,20 @@ class ColumnFile(Grid):
         skipped: set[int] = set()
         number = 0
         try:
-            for number, line in self._body():
+            for number, line in without_known_rows(self._body(), parsed, entries):
                 if entry := parsed[line]:
                     entries.append(entry)
                 elif entry is None or self._ends_sequence(line):
                     if entries:
                         yield sentence_of(entries, _lines_before(number, len(entries), skipped))
-                        entries, skipped = [], set()
+                        entries.clear()
+                        skipped.clear()
                 elif not self._is_skipped(line, bool(entries)):
                     entries.append(read_row(self._row(line)))
                 elif entries:
                     skipped.add(number)
         except FormatError as error:
             raise self.lines.error(number, error) from None
-        if entries:
-            yield sentence_of(entries, _lines_before(number + 1, len(entries), skipped))
 
     def _body(self) -> Iterator[tuple[int, str]]:
         lines = iter(self.lines)

@@ -4,20 +4,18 @@ import math
 import numbers
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from itertools import chain
-from operator import itemgetter
 from typing import Any, NamedTuple
 
 from .._utils import Hint, ParameterError, check_flags, describe, suggestion
 from ._headers import columns_with_role
 from ._reading import FormatError, Interner, Lines, Sentence, as_columns
+from ._scanning import items_at
 
 Column = int | str
 Columns = Column | Iterable[Column]
 Entry = tuple[Any, str | None, tuple[str, ...]]  # a token, its label and its row
 
 AUTO = "auto"
-
-_TOKEN, _LABEL, _ROW = map(itemgetter, range(3))
 
 
 class Choice(NamedTuple):
@@ -195,10 +193,8 @@ def _number(text: str) -> float:
 
 
 def sentence_of(entries: list[Entry], lines: Sequence[int]) -> Sentence:
-    # zip(*entries) would make an iterator for each entry, and keep the garbage collector busy.
-    tokens, labels, rows = list(map(_TOKEN, entries)), list(map(_LABEL, entries)), tuple(map(_ROW, entries))
-    # Copies of these lists have no spare room.
-    return Sentence(tokens[:], None if labels[0] is None else labels[:], rows, lines)
+    labels = None if entries[0][1] is None else items_at(entries, 1)
+    return Sentence(items_at(entries, 0), labels, tuple(items_at(entries, 2)), lines)
 
 
 def unpadded(cells: Iterable[str]) -> list[str]:

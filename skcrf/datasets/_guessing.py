@@ -11,6 +11,7 @@ from ._comments import is_markup
 from ._conllu_fields import DECLARATION
 from ._headers import role_of
 from ._reading import Lines
+from ._scanning import words_of
 
 DELIMITERS = "\t;,|"  # in the order that settles a tie
 TAG_SEPARATORS = "/|_"
@@ -24,8 +25,6 @@ _CONLLU_START = re.compile(r"(1|1-[0-9]+|0\.1)(\t[^\t]+){9}\s*")
 _QUOTED_END = re.compile(r'\t"[^"\t]*\w[^"\t]*"$')
 _LIST_ITEM = re.compile(r"""'(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*"|-?[0-9]+(?![0-9])""")
 _LIST = re.compile(rf"\[(?:[, ]*(?:{_LIST_ITEM.pattern}))+\]")
-
-words_of = re.compile(r"[^ \t\r\n]+").findall
 
 
 def suffix_of(path: str) -> str:

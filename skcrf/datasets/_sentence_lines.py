@@ -7,9 +7,23 @@ from .._utils import Hint, plural
 from ._comments import is_metadata
 from ._cutting import cut_long
 from ._grid import Choice, Grid, Style
-from ._guessing import cells_of, likeliest_delimiter, list_in, sample_rows, tag_separator, words_of
+from ._guessing import cells_of, likeliest_delimiter, list_in, sample_rows, tag_separator
 from ._headers import columns_with_role
-from ._reading import Dataset, File, FormatError, Lines, collect, name_of, open_lines, reading, sharing
+from ._reading import (
+    Dataset,
+    File,
+    FormatError,
+    Interner,
+    Lines,
+    Sentence,
+    collect,
+    name_of,
+    no_sharing,
+    open_lines,
+    reading,
+    sharing,
+)
+from ._scanning import words_of
 
 Rows = Iterator[tuple[int, Sequence[str] | None]]
 
@@ -103,9 +117,22 @@ class TextFile(Grid):
         self.lines, self.style, self._split = lines, style._replace(comments=style.comments or ()), split
 
     def rows(self) -> Rows:
-        for number, text in _filled(self.lines, self.style):
-            yield from ((number, (word,)) for word in self._split(text))
+        for number, words in self._words():
+            yield from ((number, row) for row in zip(words))
             yield number, None
+
+    def sentences(self, choice: Choice, share: Interner) -> Iterator[Sentence]:
+        """Words that are taken as they stand need no look at each row."""
+        if share is not no_sharing or self.resolve(choice) != Choice(None, [0], [], []):
+            return super().sentences(choice, share)
+        return (
+            Sentence(list(words), None, tuple(zip(words)), [number] * len(words))
+            for number, words in self._words()
+            if words
+        )
+
+    def _words(self) -> Iterator[tuple[int, list[str]]]:
+        return ((number, self._split(text)) for number, text in _filled(self.lines, self.style))
 
 
 class TaggedFile(Grid):
