@@ -1,12 +1,13 @@
 """The text of tagged tokens."""
 
+from cpython.unicode cimport PyUnicode_Substring
 from libc.math cimport fabs, rint, signbit
 from libc.stdint cimport int32_t
 
 cimport cython
 
 cdef enum:
-    PIECES_AT_ONCE = 4096
+    PIECES_AT_ONCE = 1024
 
 
 cdef str six_decimals(double probability):
@@ -39,16 +40,21 @@ def added_cells(list names not None, const int32_t[:] ids, const double[:] confi
         yield "".join(pieces)
 
 
-def column_text(sequences, cells):
-    """In parts of bounded size: each row and the next of `cells` between tabs, and a blank line after a sequence."""
+def column_text(row_texts, cells):
+    """In parts of bounded size: each row, a tab and the next of `cells`, and a blank line after each sequence."""
     cdef list pieces = []
-    for rows in sequences:
-        for row in rows:
-            for value in row:
-                pieces.append(value)
-                pieces.append("\t")
+    cdef Py_ssize_t start, end
+    cdef str text
+    for text in row_texts:
+        start = 0
+        for end in range(len(text)):
+            if text[end] != "\n":
+                continue
+            pieces.append(PyUnicode_Substring(text, start, end))
+            pieces.append("\t")
             pieces.append(next(cells))
             pieces.append("\n")
+            start = end + 1
             if len(pieces) >= PIECES_AT_ONCE:
                 yield "".join(pieces)
                 pieces = []

@@ -138,13 +138,13 @@ def _convert_model(options: Namespace) -> None:
 
 def _convert_data(options: Namespace) -> None:
     model = open_estimator_file(options.model) if options.model else None
-    with open_data_file(options.file, options, model and model.trained) as source:
+    with open_data_file(options.file, options, model.trained if model else None) as source:
         (_convert_texts if source.span_format else _convert_tokens)(source, model, options)
 
 
 def _convert_texts(source: DataFile, model: EstimatorFile | None, options: Namespace) -> None:
     refuse_options(options, ("from_scheme", "no_label"), "spans by offset")
-    data = read_annotations(source, options, model and model.trained)
+    data = read_annotations(source, options, model.trained if model else None)
     to = options.to or _tool_format(options) or _target_format(options, _TOKENS)
     check_tool_options(to, options)
     if to in TOOL_FORMATS:

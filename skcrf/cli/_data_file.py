@@ -64,6 +64,10 @@ class FileLayout(NamedTuple):
         comments = None if self.comments is None else tuple(self.comments)
         return Style(self.separator, self.header is not None, comments)
 
+    @property
+    def choice(self) -> Choice:
+        return Choice(self.label, self.columns, self.sentence or [], self.numeric)
+
     def name_of(self, column: Any) -> str:
         """As an option would take it."""
         return (self.header and self.header[column]) or str(column)
@@ -227,9 +231,14 @@ class DataFile:
             case "crfsuite":
                 found = attribute_sentences(lines, label is not None)
             case _:
-                choice = Choice(label, columns, layout.sentence or [], layout.numeric)
-                found = self._grid(lines, layout.format, layout.style).sentences(choice, no_sharing)
+                found = self._grid(lines, layout.format, layout.style).sentences(layout.choice, no_sharing)
         return cut_long(found, self._options.max_length)
+
+    def row_texts(self, layout: FileLayout) -> Iterator[str] | None:
+        """See `Grid.row_texts`. If it gives None, the file stays unread."""
+        if layout.format not in ("conll", "text"):
+            return None
+        return self._grid(self.lines, layout.format, layout.style).row_texts(layout.choice)
 
 
 @contextmanager

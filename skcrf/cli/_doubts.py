@@ -16,12 +16,12 @@ from ..datasets._writing import values_of
 from ._console import note
 from ._data_file import TABLES, DataFile, FileLayout
 from ._survey import Sample, are_measurements, holds_span_tags
+from ._token_style import is_unspaced
 
 _PLACES_SHOWN = 3
 _FEWEST_TOKENS = 10  # in fewer, anything may be chance
 _LONGEST_SEQUENCE = 100
-# Three words, or eight characters of a script that has no spaces.
-_LINE_OF_TEXT = re.compile(r"\S +\S+ +\S|[\u0e00-\u0eff\u3000-\u9fff]{8}")
+_THREE_WORDS = re.compile(r"\S +\S+ +\S")
 
 
 class LabelTally:
@@ -207,7 +207,12 @@ def doubt_tokens(name: str, layout: FileLayout, tokens: list[Any], classes: Set[
     """Of the first tokens that a model is to tag."""
     if layout.format == "crfsuite" or not tokens:
         return
-    if _most([isinstance(word, str) and _LINE_OF_TEXT.search(word) for word in map(_word, tokens)]):
+    if _most(
+        [
+            isinstance(word, str) and (_THREE_WORDS.search(word) or is_unspaced(word))
+            for word in map(_word, tokens)
+        ]
+    ):
         _warn(
             f"Whole lines of {name} are read as tokens, such as {_word(tokens[0])!r:.50}. --format text takes a "
             "sentence on each line, and splits it on spaces or by a --tokenizer."

@@ -7,7 +7,6 @@ from argparse import Namespace
 from collections.abc import Iterable, Iterator
 from typing import Any
 
-from .._text.highlighting import highlight_part
 from .._text.spans import SpanLists, TextSpan
 from .._utils import printable
 from ..datasets._spans import write_spans
@@ -64,6 +63,8 @@ def write_found(batches: Iterable[Batch], to: str, types: list[str], title: str,
 def _parts(
     batches: Iterable[Batch], to: str, types: list[str], title: str, options: Namespace
 ) -> Iterator[str]:
+    from .._text.highlighting import highlight_part  # a run on tokens need not wait for it
+
     has_color = is_for_terminal(options) and not os.environ.get("NO_COLOR")
     if to == "html":
         yield _PAGE_START.format(title=html.escape(printable(title)))

@@ -1,6 +1,7 @@
 """Parse the arguments, run a subcommand, and turn whatever goes wrong into one line."""
 
 import argparse
+import gc
 import io
 import os
 import signal
@@ -8,7 +9,7 @@ import sys
 import threading
 import warnings
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager, nullcontext, suppress
 from importlib import import_module
 from typing import Any, NoReturn
 
@@ -122,6 +123,19 @@ def _unwinding_on_signals() -> Iterator[None]:
             signal.signal(number, signal.SIG_DFL)
 
 
+@contextmanager
+def _importing_for_good() -> Iterator[None]:
+    """Spare the garbage collector the modules of a process, now and at its exit: a tenth of a short run."""
+    was_enabled = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        gc.freeze()
+        if was_enabled:
+            gc.enable()
+
+
 def _flush_output() -> None:
     if sys.stdout is not None:
         sys.stdout.flush()
@@ -129,7 +143,8 @@ def _flush_output() -> None:
 
 def _run(argv: Sequence[str] | None) -> int:
     try:
-        options = _parser().parse_args(argv)
+        with _importing_for_good() if argv is None else nullcontext():
+            options = _parser().parse_args(argv)
     except SystemExit as stop:
         return int(stop.code or 0)
     options.run(options)

@@ -7,8 +7,11 @@ from itertools import pairwise
 from pathlib import Path
 from typing import Any, NamedTuple
 
+import numpy as np
+
 from .._features.extraction.plan import Plan
 from .._labels import are_span_tags, parse_tags
+from .._matrix.vocabulary import Vocabulary
 from .._prediction.probabilistic import ProbabilisticLabeller
 from .._prediction.texts import spans_in_texts
 from .._storage.serving import NeedsEstimators, ServedModel, read_served
@@ -22,7 +25,7 @@ from ._layout import layout_for, read_notes
 from ._token_style import token_style
 
 _ZIP_MAGIC = b"PK\x03\x04"
-_WORD_FEATURES = ("word[0]=", "word[0].lower=")
+_WORD_FEATURES = (b"word[0]=", b"word[0].lower=")
 
 
 class Tagged(NamedTuple):
@@ -115,8 +118,9 @@ class ModelFile:
         words = self._symbols()
         for each in self._served.templates:
             if each.space and each.space.sparse.names is not None:
-                names = each.space.names()
-                words += [name.partition("=")[2] for name in names if name.startswith(_WORD_FEATURES)]
+                words += [
+                    word for start in _WORD_FEATURES for word in _values(each.space.sparse.names, start)
+                ]
         return token_style(words)
 
     def n_inputs(self) -> int | None:
@@ -133,6 +137,14 @@ class ModelFile:
 
     def layout(self, source: DataFile, options: Namespace, *, labelled: bool) -> FileLayout:
         return layout_for(source, options, self.trained, self.n_inputs(), self.class_names, labelled=labelled)
+
+
+def _values(names: Vocabulary, start: bytes) -> list[str]:
+    """The rest of each name that starts so. To make strings of all names would slow a short run down."""
+    text, bounds = names.to_arrays()
+    columns = np.flatnonzero(np.diff(bounds) >= len(start))
+    windows = np.ndarray(max(len(text) - len(start) + 1, 0), f"S{len(start)}", text, strides=(1,))
+    return [name[len(start) :] for name in names.take(columns[windows[bounds[columns]] == start])]
 
 
 def is_model_file(path: str) -> bool:

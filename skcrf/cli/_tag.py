@@ -2,13 +2,16 @@
 
 import sys
 from argparse import ArgumentParser, Namespace
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from functools import partial
-from operator import attrgetter
+from operator import attrgetter, methodcaller
+from typing import Any
 
 from .._model import MOST_PATHS
 from .._utils import check_number, count_threads
+from .._utils.types import Sequences
 from ..datasets._guessing import format_by_suffix, suffix_of
+from ..datasets._scanning import tokens_in
 from ._batches import BATCH_TOKENS, batches, estimated_tokens
 from ._console import progress
 from ._data_file import DataFile, FileLayout, add_data_arguments, open_data_file, refuse_options
@@ -16,7 +19,7 @@ from ._doubts import doubt_lines_as_tokens, doubt_tokens
 from ._encoder import add_encoder_settings
 from ._extraction import SpanFinder, add_threshold_argument
 from ._found import SPAN_OUTPUTS, add_tool_arguments, check_tool_options, is_for_terminal, write_found
-from ._models import ModelFile, open_model_file
+from ._models import ModelFile, Tagged, open_model_file
 from ._paths import STANDARD, check_output, write_parts
 from ._span_file import text_records
 from ._tagged import Printer
@@ -147,15 +150,37 @@ def _tagged_text(
     options: Namespace,
 ) -> Iterator[str]:
     watch = StyleWatch(source.name, model.token_style()) if layout.format == "text" else None
-    task = partial(ModelFile.tag, marginals=options.confidence or options.marginals, nbest=options.nbest)
-    parts = batches(progress(source.sentences(layout), options, "Tagging"), size)
-    for job in team.jobs(task, parts, attrgetter("tokens")):
-        if watch:
-            watch.see(job.inputs)
-        elif not job.first:
-            tokens = [token for sequence in job.inputs for token in sequence]
+    row_texts = source.row_texts(layout) if printer.takes_row_texts else None
+    tokens_of: Callable[[list[Any]], list[Any]]
+    if row_texts:
+        tokens_of = partial(tokens_in, width=layout.width or 1, columns=tuple(layout.columns))
+        parts = batches(progress(row_texts, options, "Tagging"), size, methodcaller("count", "\n"))
+    else:
+        tokens_of = list
+        parts = batches(progress(source.sentences(layout), options, "Tagging"), size)
+    task = partial(_tag_batch, tokens_of, options.confidence or options.marginals, options.nbest)
+    for job in team.jobs(task, parts, str if row_texts else attrgetter("tokens")):
+        if watch and not watch.is_done:
+            watch.see(tokens_of(job.inputs))
+        elif not (watch or job.first):
+            tokens = [token for sequence in tokens_of(job.inputs) for token in sequence]
             doubt_tokens(source.name, layout, tokens, model.class_names)
         if not job.first:
             yield from printer.header()
-        yield from printer.text(job.first, job.items, job.result())
+        tagged = job.result()
+        yield from (
+            printer.text_of_rows(job.items, tagged)
+            if row_texts
+            else printer.text(job.first, job.items, tagged)
+        )
         yield ""
+
+
+def _tag_batch(
+    tokens_of: Callable[[list[Any]], Sequences],
+    marginals: bool,
+    nbest: int | None,
+    model: ModelFile,
+    inputs: list[Any],
+) -> Tagged:
+    return model.tag(tokens_of(inputs), marginals=marginals, nbest=nbest)

@@ -61,16 +61,21 @@ class Printer:
                 names += [f"p({name})" for name in self.names]
             yield self.join(names)
 
+    @property
+    def takes_row_texts(self) -> bool:
+        return self.to == "conll" and not self.options.nbest
+
+    def text_of_rows(self, row_texts: list[str], tagged: Tagged) -> Iterator[str]:
+        """What `text` gives for their sentences."""
+        return column_text(row_texts, self._cells(tagged.ids, tagged.marginals))
+
     def text(self, first: int, sentences: list[Sentence], tagged: Tagged) -> Iterator[str]:
         """`first` is the number of the first sequence in its file."""
-        if self.to == "jsonl":
-            return self._json_lines(sentences, tagged)
-        if self.to == "conll" and self.layout.format not in ("jsonl", "csv", "conllu") and not tagged.nbest:
-            cells = self._cells(
-                tagged.ids, tagged.marginals
-            )  # these rows need no check, and all have a label
-            return column_text([sentence.rows for sentence in sentences], cells)
-        return self._blocks(first, sentences, tagged)
+        return (
+            self._json_lines(sentences, tagged)
+            if self.to == "jsonl"
+            else self._blocks(first, sentences, tagged)
+        )
 
     def _blocks(self, first: int, sentences: list[Sentence], tagged: Tagged) -> Iterator[str]:
         for index, (sentence, tokens) in enumerate(zip(sentences, tagged.slices(), strict=True)):

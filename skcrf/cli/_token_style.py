@@ -4,12 +4,13 @@ import re
 import warnings
 from collections import Counter
 from collections.abc import Iterable, Sequence
+from itertools import filterfalse
 
 # A full stop counts only after a longer word, which is no abbreviation.
 _ATTACHED = re.compile(r"\w\w[,;:!?)]+$|^\(\w\w|[^\W\d_]{5}\.$")
 _ATTACHED_AT_THE_END = re.compile(r"\w\w[.,;:!?)]+$")
 _PUNCTUATION = frozenset(".,;:!?()")
-_UNSPACED = re.compile(r"[\u0e00-\u0eff\u3000-\u9fff]{8}")  # Thai, Lao, Japanese and Chinese
+_UNSPACED = r"[\u0e00-\u0eff\u3000-\u9fff]{8}"  # Thai, Lao, Japanese and Chinese; slow to compile
 _FEWEST_WORDS = 10
 _TOKENS_LOOKED_AT = 10_000
 
@@ -21,7 +22,7 @@ def token_style(words: Iterable[object]) -> str | None:
         return None
     if sum(len(word) == 1 for word in distinct) >= 0.95 * len(distinct):
         return "characters"
-    attached = sum(_ATTACHED.search(word) is not None for word in distinct) / len(distinct)
+    attached = sum(map(bool, map(_ATTACHED.search, filterfalse(str.isalnum, distinct)))) / len(distinct)
     return "words" if attached < 0.03 else "whitespace" if attached > 0.08 else None
 
 
@@ -32,10 +33,10 @@ class StyleWatch:
         self._name, self._style = name, trained_style
         self._counts: Counter[str] = Counter()
         self._examples: dict[str, str] = {}
-        self._is_done = False
+        self.is_done = False
 
     def see(self, sequences: Iterable[Sequence[str]]) -> None:
-        if self._is_done:
+        if self.is_done:
             return
         for words in sequences:
             for position, word in enumerate(words[:_TOKENS_LOOKED_AT], 1):
@@ -43,7 +44,7 @@ class StyleWatch:
                 self._counts[kind] += 1
                 self._examples.setdefault(kind, word[:30])
         doubt = self._doubt()
-        self._is_done = bool(doubt) or self._counts.total() >= _TOKENS_LOOKED_AT
+        self.is_done = bool(doubt) or self._counts.total() >= _TOKENS_LOOKED_AT
         if doubt:
             warnings.warn(
                 f"{self._name} is not cut into tokens as the training data was: {doubt}", stacklevel=1
@@ -67,10 +68,15 @@ class StyleWatch:
         return None
 
 
+def is_unspaced(text: str) -> bool:
+    """Whether it has eight characters in a row of a script that has no spaces."""
+    return not text.isascii() and re.search(_UNSPACED, text) is not None
+
+
 def _kind_of(word: str, is_last: bool) -> str:
     if len(word) == 1:
         return "punctuation" if word in _PUNCTUATION else "character"
-    if _UNSPACED.search(word):
+    if is_unspaced(word):
         return "unspaced"
     is_attached = _ATTACHED.search(word) or (is_last and _ATTACHED_AT_THE_END.search(word))
     return "attached" if is_attached else "word"

@@ -3,6 +3,7 @@
 It is a fresh interpreter, so it needs no fork. It ends with its input, and so cannot outlive its parent.
 """
 
+import io
 import pickle
 import sys
 import warnings
@@ -39,7 +40,7 @@ class Worker:
         return len(self._unanswered)
 
     def ask(self, *request: object) -> Future[Any]:
-        self._writer.submit(self._send, pickle.dumps(request))
+        self._writer.submit(self._send, _pickled(request))
         self._unanswered.append(self._reader.submit(self._receive))
         return self._unanswered[-1]
 
@@ -65,6 +66,13 @@ class Worker:
             ) from None
 
 
+def _pickled(request: object) -> bytes:
+    pickler = pickle.Pickler(buffer := io.BytesIO())
+    pickler.fast = True  # no table of the objects seen, which would take most of the time
+    pickler.dump(request)
+    return buffer.getvalue()
+
+
 def serve() -> None:
     """The worker's end. It answers the model with True, and each task with its result or None."""
 
@@ -77,7 +85,7 @@ def serve() -> None:
     del content
     answer(True)
     warnings.simplefilter("error")
-    while sys.stdin.buffer.peek(1):  # type: ignore[attr-defined]
+    while True:  # until EOFError
         task, inputs = pickle.load(sys.stdin.buffer)
         try:
             result = task(model, inputs)

@@ -9,11 +9,11 @@ from typing import Any, Literal
 from .._labels import is_span_tag
 from .._utils import Hint
 from ._comments import closes_sequence, is_conllu_extra, is_markup, is_metadata, is_remark
-from ._grid import Choice, Entry, Grid, Style, row_reader, sentence_of, unpadded
+from ._grid import Choice, Entry, Grid, Style, row_reader, unpadded
 from ._guessing import are_parallel, are_quoted, looks_like_conllu
 from ._headers import count_title_rows, is_known_header
-from ._reading import FormatError, Interner, Lines, Sentence
-from ._scanning import without_known_rows, words_of
+from ._reading import FormatError, Interner, Lines, Sentence, no_sharing
+from ._scanning import OpenRowText, OpenSentence, OpenSequence, words_of
 
 WHITESPACE = "whitespace"
 
@@ -120,10 +120,22 @@ class ColumnFile(Grid):
             self._refuse_other_formats(choice.label)
         if choice.sentence:
             return super().sentences(choice, share)
-        return self._blocks(row_reader(choice, share, keeps_rows=self._keeps_rows))
+        sequence = OpenSentence()
+        ends = self._fill(sequence, row_reader(choice, share, keeps_rows=self._keeps_rows))
+        return (Sentence(*sequence.close(), lines) for lines in ends)
 
-    def _blocks(self, read_row: Callable[[Sequence[str]], Entry]) -> Iterator[Sentence]:
-        """What `Grid.sentences` makes of `rows`, several times as fast."""
+    def row_texts(self, choice: Choice) -> Iterator[str] | None:
+        separators = {"\t": "\t", " ": " ", WHITESPACE: "\t "}.get(self.separator)
+        if not (self.width and separators and (choice := self.resolve(choice)).takes_text_as_it_is()):
+            return None
+        doubtful = "-" + "".join(start[:1] for start in self._comment_starts)  # "-" for -DOCSTART-
+        sequence = OpenRowText(separators, self.width, doubtful, self.names)
+        return (sequence.close() for _ in self._fill(sequence, row_reader(choice, no_sharing)))
+
+    def _fill(
+        self, sequence: OpenSequence, read_row: Callable[[Sequence[str]], Entry]
+    ) -> Iterator[Sequence[int]]:
+        """Add the `rows` to `sequence`, many times as fast. Whenever that is whole, yield its lines."""
         split, width, names, starts = self._split, self.width, self.names, self._comment_starts
         has_no_tabs = self.separator == " "
 
@@ -137,21 +149,19 @@ class ColumnFile(Grid):
             return read_row(row)
 
         parsed = _Memo(parse)
-        entries: list[Entry] = []
         skipped: set[int] = set()
         number = 0
         try:
-            for number, line in without_known_rows(self._body(), parsed, entries):
+            for number, line in sequence.take_rows(self._body(), parsed):
                 if entry := parsed[line]:
-                    entries.append(entry)
+                    sequence.add(entry)
                 elif entry is None or self._ends_sequence(line):
-                    if entries:
-                        yield sentence_of(entries, _lines_before(number, len(entries), skipped))
-                        entries.clear()
+                    if length := len(sequence):
+                        yield _lines_before(number, length, skipped)
                         skipped.clear()
-                elif not self._is_skipped(line, bool(entries)):
-                    entries.append(read_row(self._row(line)))
-                elif entries:
+                elif not self._is_skipped(line, bool(sequence)):
+                    sequence.add(read_row(self._row(line)))
+                elif sequence:
                     skipped.add(number)
         except FormatError as error:
             raise self.lines.error(number, error) from None

@@ -4,18 +4,20 @@ import math
 import numbers
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from itertools import chain
+from operator import itemgetter
 from typing import Any, NamedTuple
 
 from .._utils import Hint, ParameterError, check_flags, describe, suggestion
 from ._headers import columns_with_role
 from ._reading import FormatError, Interner, Lines, Sentence, as_columns
-from ._scanning import items_at
 
 Column = int | str
 Columns = Column | Iterable[Column]
 Entry = tuple[Any, str | None, tuple[str, ...]]  # a token, its label and its row
 
 AUTO = "auto"
+
+_TOKEN, _LABEL, _ROW = map(itemgetter, range(3))
 
 
 class Choice(NamedTuple):
@@ -30,6 +32,10 @@ class Choice(NamedTuple):
     def of(cls, label: Column | None, *lists: Columns | None) -> "Choice":
         """From a reader's arguments."""
         return cls(label, *(None if each is None else as_columns(each) for each in lists))
+
+    def takes_text_as_it_is(self) -> bool:
+        """Of a resolved choice: whether no cell is a label, an id or a number."""
+        return self.label is None and not (self.sentence or self.numeric)
 
     def has_names(self) -> bool:
         chosen = chain([self.label], *(each or () for each in self[1:]))
@@ -90,6 +96,13 @@ class Grid:
                 except FormatError as error:
                     raise self.lines.error(number, error) from None
                 lines.append(number)
+
+    def row_texts(self, choice: Choice) -> Iterator[str] | None:
+        """The rows of each of the `sentences` in one string, from which `tokens_in` gives the tokens.
+
+        With no object for each token, that is faster. None if this file or this choice does not allow it.
+        """
+        return None
 
     def _rows_for(self, choice: Choice) -> Iterator[tuple[int, Sequence[str] | None]]:
         return self.rows()
@@ -193,8 +206,10 @@ def _number(text: str) -> float:
 
 
 def sentence_of(entries: list[Entry], lines: Sequence[int]) -> Sentence:
-    labels = None if entries[0][1] is None else items_at(entries, 1)
-    return Sentence(items_at(entries, 0), labels, tuple(items_at(entries, 2)), lines)
+    # zip(*entries) would make an iterator for each entry, and keep the garbage collector busy.
+    tokens, labels, rows = list(map(_TOKEN, entries)), list(map(_LABEL, entries)), tuple(map(_ROW, entries))
+    # Copies of these lists have no spare room.
+    return Sentence(tokens[:], None if labels[0] is None else labels[:], rows, lines)
 
 
 def unpadded(cells: Iterable[str]) -> list[str]:

@@ -1,12 +1,17 @@
-"""The readers' loops over every token."""
+"""The readers' loops over every token.
 
-from cpython.dict cimport PyDict_GetItemWithError
-from cpython.list cimport PyList_New, PyList_SET_ITEM
-from cpython.object cimport PyObject
-from cpython.ref cimport Py_INCREF
-from cpython.unicode cimport PyUnicode_Substring
+A row text is the rows of a sequence in one string, with tabs between cells and a line feed after each row.
+"""
 
 cimport cython
+from cpython.dict cimport PyDict_GetItemWithError
+from cpython.object cimport PyObject
+from cpython.ref cimport Py_INCREF
+from cpython.tuple cimport PyTuple_New, PyTuple_SET_ITEM
+from cpython.unicode cimport PyUnicode_Substring
+
+cdef extern from "Python.h":
+    void PyObject_GC_UnTrack(void* container)
 
 
 def words_of(str text not None):
@@ -25,26 +30,147 @@ def words_of(str text not None):
     return words
 
 
-def without_known_rows(lines, known, list entries not None):
-    """The numbered lines, and then a blank one. But if the dict `known` has a tuple for a line, that joins `entries`."""
-    cdef PyObject* entry
-    number = 0
-    for number, line in lines:
-        entry = PyDict_GetItemWithError(known, line)
-        if entry != NULL and type(<object> entry) is tuple:
-            entries.append(<object> entry)
-        else:
-            yield number, line
-    yield number + 1, "\n"
+cdef inline void fill(tuple new, Py_ssize_t position, item) noexcept:
+    Py_INCREF(item)  # PyTuple_SET_ITEM takes a reference over
+    PyTuple_SET_ITEM(new, position, item)
 
 
-@cython.boundscheck(True)
-def items_at(list entries not None, Py_ssize_t position):
-    """One item of each tuple, in a list that has no spare room."""
-    cdef Py_ssize_t i
-    items = PyList_New(len(entries))
-    for i in range(len(entries)):
-        item = (<tuple?> entries[i])[position]
-        Py_INCREF(item)  # PyList_SET_ITEM takes a reference over
-        PyList_SET_ITEM(items, i, item)
-    return items
+def tokens_in(row_texts, Py_ssize_t width, tuple columns not None):
+    """For each, a tuple of its tokens: the cell of each row that `columns` names, or a tuple if it names several."""
+    if not (columns and all([0 <= position < width for position in columns])):
+        raise ValueError(f"A row of {width} cells has no columns {columns}.")
+    are_read = bytes([position in columns for position in range(width)])
+    return [tokens_of(<str?> text, width, columns, are_read) for text in row_texts]
+
+
+cdef tuple tokens_of(str row_text, Py_ssize_t width, tuple columns, const char* are_read):
+    cdef Py_ssize_t i, start = 0, end = 0, column = 0, n_columns = len(columns)
+    cdef Py_UCS4 character
+    cdef list tokens = [], cells = [None] * width
+    for character in row_text:
+        if character == "\n" or (character == "\t" and column + 1 < width):
+            if are_read[column]:
+                cells[column] = PyUnicode_Substring(row_text, start, end)
+            start, column = end + 1, column + 1
+        if character == "\n":
+            if n_columns == 1:
+                tokens.append(cells[<Py_ssize_t> columns[0]])
+            else:
+                token = PyTuple_New(n_columns)
+                for i in range(n_columns):
+                    fill(token, i, cells[<Py_ssize_t> columns[i]])
+                tokens.append(untracked(token))
+            column = 0
+        end += 1
+    return untracked(tuple(tokens))
+
+
+cdef inline tuple untracked(tuple texts):
+    """Strings make no cycle, and the garbage collector would look at each."""
+    if texts:
+        PyObject_GC_UnTrack(<void*> texts)
+    return texts
+
+
+cdef class OpenSequence:
+    """The rows of the sequence that is being read. A subclass says what is kept of them."""
+
+    cdef list rows
+
+    def __cinit__(self):
+        self.rows = []
+
+    def __len__(self):
+        return len(self.rows)
+
+    cpdef add(self, tuple entry):
+        raise NotImplementedError
+
+    cdef bint add_if_plain(self, str line) except -1:
+        return False
+
+    def take_rows(self, lines, known):
+        """Add each line that is plain, or whose entry is in the dict `known`. Yield the others, and a blank one."""
+        cdef PyObject* entry
+        number = 0
+        for number, line in lines:
+            if self.add_if_plain(<str?> line):
+                continue
+            entry = PyDict_GetItemWithError(known, line)
+            if entry != NULL and type(<object> entry) is tuple:
+                self.add(<tuple> entry)
+            else:
+                yield number, line
+        yield number + 1, "\n"
+
+
+@cython.final
+cdef class OpenSentence(OpenSequence):
+    cdef list tokens, labels
+
+    def __cinit__(self):
+        self.tokens, self.labels = [], []
+
+    cpdef add(self, tuple entry):
+        token, label, row = entry
+        self.tokens.append(token)
+        self.rows.append(row)
+        if label is not None:
+            self.labels.append(label)
+
+    def close(self):
+        """Its tokens, its labels or None, and its rows. It is then empty again."""
+        parts = self.tokens[:], self.labels[:] or None, tuple(self.rows)  # copies have no spare room
+        del self.tokens[:], self.labels[:], self.rows[:]
+        return parts
+
+
+@cython.final
+cdef class OpenRowText(OpenSequence):
+    """A line is plain if no rule of a column file applies to it, and it then needs no splitting.
+
+    That is `width` words with one of the `separators` between each two, but not the `header`, nor a line that
+    starts with one of the characters of `doubtful`. If a space is a separator, no cell may hold one.
+    """
+
+    cdef bint by_tab, by_space
+    cdef Py_ssize_t width
+    cdef str doubtful
+    cdef list header
+
+    def __init__(self, str separators, Py_ssize_t width, str doubtful not None, list header):
+        self.by_tab, self.by_space = "\t" in separators, " " in separators
+        self.width, self.doubtful, self.header = width, doubtful, header
+
+    cpdef add(self, tuple entry):
+        _, _, row = entry
+        self.rows.append("\t".join(row) + "\n")
+
+    cdef bint add_if_plain(self, str line) except -1:
+        cdef Py_ssize_t start = 0, end = 0, n_cells = 0
+        cdef Py_UCS4 character = 0
+        for character in line:
+            if character in " \t\r\n":
+                n_cells += 1
+                if start == end or not (character == "\n" if n_cells >= self.width else self.parts(character)):
+                    return False
+                start = end + 1
+            end += 1
+        if character != "\n" or n_cells != self.width:
+            return False
+        for character in self.doubtful:
+            if line[0] == character:
+                return False
+        if self.header and line.startswith(self.header[0]) and words_of(line) == self.header:
+            return False
+        self.rows.append(line)
+        return True
+
+    cdef inline bint parts(self, Py_UCS4 character) noexcept:
+        return self.by_tab if character == "\t" else self.by_space and character == " "
+
+    def close(self):
+        """Its row text. It is then empty again."""
+        text = "".join(self.rows)
+        del self.rows[:]
+        return text.replace(" ", "\t") if self.by_space else text

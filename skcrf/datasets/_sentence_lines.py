@@ -123,13 +123,18 @@ class TextFile(Grid):
 
     def sentences(self, choice: Choice, share: Interner) -> Iterator[Sentence]:
         """Words that are taken as they stand need no look at each row."""
-        if share is not no_sharing or self.resolve(choice) != Choice(None, [0], [], []):
+        if share is not no_sharing or not self.resolve(choice).takes_text_as_it_is():
             return super().sentences(choice, share)
         return (
             Sentence(list(words), None, tuple(zip(words)), [number] * len(words))
             for number, words in self._words()
             if words
         )
+
+    def row_texts(self, choice: Choice) -> Iterator[str] | None:
+        if not self.resolve(choice).takes_text_as_it_is():
+            return None
+        return ("\n".join(words) + "\n" for _, words in self._words() if words)
 
     def _words(self) -> Iterator[tuple[int, list[str]]]:
         return ((number, self._split(text)) for number, text in _filled(self.lines, self.style))

@@ -7,7 +7,6 @@ from pathlib import Path
 from ..._text.spans import Triple
 from ..._utils import Hint, InputError, check_flags, check_option, describe
 from .._reading import File, name_of, open_lines
-from .inline_xml import read_xml
 from .json_formats import read_json
 from .records import Records
 from .standoff import PUBTATOR_TEXT, is_brat, read_brat, read_pubtator
@@ -66,8 +65,12 @@ def read_spans(
         format = _format_of(content, name) if format == "auto" else format
         if format in JSON_FORMATS:
             read_json(content, name, records, text_key)
+        elif format == "xml":
+            from .inline_xml import read_xml  # its parser is slow to import
+
+            read_xml(content, name, records)
         else:
-            (read_xml if format == "xml" else read_pubtator)(content, name, records)
+            read_pubtator(content, name, records)
     if warning := records.warning(name):
         warnings.warn(warning, stacklevel=2)
     return records.texts, records.spans

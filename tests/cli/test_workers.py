@@ -1,0 +1,118 @@
+"""With -j, skcrf tag must say and write just what it does alone, and leave no process behind."""
+
+import os
+import signal
+import subprocess
+import sys
+from pathlib import Path
+from subprocess import PIPE
+
+import numpy as np
+import pytest
+from sklearn.pipeline import make_pipeline
+
+import skcrf
+from skcrf.cli import _tag, main
+from skcrf.cli._columns import added_cells
+from skcrf.cli._worker import Worker
+from skcrf.datasets import load_sample, write_conll
+
+WORDS, TAGS = load_sample()
+
+
+@pytest.fixture(scope="module")
+def folder(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("workers")
+    crf = make_pipeline(skcrf.TemplateVectorizer(), skcrf.CRF(c2=1)).fit(WORDS[:60], TAGS[:60])
+    skcrf.save(crf, folder / "crf")
+    skcrf.save(skcrf.HMM(alpha=0).fit(WORDS, TAGS), folder / "strict")
+    write_conll(WORDS, None, folder / "words")
+    words = (folder / "words").read_bytes()
+    (folder / "texts").write_text("".join(" ".join(each) + "\n" for each in WORDS), encoding="utf-8")
+    # The faults lie beyond the rows that the command looks at first.
+    (folder / "bad_row").write_bytes(2 * words + b"a b\n\n" + words)
+    (folder / "bad_byte").write_bytes(2 * words + b"\xff\n\n")
+    (folder / "pathless").write_bytes(2 * words + b"unseen\n\n" + words[:900] + b"\na b\n")
+    return folder
+
+
+@pytest.fixture
+def workers(folder, monkeypatch):
+    """Those that start. Batches are small, and the command waits for each worker, so that it gets some."""
+    started = []
+
+    def is_ready(worker):
+        started.extend({worker} - set(started))
+        return worker._loaded.result()
+
+    monkeypatch.chdir(folder)
+    monkeypatch.setattr(_tag, "BATCH_TOKENS", 40)
+    monkeypatch.setattr(Worker, "is_ready", is_ready)
+    return started
+
+
+@pytest.mark.parametrize(
+    ("line", "error"),
+    [
+        ("crf words -c -m", ""),
+        ("crf texts --format text --to jsonl -n 2", ""),
+        ("crf texts --threshold 0.2", ""),
+        ("crf bad_row", "found 2 columns"),
+        ("crf bad_byte", "is not utf-8"),
+        ("strict pathless", f"no path through sequence {2 * len(WORDS)}"),
+    ],
+)
+def test_workers_change_nothing(workers, capsys, line, error):
+    alone = main(["tag", *line.split()]), *capsys.readouterr()
+    assert alone[0] == bool(error) and len(alone[1]) > 5000 and error in alone[2] and not workers
+    assert (main(["tag", *line.split(), "-j", "2"]), *capsys.readouterr()) == alone
+    [worker] = workers
+    assert worker._process.returncode is not None
+
+
+def test_a_worker_that_dies_is_an_error(workers, capsys, monkeypatch):
+    def ask(worker, *request):
+        if workers:
+            worker._process.kill()
+        return usual(worker, *request)
+
+    usual = Worker.ask
+    monkeypatch.setattr(Worker, "ask", ask)
+    assert main(["tag", "crf", "words", "-j", "2", "-o", "out"]) == 1
+    assert "worker process ended" in capsys.readouterr().err and not os.path.exists("out")
+
+
+@pytest.mark.skipif(os.name != "posix", reason="it sends POSIX signals")
+@pytest.mark.parametrize(("end", "status"), [("ctrl-c", 130), ("sigterm", 143), ("closed pipe", 141)])
+def test_no_process_or_file_is_left(folder, end, status):
+    before, words = set(folder.iterdir()), (folder / "words").read_bytes()
+    command = [sys.executable, "-m", "skcrf", "tag", "crf", "-j", "2", "-o", "-" if status == 141 else "out"]
+    environment = {**os.environ, "PYTHONPATH": str(Path(skcrf.__file__).parents[1])}
+    pipes = {"stdin": PIPE, "stdout": PIPE, "stderr": PIPE, "bufsize": 0}
+    with subprocess.Popen(command, cwd=folder, env=environment, start_new_session=True, **pipes) as process:
+        if end == "closed pipe":
+            process.stdout.close()
+        try:
+            process.stdin.write(words * 60)  # which returns once a worker has been started
+        except BrokenPipeError:
+            assert end == "closed pipe"
+        if end == "ctrl-c":
+            os.killpg(process.pid, signal.SIGINT)
+        elif end == "sigterm":
+            process.terminate()
+        assert process.wait() == status
+        assert process.stderr.read() == (b"skcrf: interrupted\n" if end == "ctrl-c" else b"")
+    with pytest.raises(ProcessLookupError):
+        os.killpg(process.pid, 0)
+    assert set(folder.iterdir()) == before
+
+
+def test_probabilities_are_rounded_as_python_rounds_them():
+    rng = np.random.default_rng(0)
+    halves = (rng.integers(10**6, size=3000) + 0.5) / 1e6
+    edges = [0, -0.0, 1, 1 + 1e-15, 1.1, 0.9999995, 1 / 128, 5e-324, -1e-9, np.nan, np.inf]
+    values = np.concatenate(
+        [edges, rng.random(3000), halves, np.nextafter(halves, 0), np.nextafter(halves, 1)]
+    )
+    cells = added_cells(["O"], np.zeros(len(values), dtype=np.int32), values, None)
+    assert list(cells) == [f"O\t{value:.6f}" for value in values]
