@@ -1,13 +1,15 @@
 """The text of tagged tokens."""
 
-from cpython.unicode cimport PyUnicode_Substring
+from cpython.unicode cimport PyUnicode_4BYTE_KIND, PyUnicode_FromKindAndData
 from libc.math cimport fabs, rint, signbit
 from libc.stdint cimport int32_t
 
 cimport cython
 
+from skcrf._utils.buffer cimport Buffer, claim
+
 cdef enum:
-    PIECES_AT_ONCE = 1024
+    BYTES_AT_ONCE = 1 << 14
 
 
 cdef str six_decimals(double probability):
@@ -42,22 +44,36 @@ def added_cells(list names not None, const int32_t[:] ids, const double[:] confi
 
 def column_text(row_texts, cells):
     """In parts of bounded size: each row, a tab and the next of `cells`, and a blank line after each sequence."""
-    cdef list pieces = []
-    cdef Py_ssize_t start, end
+    cdef Buffer part = Buffer()
+    cdef Py_ssize_t start
     cdef str text
     for text in row_texts:
         start = 0
-        for end in range(len(text)):
-            if text[end] != "\n":
-                continue
-            pieces.append(PyUnicode_Substring(text, start, end))
-            pieces.append("\t")
-            pieces.append(next(cells))
-            pieces.append("\n")
-            start = end + 1
-            if len(pieces) >= PIECES_AT_ONCE:
-                yield "".join(pieces)
-                pieces = []
-        pieces.append("\n")
-    if pieces:
-        yield "".join(pieces)
+        while start < len(text):
+            start = put_line(part, text, start, <str?> next(cells))
+            if part.size >= BYTES_AT_ONCE:
+                yield emptied(part)
+        (<Py_UCS4*> claim(part, 4))[0] = "\n"
+    if part.size:
+        yield emptied(part)
+
+
+cdef Py_ssize_t put_line(Buffer part, str text, Py_ssize_t start, str added) except -1:
+    """Write the row at `start` with its added cells, and return where the next row starts."""
+    cdef Py_ssize_t i, end = start, length = len(text), n_added = len(added)
+    while end < length and text[end] != "\n":
+        end += 1
+    cdef Py_UCS4* line = <Py_UCS4*> claim(part, 4 * (end - start + n_added + 2))
+    for i in range(end - start):
+        line[i] = text[start + i]
+    line += end - start
+    line[0], line[n_added + 1] = "\t", "\n"
+    for i in range(n_added):
+        line[i + 1] = added[i]
+    return end + 1
+
+
+cdef str emptied(Buffer part):
+    text = PyUnicode_FromKindAndData(PyUnicode_4BYTE_KIND, part.data, part.size // 4)
+    part.size = 0
+    return text

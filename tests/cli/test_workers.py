@@ -32,7 +32,7 @@ def folder(tmp_path_factory):
     # The faults lie beyond the rows that the command looks at first.
     (folder / "bad_row").write_bytes(2 * words + b"a b\n\n" + words)
     (folder / "bad_byte").write_bytes(2 * words + b"\xff\n\n")
-    (folder / "pathless").write_bytes(2 * words + b"unseen\n\n" + words[:900] + b"\na b\n")
+    (folder / "pathless").write_bytes(2 * words + b"Curie\n\n" + words[:900] + b"\na b\n")
     return folder
 
 
