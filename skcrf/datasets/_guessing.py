@@ -23,6 +23,7 @@ _SUFFIXES = {
 _JSON_START = re.compile(r'\s*(\[\s*)?\{\s*"[^"]*"\s*:')
 _CONLLU_START = re.compile(r"(1|1-[0-9]+|0\.1)(\t[^\t]+){9}\s*")
 _QUOTED_END = re.compile(r'\t"[^"\t]*\w[^"\t]*"$')
+_INTENT = re.compile(r" +<=> +[^ \t]+$")
 _LIST_ITEM = re.compile(r"""'(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*"|-?[0-9]+(?![0-9])""")
 _LIST = re.compile(rf"\[(?:[, ]*(?:{_LIST_ITEM.pattern}))+\]")
 
@@ -56,6 +57,8 @@ def guess_format(lines: Lines) -> str:
             return "parallel"
         if are_quoted(texts) or _have_spreadsheet_quotes(texts):
             return "csv"
+    if are_framed(texts):
+        return "parallel"
     if tag_separator(texts) and any(" " in text.strip() for text in texts) and not _mostly_tabbed(texts):
         return "tagged"
     if delimiter := _table_delimiter(texts, suffix_of(lines.name) == "csv"):
@@ -126,10 +129,31 @@ def are_parallel(texts: Sequence[str], delimiter: str) -> bool:
     return mostly(have_tags) or (mostly(are_paired) and len(lengths) > 1)
 
 
+def framed_cells(text: str) -> list[str] | None:
+    """The words and the tags of a line of ATIS that has no tab: ``BOS words EOS``, and then a tag for each."""
+    items = words_of(text)
+    half = len(items) // 2
+    if items[:1] != ["BOS"] or "EOS" not in items[1:-1] or "\t" in text:
+        return None
+    end = half if items[half - 1] == "EOS" else items.index("EOS") + 1
+    return [" ".join(items[:end]), " ".join(items[end:])]
+
+
+def are_framed(texts: Sequence[str]) -> bool:
+    return mostly([framed_cells(text) for text in texts])
+
+
+def without_intent(text: str) -> str:
+    """A line of SNIPS ends in ``<=> Intent``."""
+    return _INTENT.sub("", text) if "<=>" in text else text
+
+
 def tag_separator(texts: Sequence[str]) -> str | None:
     """What nearly all words have between themselves and a tag."""
-    words = [word for text in texts for word in words_of(text)]
-    for separator in TAG_SEPARATORS:
+    words = [word for text in texts for word in words_of(without_intent(text))]
+    # Times and addresses have colons too, so one counts only beside an intent.
+    colon = ":" if mostly([_INTENT.search(text) for text in texts]) else ""
+    for separator in colon + TAG_SEPARATORS:
         if words and sum(separator in word[1:-1] for word in words) >= 0.9 * len(words):
             return separator
     return None

@@ -7,7 +7,16 @@ from .._utils import Hint, plural
 from ._comments import is_metadata
 from ._cutting import cut_long
 from ._grid import Choice, Grid, Style
-from ._guessing import cells_of, likeliest_delimiter, list_in, sample_rows, tag_separator
+from ._guessing import (
+    are_framed,
+    cells_of,
+    framed_cells,
+    likeliest_delimiter,
+    list_in,
+    sample_rows,
+    tag_separator,
+    without_intent,
+)
 from ._headers import columns_with_role
 from ._reading import (
     Dataset,
@@ -39,6 +48,8 @@ def read_tagged(
     max_length: int | None = None,
 ) -> Dataset:
     """Read a sentence on each line, such as ``Ana/B-PER sings/O``.
+
+    A final ``<=> Intent``, as in SNIPS, is dropped. The separator may then be a colon too.
 
     Parameters
     ----------
@@ -75,7 +86,8 @@ def read_parallel(
     """Read a sentence on each line, with its tags after a tab or on the same line of another file.
 
     Spaces part the words, and the tags. ``BOS`` and ``EOS`` around a sentence, as in ATIS, are dropped with
-    their tags, of which the last is the sentence's intent. A cell may also hold a list, such as ``['B-PER', 'O']``.
+    their tags, of which the last is the sentence's intent; no tab need follow ``EOS``. A cell may also hold
+    a list, such as ``['B-PER', 'O']``.
 
     Parameters
     ----------
@@ -144,12 +156,12 @@ class TaggedFile(Grid):
     def __init__(self, lines: Lines, style: Style) -> None:
         self.lines, self.style, texts = lines, style, sample_rows(lines)
         self.separator = style.separator or tag_separator(texts) or "/"
-        bars = min((word.count("|") for text in texts for word in words_of(text)), default=1)
+        bars = min((word.count("|") for text in texts for word in words_of(without_intent(text))), default=1)
         self.width = max(bars + 1, 2) if self.separator == "|" else 2
 
     def rows(self) -> Rows:
         for number, text in _filled(self.lines, self.style):
-            for word in words_of(text):
+            for word in words_of(without_intent(text)):
                 row = word.rsplit(self.separator, self.width - 1)
                 if len(row) != self.width or "" in row:
                     hint = Hint("See separator and skip_lines.", "See --separator and --skip-lines.")
@@ -164,8 +176,8 @@ class ParallelFile(Grid):
 
     def __init__(self, lines: Lines, style: Style) -> None:
         self.lines, self.style, texts = lines, style, sample_rows(lines)
-        has_tabs = any("\t" in text for text in texts)
-        self.separator = style.separator or ("\t" if has_tabs else likeliest_delimiter(texts, ";,"))
+        is_tabbed = any("\t" in text for text in texts) or are_framed(texts)
+        self.separator = style.separator or ("\t" if is_tabbed else likeliest_delimiter(texts, ";,"))
         first = cells_of(texts[0], self.separator) if texts else []
         words = columns_with_role(first, "word") or columns_with_role(first, "sentence")
         words.sort(key=lambda column: first[column].lower() not in _NAMES_OF_WORDS)
@@ -182,7 +194,7 @@ class ParallelFile(Grid):
 
     def rows(self) -> Rows:
         for number, text in _filled(self.lines, self.style):
-            cells = cells_of(text, self.separator)
+            cells = (self.separator == "\t" and framed_cells(text)) or cells_of(text, self.separator)
             if len(cells) <= max(self._words, self._tags):
                 hint = Hint(
                     "If they are in another file, pass label_file; see also separator and skip_lines.",

@@ -321,3 +321,27 @@ def test_the_commands_of_the_manual_are_valid():
     assert len(commands) > 20
     for command in commands:
         assert _parser().parse_args(shlex.split(command)).run
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "wake:O at:O 7:30:B-time <=> SetAlarm\nplay:O AC/DC:B-artist <=> PlayMusic\n",
+        "BOS wake at 7:30 EOS O O O B-time set_alarm\nBOS play AC/DC EOS O O B-artist play_music\n",
+    ],
+    ids=["SNIPS", "ATIS"],
+)
+def test_lines_with_an_intent_are_read_without_it(run, text):
+    Path("lines.txt").write_text(text, encoding="utf-8")
+    expected = "wake\tO\nat\tO\n7:30\tB-time\n\nplay\tO\nAC/DC\tB-artist\n\n"
+    assert run("convert lines.txt --to conll") == expected
+    run("train lines.txt -l hmm -o m")
+    assert [line.split("\t")[:2] for line in run("tag m lines.txt").split("\n")] == [
+        line.split("\t") for line in expected.split("\n")
+    ]
+
+
+def test_a_line_of_atis_that_lacks_a_tag_is_refused(run):
+    Path("lines.txt").write_text("BOS a b EOS O O O ask\nBOS a b EOS O O ask\n", encoding="utf-8")
+    run("convert lines.txt -o out.conll", status=1)
+    assert "line 2: there are 4 words, but 3 tags" in run.errors
