@@ -7,7 +7,6 @@ from argparse import Namespace
 from collections.abc import Iterable, Iterator
 from typing import Any
 
-from .._text.highlighting import Highlights
 from .._text.spans import SpanLists, TextSpan
 from .._utils import printable
 from ..datasets._spans import write_spans
@@ -32,14 +31,6 @@ _PAGE_START = """\
 """
 
 Batch = tuple[list[TextRecord], list[list[TextSpan]]]
-
-
-class _SteadyHighlights(Highlights):
-    """Each of `types` keeps its colour from batch to batch."""
-
-    def __init__(self, batch: Batch, types: list[str]) -> None:
-        super().__init__([record.text for record in batch[0]], batch[1])
-        self._numbers = {name: number for number, name in enumerate(types)}
 
 
 def add_tool_arguments(group: Any) -> None:
@@ -72,6 +63,8 @@ def write_found(batches: Iterable[Batch], to: str, types: list[str], title: str,
 def _parts(
     batches: Iterable[Batch], to: str, types: list[str], title: str, options: Namespace
 ) -> Iterator[str]:
+    from .._text.highlighting import highlight_part  # a run on tokens need not wait for it
+
     has_color = is_for_terminal(options) and not os.environ.get("NO_COLOR")
     if to == "html":
         yield _PAGE_START.format(title=html.escape(printable(title)))
@@ -80,7 +73,7 @@ def _parts(
             for record, spans in zip(*batch, strict=True):
                 yield json_line(record.fields | {"spans": [span._asdict() for span in spans]}) + "\n"
         else:
-            shown = _SteadyHighlights(batch, types)
+            shown = highlight_part([record.text for record in batch[0]], batch[1], types)
             yield (shown.to_html() if to == "html" else shown.to_text(has_color)) + "\n"
         yield ""
     if to == "html":

@@ -33,6 +33,10 @@ class Choice(NamedTuple):
         """From a reader's arguments."""
         return cls(label, *(None if each is None else as_columns(each) for each in lists))
 
+    def takes_text_as_it_is(self) -> bool:
+        """Of a resolved choice: whether no cell is a label, an id or a number."""
+        return self.label is None and not (self.sentence or self.numeric)
+
     def has_names(self) -> bool:
         chosen = chain([self.label], *(each or () for each in self[1:]))
         return any(isinstance(column, str) and column != AUTO for column in chosen)
@@ -92,6 +96,13 @@ class Grid:
                 except FormatError as error:
                     raise self.lines.error(number, error) from None
                 lines.append(number)
+
+    def row_texts(self, choice: Choice) -> Iterator[str] | None:
+        """The rows of each of the `sentences` in one string, from which `tokens_in` gives the tokens.
+
+        With no object for each token, that is faster. None if this file or this choice does not allow it.
+        """
+        return None
 
     def _rows_for(self, choice: Choice) -> Iterator[tuple[int, Sequence[str] | None]]:
         return self.rows()
