@@ -1,4 +1,4 @@
-"""From a bag to shards on the workers. The client sees only the vocabulary, the labels and a few sums."""
+"""From a bag to shards on the workers. Here the client sees only the vocabulary, the labels and a few sums."""
 
 from operator import attrgetter
 from typing import TYPE_CHECKING, Any, NamedTuple

@@ -44,7 +44,8 @@ def find_bundles(rows, counts):
     is_frequent = counts >= LEAST_COUNT
     places = np.where(is_frequent, np.cumsum(is_frequent) - 1, -1).astype(np.int32)
     implied = find_implied(rows, places, is_frequent.sum())
-    sizes = np.unpackbits(implied.view(np.uint8), axis=1).sum(axis=1, dtype=np.float32)
+    bits_in_byte = np.array([byte.bit_count() for byte in range(256)], dtype=np.uint8)
+    sizes = bits_in_byte[implied.view(np.uint8)].sum(axis=1, dtype=np.float32)
     # For each feature that it covers, a bundle costs a token one entry, and a share of the upkeep of its row.
     prices = 1 / np.maximum(sizes, 1) + UPKEEP / counts[is_frequent]
     prices = np.where(sizes > 1, prices, NO_LEADER).astype(np.float32)

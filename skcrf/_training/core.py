@@ -14,18 +14,19 @@ from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy.linalg import cho_factor, lapack
+from scipy.linalg import cholesky, lapack
 
 from .._matrix import Rows
 from .._utils.types import Floats, Mask
 from .support import Support
-from .swaps import SplitHessian
+from .swaps import SplitHessian, add_mirror_image
 
 LEAST_TOKENS = 5000  # with fewer, passes cost less than the core
+CURVATURE_FLOOR = 0.1  # added to every estimate, as a weight's curvature may grow quickly along a step
 _LEAST_CURVATURE = 1e-3
 # Many weights of the rest act on a token at once, and their steps add up. Those of the core do not overshoot so.
 _BOOST = 2.0
-_RIDGE = 0.01  # as a share of the core's least curvature; it covers the error of sampling
+_RIDGE = 0.1  # as a share of the core's least curvature; it covers the error of sampling
 _MOST_ROUNDS = 3
 
 
@@ -39,7 +40,7 @@ class Budget(NamedTuple):
     def of(cls, n_tokens: int, support: Support) -> "Budget":
         if n_tokens < LEAST_TOKENS or support.n_dense:
             return cls()
-        n_swaps = min(n_tokens * (support.n_labels + 24) // 100, max(30_000, n_tokens // 10), 250_000)
+        n_swaps = min(n_tokens * (support.n_labels + 24) // 160, max(30_000, n_tokens // 10), 250_000)
         return cls(min(500 + 15 * support.n_labels, n_swaps // 12, 1500), n_swaps)
 
 
@@ -56,14 +57,14 @@ class Core:
 
     def __init__(self, size: int, curvature: Floats, swaps: Rows, c2: float) -> None:
         self.places = np.sort(np.argpartition(curvature, -size)[-size:]).astype(np.int64)
-        least = curvature[self.places].min()
+        least = curvature[self.places].min() + CURVATURE_FLOOR
         # D is the root of an inverse curvature, so this keeps the two in proportion on any scale.
         self.boost = _BOOST * np.sqrt(least + 2 * c2)
         numbers = np.full(len(curvature), -1, dtype=np.int32)
         numbers[self.places] = np.arange(size)
         self._hessian, block = SplitHessian(swaps, numbers), np.zeros((size, size))
         self._hessian.add_core(block)
-        block += block.T
+        add_mirror_image(block)
         np.fill_diagonal(block, block.diagonal() * (1 + 1e-6) + 2 * c2 + _RIDGE * least)
         self._inverse = _inverted(block)
 
@@ -107,7 +108,8 @@ class Core:
 
 def _inverted(matrix: Floats) -> Floats:
     """Of a positive definite matrix, which is overwritten."""
-    factor, _ = cho_factor(matrix.T, overwrite_a=True, check_finite=False)
-    upper = np.triu(lapack.dpotri(factor, overwrite_c=True)[0])
-    np.fill_diagonal(upper, upper.diagonal() / 2)
-    return np.add(upper, upper.T, out=matrix)
+    factor = cholesky(matrix.T, overwrite_a=True, check_finite=False)
+    inverse = lapack.dpotri(factor, overwrite_c=True)[0].T  # one triangle of it, and zeros
+    np.fill_diagonal(inverse, inverse.diagonal() / 2)
+    add_mirror_image(inverse)
+    return inverse

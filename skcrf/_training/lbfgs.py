@@ -21,10 +21,10 @@ from .._matrix import Rows
 from .._utils import Threads, cut_range
 from .._utils.types import Floats
 from .blas import one_blas_thread
-from .core import Budget, Core, CoreValues
+from .core import CURVATURE_FLOOR, Budget, Core, CoreValues
 from .loop import PERIOD, recent_gain
 
-MEMORY = 6
+MEMORY = 4
 _RESCALE_AT = (0, 12, 48)  # the iterations at which the curvature is measured
 _MOST_TRIALS = 25
 _FIRST_STEP = 0.3  # with no past step to go by, as a share of Newton's in the core
@@ -60,7 +60,7 @@ def diagonal_scale(loss: Loss, curvature: Floats, c2: float) -> Floats:
     # Curvature grows with how often a feature occurs and with the square of its values. The root is meant
     # for the first alone, so the squares are divided out before it and applied in full after it.
     units = np.maximum(loss.mean_squares, min(c2, 1))
-    return 1 / (np.sqrt((curvature + 2 * c2) / units + 0.1) * units)
+    return 1 / (np.sqrt((curvature + 2 * c2) / units + CURVATURE_FLOOR) * units)
 
 
 class LBFGS:
@@ -71,7 +71,8 @@ class LBFGS:
         self.loss, self._c1, self._c2, self.tol, self._threads = loss, float(c1), float(c2), tol, threads
         self._history = choose_kernels(16, loss.bits).History(len(start), MEMORY, c1, c2)
         self._ranges = cut_range(self._history.n_stretches, threads.count, least=64)
-        self._point, self._trial = np.empty((2, 2, len(start)))  # each holds weights and the loss's gradient
+        # Each holds weights and the loss's gradient.
+        self._point, self._trial = np.empty((2, len(start))), np.empty((2, len(start)))
         self._taken = np.zeros((2, self._history.padded_size), dtype=np.float32)
         self._core: Core | None = None
         self.restart(start)
@@ -119,7 +120,10 @@ class LBFGS:
         return self.loss(*self._point) + penalty_of(self._point[0], self._c1, self._c2)
 
     def _rescale(self, budget: Budget) -> None:
-        self._core = None  # first, to make room
+        self._core, self._trial = (
+            None,
+            np.empty_like(self._point),
+        )  # to make room: a fresh array takes none yet
         weights = self._point[0]
         curvature, swaps = self.loss.curvature(weights, budget.n_swaps)
         scale = diagonal_scale(self.loss, curvature, self._c2)

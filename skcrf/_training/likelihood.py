@@ -137,8 +137,9 @@ class LogLoss:
 
     def _sum(self, weights: Floats, result: Floats, rivals: Sequence["Rivals | None"]) -> float:
         if self._is_time_to_bundle():
-            self._batches = []  # first, to make room
-            features, self._bundles = self.layout.bundle(len(self.sums))
+            self._batches, n_sums = [], len(self.sums)
+            del self.packed, self.sums  # to make room
+            features, self._bundles = self.layout.bundle(n_sums)
             self._batches = self._pack_batches(features)
             self._use(self.kernels)
         self._batches = self._batches or self._pack_batches()

@@ -143,7 +143,7 @@ cdef class SplitHessian:
                 self.middles[row] = middle
 
     def add_core(self, double[:, ::1] block):
-        """Add the core's block, with each term off the diagonal on one side of it only, and the diagonal halved."""
+        """Add half of the core's block, so that add_mirror_image makes it whole."""
         cdef int64_t row, a, b, middle
         cdef const int32_t* places = &self.places[0]
         cdef const float* changes = &self.changes[0]
@@ -185,3 +185,11 @@ cdef class SplitHessian:
         cdef int64_t entry
         for entry in range(first, stop):
             vector[self.places[entry]] += amount * self.changes[entry]
+
+
+def add_mirror_image(double[:, ::1] square):
+    """square += square.T, without the copy that NumPy would make."""
+    cdef Py_ssize_t i, j
+    for i in range(square.shape[0]):
+        for j in range(i + 1):
+            square[i, j] = square[j, i] = square[i, j] + square[j, i]

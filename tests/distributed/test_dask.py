@@ -18,6 +18,7 @@ import skcrf
 from skcrf import CRF, DictSequenceVectorizer, TemplateVectorizer
 from skcrf._distributed.alignment import aligned
 from skcrf._distributed.estimator import DaskCRF
+from skcrf._training import core
 from skcrf.datasets import load_sample
 
 db = pytest.importorskip("dask.bag")
@@ -137,6 +138,16 @@ def test_fits_repeat_exactly_and_warm_start_goes_on():
     first.fit(bag_of(DICTS[30:], y[30:]))
     assert first.n_weights_ == single.n_weights_
     assert first.loss_curve_ == pytest.approx(single.loss_curve_, rel=1e-2)
+
+
+def test_swaps_from_all_shards_save_iterations(monkeypatch):
+    fits = []
+    for least in 0, 10**9:
+        monkeypatch.setattr(core, "LEAST_TOKENS", least)
+        fits.append(DaskCRF(vectorizer=TemplateVectorizer(TEMPLATES)).fit(bag_of(X, y)).loss_curve_)
+    with_core, plain = fits
+    assert with_core[-1] == pytest.approx(plain[-1], rel=1e-4)
+    assert len(with_core) < len(plain)
 
 
 def test_a_fit_goes_on_from_its_checkpoint(tmp_path):

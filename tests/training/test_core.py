@@ -62,7 +62,8 @@ def small_core():
     rows, hessian = Rows.from_scipy(sparse.csr_array(table)), table.T @ table
     found = Core(6, hessian.diagonal(), rows._replace(values=rows.values.astype(np.float32)), 0.5)
     block = hessian[np.ix_(found.places, found.places)]
-    return found, hessian, block + (1 + core._RIDGE * block.diagonal().min()) * np.eye(6)
+    ridge = 1 + core._RIDGE * (block.diagonal().min() + core.CURVATURE_FLOOR)
+    return found, hessian, block + ridge * np.eye(6)
 
 
 def test_the_products_of_a_core_are_those_of_dense_matrices(small_core):
@@ -86,7 +87,7 @@ def test_weights_that_stop_at_zero_are_made_up_for(small_core):
     assert_allclose(found.stop_at_zero(trial, sides), sides * nnls(root * sides, root @ trial)[0], rtol=1e-4)
 
 
-@pytest.mark.parametrize(("c1", "c2"), [(0, 0.1), (0.1, 0.1), (0.3, 0)])
+@pytest.mark.parametrize(("c1", "c2"), [(0, 0.1), (0.1, 0.1), (1, 0)])
 def test_the_core_saves_iterations_and_keeps_the_optimum(c1, c2, monkeypatch):
     X, y = (part * 2 for part in load_sample())
     matrix, fits = TemplateVectorizer("ner", edge_templates=["word[0].short_shape"]).fit_transform(X), []
