@@ -32,8 +32,10 @@ class ShardedLoss:
 
     def curvature(self, weights: Floats, n_swaps: int = 0) -> tuple[Floats, Rows]:
         diagonal, parts = self._tree.sum(Shard.curvature, (*self._message(weights), n_swaps / self._n_tokens))
-        swaps = Rows.end_to_end(parts)
-        return diagonal * self.mean_squares, swaps._replace(values=swaps.all_values().astype(np.float32))
+        # Joined apart, since end_to_end would widen the values to double precision.
+        values = np.concatenate([np.empty(0, dtype=np.float32), *(part.values for part in parts)])
+        swaps = Rows.end_to_end([part._replace(values=None) for part in parts])
+        return diagonal * self.mean_squares, swaps._replace(values=values)
 
     def refine(self) -> bool:
         before, self.bits = self.bits, 64
