@@ -73,7 +73,8 @@ class Tagger(Wrapper):
             return found
         return Explanations(
             Explanation(
-                TokenExplanation(*token[:4], word) for token, word in zip(tokens, sequence, strict=True)
+                TokenExplanation(token.label, token.runner_up, token.margin, token.contributions, word)
+                for token, word in zip(tokens, sequence, strict=True)
             )
             for tokens, sequence in zip(found, words, strict=True)
         )

@@ -1,7 +1,8 @@
-"""Users' values as text in a message, a terminal or a page, where they must stay text."""
+"""Users' values as text in a message, a terminal or a page, where they must stay text.
 
-import difflib
-import html
+Only errors and pages need difflib and html, so a process that tags does not import them.
+"""
+
 from collections.abc import Iterable
 
 
@@ -11,6 +12,8 @@ def printable(value: object) -> str:
 
 
 def as_html_code(value: object) -> str:
+    import html
+
     # A notebook typesets $x$ as mathematics anywhere but in code.
     return f'<code style="white-space:pre-wrap">{html.escape(printable(value))}</code>'
 
@@ -27,6 +30,8 @@ def plural(count: int, noun: str) -> str:
 
 def suggestion(name: str, valid: Iterable[str]) -> str:
     """A sentence with the nearest valid name, or else with all of them."""
+    import difflib
+
     valid = list(dict.fromkeys(valid))
     by_lower = {choice.lower(): choice for choice in valid}
     nearest = difflib.get_close_matches(name.lower()[:100], by_lower, n=1, cutoff=0.5)
