@@ -168,11 +168,11 @@ class Tree:
 
     def _follow_shards(self) -> None:
         """A shard that was rebuilt has a new home."""
-        futures = [shard.future for shard in self._shards]
-        holders = self._cluster.client.who_has(futures)
-        for index, shard in enumerate(futures):
-            if holders.get(shard.key) and self._homes[index] not in holders[shard.key]:
-                self._homes[index] = holders[shard.key][0]
+        client, keys = self._cluster.client, [shard.future.key for shard in self._shards]
+        holders = client.sync(client.scheduler.who_has, keys=keys)  # Client.who_has raises after a restart
+        for index, key in enumerate(keys):
+            if holders.get(key) and self._homes[index] not in holders[key]:
+                self._homes[index] = holders[key][0]
 
     def _branch(self, method: Callable[[Any, Any], Any], message: Task, first: int, last: int) -> Task:
         run, homes = self._cluster.run, self._homes
