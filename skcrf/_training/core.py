@@ -27,6 +27,7 @@ _LEAST_CURVATURE = 1e-3
 # Many weights of the rest act on a token at once, and their steps add up. Those of the core do not overshoot so.
 _BOOST = 2.0
 _RIDGE = 0.1  # as a share of the core's least curvature; it covers the error of sampling
+_LEAST_SHARE = 0.25  # of a weight's measured curvature, that the sample must give it
 _MOST_ROUNDS = 3
 
 
@@ -65,7 +66,9 @@ class Core:
         self._hessian, block = SplitHessian(swaps, numbers), np.zeros((size, size))
         self._hessian.add_core(block)
         add_mirror_image(block)
-        np.fill_diagonal(block, block.diagonal() * (1 + 1e-6) + 2 * c2 + _RIDGE * least)
+        # No swap touches a move between two labels that are never the likeliest, however curved it is.
+        diagonal = np.maximum(block.diagonal() * (1 + 1e-6), _LEAST_SHARE * curvature[self.places])
+        np.fill_diagonal(block, diagonal + 2 * c2 + _RIDGE * least)
         self._inverse = _inverted(block)
 
     @classmethod

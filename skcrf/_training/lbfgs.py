@@ -97,7 +97,8 @@ class LBFGS:
 
     def _step(self) -> float | None:
         if len(self._values) - 1 in _RESCALE_AT:
-            self._rescale(self.loss.budget)
+            # At zero all labels tie, so there is no likeliest one from which to swap.
+            self._rescale(self.loss.budget if self._point[0].any() else Budget())
         while (value := self._search()) is None:
             if self.loss.refine():
                 self._values[-1] = self._value_here()
@@ -120,10 +121,8 @@ class LBFGS:
         return self.loss(*self._point) + penalty_of(self._point[0], self._c1, self._c2)
 
     def _rescale(self, budget: Budget) -> None:
-        self._core, self._trial = (
-            None,
-            np.empty_like(self._point),
-        )  # to make room: a fresh array takes none yet
+        # To make room: a fresh array takes none yet.
+        self._core, self._trial = None, np.empty_like(self._point)
         weights = self._point[0]
         curvature, swaps = self.loss.curvature(weights, budget.n_swaps)
         scale = diagonal_scale(self.loss, curvature, self._c2)

@@ -181,12 +181,12 @@ def test_prelabelled_texts_are_read_again(run, tool):
 
 
 def test_tune_searches_the_tokenizer_and_the_scheme_too(run):
-    grid = "--grid tokenizer=whitespace,words --grid scheme=bioes --grid c2=0.1"
+    grid = "--grid tokenizer=whitespace,words --grid scheme=bioes --grid c2=0.03"
     header, best, _ = run(f"tune train.jsonl {grid} --dev test.jsonl -o m").splitlines()
     expected = SpanExtractor(scheme="bioes").fit(TEXTS, SPANS).score(NEW, NEW_SPANS)
     assert dict(zip(header.split(), best.split(), strict=True)) == {
         "span-f1": f"{expected:.4f}",
-        "c2": "0.1",
+        "c2": "0.03",
         "scheme": "bioes",
         "tokenizer": "words",
     }

@@ -126,3 +126,16 @@ def test_the_warm_up_does_most_of_the_descent_and_repeats_exactly(n_threads, mon
         np.testing.assert_array_equal(starting_weights(loss, 0.1, 1), start)
     best = crf.fit(matrix, y * 4).loss_curve_[-1]
     assert best < warm < best + 0.02 * (cold - best)
+
+
+@pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
+@pytest.mark.parametrize("is_warm", [False, True])
+def test_a_few_long_sequences_are_learnt_in_a_few_steps(is_warm):
+    """They get no warm-up, so all labels tie at the start; or after a warm start, one is always the likeliest."""
+    y = np.random.default_rng(0).integers(3, size=(4, 5000)).tolist()
+    X, model = [[{"word": str(label)} for label in row] for row in y], CRF(max_iter=8, warm_start=is_warm)
+    if is_warm:
+        model.fit([[{"word": "none"}]] * 4, [[0], [0], [1], [2]]).set_weights(
+            {("word:none", 0): 0.1}, {(0, 0): 0.01}
+        )
+    assert model.fit(X, y).loss_curve_[-1] < 0.05 * 20_000 * np.log(3)
