@@ -37,7 +37,7 @@ def map_partitions(function: Callable[[Any, int, Iterable[Any]], Any], shared: o
         call: tuple[Any, ...] = (partial(call_aligned, function, shared),)
     else:
         bag = bag.map_partitions(list)  # a generator could not move to another worker
-        layer[f"shared-{name}"] = (Parcel(shared),)
+        layer[f"shared-{name}"] = (Envelope(shared),)
         call = partial(call_aligned, function), f"shared-{name}"
     for index in range(bag.npartitions):
         layer[name, index] = (*call, index, (bag.name, index))
@@ -45,7 +45,7 @@ def map_partitions(function: Callable[[Any, int, Iterable[Any]], Any], shared: o
     return Bag(HighLevelGraph.from_collections(name, layer, dependencies=dependencies), name, bag.npartitions)
 
 
-class Parcel:
+class Envelope:
     """A task that gives a value. Dask does not search it for keys, and can run it again if it is lost."""
 
     def __init__(self, value: object) -> None:

@@ -17,7 +17,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from .alignment import call_aligned
-from .bags import Parcel
+from .bags import Envelope
 
 if TYPE_CHECKING:
     from dask.bag import Bag
@@ -95,7 +95,7 @@ class Cluster:
         return self._start(Recipe(partial(_submit, self.client, function, on), recipes), futures)
 
     def send(self, value: object, on: str | None = None) -> Task:
-        return self.run(Parcel(value), on=on)
+        return self.run(Envelope(value), on=on)
 
     def reduce(self, merge: Callable[[Any, Any], Any], tasks: list[Task]) -> Task:
         """All values merged, by pairs of neighbours."""

@@ -3,7 +3,7 @@
     python tests/benchmarks/speed.py [--names ner chunk] [--repeats 3] [--plot objective.png]
 
 It prints each measurement as it goes, and ends with the README's table. workloads.py defines the jobs.
-Times are medians; a ratio above 1 is in skcrf's favour.
+Times are medians, but CRFsuite's long fits run once. A ratio above 1 is in skcrf's favour.
 """
 
 import argparse
@@ -89,7 +89,7 @@ def time_to_objective(data, target, repeats, n_jobs):
 
 
 def compare_fit(name, data, repeats):
-    peer, theirs, peer_curve = fit_peer(data, repeats, **data.params)
+    peer, theirs, peer_curve = fit_peer(data, repeats if name == "tweets" else 1, **data.params)
     target = peer_curve[-1][1]
     model, ours, needed, curve = time_to_objective(data, target, repeats, 1)
     print(f"  iterations: CRFsuite {len(peer_curve)}, skcrf {needed}")
