@@ -32,7 +32,8 @@ HEADLINE_ROWS = {
     "fit, 1 thread": "`fit`, one thread",
     "fit, 2 threads": "`fit`, two threads",
     "predict": "`predict` from feature dicts",
-    "raw tokens to labels": "Raw tokens to labels",
+    "raw tokens to labels": "Raw tokens to labels, at first sight",
+    "the same, with words seen before": "The same, with words seen before",
 }
 RATIOS = {}
 
