@@ -13,7 +13,7 @@ from .._utils.types import Floats
 from .likelihood import LogLoss
 
 EPOCHS = 4
-RATE = 1.0
+RATE = 4.5
 FIRST_SQUARES = 2.0
 MOST_BATCHES = 64
 
@@ -25,13 +25,14 @@ def starting_weights(loss: LogLoss, c1: float, c2: float) -> Floats:
     if n_batches < 4 or problem.support.n_dense:
         return np.zeros(problem.support.size)
 
-    # A feature with large values takes smaller steps. So do all, if tokens have many, since their steps add up.
-    units = np.maximum(loss.mean_squares, 1)
+    # The steps of a token's features add up, and its label needs a lead of about log(n_labels) over the others.
     per_token = problem.moments[0][0].sum() / problem.matrix.n_tokens
+    rate = min(1, RATE * np.log(layout.n_labels) / (per_token + 1))
+    units = np.maximum(loss.mean_squares, 1)  # a feature with large values takes smaller steps
     kernels, size, n_sums = loss.kernels, padded(layout.size, 16), min(threads.count, len(loss.cuts))
     packed, rates, squares = (aligned_zeros(size, kernels.dtype) for _ in range(3))
     sums = aligned_zeros(n_sums * size, kernels.dtype).reshape(n_sums, size)  # one per thread
-    rates[layout.slots] = RATE * min(1, 4 / np.sqrt(per_token + 1)) / np.sqrt(units)
+    rates[layout.slots] = rate / np.sqrt(units)
     squares += 1
     squares[layout.slots] = FIRST_SQUARES * units * problem.sample_weight.mean() ** 2
     ranges = cut_range(len(rates), threads.count, least=2**17)
