@@ -1,12 +1,12 @@
 """From the tags of tokens to the spans that they mark, and back."""
 
-from collections.abc import Iterable
 from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from .._matrix import positions_in_runs, runs_of, split
+from .._utils.records import lists_of_records
 from .._utils.types import Int32s, Int64s, Mask, Positions
 from .schemes import SCHEMES, ParsedTags, continues, write_tag
 
@@ -22,14 +22,12 @@ class Spans(NamedTuple):
     def types(self) -> set[str]:
         return {self.type_names[kind] for kind in np.unique(self.kinds)}
 
-    def by_sequence(self, offsets: Int64s, *more: Iterable[object]) -> list[list[Any]]:
-        """For each sequence its ``(start, end, type, *more)``, counted from its own first token."""
+    def by_sequence(self, offsets: Int64s, *more: list[Any], record: type = tuple) -> list[list[Any]]:
+        """For each sequence a `record` ``(start, end, type, *more)`` of each span, counted from its first token."""
         origins = offsets[runs_of(self.starts, offsets)]
-        types = [self.type_names[kind] for kind in self.kinds.tolist()]
-        rows = zip(
-            (self.starts - origins).tolist(), (self.ends - origins).tolist(), types, *more, strict=True
-        )
-        return split(list(rows), np.searchsorted(self.starts, offsets))
+        types = np.array(self.type_names, dtype=object)[self.kinds].tolist()
+        columns = [(self.starts - origins).tolist(), (self.ends - origins).tolist(), types, *more]
+        return lists_of_records(record, columns, np.searchsorted(self.starts, offsets).astype(np.int64))
 
 
 def find_spans(tags: ParsedTags, codes: Int32s, offsets: Int64s, scheme: str | None = None) -> Spans:

@@ -6,9 +6,11 @@ from typing import Any
 import numpy as np
 
 from .._labels import SequenceList
-from .._matrix import SequenceMatrix
+from .._matrix import SequenceMatrix, offsets_of
 from .._review.confidence import Span
+from .._review.reports import Explanation, Explanations, TokenExplanation
 from .._utils import as_native
+from .._utils.records import lists_of_records
 from .._utils.types import Sequences
 
 
@@ -45,6 +47,16 @@ def with_text(found: list[list[Span]], words: list[list[str]] | None) -> list[li
         [Span(*span[:4], " ".join(sequence[span.start : span.end])) for span in spans]
         for spans, sequence in zip(found, words, strict=True)
     )
+
+
+def with_words(found: Explanations, words: list[list[str]] | None) -> Explanations:
+    """The explanations, each token with its word if those are known."""
+    if words is None:
+        return found
+    columns = [[token[field] for tokens in found for token in tokens] for field in range(4)]
+    columns.append([word for sequence in words for word in sequence])
+    offsets = offsets_of(lengths_of(found))
+    return Explanations(map(Explanation, lists_of_records(TokenExplanation, columns, offsets)))
 
 
 def _is_ordered(value: object) -> bool:

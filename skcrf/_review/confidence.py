@@ -40,5 +40,6 @@ def read_tags(labels: Sequence[Label], scheme: str | None = None, constraints: o
 def spans_of(tags: ParsedTags, path: Int32s, lattices: Lattices, *, with_probabilities: bool) -> SequenceList:
     """For each sequence, the spans that the flat labels `path` mark by conlleval's rules."""
     spans = find_spans(tags, path, lattices.offsets)
-    more = [lattices.span_probabilities(spans, tags).tolist()] if with_probabilities else []
-    return SequenceList([Span(*row) for row in rows] for rows in spans.by_sequence(lattices.offsets, *more))
+    unknown = [None] * len(spans.starts)
+    probabilities = lattices.span_probabilities(spans, tags).tolist() if with_probabilities else unknown
+    return SequenceList(spans.by_sequence(lattices.offsets, probabilities, unknown, record=Span))

@@ -6,11 +6,6 @@ from libc.stdlib cimport qsort
 
 import numpy as np
 
-from skcrf._review.reports import Contribution
-
-cdef extern from "Python.h":
-    void PyObject_GC_UnTrack(void* container)
-
 cdef struct Part:
     double value
     int64_t title
@@ -43,30 +38,21 @@ def numbered(const int64_t[::1] codes):
     return in_order, ranks[numbers]
 
 
-def ranked(list kinds, list names, const int64_t[::1] offsets, const int64_t[::1] ids, const double[::1] values):
-    """For each run of values: those of one title added up, without zeros, and the largest first.
-
-    A title is a place in `kinds` and `names`, and `ids` has that of each value.
-    """
-    cdef double[::1] totals = np.zeros(len(names))
+def ranked(const int64_t[::1] offsets, const int64_t[::1] titles, const double[::1] values, Py_ssize_t n_titles):
+    """In each run, add up the values of one title, drop zeros and put the largest first. Returns the new three."""
+    cdef double[::1] totals = np.zeros(n_titles)
     cdef char[::1] room = np.empty((len(values) + 1) * sizeof(Part), dtype=np.int8)
     cdef Part* parts = <Part*> &room[0]
-    cdef Py_ssize_t run, i, n_parts
-    cdef list lists = [], made
-    new_tuple, contribution = tuple.__new__, Contribution
+    bounds = np.zeros(len(offsets), dtype=np.int64)
+    cdef int64_t[::1] new_offsets = bounds
+    cdef Py_ssize_t run, i, n_parts = 0
     for run in range(offsets.shape[0] - 1):
-        n_parts, made = 0, []
         for i in range(offsets[run], offsets[run + 1]):
-            totals[ids[i]] += values[i]
+            totals[titles[i]] += values[i]
         for i in range(offsets[run], offsets[run + 1]):
-            parts[n_parts], totals[ids[i]] = Part(totals[ids[i]], ids[i]), 0
+            parts[n_parts], totals[titles[i]] = Part(totals[titles[i]], titles[i]), 0
             n_parts += parts[n_parts].value != 0
-        qsort(parts, n_parts, sizeof(Part), larger_first)
-        for i in range(n_parts):
-            item = new_tuple(contribution, (kinds[parts[i].title], names[parts[i].title], parts[i].value))
-            PyObject_GC_UnTrack(<void*> item)
-            made.append(item)
-        # These are in no cycle, and the garbage collector would spend more time on them than this function does.
-        PyObject_GC_UnTrack(<void*> made)
-        lists.append(made)
-    return lists
+        qsort(parts + new_offsets[run], n_parts - new_offsets[run], sizeof(Part), larger_first)
+        new_offsets[run + 1] = n_parts
+    kept = np.frombuffer(room, [("value", np.float64), ("title", np.int64)], n_parts)
+    return bounds, kept["title"], kept["value"]

@@ -14,9 +14,10 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from .._matrix import Rows, SequenceMatrix, offsets_of, split
+from .._matrix import Rows, SequenceMatrix, offsets_of
 from .._model import ChainModel, Lattices
 from .._utils import cut_evenly
+from .._utils.records import lists_of_records
 from .._utils.types import Floats, Int32s, Int64s, Positions
 from .contributions import numbered, ranked
 from .reports import Contribution, Explanation, Explanations, TokenExplanation, TopFeatures
@@ -43,8 +44,7 @@ def explanations(model: ChainModel, lattices: Lattices, path: Int32s) -> Explana
         scores = np.zeros((batch.n_tokens, len(model.labels)))
         if allowed is not None and masks is not None:
             scores += masks[allowed.ids[tokens]]
-        explained = explainer.explain(batch, path[tokens], scores)
-        result += map(Explanation, split(explained, batch._offsets))
+        result += map(Explanation, explainer.explain(batch, path[tokens], scores))
     return result
 
 
@@ -67,7 +67,7 @@ class _Explainer:
         self.names_of = (model.space if is_named else lattices.matrix._space).names_of
         self.label_names = np.array(list(map(format, self.labels)), dtype=object)
 
-    def explain(self, batch: SequenceMatrix, path: Int32s, scores: Floats) -> list[TokenExplanation]:
+    def explain(self, batch: SequenceMatrix, path: Int32s, scores: Floats) -> list[list[TokenExplanation]]:
         """`scores` are 0, or -inf for a label that is not allowed; the features' scores are added to them."""
         features = _state_features(batch)
         state = Products(features, self.state)
@@ -94,14 +94,11 @@ class _Explainer:
             *self._parts_of_side(batch, left, edges, pairs, is_left=True),
             *self._parts_of_side(batch, right, edges, pairs, is_left=False),
         ]
-        return [
-            TokenExplanation(
-                self.labels[label], None if rival == label else self.labels[rival], margin, merged
-            )
-            for (label, rival), margin, merged in zip(
-                pairs.tolist(), margins.tolist(), _merged(parts, len(path)), strict=True
-            )
-        ]
+        labels = [self.labels[label] for label in path.tolist()]
+        runners_up = [None if rival == label else self.labels[rival] for label, rival in pairs.tolist()]
+        words = [None] * len(path)
+        columns = [labels, runners_up, margins.tolist(), _merged(parts, len(path)), words]
+        return lists_of_records(TokenExplanation, columns, batch._offsets)
 
     def _parts_of_side(
         self, batch: SequenceMatrix, side: Side, edges: Products | None, pairs: Int64s, *, is_left: bool
@@ -142,9 +139,7 @@ class _Explainer:
 
         if edges is not None and batch._edge is not None:
             shift, suffix = (0, "") if is_left else (1, " (next token)")
-            cells_of_steps = np.zeros_like(
-                pairs
-            )  # a sequence's first token has no step: it compares 0 with 0
+            cells_of_steps = np.zeros_like(pairs)  # a first token has no step: it compares 0 with 0
             cells_of_steps[inner + shift] = cells
             first_edge = len(self.state.indptr) - 1
             yield _Parts(
@@ -183,8 +178,8 @@ def _merged(parts: list[_Parts], n_tokens: int) -> list[list[Contribution]]:
         kinds += [kind] * len(names)
         all_names += names
         columns.append((tokens[counts], known[places], values[counts]))
-    tokens, ids, values = map(np.concatenate, zip(*columns, strict=True))
-    order = np.argsort(tokens, kind="stable")
-    return ranked(
-        kinds, all_names, offsets_of(np.bincount(tokens, minlength=n_tokens)), ids[order], values[order]
-    )
+    tokens, titles, values = map(np.concatenate, zip(*columns, strict=True))
+    order, offsets = np.argsort(tokens, kind="stable"), offsets_of(np.bincount(tokens, minlength=n_tokens))
+    offsets, titles, values = ranked(offsets, titles[order], values[order], len(kinds))
+    texts = [np.array(each, dtype=object)[titles].tolist() for each in (kinds, all_names)]
+    return lists_of_records(Contribution, [*texts, values.tolist()], offsets)

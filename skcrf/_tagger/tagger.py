@@ -6,9 +6,9 @@ from typing import Any
 from sklearn.utils.metaestimators import available_if
 
 from .._estimators.base import ChainEstimator
-from .._prediction.words import lengths_of, rereadable, with_text, words_of
+from .._prediction.words import lengths_of, rereadable, with_text, with_words, words_of
 from .._review.confidence import Span
-from .._review.reports import Explanation, Explanations, TokenExplanation, TopFeatures
+from .._review.reports import Explanations, TopFeatures
 from .._utils import pickled_in
 from .._utils.types import Floats, LabelSequences, OptionalLabels, SampleWeight, Seed, Sequences
 from .wrappers import Model, Wrapper, columns_named_by, open_model
@@ -68,16 +68,7 @@ class Tagger(Wrapper):
 
     def explain(self, X: Sequences, *, allowed: OptionalLabels = None) -> Explanations:
         """For each token, its word and what favours its label over the runner-up."""
-        found, words = self._call_with_words("explain", X, allowed=allowed)
-        if words is None:
-            return found
-        return Explanations(
-            Explanation(
-                TokenExplanation(token.label, token.runner_up, token.margin, token.contributions, word)
-                for token, word in zip(tokens, sequence, strict=True)
-            )
-            for tokens, sequence in zip(found, words, strict=True)
-        )
+        return with_words(*self._call_with_words("explain", X, allowed=allowed))
 
     def top_features(self, n: int = 10, *, lowest: bool = False) -> TopFeatures:
         """For each label, the `n` features with the highest weights, or the lowest."""

@@ -184,7 +184,9 @@ def test_all_spans_above_a_threshold(kernels, name, threshold):
     case = Case(name)
     batch = case.model._lattices(case.X, case.allowed)
     spans, probabilities = batch.spans_above(threshold, parse_tags(case.labels))
-    for found, scores in zip(spans.by_sequence(batch.offsets, probabilities), case.scores, strict=True):
+    for found, scores in zip(
+        spans.by_sequence(batch.offsets, probabilities.tolist()), case.scores, strict=True
+    ):
         expected = collections.Counter()
         for tags, share in shares(scores).items():
             for kind, start, last in get_entities(list(tags)):
