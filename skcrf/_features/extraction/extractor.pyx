@@ -8,8 +8,8 @@ from libc.stdint cimport int32_t, uint32_t, uint64_t
 from libc.string cimport memset
 
 from skcrf._utils.buffer cimport Buffer, claim, put_double, put_int32, put_int64
-from skcrf._features.extraction.finder cimport ABSENT, BUNDLED, UNKNOWN, ColumnFinder, store
-from skcrf._features.extraction.sources cimport MOST_CACHE_BYTES, Bundle, Source, Values, bundle_of
+from skcrf._features.extraction.finder cimport ABSENT, COMPOUND, UNKNOWN, ColumnFinder, store
+from skcrf._features.extraction.sources cimport MOST_CACHE_BYTES, Compound, Source, Values, compound_of
 from skcrf._matrix.vocabulary cimport prefetch
 
 import numpy as np
@@ -204,7 +204,7 @@ cdef class TemplateSet:
         return <Memo*> self.memos.data + (mixed >> template.memo_shift)
 
     cdef inline int32_t answer(self, const Template* template, Py_ssize_t t) except? UNKNOWN:
-        """A column, a promise of one, ABSENT or BUNDLED."""
+        """A column, a promise of one, ABSENT or COMPOUND."""
         cdef const Term* terms = <const Term*> self.terms.data + template.first_term
         cdef int32_t texts[MOST_TERMS]
         cdef int32_t lowest = 0
@@ -213,7 +213,7 @@ cdef class TemplateSet:
             texts[k] = record_at(terms + k, t)[terms[k].value_slot]
             lowest = min(lowest, texts[k])
         if lowest < 0:
-            return ABSENT if lowest == ABSENT else BUNDLED
+            return ABSENT if lowest == ABSENT else COMPOUND
         return self.recall(template, texts)
 
     cdef inline int put_row(self, const int32_t* answers, Py_ssize_t t) except -1:
@@ -222,7 +222,7 @@ cdef class TemplateSet:
         cdef int32_t* out = <int32_t*> claim(self.indices, 4 * n_templates)
         for i in range(n_templates):
             column = answers[i]
-            if column == BUNDLED:
+            if column == COMPOUND:
                 self.indices.size = <char*> out - self.indices.data
                 self.put_combinations(i, t)
                 out = <int32_t*> claim(self.indices, 4 * n_templates)
@@ -239,7 +239,7 @@ cdef class TemplateSet:
         cdef const int32_t* choices[MOST_TERMS]
         cdef int32_t counts[MOST_TERMS]
         cdef int32_t texts[MOST_TERMS]
-        cdef Bundle* bundle
+        cdef Compound* compound
         cdef double scale = 1, total = 1
         cdef int32_t k, combination, rest
         for k in range(template.n_terms):
@@ -247,10 +247,10 @@ cdef class TemplateSet:
             if choices[k][0] == ABSENT:
                 return 0
             if choices[k][0] < ABSENT:
-                bundle = bundle_of(self.values, choices[k][0])
-                choices[k], counts[k] = &bundle.texts[0], bundle.count
-                scale *= bundle.number
-                total *= bundle.count
+                compound = compound_of(self.values, choices[k][0])
+                choices[k], counts[k] = &compound.texts[0], compound.count
+                scale *= compound.number
+                total *= compound.count
         if total > MOST_COMBINATIONS or not isfinite(scale):
             self.refuse(template, t, total)
         self.combined.size = 0

@@ -8,7 +8,7 @@ from skcrf._matrix.vocabulary cimport Vocabulary
 cdef enum:
     ABSENT = -1
     UNKNOWN = -2  # not looked up yet
-    BUNDLED = -3  # several features, or one with a value
+    COMPOUND = -3  # several features, or one with a value
     FIRST_PROMISE = -4  # and downwards: the answer to a request that is not settled yet
 
 # The first texts of every list of values.

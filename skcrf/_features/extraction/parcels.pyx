@@ -14,7 +14,7 @@ from libc.string cimport memcpy, memset
 
 from skcrf._utils.buffer cimport Buffer, claim, put_double, put_int32, put_int64
 from skcrf._features.extraction.finder cimport ABSENT, ColumnFinder, store
-from skcrf._features.extraction.sources cimport MOST_CACHE_BYTES, Bundle, GapSource, Source, Values, bundle_of
+from skcrf._features.extraction.sources cimport MOST_CACHE_BYTES, Compound, GapSource, Source, Values, compound_of
 from skcrf._matrix.vocabulary cimport prefetch
 
 import numpy as np
@@ -349,13 +349,13 @@ cdef class ParcelExtractor:
             return self.ask(member, values, &value)
         if value == ABSENT:
             return 0
-        cdef Bundle* bundle = bundle_of(values, value)
+        cdef Compound* compound = compound_of(values, value)
         cdef int32_t k
-        for k in range(bundle.count):
-            if bundle.number != 1:
+        for k in range(compound.count):
+            if compound.number != 1:
                 put_int64(self.scaled_entries, self.columns.size // 4)
-                put_double(self.scales, bundle.number)
-            self.ask(member, values, <int32_t*> bundle.texts + k)
+                put_double(self.scales, compound.number)
+            self.ask(member, values, <int32_t*> compound.texts + k)
         return 0
 
     cdef inline int ask_for_ngram(self, const Member* member, const int32_t* values, Py_ssize_t n_terms) except -1:

@@ -6,8 +6,8 @@ from skcrf._features.extraction.finder cimport ABSENT
 from skcrf._matrix.vocabulary cimport Vocabulary
 
 
-# A value is the number of one of Values.texts, or ABSENT, or below that a place in Values.bundles.
-cdef struct Bundle:  # several texts, or a number
+# A value is the number of one of Values.texts, or ABSENT, or below that a place in Values.compounds.
+cdef struct Compound:  # several texts, or a number
     double number
     int32_t count
     int32_t texts[1]  # runs on for `count`
@@ -16,18 +16,18 @@ cdef struct Bundle:  # several texts, or a number
 @cython.final
 cdef class Values:
     cdef Vocabulary texts
-    cdef Buffer bundles, spelling
+    cdef Buffer compounds, spelling
     cdef bint are_unique
 
     cdef int clear(self) except -1
     cdef Py_ssize_t n_bytes(self) noexcept
     cdef int32_t add(self, object value, bint escaped) except? -1
     cdef int32_t add_text(self, str text, bint escaped) except -1
-    cdef Bundle* add_bundle(self, Py_ssize_t count, double number) except NULL
+    cdef Compound* add_compound(self, Py_ssize_t count, double number) except NULL
 
 
-cdef inline Bundle* bundle_of(Values values, int32_t value) noexcept:
-    return <Bundle*> (values.bundles.data + 8 * <Py_ssize_t> (ABSENT - 1 - value))
+cdef inline Compound* compound_of(Values values, int32_t value) noexcept:
+    return <Compound*> (values.compounds.data + 8 * <Py_ssize_t> (ABSENT - 1 - value))
 
 
 cdef enum:

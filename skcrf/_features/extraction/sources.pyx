@@ -48,15 +48,15 @@ cdef class Values:
     cdef int clear(self) except -1:
         self.texts = Vocabulary(["<false>", "<true>", "<number>"])
         self.texts.index()
-        self.bundles, self.spelling = Buffer(), Buffer()
+        self.compounds, self.spelling = Buffer(), Buffer()
         return 0
 
     cdef Py_ssize_t n_bytes(self) noexcept:
-        return self.texts.text.size + BYTES_PER_ENTRY * self.texts.size + self.bundles.size
+        return self.texts.text.size + BYTES_PER_ENTRY * self.texts.size + self.compounds.size
 
     cdef int32_t add(self, object value, bint escaped) except? -1:
         cdef Py_ssize_t i
-        cdef Bundle* bundle
+        cdef Compound* compound
         if type(value) is str:
             return self.add_text(<str> value, escaped)
         if type(value) is Padding:
@@ -71,13 +71,13 @@ cdef class Values:
         if not value:
             return ABSENT
         if type(value) is float:
-            bundle = self.add_bundle(1, value)
-            bundle.texts[0] = NUMBER_TEXT
+            compound = self.add_compound(1, value)
+            compound.texts[0] = NUMBER_TEXT
         else:
-            bundle = self.add_bundle(len(value), 1)
+            compound = self.add_compound(len(value), 1)
             for i, text in enumerate(<tuple> value):
-                (<int32_t*> bundle.texts)[i] = self.add_text(text, escaped)
-        return ABSENT - 1 - (<char*> bundle - self.bundles.data) // 8
+                (<int32_t*> compound.texts)[i] = self.add_text(text, escaped)
+        return ABSENT - 1 - (<char*> compound - self.compounds.data) // 8
 
     cdef int32_t add_text(self, str text, bint escaped) except -1:
         cdef const char* spelt = <const char*> PyUnicode_DATA(text)
@@ -93,12 +93,12 @@ cdef class Values:
             return find_or_add_name(self.texts, spelt, length, hash_name(spelt, length))
         return self.texts.append_without_index(spelt, length)
 
-    cdef Bundle* add_bundle(self, Py_ssize_t count, double number) except NULL:
-        if self.bundles.size // 8 + count > INT32_MAX - 8:
+    cdef Compound* add_compound(self, Py_ssize_t count, double number) except NULL:
+        if self.compounds.size // 8 + count > INT32_MAX - 8:
             raise ValueError(TOO_LONG)
-        cdef Bundle* bundle = <Bundle*> claim(self.bundles, sizeof(Bundle) + count // 2 * 8)
-        bundle.count, bundle.number = count, number
-        return bundle
+        cdef Compound* compound = <Compound*> claim(self.compounds, sizeof(Compound) + count // 2 * 8)
+        compound.count, compound.number = count, number
+        return compound
 
 
 cdef inline bint needs_escapes(const char* text, Py_ssize_t length) noexcept:
