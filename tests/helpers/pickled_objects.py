@@ -1,12 +1,13 @@
 """One pickle of every public kind of object, and the answers that it must give in every later version.
 
-Run this file when there is a new kind. It writes the pickles that are missing from fixtures/pickles/, and
-never replaces one. If a kind's pickled form changes, keep its old name here and add a new one.
+Run this file with the name of a release. It writes the pickles that are missing from
+fixtures/pickles-<release>/, and never replaces one.
 """
 
 import json
 import os
 import pickle
+import sys
 import tempfile
 import warnings
 from pathlib import Path
@@ -41,7 +42,6 @@ from skcrf import (
 from skcrf._distributed.estimator import DaskCRF
 from skcrf.model_selection import cross_val_predict_proba, find_label_errors
 
-PICKLES = FOLDER / "pickles"
 TEXTS, SPANS = as_input(WORDS, "texts"), as_target(WORDS, TAGS, "texts")
 
 
@@ -64,6 +64,14 @@ def picklable(model):
 
 def fitted_pipeline():
     return picklable(make_pipeline(rich_vectorizer(), CRF(c1=0.05))).fit(WORDS, TAGS)
+
+
+def used_pipeline():
+    """One that has built all that it keeps for later calls."""
+    model = fitted_pipeline()
+    Tagger(model).explain(NEW_WORDS)
+    assert model.predict(NEW_WORDS) and model[-1].state_features_ and model[-1].transition_features_
+    return model
 
 
 def pruned_pipeline():
@@ -162,6 +170,7 @@ def kinds():
         "GridSearchCV": (fitted_search, answers_to_words),
         "Tagger": (lambda: Tagger(fitted_pipeline()), answers_to_words),
         "pruned": (pruned_pipeline, answers_to_words),
+        "used": (used_pipeline, answers_to_words),
         "unfitted": (lambda: CRF(c2=0.5, constraints="bio"), repr),
         "sgd": (
             lambda: CRF(solver="sgd", random_state=0).partial_fit(dicts(WORDS), TAGS),
@@ -174,6 +183,10 @@ def kinds():
         "SequenceMatrix": (
             lambda: rich_vectorizer().fit_transform(WORDS),
             lambda matrix: (matrix.feature_names, matrix.lengths, matrix.toarray()),
+        ),
+        "SequenceMatrix.union": (
+            lambda: models()["FeatureUnion"][0].fit(WORDS).transform(NEW_WORDS),
+            lambda matrix: (matrix.lengths, matrix.toarray()),
         ),
         "scorers": (lambda: [getattr(metrics, name) for name in SCORERS], scores_of),
         "predictions": (lambda: fitted_pipeline().predict(NEW_WORDS), as_it_is),
@@ -221,10 +234,11 @@ SCORERS = [
 ]
 
 
-def write_missing_pickles():
-    PICKLES.mkdir(exist_ok=True)
+def write_missing_pickles(release):
+    folder = FOLDER / f"pickles-{release}"
+    folder.mkdir(exist_ok=True)
     for name, (make, answers) in kinds().items():
-        path = PICKLES / f"{name}.pickle"
+        path = folder / f"{name}.pickle"
         if not path.exists():
             made = make()
             path.write_bytes(pickle.dumps(made))
@@ -234,4 +248,4 @@ def write_missing_pickles():
 
 
 if __name__ == "__main__":
-    write_missing_pickles()
+    write_missing_pickles(sys.argv[1])

@@ -1,14 +1,16 @@
 """One small model of each kind that a file can hold, and the input for which its output is recorded.
 
-Run this file when the format gets a new version or a new kind. It writes the fixtures that are missing
-from fixtures/format<version>/, and never replaces one: every later version must open them as they are.
+Run this file with the name of a release. It writes the fixtures that are missing from
+fixtures/format<version>-<release>/, and never replaces one: every later version must open them as they are.
 """
 
 import json
 import re
+import sys
 from pathlib import Path
 
 import numpy as np
+from sklearn.base import clone
 from sklearn.pipeline import make_pipeline, make_union
 
 import skcrf
@@ -88,6 +90,10 @@ def models():
         "TemplateVectorizer": (rich_vectorizer(), "words"),
         "Pipeline": (make_pipeline(rich_vectorizer(), CRF(c1=0.05, c2=0.1)), "words"),
         "FeatureUnion": (make_union(TemplateVectorizer(), hashed), "words"),
+        "Pipeline.union": (
+            make_pipeline(make_union(TemplateVectorizer(), clone(hashed)), CRF(c1=0.05)),
+            "words",
+        ),
         "SpanExtractor": (SpanExtractor(text_tagger(), scheme="bioes"), "texts"),
         "SpanExtractor.pattern": (SpanExtractor(tokenizer=re.compile(r"[a-z]+|\S", re.IGNORECASE)), "texts"),
     }
@@ -128,8 +134,8 @@ def output_of(model, X):
     return {"names": list(model.predict(X)), "numbers": numbers}
 
 
-def write_missing_fixtures():
-    folder = FOLDER / f"format{FORMAT_VERSION}"
+def write_missing_fixtures(release):
+    folder = FOLDER / f"format{FORMAT_VERSION}-{release}"
     folder.mkdir(parents=True, exist_ok=True)
     for name, (model, reads) in models().items():
         path, X = folder / f"{name}.skcrf", as_input(NEW_WORDS, reads)
@@ -141,4 +147,4 @@ def write_missing_fixtures():
 
 
 if __name__ == "__main__":
-    write_missing_fixtures()
+    write_missing_fixtures(sys.argv[1])

@@ -260,13 +260,14 @@ def test_a_saved_pipeline_names_its_network_and_notices_another(tmp_path):
     np.testing.assert_allclose(np.vstack(list(loaded.predict_proba(X[30:40]))), expected, atol=1e-5)
 
 
-@pytest.mark.parametrize(
-    "name", ["format1/TransformerVectorizer.skcrf", "pickles/TransformerVectorizer.pickle"]
-)
-def test_files_of_earlier_versions_open(name):
-    path = FIXTURES / name
+@pytest.mark.parametrize("release", ["", "-f6ec523"])
+@pytest.mark.parametrize(("folder", "suffix"), [("format1", ".skcrf"), ("pickles", ".pickle")])
+def test_files_of_earlier_versions_open(folder, suffix, release):
+    path = FIXTURES / f"{folder}{release}" / f"TransformerVectorizer{suffix}"
     vectorizer = skcrf.load(path) if path.suffix == ".skcrf" else pickle.loads(path.read_bytes())
-    expected = json.loads((FIXTURES / "format1/TransformerVectorizer.json").read_text(encoding="utf-8"))
+    expected = json.loads(
+        (FIXTURES / f"format1{release}/TransformerVectorizer.json").read_text(encoding="utf-8")
+    )
     np.testing.assert_allclose(
         vectorizer.transform(expected["input"]).toarray()[:, ::64], expected["numbers"], atol=1e-4
     )

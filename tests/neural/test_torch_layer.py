@@ -349,9 +349,10 @@ def test_constraints_survive_copies_and_building_without_values():
         assert_close(other.marginals(emissions), layer.marginals(emissions))
 
 
-def test_a_pickle_of_an_earlier_version_opens():
+@pytest.mark.parametrize("folder", ["pickles", "pickles-f6ec523"])
+def test_a_pickle_of_an_earlier_version_opens(folder):
     layer = pickle.loads(
-        (Path(__file__).parents[1] / "fixtures/extras/pickles/torch.CRF.pickle").read_bytes()
+        (Path(__file__).parents[1] / "fixtures/extras" / folder / "torch.CRF.pickle").read_bytes()
     )
     emissions = torch.tensor([[[0, 3, 0, 0, 0.0], [0, 0, 2, 0, 3]]])
     assert [span[:3] for span in layer.spans(emissions)[0]] == [(0, 2, "PER")]

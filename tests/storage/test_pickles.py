@@ -8,7 +8,8 @@ import sys
 
 import numpy as np
 import pytest
-from pickled_objects import PICKLES, kinds, plain
+from pickled_objects import kinds, plain
+from saved_models import FOLDER
 
 import skcrf
 
@@ -41,8 +42,12 @@ PRIVATE_MODULES = {
 }
 
 
-def load(name):
-    return pickle.loads((PICKLES / f"{name}.pickle").read_bytes())
+PICKLES = sorted(FOLDER.glob("pickles*/*.pickle"))
+each_pickle = pytest.mark.parametrize("path", PICKLES, ids=lambda path: f"{path.parent.name}-{path.stem}")
+
+
+def load(path):
+    return pickle.loads(path.read_bytes())
 
 
 def assert_close(found, expected):
@@ -54,26 +59,26 @@ def assert_close(found, expected):
         assert found == (pytest.approx(expected, abs=1e-9) if isinstance(expected, float) else expected)
 
 
-@pytest.mark.parametrize("name", kinds())
+@each_pickle
 @pytest.mark.parametrize("pickled_again", [False, True])
-def test_a_released_pickle_gives_the_same_answers(name, pickled_again):
-    loaded = pickle.loads(pickle.dumps(load(name))) if pickled_again else load(name)
-    expected = json.loads((PICKLES / f"{name}.json").read_text(encoding="utf-8"))
-    assert_close(plain(kinds()[name][1](loaded)), expected)
+def test_a_released_pickle_gives_the_same_answers(path, pickled_again):
+    loaded = pickle.loads(pickle.dumps(load(path))) if pickled_again else load(path)
+    expected = json.loads(path.with_suffix(".json").read_text(encoding="utf-8"))
+    assert_close(plain(kinds()[path.stem][1](loaded)), expected)
 
 
 def test_every_pickle_is_checked_and_every_public_class_has_one():
-    assert {path.stem for path in PICKLES.glob("*.pickle")} == set(kinds())
+    assert {path.stem for path in PICKLES} == set(kinds())
     assert {name for name in skcrf.__all__ if isinstance(getattr(skcrf, name), type)} <= set(kinds())
 
 
 def test_a_pickle_loads_in_a_process_that_has_not_imported_skcrf(tmp_path):
     code = "import pickle, sys; print(pickle.load(open(sys.argv[1], 'rb')).predict([['Lima']]))"
-    command = [sys.executable, "-c", code, PICKLES / "Pipeline.pickle"]
+    command = [sys.executable, "-c", code, FOLDER / "pickles" / "Pipeline.pickle"]
     assert subprocess.check_output(command, text=True, cwd=tmp_path) == "[['B-LOC']]\n"
 
 
-@pytest.mark.parametrize("name", kinds())
-def test_new_pickles_name_only_the_private_modules_on_record(name):
-    texts = {text for _, text, _ in pickletools.genops(pickle.dumps(load(name))) if isinstance(text, str)}
+@each_pickle
+def test_new_pickles_name_only_the_private_modules_on_record(path):
+    texts = {text for _, text, _ in pickletools.genops(pickle.dumps(load(path))) if isinstance(text, str)}
     assert {text for text in texts if text.startswith("skcrf.") and "._" in text} <= PRIVATE_MODULES

@@ -75,7 +75,7 @@ def test_files_of_every_format_version_still_open(path):
 
 def test_every_estimator_has_a_kind_and_every_kind_a_fixture():
     estimators = {name for name in skcrf.__all__ if hasattr(getattr(skcrf, name), "fit")}
-    fixtures = {path.stem for path in FOLDER.rglob(f"format{FORMAT_VERSION}/*.skcrf")}
+    fixtures = {path.stem for path in FOLDER.rglob(f"format{FORMAT_VERSION}*/*.skcrf")}
     assert estimators <= set(KINDS) <= fixtures
 
 
