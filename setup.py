@@ -8,18 +8,31 @@ from pathlib import Path
 from Cython.Build import cythonize
 from setuptools import Extension, setup
 
-MSVC = sys.platform == "win32"
-BOUNDS_CHECKS = os.environ.get("SKCRF_BOUNDSCHECK") == "1"
-SANITIZE = ["-fsanitize=address,undefined", "-fno-sanitize-recover=undefined", "-g"]
-LINK_FLAGS = SANITIZE if os.environ.get("SKCRF_SANITIZE") == "1" else []
-COMPILE_FLAGS = (
-    ["/O2"]
-    if MSVC
-    else ["-O3", "-g0", "-Wno-unused-function", "-fno-math-errno", "-fno-trapping-math", *LINK_FLAGS]
-)
 
-INSTRUCTION_SETS = {"portable": []}
-if sysconfig.get_platform().endswith("x86_64"):
+def is_on(switch: str) -> bool:
+    return os.environ.get(f"SKCRF_{switch}") == "1"
+
+
+# Microsoft's compiler has no vector types, so it builds the plain C kernels alone.
+MSVC = sys.platform == "win32" and not is_on("MINGW")
+BOUNDS_CHECKS = is_on("BOUNDSCHECK")
+
+COMPILE_FLAGS = ["-O3", "-g0", "-Wno-unused-function", "-fno-math-errno", "-fno-trapping-math"]
+LINK_FLAGS = []
+if MSVC:
+    COMPILE_FLAGS = ["/O2", "/std:c11"]
+if is_on("WERROR"):
+    COMPILE_FLAGS = ["-Wall", "-Werror", *COMPILE_FLAGS]
+if is_on("SANITIZE"):
+    LINK_FLAGS += ["-fsanitize=address,undefined", "-fno-sanitize-recover=undefined", "-g"]
+    COMPILE_FLAGS += LINK_FLAGS
+if is_on("MINGW"):
+    # GCC does not align the stack for AVX on Windows (its bug 54412). Users have none of its DLLs.
+    COMPILE_FLAGS += ["-DMS_WIN64", "-Wa,-muse-unaligned-vector-move"]
+    LINK_FLAGS += ["-static"]
+
+INSTRUCTION_SETS = {"portable": []}  # SSE2 on x86-64, and NEON on ARM
+if sysconfig.get_platform().endswith(("x86_64", "amd64")) and not MSVC:
     INSTRUCTION_SETS["avx2"] = ["-mavx2", "-mfma"]
     INSTRUCTION_SETS["avx512"] = ["-mavx512f", "-mavx512dq", "-mfma"]
 
@@ -60,7 +73,7 @@ if __name__ == "__main__":
         ext_modules=cythonize(
             plain_modules() + kernel_modules(),
             include_path=["."],
-            nthreads=0 if MSVC or sys.platform == "darwin" else os.cpu_count(),
+            nthreads=os.cpu_count() if sys.platform == "linux" else 0,
             build_dir="build/checked" if BOUNDS_CHECKS else "build/c",
             compiler_directives={
                 "language_level": 3,
@@ -70,5 +83,7 @@ if __name__ == "__main__":
                 "cdivision": True,
             },
         ),
-        options={"build_ext": {"parallel": os.cpu_count()}},
+        options={
+            "build_ext": {"parallel": os.cpu_count(), **({"compiler": "mingw32"} if is_on("MINGW") else {})}
+        },
     )

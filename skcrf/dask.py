@@ -1,4 +1,4 @@
-"""Train and predict on a Dask cluster. Fitting needs ``pip install skcrf[dask]``."""
+"""Train and predict on a Dask cluster. Fitting needs ``pip install "dask[distributed]"``."""
 
 from ._distributed.estimator import DaskCRF
 

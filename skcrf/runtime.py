@@ -13,7 +13,6 @@ from ._prediction.words import rereadable, with_text, words_of
 from ._storage.chain import Functions
 from ._storage.document import checked_functions
 from ._storage.serving import read_served
-from ._text.tokenizers import Words, tokenize
 from ._utils import ParameterError, count_threads
 from ._utils.types import FilePath, Floats, OptionalLabels, Sequences
 
@@ -100,7 +99,7 @@ class Predictor:
         if model.tokenizer is not None:
             if allowed is not None or scheme is not None:
                 raise ParameterError("This model reads texts, so it takes neither allowed nor scheme.")
-            sequences = self._words(X)
+            sequences = self._model.tokenize(X)
             return spans_in_texts(
                 model.labeller, sequences, model.features(sequences), model.scheme, threshold
             )
@@ -132,15 +131,10 @@ class Predictor:
 
     def tokenize(self, texts: Iterable[str]) -> list[list[str]]:
         """For a model of texts, the words that the methods above label. Each list has their `starts` and `ends`."""
-        return SequenceList(self._words(texts))
-
-    def _words(self, texts: Any) -> list[Words]:
-        if self._model.tokenizer is None:
-            raise TypeError("This model reads tokens, and has no tokenizer.")
-        return tokenize(texts, self._model.tokenizer)
+        return SequenceList(self._model.tokenize(texts))
 
     def _features(self, X: Sequences) -> Sequences:
-        return self._model.features(X if self._model.tokenizer is None else self._words(X))
+        return self._model.features(X if self._model.tokenizer is None else self._model.tokenize(X))
 
     def _probabilistic(self) -> ProbabilisticLabeller:
         labeller = self._model.labeller

@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 import pytest
+from extras import require
 from learners import LEARNERS, X, Y
 from numpy.testing import assert_allclose
 from sklearn.base import clone
@@ -227,8 +228,10 @@ def test_an_hmm_takes_sequences_without_labels_everywhere():
 
 
 def test_eli5_explains_a_compatible_crf():
-    eli5 = pytest.importorskip("eli5")
-    explainer = pytest.importorskip("eli5.sklearn_crfsuite").explain_weights_sklearn_crfsuite
+    require("eli5")  # it imports only beside some versions of scikit-learn
+    import eli5
+    from eli5.sklearn_crfsuite import explain_weights_sklearn_crfsuite as explainer
+
     eli5.explain_weights.register(compat.CRF, explainer)
     model = compat.CRF().fit(DICTS, Y)
     for target in eli5.explain_weights(model).targets:

@@ -16,6 +16,7 @@ from .._review.reports import Explanations
 from .._tagger.tagger import Tagger
 from .._tagger.wrappers import named_steps_of, open_model
 from .._text.alignment import Adjustment, Aligner
+from .._text.probe import TokenizerProbe
 from .._text.spans import SpanLists, TextSpan, read_annotated
 from .._text.tokenizers import Tokenizer, Words, tokenize
 from .._utils import (
@@ -32,7 +33,8 @@ from ..metrics._offsets import offset_f1_score
 from ..model_selection import find_label_errors
 from .defaults import default_tagger
 
-_DATA_NOT_METADATA = {"texts": metadata_routing.UNUSED, "spans": metadata_routing.UNUSED}
+_TEXTS_NOT_METADATA = {"texts": metadata_routing.UNUSED}
+_DATA_NOT_METADATA = {**_TEXTS_NOT_METADATA, "spans": metadata_routing.UNUSED}
 
 
 @pickled_in("skcrf")
@@ -93,13 +95,14 @@ class SpanExtractor(BaseEstimator):
     """
 
     __metadata_request__fit = _DATA_NOT_METADATA
-    __metadata_request__predict = _DATA_NOT_METADATA
+    __metadata_request__predict = _TEXTS_NOT_METADATA
     __metadata_request__score = _DATA_NOT_METADATA
 
     tagger_: BaseEstimator
     tokenizer_: Tokenizer
     types_: list[str]
     adjustments_: list[Adjustment]
+    _probe = TokenizerProbe({})  # a model that was stored without one has nothing to check
 
     def __init__(
         self,
@@ -152,7 +155,11 @@ class SpanExtractor(BaseEstimator):
         open_model(tagger)  # refuses what cannot predict spans
         # One update, so that a failed refit leaves the earlier model whole.
         self.__dict__.update(
-            tagger_=tagger, tokenizer_=self.tokenizer, types_=aligner.types, adjustments_=aligner.adjustments
+            tagger_=tagger,
+            tokenizer_=self.tokenizer,
+            types_=aligner.types,
+            adjustments_=aligner.adjustments,
+            _probe=TokenizerProbe.of(self.tokenizer, (words.text for words in X)),
         )
         return self
 
@@ -185,7 +192,9 @@ class SpanExtractor(BaseEstimator):
 
     def tokenize(self, texts: Iterable[str]) -> list[list[str]]:
         """The words of each text, as `tagger_` takes them. Each list also has their `starts` and `ends`."""
-        return SequenceList(tokenize(texts, getattr(self, "tokenizer_", self.tokenizer)))
+        return SequenceList(
+            self._words(texts) if hasattr(self, "tokenizer_") else tokenize(texts, self.tokenizer)
+        )
 
     @on_snapshot
     def explain(self, texts: Iterable[str]) -> Explanations:
@@ -261,6 +270,7 @@ class SpanExtractor(BaseEstimator):
 
     def _words(self, texts: Iterable[str]) -> list[Words]:
         check_is_fitted(self)
+        self._probe.check(self.tokenizer_)
         return tokenize(texts, self.tokenizer_)
 
     def __sklearn_tags__(self) -> Tags:

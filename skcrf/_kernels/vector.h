@@ -12,11 +12,11 @@
 #if REAL_BITS == 32
 typedef float real;
 typedef int32_t real_bits;
-#define BY_PRECISION(single, twice) (single)
+#define BY_PRECISION(single, twice) single
 #else
 typedef double real;
 typedef int64_t real_bits;
-#define BY_PRECISION(single, twice) (twice)
+#define BY_PRECISION(single, twice) twice
 #endif
 
 #if defined(__SSE2__) || defined(_M_X64)
@@ -47,6 +47,10 @@ static inline void restore_subnormals(unsigned mode) { (void) mode; }
 #elif defined(__SSE2__)
 #define VECTOR_BYTES 16
 #define X86(name) _mm_##name
+#elif defined(__aarch64__)
+#include <arm_neon.h>
+#define VECTOR_BYTES 16
+#define NEON(name) BY_PRECISION(name##q_f32, name##q_f64)
 #else
 #define VECTOR_BYTES 16
 #endif
@@ -64,6 +68,8 @@ INLINE vec maximum(vec a, vec b) {
     return X86(max_ps)(a, b);
 #elif defined(X86)
     return X86(max_pd)(a, b);
+#elif defined(NEON)
+    return NEON(vmax)(a, b);
 #else
     vec_bits greater = (vec_bits) (a > b);
     return (vec) ((greater & (vec_bits) a) | (~greater & (vec_bits) b));
@@ -79,6 +85,10 @@ INLINE uint64_t lanes_at_least(vec a, vec b) {
     return X86(movemask_ps)((vec) (a >= b));
 #elif defined(X86)
     return X86(movemask_pd)((vec) (a >= b));
+#elif defined(NEON) && REAL_BITS == 32
+    return vaddvq_u32(vcgeq_f32(a, b) & (uint32x4_t){1, 2, 4, 8});
+#elif defined(NEON)
+    return vaddvq_u64(vcgeq_f64(a, b) & (uint64x2_t){1, 2});
 #else
     uint64_t bits = 0;
     UNROLLED for (int i = 0; i < LANES; i++) bits |= (uint64_t) (a[i] >= b[i]) << i;
@@ -88,6 +98,10 @@ INLINE uint64_t lanes_at_least(vec a, vec b) {
 
 INLINE int lowest_bit(uint64_t bits) { return __builtin_ctzll(bits); }
 
+#if defined(NEON)
+INLINE real sum_of_lanes(vec x) { return NEON(vaddv)(x); }
+INLINE real max_of_lanes(vec x) { return NEON(vmaxv)(x); }
+#else
 /* Lane i of the result is lane i ^ distance of x. */
 INLINE vec swap_lanes(vec x, const int distance) {
     vec_bits order;
@@ -114,6 +128,7 @@ INLINE real max_of_lanes(vec x) {
     if (LANES > 2) x = maximum(x, swap_lanes(x, 2 % LANES));
     return maximum(x, swap_lanes(x, 1))[0];
 }
+#endif
 
 /* exp(x) for x <= 0, -inf included: x = k log 2 + r, and exp(r) by its series. */
 INLINE vec exponential(vec x) {

@@ -7,10 +7,9 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
-from .._matrix import offsets_of, take_runs
+from .._matrix import offsets_of, split, take_runs
 from .._utils import as_native, pickled_in
 from .._utils.types import Floats, Int32s, Int64s, Mask, Positions
-from .lists import lists_of_labels
 
 
 @pickled_in("skcrf._labels")
@@ -51,7 +50,7 @@ class Labels:
         return self._objects.copy()
 
     def decode(self, ids: NDArray[np.integer], offsets: Int64s) -> SequenceList:
-        return SequenceList(lists_of_labels(self.values, ids.astype(np.int32, copy=False), offsets))
+        return SequenceList(split(self._objects.take(ids).tolist(), offsets))
 
     def decode_rows(self, ids: NDArray[np.integer]) -> list[list[Any]]:
         return self._objects[ids].tolist()

@@ -5,8 +5,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from .._matrix import positions_in_runs, runs_of, split
-from .._utils.records import lists_of_records
+from .._matrix import positions_in_runs, runs_of, split, split_records
 from .._utils.types import Int32s, Int64s, Mask, Positions
 from .schemes import SCHEMES, ParsedTags, continues, write_tag
 
@@ -27,7 +26,7 @@ class Spans(NamedTuple):
         origins = offsets[runs_of(self.starts, offsets)]
         types = np.array(self.type_names, dtype=object)[self.kinds].tolist()
         columns = [(self.starts - origins).tolist(), (self.ends - origins).tolist(), types, *more]
-        return lists_of_records(record, columns, np.searchsorted(self.starts, offsets).astype(np.int64))
+        return split_records(record, columns, np.searchsorted(self.starts, offsets))
 
 
 def find_spans(tags: ParsedTags, codes: Int32s, offsets: Int64s, scheme: str | None = None) -> Spans:

@@ -6,7 +6,7 @@ from .columns import Columns, JoinedColumns
 from .kept_tokens import KeptTokens
 from .matching import ColumnMatcher
 from .matrix import SequenceMatrix
-from .rows import Rows, locate, offsets_of, positions_in_runs, runs_of, split, take_runs
+from .rows import Rows, locate, offsets_of, positions_in_runs, runs_of, split, split_records, take_runs
 from .space import FeatureSpace
 from .vocabulary import Vocabulary, vocabulary_from_arrays
 

@@ -6,11 +6,10 @@ from typing import Any
 import numpy as np
 
 from .._labels import SequenceList
-from .._matrix import SequenceMatrix, offsets_of
+from .._matrix import SequenceMatrix, offsets_of, split_records
 from .._review.confidence import Span
 from .._review.reports import Explanation, Explanations, TokenExplanation
 from .._utils import as_native
-from .._utils.records import lists_of_records
 from .._utils.types import Sequences
 
 
@@ -56,7 +55,7 @@ def with_words(found: Explanations, words: list[list[str]] | None) -> Explanatio
     columns = [[token[field] for tokens in found for token in tokens] for field in range(4)]
     columns.append([word for sequence in words for word in sequence])
     offsets = offsets_of(lengths_of(found))
-    return Explanations(map(Explanation, lists_of_records(TokenExplanation, columns, offsets)))
+    return Explanations(map(Explanation, split_records(TokenExplanation, columns, offsets)))
 
 
 def _is_ordered(value: object) -> bool:

@@ -14,10 +14,9 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from .._matrix import Rows, SequenceMatrix, offsets_of
+from .._matrix import Rows, SequenceMatrix, offsets_of, split_records
 from .._model import ChainModel, Lattices
 from .._utils import cut_evenly
-from .._utils.records import lists_of_records
 from .._utils.types import Floats, Int32s, Int64s, Positions
 from .contributions import numbered, ranked
 from .reports import Contribution, Explanation, Explanations, TokenExplanation, TopFeatures
@@ -98,7 +97,7 @@ class _Explainer:
         runners_up = [None if rival == label else self.labels[rival] for label, rival in pairs.tolist()]
         words = [None] * len(path)
         columns = [labels, runners_up, margins.tolist(), _merged(parts, len(path)), words]
-        return lists_of_records(TokenExplanation, columns, batch._offsets)
+        return split_records(TokenExplanation, columns, batch._offsets)
 
     def _parts_of_side(
         self, batch: SequenceMatrix, side: Side, edges: Products | None, pairs: Int64s, *, is_left: bool
@@ -182,4 +181,4 @@ def _merged(parts: list[_Parts], n_tokens: int) -> list[list[Contribution]]:
     order, offsets = np.argsort(tokens, kind="stable"), offsets_of(np.bincount(tokens, minlength=n_tokens))
     offsets, titles, values = ranked(offsets, titles[order], values[order], len(kinds))
     texts = [np.array(each, dtype=object)[titles].tolist() for each in (kinds, all_names)]
-    return lists_of_records(Contribution, [*texts, values.tolist()], offsets)
+    return split_records(Contribution, [*texts, values.tolist()], offsets)

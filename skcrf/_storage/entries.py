@@ -6,6 +6,7 @@ from typing import Any
 
 from .._features.extraction.plan import Plan, Recipe
 from .._matrix import FeatureSpace
+from .._text.probe import TokenizerProbe
 from .._text.tokenizers import Tokenizer, tokenizer_from_data
 from .._utils import check_number
 from .archive import Entry
@@ -71,7 +72,8 @@ def read_fitted_templates(entry: Entry, tables: dict[str, Any], reader: Reader) 
     return plan, read_output_space(entry["features"], reader, has_dense=has_dense, has_edge=bool(plan.edge))
 
 
-def read_tokenizer(entry: Entry, reader: Reader) -> Tokenizer:
+def read_tokenizer(entry: Entry, reader: Reader) -> tuple[Tokenizer, TokenizerProbe]:
     if entry["kind"] == "function":
         functions_named(["tokenizer"], reader, "a tokenizer")
-    return tokenizer_from_data(entry, reader.functions)
+    cuts = {sample: list(map(str.__str__, words)) for sample, words in entry.get("probe", {}).items()}
+    return tokenizer_from_data(entry, reader.functions), TokenizerProbe(cuts)

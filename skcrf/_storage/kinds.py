@@ -210,7 +210,7 @@ def _write_extractor(model: SpanExtractor, writer: Writer) -> Entry:
         _function_names({"tokenizer": model.tokenizer_}, writer)
     return {
         "parameters": _write_all(model.get_params(deep=False) | {"tagger": None, "tokenizer": None}, writer),
-        "tokenizer": tokenizer_as_data(model.tokenizer_),
+        "tokenizer": {**tokenizer_as_data(model.tokenizer_), "probe": model._probe.cuts},
         "tagger": write_object(pruned(model.tagger_), writer),
         "has_default_tagger": model.tagger is None,
         "attributes": _write_all({"types_": model.types_, "adjustments_": model.adjustments_}, writer),
@@ -218,12 +218,13 @@ def _write_extractor(model: SpanExtractor, writer: Writer) -> Entry:
 
 
 def _read_extractor(cls: type, entry: Entry, reader: Reader) -> Any:
-    tokenizer = read_tokenizer(entry["tokenizer"], reader)
+    tokenizer, probe = read_tokenizer(entry["tokenizer"], reader)
     tagger, attributes = read_object(entry["tagger"], reader), read_all(entry["attributes"], reader)
     open_model(tagger)  # refuses what is no fitted tagger
     unfitted = None if entry["has_default_tagger"] else clone(tagger)
     model = _construct(cls, entry, reader, tagger=unfitted, tokenizer=tokenizer)
     model.tagger_, model.tokenizer_, model.types_ = tagger, tokenizer, attributes["types_"]
+    model._probe = probe
     model.adjustments_ = [Adjustment(*fields) for fields in attributes["adjustments_"]]
     return model
 

@@ -1,6 +1,6 @@
 """A model file as the few objects that prediction needs, none of which is an estimator."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from functools import partial
 from typing import Any, NamedTuple, cast
 
@@ -17,7 +17,8 @@ from .._prediction.labeller import Labeller
 from .._prediction.probabilistic import DECODERS, ProbabilisticLabeller
 from .._prediction.texts import scheme_of
 from .._prediction.words import rereadable
-from .._text.tokenizers import Tokenizer
+from .._text.probe import TokenizerProbe
+from .._text.tokenizers import Tokenizer, Words, tokenize
 from .._utils import check_number, check_option, iter_sequences
 from .._utils.types import Sequences
 from ..compat._items import matrix_of
@@ -113,6 +114,13 @@ class ServedModel(NamedTuple):
     steps: list[Features]  # which X passes through first
     tokenizer: Tokenizer | None = None  # if it reads raw text
     scheme: str | None = None  # of its spans in raw text: see spans_in_texts
+    probe: TokenizerProbe = TokenizerProbe({})
+
+    def tokenize(self, texts: Iterable[str]) -> list[Words]:
+        if self.tokenizer is None:
+            raise TypeError("This model reads tokens, and has no tokenizer.")
+        self.probe.check(self.tokenizer)
+        return tokenize(texts, self.tokenizer)
 
     def features(self, X: Sequences) -> Sequences:
         for step in self.steps:
@@ -144,9 +152,8 @@ def _read_model(entry: Entry, reader: Reader) -> ServedModel:
         _check(entry)
         types = read_all({"types": entry["attributes"]["types_"]}, reader)["types"]
         tagger = _read_model(entry["tagger"], reader)
-        return tagger._replace(
-            tokenizer=read_tokenizer(entry["tokenizer"], reader), scheme=scheme_of(tagger.labeller, types)
-        )
+        tokenizer, probe = read_tokenizer(entry["tokenizer"], reader)
+        return tagger._replace(tokenizer=tokenizer, probe=probe, scheme=scheme_of(tagger.labeller, types))
     steps = _steps_of(entry)
     if not steps or steps[-1]["kind"] not in LEARNERS:
         raise NeedsEstimators(f"holds a {entry['kind']} that cannot label anything. Open it with skcrf.load.")

@@ -1,15 +1,15 @@
 """The loops over a text's pieces: a gap, a word, a gap and so on, and last a gap."""
 
-from cpython cimport array
+from array import array
+
 from cpython.unicode cimport Py_UNICODE_ISSPACE
+from libc.stdint cimport int64_t
 
 cdef extern from "Python.h":
     object PyUnicode_Substring(object text, Py_ssize_t start, Py_ssize_t stop)
 
 # What can come before a word.
 TOUCHING, SPACE, LINE_BREAK = range(3)
-
-cdef array.array OFFSETS = array.array("q")
 
 
 def split_ascii_words(str text not None):
@@ -38,15 +38,14 @@ cdef inline bint is_in_word(Py_UCS4 character) noexcept:
 def measure(list pieces not None):
     """Where each word starts, where it ends, and the kind of the gap before it."""
     cdef Py_ssize_t i, place = 0, n_words = len(pieces) // 2
-    cdef array.array starts = array.clone(OFFSETS, n_words, False), ends = array.clone(OFFSETS, n_words, False)
-    cdef bytearray gaps = bytearray(n_words)
+    cdef bytearray starts = bytearray(8 * n_words), ends = bytearray(8 * n_words), gaps = bytearray(n_words)
     cdef str gap
     for i in range(n_words):
         gap = pieces[2 * i]
         gaps[i] = kind_of(gap)
-        starts.data.as_longlongs[i] = place = place + len(gap)
-        ends.data.as_longlongs[i] = place = place + len(pieces[2 * i + 1])
-    return starts, ends, bytes(gaps)
+        (<int64_t*> <char*> starts)[i] = place = place + len(gap)
+        (<int64_t*> <char*> ends)[i] = place = place + len(pieces[2 * i + 1])
+    return array("q", starts), array("q", ends), bytes(gaps)
 
 
 cdef unsigned char kind_of(str gap) except 255:

@@ -189,7 +189,7 @@ class WeightLayout:
         members = Rows(offsets_of(n_members[kept]), members.indices[entries])
         parts = [
             PackedBundles(
-                *self._split(members.between(first, last), np.array([0, last - first]), np.arange(1)),
+                *self._split(members.between(first, last), offsets_of([last - first]), np.arange(1)),
                 (first_row + first) * self.width,
             )
             for first, last in cut_evenly(members.indptr, n_parts)

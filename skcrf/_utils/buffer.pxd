@@ -3,7 +3,7 @@ from libc.stdint cimport int32_t, int64_t
 from libc.string cimport memcpy
 
 cdef extern from "Python.h":
-    bint PyUnicode_IS_COMPACT_ASCII(object text)
+    bint PyUnicode_IS_ASCII(object text)
 
 cimport cython
 
@@ -46,7 +46,7 @@ cdef inline char* copy_between_buffers(char* out, const char* source, Py_ssize_t
 
 cdef inline int put_text(Buffer buffer, object text) except -1:
     """Append a str as UTF-8."""
-    if PyUnicode_IS_COMPACT_ASCII(text):
+    if PyUnicode_IS_ASCII(text):
         return put_bytes(buffer, <const char*> PyUnicode_DATA(text), PyUnicode_GET_LENGTH(text))
     return buffer.put_encoded(text)
 

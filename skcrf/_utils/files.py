@@ -3,6 +3,8 @@
 import errno
 import os
 import shutil
+import sys
+import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from typing import BinaryIO
@@ -42,8 +44,17 @@ def _replacing(target: str, temporary: str) -> Iterator[BinaryIO]:
             yield file
             file.flush()
             os.fsync(file.fileno())
-        os.replace(temporary, target)
+        _replace(temporary, target)
     except BaseException:
         with suppress(OSError):
             os.unlink(temporary)
         raise
+
+
+def _replace(temporary: str, target: str) -> None:
+    """Windows refuses to replace a file while it is open, so wait up to five seconds for its readers."""
+    for _ in range(250 if sys.platform == "win32" else 0):
+        with suppress(PermissionError):
+            return os.replace(temporary, target)
+        time.sleep(0.02)
+    os.replace(temporary, target)

@@ -19,7 +19,11 @@ def check_memory(n_bytes: float, what: str) -> None:
 
 def _memory_limit() -> float:
     if sys.platform == "win32":
-        return float("inf")  # Windows does not overcommit, so allocation itself fails cleanly
+        import ctypes
+
+        # A MEMORYSTATUSEX. It starts with its size, and its fourth word is the memory with the page files.
+        status = (ctypes.c_uint64 * 8)(64)
+        return status[3] if ctypes.windll.kernel32.GlobalMemoryStatusEx(status) else float("inf")
     import resource
 
     limits = [os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")]

@@ -1,6 +1,7 @@
 """Parse the arguments, run a subcommand, and turn whatever goes wrong into one line."""
 
 import argparse
+import errno
 import gc
 import io
 import os
@@ -93,13 +94,14 @@ def main(argv: Sequence[str] | None = None) -> int:
     except _Stopped as stop:
         _discard_output()  # a full pipe would keep the process waiting
         return 128 + stop.args[0]
-    except BrokenPipeError:  # as under "| head", where other tools are silent too
-        status = 141
     except Exception as error:
-        if os.environ.get("SKCRF_TRACEBACK"):
+        if _is_closed_pipe(error):  # as under "| head", where other tools are silent too
+            status = 141
+        elif os.environ.get("SKCRF_TRACEBACK"):
             raise
-        _report("error", _cause(error))
-        status = 1
+        else:
+            _report("error", _cause(error))
+            status = 1
     _settle_output()
     return status
 
@@ -149,6 +151,12 @@ def _run(argv: Sequence[str] | None) -> int:
         return int(stop.code or 0)
     options.run(options)
     return 0
+
+
+def _is_closed_pipe(error: Exception) -> bool:
+    if sys.platform == "win32" and isinstance(error, OSError) and error.errno == errno.EINVAL:
+        return error.filename is None
+    return isinstance(error, BrokenPipeError)
 
 
 def _cause(error: Exception) -> str:

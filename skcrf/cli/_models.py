@@ -106,7 +106,7 @@ class ModelFile:
         self, texts: list[str], tokenizer: Tokenizer, threshold: float | None
     ) -> list[list[TextSpan]]:
         """`tokenizer` is for a model that has none of its own."""
-        words = tokenize(texts, self.tokenizer or tokenizer)
+        words = self._served.tokenize(texts) if self.tokenizer else tokenize(texts, tokenizer)
         return spans_in_texts(
             self._labeller, words, self._served.features(words), self._span_scheme, threshold
         )

@@ -4,14 +4,7 @@ A row text is the rows of a sequence in one string, with tabs between cells and 
 """
 
 cimport cython
-from cpython.dict cimport PyDict_GetItemWithError
-from cpython.object cimport PyObject
-from cpython.ref cimport Py_INCREF
-from cpython.tuple cimport PyTuple_New, PyTuple_SET_ITEM
 from cpython.unicode cimport PyUnicode_Substring
-
-cdef extern from "Python.h":
-    void PyObject_GC_UnTrack(void* container)
 
 
 def words_of(str text not None):
@@ -30,11 +23,6 @@ def words_of(str text not None):
     return words
 
 
-cdef inline void fill(tuple new, Py_ssize_t position, item) noexcept:
-    Py_INCREF(item)  # PyTuple_SET_ITEM takes a reference over
-    PyTuple_SET_ITEM(new, position, item)
-
-
 def tokens_in(row_texts, Py_ssize_t width, tuple columns not None):
     """For each, a tuple of its tokens: the cell of each row that `columns` names, or a tuple if it names several."""
     if not (columns and all([0 <= position < width for position in columns])):
@@ -46,7 +34,7 @@ def tokens_in(row_texts, Py_ssize_t width, tuple columns not None):
 cdef tuple tokens_of(str row_text, Py_ssize_t width, tuple columns, const char* are_read):
     cdef Py_ssize_t i, start = 0, end = 0, column = 0, n_columns = len(columns)
     cdef Py_UCS4 character
-    cdef list tokens = [], cells = [None] * width
+    cdef list tokens = [], cells = [None] * width, chosen = [None] * n_columns
     for character in row_text:
         if character == "\n" or (character == "\t" and column + 1 < width):
             if are_read[column]:
@@ -56,20 +44,12 @@ cdef tuple tokens_of(str row_text, Py_ssize_t width, tuple columns, const char* 
             if n_columns == 1:
                 tokens.append(cells[<Py_ssize_t> columns[0]])
             else:
-                token = PyTuple_New(n_columns)
                 for i in range(n_columns):
-                    fill(token, i, cells[<Py_ssize_t> columns[i]])
-                tokens.append(untracked(token))
+                    chosen[i] = cells[<Py_ssize_t> columns[i]]
+                tokens.append(tuple(chosen))
             column = 0
         end += 1
-    return untracked(tuple(tokens))
-
-
-cdef inline tuple untracked(tuple texts):
-    """Strings make no cycle, and the garbage collector would look at each."""
-    if texts:
-        PyObject_GC_UnTrack(<void*> texts)
-    return texts
+    return tuple(tokens)
 
 
 cdef class OpenSequence:
@@ -91,13 +71,12 @@ cdef class OpenSequence:
 
     def take_rows(self, lines, known):
         """Add each line that is plain, or whose entry is in the dict `known`. Yield the others, and a blank one."""
-        cdef PyObject* entry
         number = 0
         for number, line in lines:
             if self.add_if_plain(<str?> line):
                 continue
-            entry = PyDict_GetItemWithError(known, line)
-            if entry != NULL and type(<object> entry) is tuple:
+            entry = known.get(line)
+            if type(entry) is tuple:
                 self.add(<tuple> entry)
             else:
                 yield number, line

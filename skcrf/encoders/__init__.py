@@ -1,4 +1,4 @@
-"""A pretrained encoder's states as features. Fitting and transforming need ``pip install "skcrf[encoders]"``."""
+"""A pretrained encoder's states as features. Fitting and transforming need PyTorch and transformers."""
 
 from ._cache import clear_cache
 from ._vectorizer import TransformerVectorizer

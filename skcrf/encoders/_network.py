@@ -21,7 +21,7 @@ try:
     import transformers
 except ImportError as error:
     raise ImportError(
-        'TransformerVectorizer needs PyTorch and transformers: pip install "skcrf[encoders]"'
+        "TransformerVectorizer needs PyTorch and transformers: pip install torch transformers"
     ) from error
 
 

@@ -1,4 +1,4 @@
-"""Pictures of a fitted model. They need matplotlib: ``pip install "skcrf[plot]"``.
+"""Pictures of a fitted model. They need matplotlib.
 
 Each function takes an estimator, a Pipeline, a search or a Tagger, draws on `ax` or on a new figure, and
 returns the Axes.

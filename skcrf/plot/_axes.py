@@ -27,7 +27,7 @@ def axes_for(ax: "Axes | None", width: float = 5, height: float = 3.5) -> "Axes"
     try:
         from matplotlib import pyplot
     except ImportError as error:
-        raise ImportError('skcrf.plot needs matplotlib: pip install "skcrf[plot]"') from error
+        raise ImportError("skcrf.plot needs matplotlib: pip install matplotlib") from error
     size = min(width, _MOST_INCHES), min(height, _MOST_INCHES)
     return pyplot.subplots(figsize=size, layout="constrained")[1]
 

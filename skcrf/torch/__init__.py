@@ -1,9 +1,9 @@
-"""A CRF layer for PyTorch, with the interface of pytorch-crf. It needs ``pip install "skcrf[torch]"``."""
+"""A CRF layer for PyTorch, with the interface of pytorch-crf."""
 
 try:
     import torch  # noqa: F401
 except ImportError as error:
-    raise ImportError('skcrf.torch needs PyTorch: pip install "skcrf[torch]"') from error
+    raise ImportError("skcrf.torch needs PyTorch: pip install torch") from error
 
 from ._layer import CRF
 

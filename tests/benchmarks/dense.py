@@ -50,7 +50,9 @@ def make_data(n_sentences, width):
 
 
 def megabytes(field):
-    return int(re.search(rf"{field}:\s+(\d+)", Path("/proc/self/status").read_text())[1]) / 1024
+    return (
+        int(re.search(rf"{field}:\s+(\d+)", Path("/proc/self/status").read_text(encoding="utf-8"))[1]) / 1024
+    )
 
 
 def in_form(X, form):

@@ -55,7 +55,9 @@ def write_corpus(source, path, n_tokens):
 
 def peak():
     line = next(
-        line for line in Path("/proc/self/status").read_text().splitlines() if line.startswith("VmHWM")
+        line
+        for line in Path("/proc/self/status").read_text(encoding="utf-8").splitlines()
+        if line.startswith("VmHWM")
     )
     return f"{int(line.split()[1]) * 1024 / 1e9:.2f} GB"
 

@@ -167,7 +167,11 @@ def compare_defaults(name, data, peer, theirs):
 
 
 def resident_megabytes(field):
-    line = next(line for line in Path("/proc/self/status").read_text().splitlines() if line.startswith(field))
+    line = next(
+        line
+        for line in Path("/proc/self/status").read_text(encoding="utf-8").splitlines()
+        if line.startswith(field)
+    )
     return int(line.split()[1]) / 1000
 
 

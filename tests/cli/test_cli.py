@@ -2,7 +2,6 @@ import gzip
 import io
 import json
 import os
-import pickle
 import signal
 import subprocess
 import sys
@@ -11,6 +10,7 @@ from subprocess import PIPE
 
 import numpy as np
 import pytest
+from pickled_objects import fitted_on_dask
 from sklearn.pipeline import make_pipeline
 
 import skcrf
@@ -76,9 +76,9 @@ def test_columns_are_echoed_with_the_label_that_the_library_gives(run, tmp_path)
     expected = make_pipeline(TemplateVectorizer(model[0].templates), CRF()).fit(PAIRS[TRAIN], TAGS[TRAIN])
     predicted, output = expected.predict(PAIRS[TEST]), run("tag m test.conll")
     assert column(output) == predicted
-    assert [line.rpartition("\t")[0] for line in output.split("\n")] == (
-        tmp_path / "test.conll"
-    ).read_text().split("\n")
+    assert [line.rpartition("\t")[0] for line in output.split("\n")] == (tmp_path / "test.conll").read_text(
+        encoding="utf-8"
+    ).split("\n")
     write_conll(PAIRS[TEST], None, "bare")
     assert column(run("tag m bare --batch-size 7")) == predicted
     scores = json.loads(run("eval m test.conll --json"))
@@ -130,9 +130,9 @@ def test_conllu_output_fills_the_field_and_keeps_other_lines(run, tmp_path):
     assert "has no upos labels" in run("train x.conllu -o m", status=1)
     run("train x.conllu --label xpos -o m")
     head = "# text = x\n1-2\tab" + "\t_" * 8 + "\n"
-    (tmp_path / "in.conllu").write_text(head + (tmp_path / "test.conllu").read_text())
+    (tmp_path / "in.conllu").write_text(head + (tmp_path / "test.conllu").read_text(encoding="utf-8"))
     run("tag m in.conllu -o out.conllu")
-    assert (tmp_path / "out.conllu").read_text().startswith(head)
+    assert (tmp_path / "out.conllu").read_text(encoding="utf-8").startswith(head)
     assert read_conllu("out.conllu", "xpos")[1] == skcrf.load("m").predict(WORDS[TEST])
     assert read_conllu("out.conllu")[1] == POS[TEST]
 
@@ -215,8 +215,7 @@ def test_every_kind_of_crf_tags_and_is_scored_and_inspected(run, name):
     elif name == "CRFCV":
         model, X_test = make_pipeline(TemplateVectorizer("ner"), CRFCV(cv=2)).fit(X, y), WORDS[TEST]
     else:
-        stored = Path(__file__).parents[1] / "fixtures" / "pickles" / "DaskCRF.pickle"
-        model, X_test = pickle.loads(stored.read_bytes()), WORDS[TEST]
+        model, X_test = fitted_on_dask(), WORDS[TEST]
     skcrf.save(model, "m")
     predicted = [list(labels) for labels in model.predict(X_test)]
     found = records(run(f"tag m {data} --to jsonl -c -m -n 2"))
@@ -257,14 +256,12 @@ def test_convert_formats_and_schemes(run, tmp_path):
         PAIRS[TRAIN],
         metrics.convert_scheme(TAGS[TRAIN], "bioes"),
     )
-    assert (
-        run("convert a.jsonl.gz --columns tokens,pos --scheme bio --to conll")
-        == (tmp_path / "train.conll").read_text()
-    )
-    assert (
-        run("convert --to conllu", run("convert train.conllu --to jsonl").encode())
-        == (tmp_path / "train.conllu").read_text()
-    )
+    assert run("convert a.jsonl.gz --columns tokens,pos --scheme bio --to conll") == (
+        tmp_path / "train.conll"
+    ).read_text(encoding="utf-8")
+    assert run("convert --to conllu", run("convert train.conllu --to jsonl").encode()) == (
+        tmp_path / "train.conllu"
+    ).read_text(encoding="utf-8")
     numbered = b'{"tokens": ["a", "b"], "ner_tags": [1, 0]}'
     assert run("convert --to conll --label-names O,B-X", numbered) == "a\tB-X\nb\tO\n\n"
     assert run("convert --no-label --to jsonl", b"a\nb\n") == '{"tokens": ["a", "b"]}\n'
@@ -272,7 +269,7 @@ def test_convert_formats_and_schemes(run, tmp_path):
 
 def test_files_as_people_save_them(run, tmp_path):
     run("train train.conll -o m")
-    text, expected = (tmp_path / "test.conll").read_text(), run("tag m test.conll")
+    text, expected = (tmp_path / "test.conll").read_text(encoding="utf-8"), run("tag m test.conll")
     messy = (
         "\ufeff-DOCSTART- -X- O\n\n"
         + text.replace("\t", "  ").replace("\n\n", "\n \n\n").replace("\n", " \r\n").rstrip()
@@ -342,7 +339,7 @@ def test_an_interrupted_fit_keeps_the_old_model(run, tmp_path, monkeypatch):
     (tmp_path / "m").write_text("old")
     monkeypatch.setattr(CRF, "fit", interrupt)
     assert run("train train.conll -q -o m", status=130) == "skcrf: interrupted\n"
-    assert (tmp_path / "m").read_text() == "old"
+    assert (tmp_path / "m").read_text(encoding="utf-8") == "old"
 
 
 def test_tagging_answers_before_the_input_ends_and_stops_at_a_closed_pipe(run, tmp_path):

@@ -210,7 +210,7 @@ def test_bare_labels_are_converted_and_tuned_as_spans(run):
     run("convert file --scheme bio", 1, file=SHAPES["io_tags.conll"][0])
     assert "--from-scheme io" in run.errors
     assert run("convert file --from-scheme io --scheme bio") == GOOD
-    assert run("convert good --scheme io") == Path("file").read_text()
+    assert run("convert good --scheme io") == Path("file").read_text(encoding="utf-8")
     assert run("convert bmes --scheme bio", bmes=SHAPES["bmes.conll"][0]) == GOOD
     assert run("tune file --scheme io --grid c2=1").startswith("span-f1")
 
@@ -283,7 +283,11 @@ def test_an_encoding_is_remembered_only_as_a_hint(run):
 def test_a_table_is_matched_by_its_names_and_written_as_a_table(run):
     run("train a.csv --c2 0.01 -o m", **{"a.csv": TABLE})
     run("tag m b.csv -o out.csv", **{"b.csv": "Word;Note;Sentence #\n" + rows('{w};"a;b";{s}', below="")})
-    assert Path("out.csv").read_text().startswith('Word;Note;Sentence #;predicted\nMara;"a;b";1;B-PER\n')
+    assert (
+        Path("out.csv")
+        .read_text(encoding="utf-8")
+        .startswith('Word;Note;Sentence #;predicted\nMara;"a;b";1;B-PER\n')
+    )
     assert read_table("out.csv", columns="Word") == (WORDS, TAGS)
 
 

@@ -159,7 +159,7 @@ def test_highlighting_keeps_text_as_text_and_colours_steady(run, monkeypatch):
     run("train train.jsonl -o m")
     text = "Ana lives in Lima.\n<script>\x1b[2J Marie Curie\n"
     run("tag m -o page.html", text)
-    page = Path("page.html").read_text()
+    page = Path("page.html").read_text(encoding="utf-8")
     assert page.startswith("<!DOCTYPE html>") and "&lt;script&gt;" in page and "<script>" not in page
     assert re.match(r"\[Ana PER [.\d]+\] lives in \[Lima LOC", run("tag m --to highlight", text))
     monkeypatch.setattr(sys.stdout, "isatty", lambda: True)

@@ -89,5 +89,5 @@ def test_a_refusal_names_the_place_and_keeps_the_old_file(tmp_path, write, read)
     for X, y, message in cases:
         with pytest.raises((TypeError, ValueError), match=message):
             write(X, y, path)
-    assert path.read_text() == "old"
+    assert path.read_text(encoding="utf-8") == "old"
     assert list(tmp_path.iterdir()) == [path]

@@ -60,7 +60,7 @@ def test_a_killed_worker_changes_nothing(client, tmp_path, monkeypatch):
     single = make_pipeline(VECTORIZER, CRF(c2=10, tol=1e-8)).fit(X, y)
     assert shared.loss_curve_[-1] == pytest.approx(single[-1].loss_curve_[-1], rel=1e-6)
     assert shared.predict(X) == single.predict(X)
-    readers = (tmp_path / "reads.log").read_text().split()
+    readers = (tmp_path / "reads.log").read_text(encoding="utf-8").split()
     assert len(readers) == 3  # each file once, and the lost one again
     assert str(os.getpid()) not in readers
 

@@ -163,7 +163,7 @@ def test_what_cannot_be_expressed_is_refused(tmp_path, model, X, y, message):
     (tmp_path / "m").write_text("old")
     with pytest.raises(ValueError, match=message):
         write_crfsuite(model.fit(X[:20], y[:20]), tmp_path / "m")
-    assert (tmp_path / "m").read_text() == "old"
+    assert (tmp_path / "m").read_text(encoding="utf-8") == "old"
 
 
 def test_an_unfitted_model_is_refused(tmp_path):

@@ -296,7 +296,7 @@ def test_a_damaged_file_is_refused(part, key, value):
 def test_code_that_comes_with_a_network_is_not_run(tiny, tmp_path):
     folder, mark = shutil.copytree(tiny, tmp_path / "network"), tmp_path / "ran"
     (folder / "own.py").write_text(f"open({str(mark)!r}, 'w').close()\n")
-    config = json.loads((folder / "config.json").read_text())
+    config = json.loads((folder / "config.json").read_text(encoding="utf-8"))
     config |= {"model_type": "own", "auto_map": {"AutoConfig": "own.Config", "AutoModel": "own.Model"}}
     (folder / "config.json").write_text(json.dumps(config))
     with pytest.raises(ValueError, match="custom code"):
@@ -308,7 +308,7 @@ def test_a_folder_without_its_tokenizer_or_some_weights_is_refused(tiny, tmp_pat
     folder = shutil.copytree(tiny, tmp_path / "network", ignore=shutil.ignore_patterns("token*", "special*"))
     with pytest.raises((InputError, OSError), match="tokenizer"):
         TransformerVectorizer(folder).fit(SENTENCES)
-    config = json.loads((folder / "config.json").read_text())
+    config = json.loads((folder / "config.json").read_text(encoding="utf-8"))
     (folder / "config.json").write_text(json.dumps(config | {"num_hidden_layers": 5}))
     with pytest.raises(InputError, match="would be random"):
         TransformerVectorizer(folder).fit(SENTENCES)

@@ -32,8 +32,8 @@ for attempt in lambda: model.transform([["Lima"]]), lambda: __import__("skcrf.to
 def test_the_core_imports_no_extra_and_the_errors_name_them():
     run = subprocess.run([sys.executable, "-c", PROGRAM, FIXTURE], capture_output=True, text=True, check=True)
     assert run.stdout.startswith("loaded")
-    assert 'pip install "skcrf[encoders]"' in run.stdout
-    assert 'pip install "skcrf[torch]"' in run.stdout
+    assert "pip install torch transformers" in run.stdout
+    assert "skcrf.torch needs PyTorch: pip install torch" in run.stdout
 
 
 def test_a_missing_extra_skips_unless_it_is_required(monkeypatch):

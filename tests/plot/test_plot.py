@@ -110,5 +110,5 @@ def test_matplotlib_is_imported_only_to_draw():
 
 def test_a_missing_matplotlib_is_explained(search, monkeypatch):
     monkeypatch.setitem(sys.modules, "matplotlib", None)
-    with pytest.raises(ImportError, match=r"skcrf\[plot\]"):
+    with pytest.raises(ImportError, match="pip install matplotlib"):
         plot.loss_curve(search)

@@ -29,6 +29,7 @@ PRIVATE_MODULES = {
     "skcrf._review.confidence",
     "skcrf._review.reports",
     "skcrf._estimators.symbol_crf",
+    "skcrf._text.probe",
     "skcrf._text.tokenizers",
     "skcrf.metrics._offsets",
     "skcrf.metrics._scorers",

@@ -274,4 +274,4 @@ def test_a_killed_write_leaves_the_old_file(tmp_path, write):
     child.start()
     child.join()
     assert child.exitcode == -signal.SIGKILL
-    assert (tmp_path / "m").read_text() == "old"
+    assert (tmp_path / "m").read_text(encoding="utf-8") == "old"

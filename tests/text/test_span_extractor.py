@@ -1,6 +1,8 @@
+import gc
 import itertools
 import pickle
 import re
+import weakref
 from collections import Counter
 
 import numpy as np
@@ -19,6 +21,7 @@ from sklearn.preprocessing import FunctionTransformer
 import skcrf
 from skcrf import CRF, SpanExtractor, StructuredPerceptron, Tagger, TemplateVectorizer, TextSpan, metrics
 from skcrf._labels import SCHEMES
+from skcrf._text.tokenizers import TOKENIZERS
 from skcrf.datasets import load_sample, read_spans, sample_annotations
 
 TEXTS, SPANS = (part[:60] for part in read_spans(sample_annotations()))
@@ -297,3 +300,40 @@ def test_a_forgotten_span_is_the_first_label_error():
     spans[4] = []
     error = SpanExtractor().find_label_errors(texts, spans, cv=3)[0]
     assert (*error[:5], error.suggestion) == (4, 8, 12, "Lima", "O", "B-LOC")
+
+
+def cut_at_spaces(text):
+    return [match.span() for match in re.finditer(r"\S+", text)]
+
+
+@pytest.mark.filterwarnings("ignore:Not all spans")
+def test_a_stored_extractor_refuses_another_tokenizer(tmp_path):
+    model, path = SpanExtractor(tokenizer=cut_at_spaces).fit(TEXTS, SPANS), tmp_path / "model"
+    skcrf.save(model, path)
+    assert skcrf.load(path, functions={"tokenizer": cut_at_spaces}).predict(NEW) == model.predict(NEW)
+    other = {"tokenizer": lambda text: [match.span() for match in re.finditer(r"\w+", text)]}
+    for loaded in skcrf.load(path, functions=other), skcrf.runtime.Predictor.load(path, functions=other):
+        with pytest.raises(ValueError, match="not the one that the extractor was fitted with"):
+            loaded.predict(NEW)
+
+
+def test_new_unicode_tables_stop_only_the_extractors_of_the_scripts_that_changed(monkeypatch):
+    english, hindi = (
+        pickle.dumps(SpanExtractor(tokenizer="characters").fit([f"{word} a"], [[(0, len(word), "X")]]))
+        for word in ("café", "नमस्ते")
+    )
+    without_conjuncts = regex.compile(r"(\p{Devanagari}\p{M}*|(?!\s)\X)").split
+    monkeypatch.setitem(TOKENIZERS, "characters", without_conjuncts)
+    assert pickle.loads(english).tokenize(["ab"]) == [["a", "b"]]
+    with pytest.raises(ValueError, match="it cut 'नमस्ते' into"):
+        pickle.loads(hindi).predict(["a"])
+
+
+def test_predictions_are_ordinary_lists_of_tuples(extractor):
+    [spans] = extractor.predict(NEW[:1])
+    assert spans and set(spans) == set(map(tuple, spans))
+    spans.append(marker := SpanExtractor())
+    marker.spans, alive = spans, weakref.ref(marker)
+    del spans, marker
+    gc.collect()
+    assert alive() is None

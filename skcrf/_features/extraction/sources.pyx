@@ -7,10 +7,10 @@ from cpython.unicode cimport PyUnicode_DATA, PyUnicode_GET_LENGTH, PyUnicode_KIN
 from libc.stdint cimport INT32_MAX, int32_t, uint32_t, uint64_t
 from libc.string cimport memcpy, memset
 
-from skcrf._utils.buffer cimport Buffer, PyUnicode_IS_COMPACT_ASCII, claim, put_int32, put_text
+from skcrf._utils.buffer cimport Buffer, PyUnicode_IS_ASCII, claim, put_int32, put_text
 from skcrf._features.extraction.finder cimport ABSENT, FALSE_TEXT, NUMBER_TEXT, TRUE_TEXT, UNKNOWN
 from skcrf._features.extraction.steps cimport Padding, Step, lasting, normalized
-from skcrf._matrix.vocabulary cimport Vocabulary, eight_bytes, find_name, find_or_add_name, hash_name, prefetch
+from skcrf._matrix.vocabulary cimport Vocabulary, find_name, find_or_add_name, hash_name, prefetch
 
 import numbers
 from collections.abc import Mapping, Sequence
@@ -21,10 +21,6 @@ from skcrf._features.extraction.steps import CellError
 from skcrf._utils.errors import PLACE
 from skcrf._utils.text import describe
 from skcrf._utils.validation import is_missing
-
-cdef extern from "Python.h":
-    bint PY_LITTLE_ENDIAN
-    bint PyUnicode_IS_COMPACT(object text)
 
 cdef enum:
     BYTES_PER_ENTRY = 48  # of a table, beside the text
@@ -82,7 +78,7 @@ cdef class Values:
     cdef int32_t add_text(self, str text, bint escaped) except -1:
         cdef const char* spelt = <const char*> PyUnicode_DATA(text)
         cdef Py_ssize_t length = PyUnicode_GET_LENGTH(text)
-        if not PyUnicode_IS_COMPACT_ASCII(text):
+        if not PyUnicode_IS_ASCII(text):
             self.spelling.size = 0
             put_text(self.spelling, text)
             spelt, length = self.spelling.data, self.spelling.size
@@ -109,8 +105,10 @@ cdef inline bint needs_escapes(const char* text, Py_ssize_t length) noexcept:
     return length > 0 and text[0] == b"<" and text[length - 1] == b">"
 
 
-cdef inline bint is_compact_latin1(text) noexcept:
-    return PY_LITTLE_ENDIAN and PyUnicode_IS_COMPACT(text) and PyUnicode_KIND(text) == 1
+cdef inline uint64_t four_bytes(const unsigned char* text) noexcept:
+    cdef uint32_t word
+    memcpy(&word, text, 4)
+    return word
 
 
 cdef class Source:
@@ -216,12 +214,16 @@ cdef class Source:
     cdef int32_t word_of_str(self, object cell) except -1:
         """Most words are short and frequent, and are found without a loop over their characters."""
         cdef Py_ssize_t length = PyUnicode_GET_LENGTH(cell)
-        if not (self.short_words.size and 0 < length <= 16 and is_compact_latin1(cell)):
+        if not (self.short_words.size and 0 < length <= 16 and PyUnicode_KIND(cell) == 1):
             return self.word_of_any_str(cell)
-        # The object's header lies just before its characters: that part is read and shifted out.
-        cdef const char* end = <const char*> PyUnicode_DATA(cell) + length
-        cdef uint64_t tail = eight_bytes(end - 8) >> 8 * max(8 - length, 0)
-        cdef uint64_t head = eight_bytes(end - max(length, 8)) & -<uint64_t> (length > 8)
+        cdef const unsigned char* text = <const unsigned char*> PyUnicode_DATA(cell)
+        cdef Py_ssize_t step = length // 8 * 4
+        cdef uint64_t head = 0, tail
+        if length < 4:
+            tail = text[0] | text[length // 2] << 8 | text[length - 1] << 16
+        else:  # four reads, which overlap as needed, cover any length up to 16
+            head = four_bytes(text) << 32 | four_bytes(text + step)
+            tail = four_bytes(text + length - 4) << 32 | four_bytes(text + length - 4 - step)
         cdef size_t place = (tail + head * 0xBF58476D1CE4E5B9ULL) * 0x9E3779B97F4A7C15ULL >> 64 - SHORT_WORD_BITS
         cdef ShortWord* recent = <ShortWord*> self.short_words.data + place
         if (recent.head ^ head) | (recent.tail ^ tail) | (recent.length ^ length):
@@ -231,7 +233,7 @@ cdef class Source:
     cdef int32_t word_of_any_str(self, object cell) except -1:
         cdef const char* text = <const char*> PyUnicode_DATA(cell)
         cdef Py_ssize_t length = PyUnicode_GET_LENGTH(cell)
-        if not PyUnicode_IS_COMPACT_ASCII(cell):
+        if not PyUnicode_IS_ASCII(cell):
             self.values.spelling.size = 0
             put_text(self.values.spelling, cell)
             text, length = self.values.spelling.data, self.values.spelling.size
