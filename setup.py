@@ -54,16 +54,16 @@ def plain_modules() -> list[Extension]:
 
 
 def kernel_modules() -> list[Extension]:
-    """One source, built for each instruction set and precision; skcrf._kernels picks at run time."""
+    """One source, built for each instruction set and precision; skcrf._core.kernels picks at run time."""
     modules = []
     for instructions, flags in INSTRUCTION_SETS.items():
         for bits in (32, 64):
             source = Path("build", "stubs", f"{instructions}_{bits}.pyx")
             if not source.exists():
                 source.parent.mkdir(parents=True, exist_ok=True)
-                source.write_text(f'include "skcrf/_kernels/module_{bits}.pxi"\n')
+                source.write_text(f'include "skcrf/_core/kernels/module_{bits}.pxi"\n')
             modules.append(
-                extension(f"skcrf._kernels.{source.stem}", source, [*flags, f"-DREAL_BITS={bits}"])
+                extension(f"skcrf._core.kernels.{source.stem}", source, [*flags, f"-DREAL_BITS={bits}"])
             )
     return modules
 

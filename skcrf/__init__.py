@@ -2,71 +2,45 @@
 
 from typing import TYPE_CHECKING
 
-from ._utils.lazy import lazy_names
-from ._version import __version__
+from ._old_pickles import install_finder
+from ._utils.lazy import import_lazily
+from ._version import __version__ as __version__
 
 if TYPE_CHECKING:
-    from . import compat, datasets, io, metrics, runtime  # noqa: F401
-    from ._estimators.crf import CRF
-    from ._estimators.crf_cv import CRFCV
-    from ._estimators.hmm import HMM
-    from ._estimators.perceptron import StructuredPerceptron
-    from ._estimators.svm import StructuredSVM
-    from ._extractor.estimator import SpanExtractor, TextLabelError
-    from ._features.dicts import DictSequenceVectorizer
-    from ._features.templates import TemplateVectorizer
-    from ._matrix import SequenceMatrix
-    from ._storage.files import load, save
-    from ._tagger.tagger import Tagger
-    from ._text.alignment import Adjustment
-    from ._text.highlighting import Highlights, highlight
-    from ._text.spans import TextSpan
-else:
-    __getattr__, __dir__ = lazy_names(
-        __name__,
-        {
-            "CRF": "_estimators.crf",
-            "CRFCV": "_estimators.crf_cv",
-            "HMM": "_estimators.hmm",
-            "StructuredPerceptron": "_estimators.perceptron",
-            "StructuredSVM": "_estimators.svm",
-            "SpanExtractor": "_extractor.estimator",
-            "TextLabelError": "_extractor.estimator",
-            "DictSequenceVectorizer": "_features.dicts",
-            "TemplateVectorizer": "_features.templates",
-            "SequenceMatrix": "_matrix",
-            "load": "_storage.files",
-            "save": "_storage.files",
-            "Tagger": "_tagger.tagger",
-            "Adjustment": "_text.alignment",
-            "Highlights": "_text.highlighting",
-            "highlight": "_text.highlighting",
-            "TextSpan": "_text.spans",
-            "compat": "compat",
-            "datasets": "datasets",
-            "io": "io",
-            "metrics": "metrics",
-            "runtime": "runtime",
-        },
+    from . import compat as compat, datasets as datasets, io as io, metrics as metrics, runtime as runtime
+    from ._core import SequenceMatrix as SequenceMatrix
+    from ._estimators.crf import CRF as CRF
+    from ._estimators.crf_cv import CRFCV as CRFCV
+    from ._estimators.extractor import SpanExtractor as SpanExtractor, TextLabelError as TextLabelError
+    from ._estimators.hmm import HMM as HMM
+    from ._estimators.perceptron import StructuredPerceptron as StructuredPerceptron
+    from ._estimators.saving import load as load, save as save
+    from ._estimators.svm import StructuredSVM as StructuredSVM
+    from ._estimators.tagger import Tagger as Tagger
+    from ._estimators.vectorizers import (
+        DictSequenceVectorizer as DictSequenceVectorizer,
+        TemplateVectorizer as TemplateVectorizer,
     )
+    from ._features.text.spans import Adjustment as Adjustment, TextSpan as TextSpan
+    from ._predict.highlighting import Highlights as Highlights, highlight as highlight
 
-__all__ = [
-    "CRF",
-    "CRFCV",
-    "HMM",
-    "Adjustment",
-    "DictSequenceVectorizer",
-    "Highlights",
-    "SequenceMatrix",
-    "SpanExtractor",
-    "StructuredPerceptron",
-    "StructuredSVM",
-    "Tagger",
-    "TemplateVectorizer",
-    "TextLabelError",
-    "TextSpan",
+import_lazily(
+    __name__,
+    {
+        ".": "compat datasets io metrics runtime",
+        "._core": "SequenceMatrix",
+        "._estimators.crf": "CRF",
+        "._estimators.crf_cv": "CRFCV",
+        "._estimators.extractor": "SpanExtractor TextLabelError",
+        "._estimators.hmm": "HMM",
+        "._estimators.perceptron": "StructuredPerceptron",
+        "._estimators.saving": "load save",
+        "._estimators.svm": "StructuredSVM",
+        "._estimators.tagger": "Tagger",
+        "._estimators.vectorizers": "DictSequenceVectorizer TemplateVectorizer",
+        "._features.text.spans": "Adjustment TextSpan",
+        "._predict.highlighting": "Highlights highlight",
+    },
     "__version__",
-    "highlight",
-    "load",
-    "save",
-]
+)
+install_finder()

@@ -5,29 +5,29 @@
 #     per token:      (length, width)     scores, alpha, marginals
 #     per transition: (n_labels, width)   from the row's label to the column's
 #
-# Names. This file is not a module of its own: _kernels/module_32.pxi includes it after _kernels/vector.pxi, and
+# Names. This file is not a module of its own: _core/kernels/module_32.pxi includes it after _core/kernels/vector.pxi, and
 # is built once for each instruction set and precision. From there come `real` (float or double), `vec` (LANES
 # reals in a register), the helpers on rows such as `add_row`, `Arena` (memory) and `SparseRows`.
 #
 # Sources. Rabiner (1989), A Tutorial on Hidden Markov Models, for Viterbi and the scaled recursions; Sutton and
 # McCallum (2012), An Introduction to Conditional Random Fields, section 4.1, for their form in a CRF.
 
-# Training mostly runs the scaled recursions on several sequences at once: see _kernels/lanes.pxi.
+# Training mostly runs the scaled recursions on several sequences at once: see _core/kernels/lanes.pxi.
 #
 # Scaled forward-backward adds FLOOR to every message, more than underflow can take away. Messages are
 # then upper bounds, and the share of Z that the floor made up at a token is at most
-# n_labels * FLOOR / (alpha . beta). So alpha . beta >= LEAST_OVERLAP at every token proves the result;
+# n_labels * FLOOR / (alpha . beta). So alpha . beta >= MIN_OVERLAP at every token proves the result;
 # any other sequence is done again in log space.
 cdef real FLOOR = 1e-23 if sizeof(real) == 4 else 1e-230
-cdef real LEAST_OVERLAP = 1e-13 if sizeof(real) == 4 else 1e-70
+cdef real MIN_OVERLAP = 1e-13 if sizeof(real) == 4 else 1e-70
 # Scaled marginals below this may be all floor, and are reported as 0.
 cdef double NEGLIGIBLE = 1e-140
 # Past this many bytes, two tables of factors overflow the first-level cache, and reading one is faster.
 cdef size_t LARGE_TABLE = 2**15
 
 cdef enum:
-    LEAST_LABELS_TO_BOUND = 14  # with fewer, Viterbi's bound costs more than it saves
-    MOST_BEFORE_NARROW = 4
+    MIN_LABELS_TO_BOUND = 14  # with fewer, Viterbi's bound costs more than it saves
+    MAX_BEFORE_NARROW = 4
 
 cdef bint always_log_space = False
 
@@ -68,7 +68,7 @@ cdef class TransitionTables:
         self.has_factors = has_factors
         self.least_from, self.most_from = self.arena.reals(width), self.arena.reals(width)
         self.is_narrow = <bint*> self.arena.take(n_labels, sizeof(bint))
-        self.narrow_pairs = <int32_t*> self.arena.take(2 * MOST_BEFORE_NARROW * n_labels, sizeof(int32_t))
+        self.narrow_pairs = <int32_t*> self.arena.take(2 * MAX_BEFORE_NARROW * n_labels, sizeof(int32_t))
         fill_row(self.scores, -INFINITY, n_labels * width)
         fill_row(self.scores_into, -INFINITY, n_labels * width)
 
@@ -79,7 +79,7 @@ cdef void derive_factors(TransitionTables transitions) noexcept nogil:
     for i in range(transitions.n_labels):
         for j in range(transitions.n_labels):
             transitions.scores_into[j * width + i] = transitions.scores[i * width + j]
-    if transitions.n_labels >= LEAST_LABELS_TO_BOUND:
+    if transitions.n_labels >= MIN_LABELS_TO_BOUND:
         derive_bounds(transitions)
     if not transitions.has_factors:
         return
@@ -102,7 +102,7 @@ cdef void derive_bounds(TransitionTables transitions) noexcept nogil:
         into, n_before = transitions.scores_into + j * width, 0
         for i in range(n_labels):
             n_before += into[i] > -INFINITY
-        transitions.is_narrow[j] = n_before <= MOST_BEFORE_NARROW
+        transitions.is_narrow[j] = n_before <= MAX_BEFORE_NARROW
         if not transitions.is_narrow[j]:
             for i from 0 <= i < width by LANES:
                 store(least + i, -maximum(-load(least + i), -load(into + i)))
@@ -268,7 +268,7 @@ cdef bint combine_messages(Lattice lattice) noexcept nogil:
             store(beta + j, load(beta + j) * load(alpha + j))
             total += load(beta + j)
         overlap = sum_of_lanes(total)
-        if not overlap * lattice.norms[t] >= LEAST_OVERLAP:
+        if not overlap * lattice.norms[t] >= MIN_OVERLAP:
             return False
         inverse = 1 / overlap
         scale_row(beta + t * width, beta + t * width, inverse, width)
@@ -355,7 +355,7 @@ cdef double viterbi(Lattice lattice, int32_t* path) noexcept nogil:
     """
     cdef Py_ssize_t t, width = lattice.width, last = lattice.length - 1
     cdef real* alpha = lattice.alpha
-    cdef bint is_bounded = lattice.edges is None and lattice.n_labels >= LEAST_LABELS_TO_BOUND
+    cdef bint is_bounded = lattice.edges is None and lattice.n_labels >= MIN_LABELS_TO_BOUND
     scale_row(alpha, lattice.scores, 1, width)
     for t in range(1, lattice.length):
         if is_bounded:

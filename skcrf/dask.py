@@ -1,5 +1,5 @@
 """Train and predict on a Dask cluster. Fitting needs ``pip install "dask[distributed]"``."""
 
-from ._distributed.estimator import DaskCRF
+from ._estimators.dask import DaskCRF
 
 __all__ = ["DaskCRF"]

@@ -13,9 +13,7 @@ from typing import Any, NamedTuple, TypeVar
 
 from numpy.typing import ArrayLike
 
-from ._labels import CONSTRAINT_SCHEMES, Labels
-from ._matrix import split
-from ._model import barriers_for, read_scores
+from ._core import CONSTRAINT_SCHEMES, Labels, read_scores, split, transition_mask_for
 from ._utils import as_native, as_random_state, check_flags, check_number, check_option, describe
 from ._utils.types import Floats, Int32s, Seed
 
@@ -220,4 +218,4 @@ def scheme_constraints(labels: Iterable[str], scheme: str = "bio") -> tuple[Floa
     check_option("scheme", scheme.lower() if isinstance(scheme, str) else scheme, CONSTRAINT_SCHEMES)
     if isinstance(labels, (str, set, frozenset, dict)):
         raise TypeError(f"labels must be a list of tags in the order of the columns, not {describe(labels)}.")
-    return barriers_for(scheme, Labels(as_native(labels))).parts()
+    return transition_mask_for(scheme, Labels(as_native(labels))).parts()

@@ -6,13 +6,13 @@ from typing import Any
 
 from numpy.typing import NDArray
 
-from ._labels import SequenceList
-from ._prediction.probabilistic import ProbabilisticLabeller
-from ._prediction.texts import spans_in_texts
-from ._prediction.words import rereadable, with_text, words_of
-from ._storage.chain import Functions
-from ._storage.document import checked_functions
-from ._storage.serving import read_served
+from ._core import SequenceList
+from ._predict.files.chain import Functions
+from ._predict.files.document import checked_functions
+from ._predict.files.loader import read_served
+from ._predict.labeller import ProbabilisticLabeller
+from ._predict.spans import rereadable, with_text, words_of
+from ._predict.texts import spans_in_texts
 from ._utils import ParameterError, count_threads
 from ._utils.types import FilePath, Floats, OptionalLabels, Sequences
 

@@ -5,7 +5,7 @@ from pathlib import Path
 import pytest
 from learners import LEARNERS
 
-from skcrf._kernels import AVAILABLE
+from skcrf._core.kernels import AVAILABLE
 
 
 @pytest.fixture(scope="session", autouse=True)
@@ -32,7 +32,7 @@ def kernels(request, monkeypatch):
     """Run a test on every instruction set, scaled and in log space. Gives the modules by their bits."""
     name, space = request.param
     monkeypatch.setenv("SKCRF_KERNELS", name)
-    modules = {bits: importlib.import_module(f"skcrf._kernels.{name}_{bits}") for bits in (32, 64)}
+    modules = {bits: importlib.import_module(f"skcrf._core.kernels.{name}_{bits}") for bits in (32, 64)}
     for module in modules.values():
         module.force_log_space(space == "log")
     yield modules

@@ -83,7 +83,7 @@ def test_the_code_of_a_page_runs_and_gives_what_the_page_shows(page, capsys):
 @pytest.mark.parametrize("path", DOCTESTED, ids=lambda path: path.stem)
 def test_the_examples_in_docstrings(path):
     module = importlib.import_module(".".join(path.relative_to(PACKAGE.parent).with_suffix("").parts))
-    # Read from the source, as doctest's own finder skips a class that pickles name by its package.
+    # Read from the source, as doctest's own finder skips a measure that pickles name by its package.
     nodes = ast.walk(ast.parse(path.read_text(encoding="utf-8")))
     texts = [
         ast.get_docstring(node) or ""

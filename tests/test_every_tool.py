@@ -17,7 +17,7 @@ from sklearn.pipeline import make_pipeline, make_union
 
 import skcrf
 from skcrf import CRFCV, HMM, Tagger, TemplateVectorizer, compat, metrics, plot
-from skcrf._distributed.estimator import DaskCRF
+from skcrf._estimators.dask import DaskCRF
 from skcrf.io import read_crfsuite, write_crfsuite
 from skcrf.model_selection import cross_val_predict_proba, find_label_errors
 from skcrf.runtime import Predictor

@@ -1,28 +1,65 @@
-"""Scoring and fitted attributes, the same for every chain model."""
+"""Parameter rules, scoring and fitted attributes, the same for every chain estimator."""
 
+import math
+from collections.abc import Callable
+from functools import partial
 from typing import Any, ClassVar, TypeVar
 
+import numpy as np
 from numpy.typing import NDArray
 from sklearn.base import BaseEstimator
 from sklearn.exceptions import NotFittedError
-from sklearn.utils import Tags
+from sklearn.utils import Tags, check_random_state
 from sklearn.utils.metaestimators import available_if
 
-from .._labels import RawLabels, Targets, accuracy_of, read_aligned
-from .._model import (
+from .._core import (
     ChainModel,
     NewWeights,
+    RawLabels,
+    Targets,
+    accuracy_of,
+    read_aligned,
     read_only,
     with_edge_weights,
     with_state_weights,
     with_transition_weights,
 )
-from .._prediction.labeller import Labeller
-from .._review.explanation import top_features
-from .._review.reports import TopFeatures
-from .._utils import check_flags, check_number, check_sample_weight, on_snapshot
+from .._predict.explanation import top_features
+from .._predict.labeller import DECODERS, Labeller, ProbabilisticLabeller
+from .._predict.reports import TopFeatures
+from .._utils import check_flags, check_number, check_option, check_sample_weight, count_threads, on_snapshot
 from .._utils.types import Floats, Int64s, LabelSequences, SampleWeight, Sequences
-from .parameters import Rule
+from ..pickles import Versioned
+
+Rule = Callable[[str, Any], object]  # raises if the parameter of this name cannot have this value
+
+
+def number(low: float = 0, high: float = math.inf, *, integer: bool = False, exclusive: bool = False) -> Rule:
+    return partial(check_number, low=low, high=high, integer=integer, exclusive=exclusive)
+
+
+def one_of(*options: str) -> Rule:
+    return partial(check_option, options=options)
+
+
+def optional(rule: Rule) -> Rule:
+    return lambda name, value: value is None or rule(name, value)
+
+
+def flags(*names: str) -> dict[str, Rule]:
+    return dict.fromkeys(names, lambda name, value: check_flags(**{name: value}))
+
+
+COUNT = number(1, integer=True)
+POSITIVE = number(exclusive=True)
+DECODER = one_of(*DECODERS)
+FITTING: dict[str, Rule] = {
+    "tol": optional(number()),
+    "verbose": lambda name, value: isinstance(value, bool) or number(integer=True)(name, value),
+    "random_state": lambda _, value: check_random_state(value),
+    "n_jobs": lambda _, value: count_threads(value),
+}
+
 
 Self = TypeVar("Self", bound="ChainEstimator")
 
@@ -31,7 +68,7 @@ def _has_free_weights(estimator: "ChainEstimator") -> bool:
     return estimator._WEIGHTS_ARE_FREE
 
 
-class ChainEstimator(Labeller, BaseEstimator):
+class ChainEstimator(Versioned, Labeller, BaseEstimator):
     """An estimator whose fitted state is a ChainModel.
 
     It is no ClassifierMixin: scikit-learn would then stratify folds, which ragged labels do not allow.
@@ -166,7 +203,7 @@ class ChainEstimator(Labeller, BaseEstimator):
     def _read_labels(self, y: LabelSequences, lengths: Int64s) -> RawLabels:
         raw = read_aligned(y, lengths)
         if not getattr(self, "partial_labels", False):
-            raw.refuse_open()
+            raw.refuse_partial()
         return raw
 
     def _count_hits(
@@ -177,9 +214,6 @@ class ChainEstimator(Labeller, BaseEstimator):
         return targets.count_hits(
             self._decode(lattices), check_sample_weight(sample_weight, len(lattices.matrix))
         )
-
-    def __getstate__(self) -> dict[str, Any]:
-        return dict(super().__getstate__())  # a copy, as a refit may come while it is being pickled
 
     def __dir__(self) -> list[str]:
         # scikit-learn reads every listed attribute to show a model in a notebook.
@@ -194,3 +228,22 @@ class ChainEstimator(Labeller, BaseEstimator):
         tags.input_tags.two_d_array = False
         tags.target_tags.required = True
         return tags
+
+
+class ProbabilisticEstimator(ProbabilisticLabeller, ChainEstimator):
+    """It can also say how likely given labels are."""
+
+    @on_snapshot
+    def log_likelihood(self, X: Sequences, y: LabelSequences) -> Floats:
+        """For each sequence, log p(y | X).
+
+        It is -inf for labels that the model does not have or the constraints forbid. With
+        ``partial_labels=True``, it is the probability of all the paths that agree with what `y` says.
+        """
+        lattices = self._lattices(X)
+        targets = self._targets(y, lattices.matrix.lengths)
+        if len(targets.sets):
+            scores = lattices.within(targets).log_z(may_be_pathless=True)
+        else:
+            scores = lattices.path_scores(targets.ids)
+        return np.minimum(scores - lattices.log_z(), 0)

@@ -3,24 +3,23 @@
 import os
 from typing import Any, ClassVar
 
-from .._training.checkpoint import Checkpointed
-from .._training.conditioned import Conditioning
-from .._training.likelihood import LogLoss
+from .._core import SequenceMatrix
+from .._features.symbols import symbol_features
+from .._training.lbfgs.checkpoint import Checkpointed
+from .._training.lbfgs.conditioned import Conditioning
+from .._training.lbfgs.numeric import Fault
+from .._training.lbfgs.warm_up import starting_weights
 from .._training.loop import Trainer
-from .._training.numeric import Fault
-from .._training.online import Job, OnlineTrainer
+from .._training.objective.likelihood import LogLoss
+from .._training.online.trainers import SGD, Job, OnlineTrainer, SGDStream
 from .._training.problem import Problem
-from .._training.sgd import SGD, SGDStream
-from .._training.warm_up import starting_weights
-from .._utils import ParameterError, Threads, describe, pickled_in
-from .._utils.types import ClassWeight, Constraints, FilePath, Floats, Seed
-from .discriminative import ModelMaker, Validation
+from .._utils import ParameterError, Threads, describe
+from .._utils.types import ClassWeight, Constraints, FilePath, Floats, Seed, Sequences
+from .base import COUNT, DECODER, ProbabilisticEstimator, Rule, flags, number, one_of
+from .discriminative import FitStart, ModelMaker, Validation
 from .online import OnlineEstimator
-from .parameters import COUNT, DECODER, Rule, flags, number, one_of
-from .probabilistic import ProbabilisticEstimator
 
 
-@pickled_in("skcrf")
 class CRF(ProbabilisticEstimator, OnlineEstimator):
     """A linear-chain conditional random field.
 
@@ -178,3 +177,17 @@ class CRF(ProbabilisticEstimator, OnlineEstimator):
         fitted = self._iterate(writer, model_of, held_out, suspects=getattr(trainer, "suspects", ""))
         writer.write()
         return fitted
+
+
+class SymbolCRF(CRF):
+    """A `CRF` that reads what an `HMM` reads: words, integers or tuples of columns.
+
+    `HMM.to_crf` makes one. A token's features are its symbol, its shape and its suffixes. The parameters,
+    methods and attributes are those of `CRF`.
+    """
+
+    def _matrix(self, X: Sequences) -> SequenceMatrix:
+        return super()._matrix(symbol_features(X))
+
+    def _prepare(self, X: Sequences, *args: Any, **kwargs: Any) -> FitStart:
+        return super()._prepare(symbol_features(X), *args, **kwargs)

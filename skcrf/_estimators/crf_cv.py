@@ -7,13 +7,12 @@ import numpy as np
 from numpy.typing import ArrayLike
 from tqdm import tqdm
 
+from .._core import RawLabels, SequenceMatrix, split
 from .._features.encoding import matrix_for_fit
-from .._labels import RawLabels
-from .._matrix import SequenceMatrix, split
-from .._training.conditioned import Conditioning
-from .._training.likelihood import LogLoss
-from .._training.warm_up import starting_weights
-from .._utils import ParameterError, check_number, check_sample_weight, describe, pickled_in
+from .._training.lbfgs.conditioned import Conditioning
+from .._training.lbfgs.warm_up import starting_weights
+from .._training.objective.likelihood import LogLoss
+from .._utils import ParameterError, check_number, check_sample_weight, describe
 from .._utils.types import (
     ClassWeight,
     Constraints,
@@ -25,17 +24,16 @@ from .._utils.types import (
     ScoreFunction,
     Sequences,
 )
+from .base import ProbabilisticEstimator
 from .crf import CRF
 from .folds import folds_of, take
 from .preparation import read_labelled
-from .probabilistic import ProbabilisticEstimator
 
 _Part = tuple[SequenceMatrix, list[Any], Floats | None]
 
 _SEARCH_PARAMETERS = ("c1s", "c2s", "cv", "scoring", "search_tol", "verbose")
 
 
-@pickled_in("skcrf")
 class CRFCV(ProbabilisticEstimator):
     """A `CRF` that tries a grid of penalties on folds, and is then fitted with the best on all the data.
 

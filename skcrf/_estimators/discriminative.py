@@ -7,13 +7,10 @@ from typing import Any, ClassVar, NamedTuple
 import numpy as np
 from sklearn.utils import check_random_state
 
+from .._core import ChainModel, FeatureSpace, Labels, Lattices, SequenceMatrix, Transitions, accuracy_of
 from .._features.encoding import matrix_for_fit
-from .._labels import Labels, accuracy_of
-from .._matrix import FeatureSpace, SequenceMatrix
-from .._model import ChainModel, Lattices, Transitions
 from .._training.loop import Trainer, show_objective, train, warn_if_unfinished
-from .._training.problem import Problem
-from .._training.support import Support, observed_support, support_of
+from .._training.problem import Problem, Support, observed_support, support_of
 from .._utils import Threads, check_memory, count_threads, threads_for_training
 from .._utils.types import (
     ClassWeight,
@@ -25,8 +22,7 @@ from .._utils.types import (
     Seed,
     Sequences,
 )
-from .base import ChainEstimator
-from .parameters import COUNT, FITTING, Rule, flags, number
+from .base import COUNT, FITTING, ChainEstimator, Rule, flags, number
 from .preparation import BYTES_PER_WEIGHT, Labelled, class_weights, hold_out, label_totals, read_labelled
 
 ModelMaker = Callable[[Floats], ChainModel]  # from flat weights
@@ -117,7 +113,7 @@ class DiscriminativeEstimator(ChainEstimator):
         A batch is not `whole`: none of it is held out, and its support holds only what it shows itself.
         """
         matrix = matrix_for_fit(X, earlier.space if earlier else None)
-        data, barriers = read_labelled(
+        data, transition_mask = read_labelled(
             matrix,
             y,
             sample_weight,
@@ -131,23 +127,23 @@ class DiscriminativeEstimator(ChainEstimator):
             held_out = partial(self._held_out_accuracy, rest)
         labels, observed = data.targets.labels, self._observed_support(data)
         support, weights = self._choose_weights(
-            observed, matrix._space, labels, barriers, earlier if whole else None
+            observed, matrix._space, labels, transition_mask, earlier if whole else None
         )
         class_weight = class_weights(self.class_weight, labels, label_totals(data), labels_are_final=whole)
-        return FitStart(Problem(*data, class_weight, barriers, support), weights, held_out)
+        return FitStart(Problem(*data, class_weight, transition_mask, support), weights, held_out)
 
     def _choose_weights(
         self,
         observed: Support,
         space: FeatureSpace,
         labels: Labels,
-        barriers: Transitions,
+        transition_mask: Transitions,
         earlier: ChainModel | None,
     ) -> tuple[Support, Floats | None]:
         """Which weights to train, and what an earlier model says that they are."""
         carried = earlier.relabelling(space, labels).apply(earlier.weights) if earlier else None
         support = observed | support_of(carried) if carried else observed
-        marks = Transitions(support.transitions.table & barriers.possible().table)
+        marks = Transitions(support.transitions.table & transition_mask.possible().table)
         if not self.fit_boundaries:
             marks.start[:] = marks.end[:] = False
         support = support._replace(transitions=marks)

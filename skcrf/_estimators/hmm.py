@@ -8,23 +8,17 @@ from numpy.typing import ArrayLike, NDArray
 from sklearn.utils import Tags, check_random_state
 from sklearn.utils.validation import check_is_fitted
 
-from .._labels import Labels, RawLabels, read_aligned
-from .._markov.model import MarkovModel
-from .._markov.symbols import Symbol, warn_of_column
-from .._matrix import SequenceMatrix, runs_of
-from .._model import ChainModel, Lattices, read_only
-from .._training.support import support_of
-from .._utils import check_number, check_sample_weight, on_snapshot, pickled_in
+from .._core import ChainModel, Labels, Lattices, RawLabels, SequenceMatrix, read_aligned, read_only, runs_of
+from .._features.symbols import Symbol, warn_of_column
+from .._predict.markov import MarkovModel
+from .._training.problem import support_of
+from .._utils import check_number, check_sample_weight, on_snapshot
 from .._utils.types import Constraints, Floats, Int64s, OptionalLabels, SampleWeight, Seed, Sequences
-from .crf import CRF
-from .hmm_fitting import HMMFit
-from .hmm_input import fill_unlabelled, refuse_lengths
-from .parameters import COUNT, DECODER, FITTING, Rule, flags, number, optional
-from .probabilistic import ProbabilisticEstimator
-from .symbol_crf import SymbolCRF
+from .base import COUNT, DECODER, FITTING, ProbabilisticEstimator, Rule, flags, number, optional
+from .crf import CRF, SymbolCRF
+from .hmm_fitting import HMMFit, fill_unlabelled, refuse_lengths
 
 
-@pickled_in("skcrf")
 class HMM(ProbabilisticEstimator):
     """A hidden Markov model over words or symbols, learnt with labels, without them, or with some.
 

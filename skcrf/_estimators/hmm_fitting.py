@@ -1,23 +1,121 @@
 """The fit of an HMM: by counting where all labels are known, and otherwise by Baum-Welch."""
 
-from collections.abc import Iterable, Iterator
+import numbers
+from collections.abc import Iterable, Iterator, Set, Sized
 from typing import Any
 
 import numpy as np
 from sklearn.base import BaseEstimator
 from sklearn.utils import check_random_state
 
-from .._markov import starting
-from .._markov.baum_welch import BaumWelch
-from .._markov.model import MarkovModel
-from .._markov.smoothing import WordClasses, estimate
-from .._markov.symbols import read_text
-from .._markov.tables import Tables
+from .._core import Columns, FeatureSpace, Labels, RawLabels, Transitions, locate, split
+from .._features.symbols import Symbol, SymbolSequences, as_symbol, read_text
+from .._predict.markov import MarkovModel, Tables
+from .._training.hmm import baum_welch
+from .._training.hmm.baum_welch import BaumWelch
+from .._training.hmm.counts import SymbolCorpus, WordClasses, estimate
 from .._training.loop import Ending, train, warn_if_unfinished
-from .._utils import ParameterError, Threads, check_memory, threads_for_training
-from .._utils.types import Floats, Label, OptionalLabels, SampleWeight, Sequences
-from . import hmm_input
-from .preparation import BYTES_PER_TRANSITION
+from .._utils import (
+    PLACE,
+    InputError,
+    InputTypeError,
+    ParameterError,
+    Threads,
+    as_native,
+    check_memory,
+    check_same_lengths,
+    check_sample_weight,
+    describe,
+    is_ordered_collection,
+    threads_for_training,
+)
+from .._utils.types import Constraints, Floats, Int64s, Label, OptionalLabels, SampleWeight, Sequences
+from .preparation import BYTES_PER_TRANSITION, read_labelled
+
+
+def refuse_lengths(X: Sequences, y: OptionalLabels) -> None:
+    """hmmlearn takes sequences end to end, and their lengths where `y` belongs."""
+    given = as_native(y)
+    if not (
+        isinstance(X, Sized) and isinstance(given, Sized) and is_ordered_collection(given) and len(given)
+    ):
+        return
+    lengths: Any = given
+    if all(isinstance(length, numbers.Integral) for length in lengths) and sum(lengths) == len(X):
+        raise InputTypeError(
+            "y seems to hold the lengths of sequences, as in hmmlearn, but it is for their labels.",
+            hint="Pass a list of sequences as X: np.split(np.ravel(X), np.cumsum(lengths)[:-1]).",
+        )
+
+
+def fill_unlabelled(y: OptionalLabels, lengths: Int64s, partial_labels: bool) -> tuple[list[Any], bool]:
+    """`y` with None for each token of a sequence that is None, and whether it names any label."""
+    given: Any = [None] * len(lengths) if y is None else as_native(y)
+    if is_ordered_collection(given) and not hasattr(given, "columns"):
+        given = list(given)
+    # Anything but a list is left as it is, for RawLabels to refuse.
+    raw = RawLabels([() if item is None else item for item in given] if isinstance(given, list) else given)
+    if len(given) != len(lengths):
+        check_same_lengths(lengths, raw.lengths)
+    if not partial_labels:
+        raw.refuse_partial("To learn from incomplete labels, use HMM(partial_labels=True).")
+    sequences = zip(given, split(raw.flat, raw.offsets), lengths, strict=True)
+    return [[None] * n if item is None else labels for item, labels, n in sequences], bool(raw.mentioned())
+
+
+def read_corpus(
+    text: SymbolSequences,
+    y: list[Any],
+    sample_weight: SampleWeight,
+    constraints: Constraints,
+    known_labels: Iterable[Any],
+) -> tuple[SymbolCorpus, Transitions]:
+    """The sequences that have tokens and weight, and the barriers of the constraints."""
+    matrix = text.matrix(
+        np.arange(len(text.symbols), dtype=np.int32), FeatureSpace(Columns(len(text.symbols)))
+    )
+    weights = check_sample_weight(sample_weight, len(matrix))
+    data, transition_mask = read_labelled(
+        matrix, y, weights, constraints=constraints, partial_labels=True, known_labels=known_labels
+    )
+    kept = np.flatnonzero((matrix.lengths > 0) & (weights > 0))
+    return SymbolCorpus(
+        text.symbols, data.matrix._sparse.indices, data.targets, data.sample_weight, kept
+    ), transition_mask
+
+
+def read_symbols(symbols: Iterable[Symbol]) -> list[Symbol]:
+    """The `symbols` parameter."""
+    if not isinstance(symbols, Iterable) or isinstance(symbols, (str, bytes, Set)):
+        raise ParameterError(f"symbols must be None or a list of symbols, not {describe(symbols)}.")
+    seen: dict[Symbol, None] = {}
+    for value in as_native(symbols):
+        symbol = as_symbol(value)
+        if symbol is None or symbol in seen:
+            raise ParameterError(
+                f"symbols must hold distinct strings, integers or tuples of these, but has {describe(value)}."
+            )
+        seen[symbol] = None
+    return list(seen)
+
+
+def occurring_symbols(corpus: SymbolCorpus, also: Iterable[Symbol], n_columns: int) -> list[Symbol]:
+    """The vocabulary in sorted order. Integers that all name one of `n_columns` stand for those columns."""
+    symbols = [*(corpus.symbols[index] for index in np.unique(corpus.ids).tolist()), *also]
+    if all(isinstance(symbol, int) and 0 <= symbol < n_columns for symbol in symbols):
+        return list(range(n_columns))
+    return Labels.in_order(symbols).values
+
+
+def with_vocabulary(corpus: SymbolCorpus, symbols: list[Symbol]) -> SymbolCorpus:
+    ids = Labels(corpus.symbols).positions_in(Labels(symbols))[corpus.ids]
+    if (ids < 0).any():
+        token = int(np.argmax(ids < 0))
+        sequence, position = locate(token, corpus.targets.offsets)
+        cause = f"X has {corpus.symbols[corpus.ids[token]]!r} at {PLACE}, which is not in symbols."
+        raise InputError(cause, int(corpus.numbers[sequence]), position)
+    return corpus._replace(symbols=symbols, ids=ids)
+
 
 # Counts, probabilities, their logarithms and the fitted chain, with the classes of unknown words.
 _BYTES_PER_EMISSION = 130
@@ -35,22 +133,22 @@ class HMMFit:
         earlier: MarkovModel | None,
     ) -> None:
         self.hmm, self.earlier = hmm, earlier
-        self.given = starting.Given(
-            starting.read_probabilities("start_init", hmm.start_init, 1),
-            starting.read_probabilities("transitions_init", hmm.transitions_init, 2),
-            starting.read_probabilities("emissions_init", hmm.emissions_init, 2),
+        self.given = baum_welch.Given(
+            baum_welch.read_probabilities("start_init", hmm.start_init, 1),
+            baum_welch.read_probabilities("transitions_init", hmm.transitions_init, 2),
+            baum_welch.read_probabilities("emissions_init", hmm.emissions_init, 2),
         )
         text = read_text(X)
-        y, has_labels = hmm_input.fill_unlabelled(y, np.diff(text.offsets), hmm.partial_labels)
+        y, has_labels = fill_unlabelled(y, np.diff(text.offsets), hmm.partial_labels)
         states = self._known_states(has_labels or not len(text.ids))
-        self.corpus, barriers = hmm_input.read_corpus(text, y, sample_weight, hmm.constraints, states)
-        self.corpus = hmm_input.with_vocabulary(self.corpus, self._vocabulary())
+        self.corpus, transition_mask = read_corpus(text, y, sample_weight, hmm.constraints, states)
+        self.corpus = with_vocabulary(self.corpus, self._vocabulary())
         labels, n_symbols = self.corpus.targets.labels, len(self.corpus.symbols)
         self.n_threads = threads_for_training(hmm.n_jobs, len(self.corpus.ids))
         self._check_size(len(labels), n_symbols)
-        has_ends = bool(hmm.fit_ends) or starting.needs_ends(barriers)
-        self.given = starting.lay_out(self.given, len(labels), n_symbols, has_ends)
-        self.possible = starting.possible_events(barriers, self.given, has_ends, labels, n_symbols)
+        has_ends = bool(hmm.fit_ends) or baum_welch.needs_ends(transition_mask)
+        self.given = baum_welch.lay_out(self.given, len(labels), n_symbols, has_ends)
+        self.possible = baum_welch.possible_events(transition_mask, self.given, has_ends, labels, n_symbols)
         self.classes = WordClasses(self.corpus.symbols, self.corpus.frequencies())
         self.evidence = self.corpus.counts(has_ends)
 
@@ -78,11 +176,9 @@ class HMMFit:
 
     def _vocabulary(self) -> list[Any]:
         if self.hmm.symbols is not None:
-            return hmm_input.read_symbols(self.hmm.symbols)
+            return read_symbols(self.hmm.symbols)
         n_columns = 0 if self.given.emissions is None else self.given.emissions.shape[1]
-        return hmm_input.occurring_symbols(
-            self.corpus, self.earlier.symbols if self.earlier else (), n_columns
-        )
+        return occurring_symbols(self.corpus, self.earlier.symbols if self.earlier else (), n_columns)
 
     def _check_size(self, n_states: int, n_symbols: int) -> None:
         if self.hmm.n_states not in (None, n_states):
@@ -98,7 +194,7 @@ class HMMFit:
 
     def _starts(self) -> Iterator[Tables]:
         """States that start alike stay alike. So starts are random, unless labels or given tables tell all apart."""
-        guess = starting.first_guess(self.corpus, self.evidence, self.classes, self.possible)
+        guess = baum_welch.first_guess(self.corpus, self.evidence, self.classes, self.possible)
         labels = self.corpus.targets.labels
         distinct = set(np.unique(self.corpus.targets.ids).tolist())
         if self.earlier:
@@ -106,9 +202,11 @@ class HMMFit:
         by_chance = not distinct >= set(range(len(labels))) and any(table is None for table in self.given)
         random = check_random_state(self.hmm.random_state)
         for _ in range(self.hmm.n_init if by_chance else 1):
-            start = starting.with_given(starting.shaken(guess, random) if by_chance else guess, self.given)
+            start = baum_welch.with_given(
+                baum_welch.shaken(guess, random) if by_chance else guess, self.given
+            )
             if self.earlier:
-                start = starting.carried_over(start.normalised(self.possible), self.earlier, self.corpus)
+                start = baum_welch.carried_over(start.normalised(self.possible), self.earlier, self.corpus)
             yield start.times(self.possible).normalised(self.possible)
 
     def _best_run(self) -> tuple[Tables, list[float], Ending]:

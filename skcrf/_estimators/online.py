@@ -9,13 +9,11 @@ import numpy as np
 from sklearn.utils import check_random_state
 from sklearn.utils.metaestimators import available_if
 
-from .._labels import RawLabels
-from .._matrix import FeatureSpace
-from .._model import ChainModel
-from .._training.ledger import Ledger, State, keys_of, narrowed, support_from
+from .._core import ChainModel, FeatureSpace, RawLabels
+from .._training.lbfgs.numeric import Fault, diagnose, warn_of_faults
 from .._training.loop import Trainer
-from .._training.numeric import Fault, diagnose, warn_of_faults
-from .._training.online import Job, OnlineTrainer
+from .._training.online.state import OptimiserState, State, keys_of, narrowed, support_from
+from .._training.online.trainers import Job, OnlineTrainer
 from .._training.problem import Problem
 from .._utils import Threads, as_native, check_memory, describe
 from .._utils.types import Floats, Label, LabelSequences, SampleWeight, Sequences
@@ -23,7 +21,7 @@ from .discriminative import DiscriminativeEstimator, FitStart
 from .preparation import BYTES_PER_WEIGHT, Labelled, class_weights, label_totals
 
 # A warning needs better grounds than a change of optimiser does. A small batch may look odd by chance.
-_LEAST_VALUES, _LEAST_OWN_SHARE = 100, 0.01
+_MIN_VALUES, _MIN_OWN_SHARE = 100, 0.01
 
 
 def _has_partial_fit(estimator: "OnlineEstimator") -> bool:
@@ -33,7 +31,7 @@ def _has_partial_fit(estimator: "OnlineEstimator") -> bool:
 
 
 class OnlineEstimator(DiscriminativeEstimator):
-    """A subclass makes an online trainer. The trainer's state is kept in `_ledger`, beside the model."""
+    """A subclass makes an online trainer. The trainer's state is kept in `_optimiser_state`, beside the model."""
 
     @available_if(_has_partial_fit)
     def partial_fit(
@@ -62,7 +60,7 @@ class OnlineEstimator(DiscriminativeEstimator):
         """
         self._check_parameters()
         model = self.__dict__.get("_fitted")
-        earlier = self._ledger_of(model) if model else None
+        earlier = self._optimiser_state_of(model) if model else None
         batch = self._prepare(
             X, y, sample_weight, model, classes=_checked_classes(classes), whole=False
         ).problem
@@ -88,8 +86,10 @@ class OnlineEstimator(DiscriminativeEstimator):
         state = state.updated(places, trainer.state(), len(keys))
         model = replace(batch, support=support).model(state.solution())
         fitted = {"n_iter_": 1, "n_weights_": len(keys), "loss_curve_": [loss], "validation_scores_": None}
-        ledger = Ledger(model, keys, state, dict(totals))
-        self.__dict__.update(fitted | self._attributes_of(trainer), _fitted=model, _ledger=ledger)
+        optimiser_state = OptimiserState(model, keys, state, dict(totals))
+        self.__dict__.update(
+            fitted | self._attributes_of(trainer), _fitted=model, _optimiser_state=optimiser_state
+        )
         return self
 
     def _learns_online(self) -> bool:
@@ -107,7 +107,7 @@ class OnlineEstimator(DiscriminativeEstimator):
         return list(Fault)
 
     def _warn_of_faults(self, problem: Problem) -> None:
-        faults = diagnose(problem, _LEAST_VALUES, _LEAST_OWN_SHARE).of_kinds(self._harmful_faults())
+        faults = diagnose(problem, _MIN_VALUES, _MIN_OWN_SHARE).of_kinds(self._harmful_faults())
         warn_of_faults(type(self).__name__, faults, problem.matrix._space)
 
     def _job(self, problem: Problem, state: State, whole: bool = True) -> Job:
@@ -122,15 +122,17 @@ class OnlineEstimator(DiscriminativeEstimator):
 
     def _train(self, start: FitStart, earlier: ChainModel | None) -> dict[str, Any]:
         if not self._learns_online():
-            return super()._train(start, earlier) | ({"_ledger": None} if "_ledger" in self.__dict__ else {})
+            return super()._train(start, earlier) | (
+                {"_optimiser_state": None} if "_optimiser_state" in self.__dict__ else {}
+            )
         problem, state = start.problem, State({}, {})
         self._warn_of_faults(problem)
         keys, totals = keys_of(problem.support), dict(_totals_by_label(problem))
         if earlier:
-            ledger = self._ledger_of(earlier)
-            known, state = ledger.extended(problem)
+            optimiser_state = self._optimiser_state_of(earlier)
+            known, state = optimiser_state.extended(problem)
             state = state.take(np.searchsorted(known, keys))
-            if totals != ledger.label_totals:  # other data, on which the old average would be a drag
+            if totals != optimiser_state.label_totals:  # other data, on which the old average would be a drag
                 state = state.settled()
         trainer = self._online_trainer(self._job(problem, state))
         best_state = None
@@ -140,22 +142,26 @@ class OnlineEstimator(DiscriminativeEstimator):
             best_state = trainer.state()
 
         fitted = self._iterate(trainer, problem.model, start.held_out, at_best=keep_state)
-        ledger = Ledger(fitted["_fitted"], keys, best_state or trainer.state(), totals)
-        return fitted | self._attributes_of(trainer) | {"_ledger": ledger}
+        optimiser_state = OptimiserState(fitted["_fitted"], keys, best_state or trainer.state(), totals)
+        return fitted | self._attributes_of(trainer) | {"_optimiser_state": optimiser_state}
 
-    def _ledger_of(self, model: ChainModel) -> Ledger:
+    def _optimiser_state_of(self, model: ChainModel) -> OptimiserState:
         """A model that was loaded, pruned or fitted by another solver has only its weights."""
-        ledger = self.__dict__.get("_ledger")
+        optimiser_state = self.__dict__.get("_optimiser_state")
         # After early stopping, an old pickle has the state of the last epoch beside the weights of the best.
-        if ledger and ledger.model is model and (not self.validation_scores_ or ledger.gives_model()):
-            return ledger
-        return Ledger.of_weights(model)
+        if (
+            optimiser_state
+            and optimiser_state.model is model
+            and (not self.validation_scores_ or optimiser_state.gives_model())
+        ):
+            return optimiser_state
+        return OptimiserState.of_weights(model)
 
     def __getstate__(self) -> dict[str, Any]:
         state = dict(super().__getstate__())
-        ledger = state.get("_ledger")
-        if not ledger or ledger.model is not state.get("_fitted"):
-            state.pop("_ledger", None)
+        optimiser_state = state.get("_optimiser_state")
+        if not optimiser_state or optimiser_state.model is not state.get("_fitted"):
+            state.pop("_optimiser_state", None)
         return state
 
 
@@ -171,7 +177,7 @@ def _checked_classes(classes: Iterable[Label] | None) -> list[Any]:
     if isinstance(classes, (str, bytes)) or not isinstance(classes, Iterable):
         raise TypeError(f"classes must be a list of labels, not {describe(classes)}.")
     raw = RawLabels([classes if isinstance(classes, np.ndarray) else list(classes)], "classes")
-    raw.refuse_open()
+    raw.refuse_partial()
     return raw.single
 
 

@@ -2,15 +2,12 @@
 
 from typing import ClassVar
 
-from .._training.online import Job, OnlineTrainer
-from .._training.perceptron import Arow, PassiveAggressive, Perceptron
-from .._utils import pickled_in
+from .._training.online.trainers import Arow, Job, OnlineTrainer, PassiveAggressive, Perceptron
 from .._utils.types import ClassWeight, Constraints, Seed
+from .base import POSITIVE, Rule, flags, number, one_of
 from .online import OnlineEstimator
-from .parameters import POSITIVE, Rule, flags, number, one_of
 
 
-@pickled_in("skcrf")
 class StructuredPerceptron(OnlineEstimator):
     """A linear chain that learns from its mistakes, one sequence at a time (Collins, 2002).
 

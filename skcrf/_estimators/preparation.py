@@ -5,9 +5,16 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .._labels import Labels, RawLabels, Targets, read_aligned
-from .._matrix import SequenceMatrix
-from .._model import Transitions, barriers_for, check_obeyed
+from .._core import (
+    Labels,
+    RawLabels,
+    SequenceMatrix,
+    Targets,
+    Transitions,
+    check_obeyed,
+    read_aligned,
+    transition_mask_for,
+)
 from .._utils import ParameterError, check_memory, check_number, check_sample_weight, describe
 from .._utils.types import ClassWeight, Constraints, Floats, Label, LabelSequences, Positions, SampleWeight
 
@@ -51,13 +58,13 @@ def read_labelled(
     raw = y if isinstance(y, RawLabels) else read_aligned(y, matrix.lengths)
     weights = check_sample_weight(sample_weight, len(matrix))
     if not partial_labels:
-        raw.refuse_open("To learn from incomplete labels, use CRF(partial_labels=True).")
+        raw.refuse_partial("To learn from incomplete labels, use CRF(partial_labels=True).")
     raw = raw.emptied(weights == 0)
     check_has_tokens(len(raw.flat), matrix.n_tokens)
     labels = labels_to_learn([*known_labels, *raw.mentioned()])
-    targets, barriers = raw.encode(labels), barriers_for(constraints, labels)
-    check_obeyed(targets, barriers)
-    return Labelled(matrix, targets, weights).take(np.flatnonzero(raw.lengths)), barriers
+    targets, transition_mask = raw.encode(labels), transition_mask_for(constraints, labels)
+    check_obeyed(targets, transition_mask)
+    return Labelled(matrix, targets, weights).take(np.flatnonzero(raw.lengths)), transition_mask
 
 
 def check_has_tokens(n_weighted: int, n_tokens: int) -> None:

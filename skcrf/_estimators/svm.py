@@ -6,18 +6,16 @@ from typing import Any, ClassVar
 import numpy as np
 from numpy.typing import ArrayLike
 
-from .._labels import Labels
-from .._training.frank_wolfe import FrankWolfe, FrankWolfeStream
-from .._training.online import Job, OnlineTrainer
-from .._utils import ParameterError, check_number, describe, pickled_in
+from .._core import Labels
+from .._training.online.trainers import FrankWolfe, FrankWolfeStream, Job, OnlineTrainer
+from .._utils import ParameterError, check_number, describe
 from .._utils.types import ClassWeight, Constraints, Floats, Seed
+from .base import POSITIVE, Rule, flags
 from .online import OnlineEstimator
-from .parameters import POSITIVE, Rule, flags
 
 Costs = str | Mapping[tuple[Any, Any], float] | ArrayLike
 
 
-@pickled_in("skcrf")
 class StructuredSVM(OnlineEstimator):
     """A linear chain with the widest margin between the true labels and all others.
 

@@ -4,7 +4,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from .._matrix import Rows, Vocabulary
+from .._core import Rows, Vocabulary
 
 class DictReader:
     sequence: int

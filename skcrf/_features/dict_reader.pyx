@@ -10,7 +10,7 @@ from libc.stdint cimport int32_t, uint32_t
 from libc.string cimport memmove
 
 from skcrf._utils.buffer cimport Buffer, claim, put_bytes, put_double, put_int32, put_int64, put_text
-from skcrf._matrix.vocabulary cimport Vocabulary, find_name, find_or_add_name, hash_name, prefetch
+from skcrf._core.vocabulary cimport Vocabulary, find_name, find_or_add_name, hash_name, prefetch
 
 import numbers
 from collections.abc import Mapping, Set
@@ -18,14 +18,13 @@ from decimal import Decimal
 
 import numpy as np
 
-from skcrf._matrix.rows import Rows
-from skcrf._utils.errors import PLACE, InputError, InputTypeError
+from skcrf._core.rows import Rows
+from skcrf._utils.errors import PLACE, InputError, InputTypeError, describe
 from skcrf._utils.foreign import as_native, is_foreign
-from skcrf._utils.text import describe
 from skcrf._utils.validation import is_missing
 
 cdef enum:
-    MOST_NESTING = 100
+    MAX_NESTING = 100
     # Names wait in a queue, so that their slots can be fetched from memory side by side.
     QUEUE_LENGTH = 64
 
@@ -151,8 +150,8 @@ cdef class DictReader:
             return self.enqueue(start, 1)
         if not isinstance(value, Mapping):
             return self.read_names(value, start, self.names.size - start)
-        if depth == MOST_NESTING:
-            raise self.error(InputError, f"The dicts at {PLACE} are nested more than {MOST_NESTING} deep.")
+        if depth == MAX_NESTING:
+            raise self.error(InputError, f"The dicts at {PLACE} are nested more than {MAX_NESTING} deep.")
         return self.read_dict(dict(value), start, self.names.size - start, depth + 1)
 
     cdef int read_names(self, names, Py_ssize_t prefix, Py_ssize_t prefix_length) except -1:

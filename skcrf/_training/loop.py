@@ -5,14 +5,28 @@ import sys
 import traceback
 import warnings
 from collections.abc import Callable, Sequence
+from contextlib import AbstractContextManager, nullcontext
 from enum import Enum
+from functools import cache
 from typing import Protocol
 
 from sklearn import exceptions
+from threadpoolctl import ThreadpoolController
 from tqdm import tqdm
 
 from .._utils import Explained, Hint
 from .._utils.types import Floats
+
+
+def one_blas_thread(is_needed: bool) -> AbstractContextManager[object]:
+    return _controller().limit(limits=1, user_api="blas") if is_needed else nullcontext()
+
+
+@cache
+def _controller() -> ThreadpoolController:
+    """Finding the libraries takes as long as a small fit. NumPy's is loaded by now."""
+    return ThreadpoolController()
+
 
 PERIOD = 10  # the iterations over which progress is judged
 

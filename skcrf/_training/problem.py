@@ -1,16 +1,160 @@
-"""What a learner is given."""
+"""What a learner is given: the data, and which weights exist."""
 
 from dataclasses import dataclass
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
+from scipy import sparse
 
-from .._labels import Targets
-from .._matrix import SequenceMatrix
-from .._model import ChainModel, Transitions
-from .._utils.types import Floats
-from .scan import column_moments
-from .support import Support
+from .._core import ChainModel, ChainWeights, Rows, SequenceMatrix, Targets, Transitions, offsets_of
+from .._utils.types import Floats, Int32s, Int64s
+from .objective.scan import column_moments, mark_pairs
+
+# Past this many (feature, key) pairs, sorting the entries takes less memory than a bit for each pair.
+_MAX_BITS = 2**30
+
+
+class Support(NamedTuple):
+    """The flat vector holds state, dense, edge and transition weights, then starts and ends."""
+
+    n_labels: int
+    state: Rows  # the labels of each sparse feature
+    n_dense: int
+    edge: Rows  # from * n_labels + to, for each edge feature
+    transitions: Transitions  # marks
+
+    @property
+    def bounds(self) -> Int64s:
+        """The offsets of the state, dense, edge and transition weights in the flat vector."""
+        n_dense = self.n_dense * self.n_labels
+        return offsets_of(
+            [len(self.state.indices), n_dense, len(self.edge.indices), self.transitions.table.sum()]
+        )
+
+    @property
+    def size(self) -> int:
+        return int(self.bounds[-1])
+
+    def __or__(self, other: "Support") -> "Support":
+        n = self.n_labels
+        state, edge = _union(self.state, other.state, n), _union(self.edge, other.edge, n * n)
+        return Support(
+            n, state, self.n_dense, edge, Transitions(self.transitions.table | other.transitions.table)
+        )
+
+    def flatten(self, weights: ChainWeights) -> Floats:
+        """Weights outside the support are dropped."""
+        n = self.n_labels
+        moves = weights.transitions.table[self.transitions.table]
+        state, edge = _values_at(self.state, weights.state, n), _values_at(self.edge, weights.edge, n * n)
+        return np.concatenate([state, weights.dense.ravel(), edge, moves])
+
+    def unflatten(self, flat: Floats) -> ChainWeights:
+        state, dense, edge, moves = np.split(flat, self.bounds[1:-1])
+        transitions = Transitions.full(self.n_labels)
+        transitions.table[self.transitions.table] = moves
+        return ChainWeights(
+            self.state._replace(values=state).keep(state != 0),
+            dense.reshape(self.n_dense, self.n_labels).copy(),
+            self.edge._replace(values=edge).keep(edge != 0),
+            transitions,
+        )
+
+    def spread(self, by_sparse: Floats, by_dense: Floats, by_edge: Floats, by_transition: float) -> Floats:
+        """A flat vector in which each weight has the value given for its feature."""
+        return np.concatenate(
+            [
+                np.repeat(by_sparse, np.diff(self.state.indptr)),
+                np.repeat(by_dense, self.n_labels),
+                np.repeat(by_edge, np.diff(self.edge.indptr)),
+                np.full(self.transitions.table.sum(), by_transition),
+            ]
+        )
+
+
+def support_of(weights: ChainWeights) -> Support:
+    """The weights that are not zero."""
+    moves = Transitions(weights.transitions.table != 0)
+    state, edge = weights.state._replace(values=None), weights.edge._replace(values=None)
+    return Support(len(moves.start), state, len(weights.dense), edge, moves)
+
+
+def observed_support(
+    matrix: SequenceMatrix, targets: Targets, *, all_states: bool, all_transitions: bool, boundaries: bool
+) -> Support:
+    """A weight for each pair that occurs, whatever its values. A token whose label is unknown adds none."""
+    n, space = len(targets.labels), matrix._space
+    # A row for each id of the targets, which marks the labels that it speaks for.
+    meaning = sparse.csr_array(
+        np.vstack([np.eye(n, dtype=bool), targets.sets & ~targets.sets.all(1, keepdims=True)])
+    )
+    steps, step_meaning = _steps(targets, meaning)
+    if all_states:
+        state = _all_pairs(matrix._sparse, space.sparse.width, n)
+    else:
+        state = _observed(matrix._sparse, space.sparse.width, targets.ids, meaning)
+    edge = Rows.empty(0)
+    if matrix._edge is not None and all_states:
+        edge = _all_pairs(matrix._edge, space.edge.width, n * n)
+    elif matrix._edge is not None:
+        edge = _observed(matrix._edge, space.edge.width, steps, step_meaning)
+    transitions = Transitions.full(n, all_transitions)
+    transitions.between.flat[step_meaning.indices] = True
+    transitions.start[:] = transitions.end[:] = boundaries
+    return Support(n, state, space.dense.width, edge, transitions)
+
+
+def _steps(targets: Targets, meaning: sparse.csr_array) -> tuple[Int32s, sparse.csr_array]:
+    """An id for the step into each token (-1 at a sequence's first), and the label pairs of each id."""
+    n_ids, n = meaning.shape
+    pairs = np.roll(targets.ids, 1).astype(np.int64) * n_ids + targets.ids
+    inner = np.ones(len(pairs) + 1, dtype=bool)
+    inner[targets.offsets] = False
+    distinct, inverse = np.unique(pairs[inner[:-1]], return_inverse=True)
+    steps = np.full(len(pairs), -1, dtype=np.int32)
+    steps[inner[:-1]] = inverse
+    before, after = meaning[distinct // n_ids], meaning[distinct % n_ids]
+    row_of = np.repeat(np.arange(len(distinct)), np.diff(before.indptr))
+    cells = after[row_of]
+    columns = np.repeat(before.indices.astype(np.int64) * n, np.diff(cells.indptr)) + cells.indices
+    return steps, sparse.csr_array(
+        (cells.data, columns, cells.indptr[before.indptr]), shape=(len(distinct), n * n)
+    )
+
+
+def _observed(rows: Rows, n_features: int, ids: Int32s, meaning: sparse.csr_array) -> Rows:
+    """For each feature, the columns of `meaning` that the ids of its tokens stand for."""
+    n_ids = meaning.shape[0]
+    if n_features * n_ids <= _MAX_BITS:
+        keys = mark_pairs(rows, ids, n_features, n_ids)
+    else:
+        entry_ids = np.repeat(ids, np.diff(rows.indptr))
+        keys = np.unique((rows.indices.astype(np.int64) * n_ids + entry_ids)[entry_ids >= 0])
+    by_id = Rows.from_keys(keys, n_features, n_ids)
+    if (np.diff(meaning.indptr) == 1).all():
+        return by_id._replace(indices=meaning.indices.astype(np.int32)[by_id.indices])
+    pattern = (by_id.to_scipy(n_ids) @ meaning).sorted_indices()
+    return Rows(pattern.indptr.astype(np.int64), pattern.indices.astype(np.int32))
+
+
+def _all_pairs(rows: Rows, n_features: int, width: int) -> Rows:
+    occurs = np.zeros(n_features, dtype=bool)
+    occurs[rows.indices] = True
+    return Rows(offsets_of(occurs * width), np.tile(np.arange(width, dtype=np.int32), occurs.sum()))
+
+
+def _union(first: Rows, second: Rows, width: int) -> Rows:
+    keys = np.concatenate([first.keys(width), second.keys(width)])
+    keys.sort(kind="stable")  # merges the two sorted runs
+    return Rows.from_keys(keys[np.diff(keys, prepend=-1) > 0], len(first.indptr) - 1, width)
+
+
+def _values_at(pattern: Rows, rows: Rows, width: int) -> Floats:
+    wanted, known = pattern.keys(width), np.append(rows.keys(width), np.iinfo(np.int64).max)
+    places = np.searchsorted(known, wanted)
+    return np.where(known[places] == wanted, np.append(rows.all_values(), 0)[places], 0)
+
 
 # Squares of sums of such values still fit a double.
 GREATEST_VALUE = 1e100
@@ -24,12 +168,12 @@ class Problem:
     targets: Targets
     sample_weight: Floats
     class_weight: Floats | None  # what a mistake on each true label costs
-    barriers: Transitions
+    transition_mask: Transitions
     support: Support
 
     def model(self, flat: Floats) -> ChainModel:
         return ChainModel(
-            self.targets.labels, self.matrix._space, self.support.unflatten(flat), self.barriers
+            self.targets.labels, self.matrix._space, self.support.unflatten(flat), self.transition_mask
         )
 
     @cached_property

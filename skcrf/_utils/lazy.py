@@ -1,25 +1,29 @@
 """Public names that are imported on first use, so that tagging never waits for scikit-learn."""
 
 import sys
-from collections.abc import Callable, Mapping
 from importlib import import_module
 from typing import Any
 
 
-def lazy_names(
-    package: str, homes: Mapping[str, str]
-) -> tuple[Callable[[str], Any], Callable[[], list[str]]]:
-    """A package's `__getattr__` and `__dir__`. `homes` has the module of each name, which may be that name."""
-    names = vars(sys.modules[package])
+def import_lazily(package: str, names_by_module: dict[str, str], *eager: str) -> None:
+    """Give a package its `__getattr__`, `__dir__` and `__all__`. Under "." stand submodules.
+
+    Type checkers cannot follow this, so the package also imports the names under TYPE_CHECKING.
+    """
+    namespace = vars(sys.modules[package])
+    modules = {name: module for module, names in names_by_module.items() for name in names.split()}
 
     def get_attribute(name: str) -> Any:
-        if name not in homes:
+        if name not in modules:
             raise AttributeError(f"module {package!r} has no attribute {name!r}")
-        module = import_module(f".{homes[name]}", package)
-        names[name] = module if homes[name] == name else getattr(module, name)
-        return names[name]
+        is_submodule = modules[name] == "."
+        module = import_module(f".{name}" if is_submodule else modules[name], package)
+        namespace[name] = module if is_submodule else getattr(module, name)
+        return namespace[name]
 
     def list_attributes() -> list[str]:
-        return sorted({*homes, *names["__all__"], *(name for name in names if name.startswith("_"))})
+        return sorted({*modules, *eager, *(name for name in namespace if name.startswith("_"))})
 
-    return get_attribute, list_attributes
+    # "from skcrf import *" must not hide the modules of others, such as io and datasets.
+    exported = [name for name in modules if modules[name] != "." or "." in package]
+    namespace.update(__getattr__=get_attribute, __dir__=list_attributes, __all__=sorted([*exported, *eager]))

@@ -1,15 +1,22 @@
-"""Python threads over kernels that release the GIL. A pool lives for one call, so forking is safe."""
+"""Running kernels on threads, and sharing models and workers between threads without locks.
+
+A pool of threads lives for one call, so forking is safe.
+
+A fit stores all that it learnt by one update of the estimator's `__dict__`, and nothing stored ever
+changes. So a copy of that dict holds one whole model, and no lock is needed.
+"""
 
 import numbers
 import os
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from functools import wraps
 from itertools import pairwise
-from typing import Any, TypeVar
+from typing import Any, Generic, TypeVar, cast
 
 import numpy as np
 
-from .errors import ParameterError
-from .text import describe
+from .errors import ParameterError, describe
 from .types import Int64s
 
 Item = TypeVar("Item")
@@ -86,3 +93,48 @@ def cut_range(size: int, n_parts: int, least: int) -> list[tuple[int, int]]:
     """At most `n_parts` equal ranges that cover `size` items, and have `least` each if there are several."""
     n_parts = max(1, min(n_parts, size // least))
     return [(size * part // n_parts, size * (part + 1) // n_parts) for part in range(n_parts)]
+
+
+Worker = TypeVar("Worker")
+
+_MAX_IDLE = 16
+
+
+class Pool(Generic[Worker]):
+    """Lends an idle worker, or a new one. It needs no lock, so forking is safe."""
+
+    def __init__(self, new_worker: Callable[[], Worker]) -> None:
+        self._new_worker = new_worker
+        self._idle: list[Worker] = []
+
+    @contextmanager
+    def lend(self) -> Iterator[Worker]:
+        """An error may have spoilt the worker, so it comes back only if all went well."""
+        try:
+            worker = self._idle.pop()
+        except IndexError:
+            worker = self._new_worker()
+        yield worker
+        if len(self._idle) < _MAX_IDLE:
+            self._idle.append(worker)
+
+
+Object = TypeVar("Object")
+Method = TypeVar("Method", bound=Callable[..., Any])
+
+
+def shallow_copy(original: Object) -> Object:
+    """As `copy.copy`, but in a microsecond, and with caches."""
+    twin = object.__new__(type(original))
+    twin.__dict__ = original.__dict__.copy()
+    return twin
+
+
+def on_snapshot(method: Method) -> Method:
+    """Run a method on `self._snapshot()`, so that it sees one model from start to end."""
+
+    @wraps(method)
+    def run(self: Any, *args: object, **kwargs: object) -> Any:
+        return method(self._snapshot(), *args, **kwargs)
+
+    return cast(Method, run)

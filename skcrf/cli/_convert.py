@@ -6,8 +6,8 @@ from collections.abc import Iterator
 from itertools import accumulate, tee
 from typing import Any
 
-from .._labels import SCHEMES
-from .._storage.files import save_with_notes
+from .._core import SCHEMES
+from .._estimators.saving import save_with_notes
 from .._utils.types import LabelSequences, Sequences
 from ..datasets import write_conll, write_conllu, write_jsonl
 from ..datasets._guessing import format_by_suffix, suffix_of

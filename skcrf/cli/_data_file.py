@@ -11,7 +11,7 @@ from contextlib import contextmanager
 from functools import cached_property, partial
 from typing import Any, NamedTuple
 
-from .._text.tokenizers import TOKENIZERS, Tokenizer, Words
+from .._features.text.tokenizers import TOKENIZERS, Tokenizer, Words
 from .._utils import Hint, suggestion
 from ..datasets._column_file import WHITESPACE, ColumnFile
 from ..datasets._conllu import conllu_sentences

@@ -9,7 +9,7 @@ from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence, Set
 from typing import Any
 
-from .._labels import is_span_tag
+from .._core import is_span_tag
 from .._utils import plural
 from ..datasets._reading import Sentence
 from ..datasets._writing import values_of

@@ -6,16 +6,16 @@ from typing import Any
 from sklearn.pipeline import FeatureUnion
 
 from .._estimators.base import ChainEstimator
-from .._extractor.estimator import SpanExtractor
-from .._features.templates import TemplateVectorizer
-from .._prediction.texts import scheme_of
-from .._storage.files import load_bytes
-from .._storage.serving import Features, ServedModel, Templates
-from .._tagger.wrappers import steps_of
+from .._estimators.extractor import SpanExtractor
+from .._estimators.saving import load_bytes
+from .._estimators.vectorizers import TemplateVectorizer
+from .._estimators.wrappers import steps_of
+from .._predict.files.crfsuite import MAGIC
+from .._predict.files.loader import Features, ServedModel, Templates
+from .._predict.texts import scheme_of
 from .._utils.types import Sequences
 from ..encoders import TransformerVectorizer
 from ..io._crfsuite import crf_from_bytes
-from ..io._crfsuite_format import MAGIC
 from ._encoder import prepare_loading
 from ._layout import read_notes
 from ._models import ModelFile, read_model_bytes

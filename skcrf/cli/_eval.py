@@ -6,7 +6,7 @@ from argparse import ArgumentParser, Namespace
 from itertools import chain
 from typing import Any
 
-from .._labels import SCHEMES
+from .._core import SCHEMES
 from .._utils import printable
 from ..datasets._reading import sharing
 from ..datasets._spans.json_formats import first_record

@@ -6,8 +6,8 @@ from collections.abc import Callable, Iterable, Iterator
 from functools import partial
 from typing import Any
 
-from .._text.spans import TextSpan
-from .._text.tokenizers import Tokenizer, Words
+from .._features.text.spans import TextSpan
+from .._features.text.tokenizers import Tokenizer, Words
 from .._utils import check_number
 from ._batches import Item
 from ._models import ModelFile

@@ -7,7 +7,7 @@ from argparse import Namespace
 from collections.abc import Iterable, Iterator
 from typing import Any
 
-from .._text.spans import SpanLists, TextSpan
+from .._features.text.spans import SpanLists, TextSpan
 from .._utils import printable
 from ..datasets._spans import write_spans
 from ..datasets._spans.writing import json_line
@@ -63,7 +63,7 @@ def write_found(batches: Iterable[Batch], to: str, types: list[str], title: str,
 def _parts(
     batches: Iterable[Batch], to: str, types: list[str], title: str, options: Namespace
 ) -> Iterator[str]:
-    from .._text.highlighting import highlight_part  # a run on tokens need not wait for it
+    from .._predict.highlighting import highlight_part  # a run on tokens need not wait for it
 
     has_color = is_for_terminal(options) and not os.environ.get("NO_COLOR")
     if to == "html":

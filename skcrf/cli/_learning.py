@@ -10,9 +10,9 @@ from sklearn.base import BaseEstimator
 from sklearn.pipeline import FeatureUnion, make_pipeline
 
 from .. import CRF, HMM, StructuredPerceptron, StructuredSVM
+from .._core import CONSTRAINT_SCHEMES, SCHEMES, are_span_tags, is_span_tag, parse_tags, scheme_name
+from .._estimators.saving import save_with_notes
 from .._features.language.macros import is_line
-from .._labels import CONSTRAINT_SCHEMES, SCHEMES, are_span_tags, is_span_tag, parse_tags, scheme_name
-from .._storage.files import save_with_notes
 from .._utils import plural
 from ..datasets._column_file import WHITESPACE
 from ..datasets._jsonl import label_key

@@ -9,17 +9,16 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from .._core import Vocabulary, are_span_tags, parse_tags
 from .._features.extraction.plan import Plan
-from .._labels import are_span_tags, parse_tags
-from .._matrix.vocabulary import Vocabulary
-from .._prediction.probabilistic import ProbabilisticLabeller
-from .._prediction.texts import spans_in_texts
-from .._storage.serving import NeedsEstimators, ServedModel, read_served
-from .._text.spans import TextSpan
-from .._text.tokenizers import Tokenizer, tokenize
+from .._features.text.spans import TextSpan
+from .._features.text.tokenizers import Tokenizer, tokenize
+from .._predict.files.crfsuite import MAGIC
+from .._predict.files.loader import NeedsEstimators, ServedModel, read_served
+from .._predict.labeller import ProbabilisticLabeller
+from .._predict.texts import spans_in_texts
 from .._utils import count_threads
 from .._utils.types import Floats, Int32s, Int64s, Sequences
-from ..io._crfsuite_format import MAGIC
 from ._data_file import DataFile, FileLayout
 from ._layout import layout_for, read_notes
 from ._token_style import token_style

@@ -6,7 +6,7 @@ from itertools import chain
 from typing import Any
 
 from .. import metrics
-from .._labels import are_span_tags, is_span_tag
+from .._core import are_span_tags, is_span_tag
 from .._utils.types import Label
 from ..datasets._conllu import check_filled
 from ._console import print_table

@@ -8,10 +8,9 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from .._labels import is_span_tag
-from .._text.alignment import Aligner
-from .._text.spans import Triple, read_annotated
-from .._text.tokenizers import Tokenizer, Words, tokenize
+from .._core import is_span_tag
+from .._features.text.spans import Aligner, Triple, read_annotated
+from .._features.text.tokenizers import Tokenizer, Words, tokenize
 from .._utils import plural
 from ..datasets._guessing import mostly, suffix_of
 from ..datasets._reading import open_lines

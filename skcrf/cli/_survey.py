@@ -4,7 +4,7 @@ from argparse import Namespace
 from collections.abc import Iterable, Sequence
 from itertools import groupby, islice, pairwise
 
-from .._labels import is_span_tag
+from .._core import is_span_tag
 from ..datasets._grid import Grid
 from ..datasets._headers import columns_with_role
 from ._console import note

@@ -7,7 +7,7 @@ from functools import partial
 from operator import attrgetter, methodcaller
 from typing import Any
 
-from .._model import MOST_PATHS
+from .._core import MAX_PATHS
 from .._utils import check_number, count_threads
 from .._utils.types import Sequences
 from ..datasets._guessing import format_by_suffix, suffix_of
@@ -74,7 +74,7 @@ def add_arguments(parser: ArgumentParser) -> None:
 def run(options: Namespace) -> None:
     check_output(options.output, options.model, options.file)
     if options.nbest is not None:
-        check_number("--nbest", options.nbest, 1, MOST_PATHS, integer=True)
+        check_number("--nbest", options.nbest, 1, MAX_PATHS, integer=True)
     if options.batch_size is not None:
         check_number("--batch-size", options.batch_size, 1, integer=True)
     options.quiet |= is_for_terminal(options)

@@ -6,10 +6,9 @@ from typing import Any
 
 from sklearn.pipeline import make_pipeline
 
-from .._extractor.defaults import default_tagger
-from .._extractor.estimator import SpanExtractor
-from .._storage.files import save_with_notes
-from .._tagger.wrappers import steps_of
+from .._estimators.extractor import SpanExtractor, default_tagger
+from .._estimators.saving import save_with_notes
+from .._estimators.wrappers import steps_of
 from .._utils import plural
 from ._console import note
 from ._data_file import DataFile, tokenizer

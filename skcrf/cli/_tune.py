@@ -10,8 +10,8 @@ import numpy as np
 from sklearn.model_selection import ParameterGrid
 
 from .. import metrics
+from .._core import are_span_tags
 from .._estimators.folds import folds_of, take
-from .._labels import are_span_tags
 from ._console import print_table, progress
 from ._data_file import comma_list, open_data_file
 from ._layout import layout_for

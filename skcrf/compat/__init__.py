@@ -5,44 +5,26 @@
 
 from typing import TYPE_CHECKING
 
-from .._utils.lazy import lazy_names
+from .._utils.lazy import import_lazily
 
 if TYPE_CHECKING:
-    from . import metrics, scorers, trainer, utils
-    from ._crf import CRF
-    from ._items import ItemSequence
-    from ._tagger import CRFSuiteError, Tagger
-    from ._trainer import BaseTrainer, Trainer
-else:
-    __getattr__, __dir__ = lazy_names(
-        __name__,
-        {
-            "CRF": "_crf",
-            "BaseTrainer": "_trainer",
-            "CRFSuiteError": "_tagger",
-            "ItemSequence": "_items",
-            "Tagger": "_tagger",
-            "Trainer": "_trainer",
-            "metrics": "metrics",
-            "scorers": "scorers",
-            "trainer": "trainer",
-            "utils": "utils",
-        },
-    )
+    from . import metrics as metrics, scorers as scorers, trainer as trainer, utils as utils
+    from ._crf import CRF as CRF
+    from ._items import ItemSequence as ItemSequence
+    from ._tagger import CRFSuiteError as CRFSuiteError, Tagger as Tagger
+    from ._trainer import BaseTrainer as BaseTrainer, Trainer as Trainer
 
 #: The release of CRFsuite whose files and defaults this module follows.
 CRFSUITE_VERSION = "0.12.2"
 
-__all__ = [
-    "CRF",
+import_lazily(
+    __name__,
+    {
+        ".": "metrics scorers trainer utils",
+        "._crf": "CRF",
+        "._items": "ItemSequence",
+        "._tagger": "CRFSuiteError Tagger",
+        "._trainer": "BaseTrainer Trainer",
+    },
     "CRFSUITE_VERSION",
-    "BaseTrainer",
-    "CRFSuiteError",
-    "ItemSequence",
-    "Tagger",
-    "Trainer",
-    "metrics",
-    "scorers",
-    "trainer",
-    "utils",
-]
+)

@@ -9,20 +9,75 @@ from itertools import zip_longest
 from pathlib import Path
 from typing import Any
 
-from .._estimators.probabilistic import ProbabilisticEstimator
-from .._matrix import SequenceMatrix
-from .._model import ChainModel
-from .._utils import ParameterError, check_flags, check_number, describe, iter_sequences, pickled_in
+import numpy as np
+from numpy.typing import NDArray
+
+from .._core import ChainModel, SequenceList, SequenceMatrix
+from .._estimators.base import ProbabilisticEstimator
+from .._utils import ParameterError, check_flags, check_number, describe, iter_sequences
 from .._utils.types import FilePath, LabelSequences, OptionalLabels, SampleWeight, Sequences, Token
 from ..io._crfsuite import chain_bytes, crf_from_bytes
-from ._dump import header_of
 from ._items import as_label, matrix_of, sequences_of
 from ._log import TrainLogParser
-from ._parameters import DEFAULTS, PARAMETERS, algorithm_named, checked
-from ._predictions import Predictions
-from ._tagger import Tagger
+from ._run import DEFAULTS, PARAMETERS, algorithm_named, checked
+from ._tagger import Tagger, header_of
 from ._trainer import BaseTrainer
 from .trainer import LinePerIterationTrainer
+
+
+class Predictions(SequenceList):
+    """A list of lists, as sklearn-crfsuite gave up to 0.3.
+
+    Asked for what only an array has, it answers as the array of objects that later versions give.
+    """
+
+    __hash__ = None  # type: ignore[assignment]
+
+    def _as_array(self) -> NDArray[np.object_]:
+        return np.array(list(self), dtype=object)
+
+    def __getattr__(self, name: str) -> Any:
+        if name.startswith("_") or not hasattr(np.ndarray, name):
+            raise AttributeError(f"'list' object has no attribute {name!r}")
+        return getattr(self._as_array(), name)
+
+    def __getitem__(self, key: Any) -> Any:
+        if isinstance(key, (tuple, list, np.ndarray)):
+            return self._as_array()[key]
+        return Predictions(super().__getitem__(key)) if isinstance(key, slice) else super().__getitem__(key)
+
+    def __eq__(self, other: object) -> Any:
+        if not isinstance(other, (list, np.ndarray)):
+            return NotImplemented
+        whole = list(self) == (other.tolist() if isinstance(other, np.ndarray) else list(other))
+        try:
+            each = np.equal(self._as_array(), np.array(list(other), dtype=object))
+        except ValueError:  # the shapes differ
+            each = np.array(whole)
+        return _Comparison.of(each, whole)
+
+    def __ne__(self, other: object) -> Any:
+        equal = self.__eq__(other)
+        return equal if equal is NotImplemented else _Comparison.of(~equal, not equal)
+
+
+class _Comparison(np.ndarray):
+    """The result of comparing arrays, whose truth is that of comparing lists."""
+
+    _whole: bool | None = None
+
+    @classmethod
+    def of(cls, each: Any, whole: bool) -> "_Comparison":
+        comparison = np.asarray(each).view(cls)
+        comparison._whole = whole
+        return comparison
+
+    def __bool__(self) -> bool:
+        return super().__bool__() if self._whole is None else self._whole
+
+    def __array_wrap__(self, array: Any, context: Any = None, return_scalar: bool = False) -> Any:
+        return np.asarray(array)[()]
+
 
 # Our name for each of the trainer's parameters.
 _NAMES = {name: name.replace(".", "_") for name in PARAMETERS} | {
@@ -34,7 +89,6 @@ _NAMES = {name: name.replace(".", "_") for name in PARAMETERS} | {
 _ENDED: Any = object()
 
 
-@pickled_in("skcrf.compat")
 class CRF(ProbabilisticEstimator):
     """sklearn-crfsuite's CRF, with CRFsuite's defaults. None selects the default of a parameter.
 

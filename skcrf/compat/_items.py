@@ -4,19 +4,17 @@ from collections.abc import Iterable, Iterator
 from itertools import chain
 from typing import Any
 
-from .._features.dict_matrix import dicts_of, read_dicts
+from .._core import ChainModel, Rows, SequenceMatrix, Vocabulary, as_builtin, split
 from .._features.dict_reader import DictReader
-from .._labels import as_builtin
-from .._matrix import Rows, SequenceMatrix, Vocabulary, split
-from .._model import ChainModel
-from .._utils import InputTypeError, as_sequence, iter_sequences, pickled_in
+from .._features.encoding import dicts_of, read_dicts
+from .._utils import InputTypeError, as_sequence, iter_sequences
 from .._utils.types import Label, Sequences, Token
+from ..pickles import Versioned
 
 _SEQUENCES_AT_ONCE = 256  # as dicts, a whole matrix would take many times its memory
 
 
-@pickled_in("skcrf.compat")
-class ItemSequence:
+class ItemSequence(Versioned):
     """The features of one sequence, with nested dicts and string values resolved into names.
 
     Parameters

@@ -5,7 +5,10 @@ from collections.abc import Callable
 from fractions import Fraction
 from typing import Any, NamedTuple
 
+from ..pickles import Versioned, pickled_by_name
 
+
+@pickled_by_name
 class LabelScore(NamedTuple):
     """Held-out tokens of one label: right, predicted and true. Without true ones the shares are None."""
 
@@ -30,7 +33,7 @@ _ITERATION_FIELDS: dict[str, tuple[str, Callable[[str], Any]]] = {
 }
 
 
-class TrainLogParser:
+class TrainLogParser(Versioned):
     """What the messages of one training run have said so far.
 
     Attributes

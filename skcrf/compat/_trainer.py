@@ -8,9 +8,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from .._labels import RawLabels
-from .._matrix import Columns, FeatureSpace, Rows, SequenceMatrix, Vocabulary
-from .._model import ChainModel
+from .._core import ChainModel, Columns, FeatureSpace, RawLabels, Rows, SequenceMatrix, Vocabulary
 from .._utils import (
     PLACE,
     InputError,
@@ -21,16 +19,16 @@ from .._utils import (
     check_option,
     describe,
     is_missing,
-    pickled_in,
 )
 from .._utils.types import FilePath, Label, Token
 from ..io._crfsuite import chain_bytes, check_labels, check_names
+from ..pickles import Versioned, pickled_by_name
 from ._items import add_features, as_label
 from ._log import TrainLogParser
-from ._parameters import DEFAULTS, PARAMETERS, algorithm_named, checked
-from ._run import CRFsuiteRun, LabelledMatrix
+from ._run import DEFAULTS, PARAMETERS, CRFsuiteRun, LabelledMatrix, algorithm_named, checked
 
 
+@pickled_by_name
 class _Instance(NamedTuple):
     rows: Rows
     labels: list[Any]
@@ -43,8 +41,7 @@ def _checked_label(label: object, sequence: int, token: int) -> Label:
     return as_label(label)
 
 
-@pickled_in("skcrf.compat")
-class BaseTrainer:
+class BaseTrainer(Versioned):
     """Collects sequences, trains on them, and writes a model that CRFsuite can open.
 
     Parameters
@@ -201,7 +198,6 @@ class BaseTrainer:
         )
 
 
-@pickled_in("skcrf.compat")
 class Trainer(BaseTrainer):
     """A `BaseTrainer` that reads its own log into `logparser`.
 

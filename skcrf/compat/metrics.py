@@ -10,7 +10,7 @@ from typing import Any
 from sklearn import metrics as _flat
 
 from .. import metrics as _native
-from .._labels import RawLabels
+from .._core import RawLabels
 from .._utils import check_same_lengths, iter_sequences
 from .._utils.types import Label, LabelSequences
 
@@ -28,8 +28,8 @@ __all__ = [
 def _tokens(y_true: LabelSequences, y_pred: LabelSequences) -> tuple[list[Any], list[Any]]:
     true, predicted = RawLabels(y_true, "y_true"), RawLabels(y_pred, "y_pred")
     check_same_lengths(true.lengths, predicted.lengths, ("y_true", "y_pred"))
-    true.refuse_open()
-    predicted.refuse_open()
+    true.refuse_partial()
+    predicted.refuse_partial()
     return true.flat, predicted.flat
 
 

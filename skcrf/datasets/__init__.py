@@ -2,68 +2,39 @@
 
 from typing import TYPE_CHECKING
 
-from .._utils.lazy import lazy_names
+from .._utils.lazy import import_lazily
 
 if TYPE_CHECKING:
-    from ._conll import iter_conll, read_conll, write_conll
-    from ._conllu import iter_conllu, read_conllu, write_conllu
-    from ._fetch import fetch_conll2000, fetch_conll2002, fetch_ewt, fetch_twpos
-    from ._frames import from_frame, to_frame
-    from ._jsonl import iter_jsonl, read_jsonl, write_jsonl
-    from ._sample import load_sample
-    from ._sentence_lines import read_parallel, read_tagged
-    from ._spans import read_spans, sample_annotations, write_spans
-    from ._table import read_table
-else:
-    __getattr__, __dir__ = lazy_names(
-        __name__,
-        {
-            "iter_conll": "_conll",
-            "read_conll": "_conll",
-            "write_conll": "_conll",
-            "iter_conllu": "_conllu",
-            "read_conllu": "_conllu",
-            "write_conllu": "_conllu",
-            "fetch_conll2000": "_fetch",
-            "fetch_conll2002": "_fetch",
-            "fetch_ewt": "_fetch",
-            "fetch_twpos": "_fetch",
-            "from_frame": "_frames",
-            "to_frame": "_frames",
-            "iter_jsonl": "_jsonl",
-            "read_jsonl": "_jsonl",
-            "write_jsonl": "_jsonl",
-            "load_sample": "_sample",
-            "read_parallel": "_sentence_lines",
-            "read_tagged": "_sentence_lines",
-            "read_spans": "_spans",
-            "sample_annotations": "_spans",
-            "write_spans": "_spans",
-            "read_table": "_table",
-        },
+    from ._conll import iter_conll as iter_conll, read_conll as read_conll, write_conll as write_conll
+    from ._conllu import iter_conllu as iter_conllu, read_conllu as read_conllu, write_conllu as write_conllu
+    from ._fetch import (
+        fetch_conll2000 as fetch_conll2000,
+        fetch_conll2002 as fetch_conll2002,
+        fetch_ewt as fetch_ewt,
+        fetch_twpos as fetch_twpos,
     )
+    from ._frames import from_frame as from_frame, to_frame as to_frame
+    from ._jsonl import iter_jsonl as iter_jsonl, read_jsonl as read_jsonl, write_jsonl as write_jsonl
+    from ._sample import load_sample as load_sample
+    from ._sentence_lines import read_parallel as read_parallel, read_tagged as read_tagged
+    from ._spans import (
+        read_spans as read_spans,
+        sample_annotations as sample_annotations,
+        write_spans as write_spans,
+    )
+    from ._table import read_table as read_table
 
-__all__ = [
-    "fetch_conll2000",
-    "fetch_conll2002",
-    "fetch_ewt",
-    "fetch_twpos",
-    "from_frame",
-    "iter_conll",
-    "iter_conllu",
-    "iter_jsonl",
-    "load_sample",
-    "read_conll",
-    "read_conllu",
-    "read_jsonl",
-    "read_parallel",
-    "read_spans",
-    "read_table",
-    "read_tagged",
-    "sample_annotations",
-    "to_frame",
-    "write_conll",
-    "write_conllu",
-    "write_jsonl",
-    "write_spans",
-]
+import_lazily(
+    __name__,
+    {
+        "._conll": "iter_conll read_conll write_conll",
+        "._conllu": "iter_conllu read_conllu write_conllu",
+        "._fetch": "fetch_conll2000 fetch_conll2002 fetch_ewt fetch_twpos",
+        "._frames": "from_frame to_frame",
+        "._jsonl": "iter_jsonl read_jsonl write_jsonl",
+        "._sample": "load_sample",
+        "._sentence_lines": "read_parallel read_tagged",
+        "._spans": "read_spans sample_annotations write_spans",
+        "._table": "read_table",
+    },
+)

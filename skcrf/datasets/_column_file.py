@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator, Sequence
 from itertools import chain, takewhile
 from typing import Any, Literal
 
-from .._labels import is_span_tag
+from .._core import is_span_tag
 from .._utils import Hint
 from ._comments import closes_sequence, is_conllu_extra, is_markup, is_metadata, is_remark
 from ._grid import Choice, Entry, Grid, Style, row_reader, unpadded

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Sequence
 
-from .._labels import is_span_tag
+from .._core import is_span_tag
 from ._conllu_fields import FIELDS, RANGE_OR_EMPTY_NODE
 
 _METADATA = re.compile(r"# ?[\w.:-]+( \w+)? = |# \w+: \S|# id \S\S|# new(doc|par)\b|#(begin|end) document\b")

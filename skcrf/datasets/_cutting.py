@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from functools import cache
 from itertools import chain
 
-from .._labels import may_share_a_span
+from .._core import may_share_a_span
 from .._utils import check_number
 from ._reading import Sentence
 

@@ -6,7 +6,7 @@ import re
 from collections import Counter
 from collections.abc import Sequence
 
-from .._labels import is_span_tag
+from .._core import is_span_tag
 from ._comments import is_markup
 from ._conllu_fields import DECLARATION
 from ._headers import role_of

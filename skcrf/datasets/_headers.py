@@ -4,7 +4,7 @@ import re
 from collections import Counter
 from collections.abc import Hashable, Sequence
 
-from .._labels import is_span_tag
+from .._core import is_span_tag
 from .._utils import Hint
 from ._reading import FormatError, Lines
 
@@ -18,7 +18,7 @@ _USUAL_NAMES = {
     "row number": r"|unnamed0|index",
     "other": r"[ux]?pos(tags?)?|lemma|chunk(tags?)?|id|predicted",
 }
-_MOST_TITLE_LINES = 8
+_MAX_TITLE_LINES = 8
 
 
 def role_of(name: str) -> str | None:
@@ -61,7 +61,7 @@ def count_title_rows(
     usual, count = Counter(shapes).most_common(1)[0]
     start = shapes.index(usual)
     is_regular = count >= 3 and count >= 0.8 * (len(rows) - start) and len(rows[start]) > 1
-    if not (is_regular and 0 < start <= min(_MOST_TITLE_LINES, count)):
+    if not (is_regular and 0 < start <= min(_MAX_TITLE_LINES, count)):
         return 0
     if is_known_header(rows[start:]):
         return start

@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import islice
 
-from .._labels import is_span_tag
+from .._core import is_span_tag
 from .._utils import Hint, ParameterError, describe
 from ._cutting import cut_long
 from ._grid import AUTO, Choice, Column, Columns, Grid, Style, unpadded

@@ -1,6 +1,6 @@
 """A pretrained encoder's states as features. Fitting and transforming need PyTorch and transformers."""
 
-from ._cache import clear_cache
+from ._states import clear_cache
 from ._vectorizer import TransformerVectorizer
 
 __all__ = ["TransformerVectorizer", "clear_cache"]

@@ -13,8 +13,7 @@ import numpy as np
 
 from .._utils import InputError, ParameterError
 from .._utils.types import Int64s, Reals
-from ._pieces import Splitter, Words, batches_of, windows_of
-from ._settings import PROBE, Reading, Signature
+from ._pieces import PROBE, Reading, Signature, Splitter, Words, batches_of, windows_of
 
 try:
     import torch

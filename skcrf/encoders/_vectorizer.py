@@ -7,23 +7,20 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from sklearn.utils.validation import check_is_fitted
 
-from .._features.base import SequenceVectorizer
-from .._matrix import Columns, FeatureSpace, SequenceMatrix, Vocabulary
-from .._utils import InputError, ParameterError, check_number, check_option, describe, pickled_in
+from .._core import Columns, FeatureSpace, SequenceMatrix, Vocabulary
+from .._estimators.vectorizers import SequenceVectorizer
+from .._utils import InputError, ParameterError, check_number, check_option, describe
 from .._utils.types import FilePath, Floats, Int64s, Reals, Sequences
-from ._cache import network_named, open_cache
-from ._pieces import Words
-from ._settings import POOLINGS, Reading, Signature
-from ._states import read_words, states_of
+from ._pieces import POOLINGS, Reading, Signature, Words
+from ._states import network_named, open_cache, read_words, states_of
 
 if TYPE_CHECKING:
     from ._network import Network
 
 _USUAL_WINDOW = 512
-_LEAST_DEVIATION = 1e-5  # less is rounding
+_MIN_DEVIATION = 1e-5  # less is rounding
 
 
-@pickled_in("skcrf.encoders")
 class TransformerVectorizer(SequenceVectorizer):
     """Give each word the states of a frozen, pretrained Hugging Face network, as dense features.
 
@@ -122,7 +119,7 @@ class TransformerVectorizer(SequenceVectorizer):
         reading = Reading(self._chosen_layers(network), self.pooling, self._chosen_window(network))
         states, offsets = self._states(sentences, network, reading)
         mean, deviation = _moments(states)
-        deviation[deviation < _LEAST_DEVIATION] = 1
+        deviation[deviation < _MIN_DEVIATION] = 1
         factor = self.scale / np.sqrt(len(mean)) / deviation
         self._set_fitted(name, network.revision, reading, network.signature(reading), mean, factor)
         return self._matrix(states, offsets)

@@ -2,19 +2,10 @@
 
 from typing import TYPE_CHECKING
 
-from .._utils.lazy import lazy_names
+from .._utils.lazy import import_lazily
 
 if TYPE_CHECKING:
-    from ._crfsuite import read_crfsuite, write_crfsuite
-    from ._templates import read_templates
-else:
-    __getattr__, __dir__ = lazy_names(
-        __name__,
-        {
-            "read_crfsuite": "_crfsuite",
-            "read_templates": "_templates",
-            "write_crfsuite": "_crfsuite",
-        },
-    )
+    from ._crfsuite import read_crfsuite as read_crfsuite, write_crfsuite as write_crfsuite
+    from ._templates import read_templates as read_templates
 
-__all__ = ["read_crfsuite", "read_templates", "write_crfsuite"]
+import_lazily(__name__, {"._crfsuite": "read_crfsuite write_crfsuite", "._templates": "read_templates"})

@@ -7,16 +7,14 @@ from typing import Any, NoReturn
 import numpy as np
 from scipy import sparse
 
+from .._core import ChainModel, ChainWeights, Columns, FeatureSpace, Rows, Transitions, Vocabulary, locate
 from .._estimators.base import ChainEstimator
-from .._estimators.crf import CRF
+from .._estimators.crf import CRF, SymbolCRF
 from .._estimators.hmm import HMM
-from .._estimators.symbol_crf import SymbolCRF
-from .._matrix import Columns, FeatureSpace, Rows, Vocabulary, locate
-from .._model import ChainModel, ChainWeights, Transitions
-from .._tagger.wrappers import Model, open_model
+from .._estimators.wrappers import Model, open_model
+from .._predict.files.crfsuite import format_model, read_chain
 from .._utils import Hint, InputError, ParameterError, atomic_write, describe
 from .._utils.types import FilePath, Floats
-from ._crfsuite_format import format_model, read_chain
 
 # No sum of real scores makes up for this, and its exp is 0. CRFsuite's decoder cannot take -inf.
 _FORBIDDEN = -1e30
@@ -134,7 +132,7 @@ def _without_boundaries(
     """The transitions, and the weights to add to some attributes, that stand for the starts and ends."""
     if not (bias is None or isinstance(bias, str)):
         raise ParameterError(f"bias must be the name of an attribute, not {describe(bias)}.")
-    forbidden = Transitions(fitted.barriers.table < 0)
+    forbidden = Transitions(fitted.transition_mask.table < 0)
     transitions, start, end = Transitions(
         np.where(forbidden.table, _FORBIDDEN, fitted.weights.transitions.table)
     ).parts()
@@ -168,7 +166,7 @@ def _attributes(fitted: ChainModel, carriers: dict[str, Floats]) -> tuple[Vocabu
     # To CRFsuite a dense feature is an attribute like any other.
     all_names = Columns.named((space.sparse.names or Vocabulary()) + (space.dense.names or Vocabulary()))
     weights = ChainWeights.of_sparse(fitted.weights.state_and_dense(), fitted.weights.transitions)
-    model = ChainModel(fitted.labels, FeatureSpace(all_names), weights, fitted.barriers)
+    model = ChainModel(fitted.labels, FeatureSpace(all_names), weights, fitted.transition_mask)
     model = model.keep_features(*model.has_weight())
     names = model.space.sparse.names or Vocabulary()
     names += Vocabulary(name for name in carriers if names.find(name) < 0)

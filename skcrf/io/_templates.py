@@ -8,7 +8,7 @@ from .._features.language.syntax import TemplateError
 from .._utils import Hint, InputError
 from .._utils.types import FilePath
 
-_MOST_CHARACTERS = 10_000_000
+_MAX_CHARACTERS = 10_000_000
 # For Wapiti a "#" starts a comment, except in the quoted pattern of a macro.
 _BEFORE_COMMENT = re.compile(r'(?:%[tTmM]\[[^"\]%]*"(?:\\.|[^"\\])*"?|[^#%]+|%)*')
 _ONLY_IN_WAPITI = re.compile(r"^[ \t]*[ub*]|%[XtTmM]\[|%x\[ *@")
@@ -40,12 +40,12 @@ def read_templates(path: FilePath, *, encoding: str = "utf-8") -> list[str]:
     name = os.fspath(path)
     try:
         with open(name, encoding=encoding) as file:
-            text = file.read(_MOST_CHARACTERS + 1)
+            text = file.read(_MAX_CHARACTERS + 1)
     except UnicodeError as error:
         hint = Hint("Give its encoding=.", "Give its --encoding.")
         raise InputError(f"{name} is not {encoding} text ({error}).", hint=hint) from None
-    if len(text) > _MOST_CHARACTERS:
-        raise ValueError(f"{name} has over {_MOST_CHARACTERS:,} characters: too many for a template file.")
+    if len(text) > _MAX_CHARACTERS:
+        raise ValueError(f"{name} has over {_MAX_CHARACTERS:,} characters: too many for a template file.")
     templates = []
     lines = [_split_at_hash(line) for line in text.removeprefix("\ufeff").split("\n")]
     is_wapiti = any(_ONLY_IN_WAPITI.search(before) for before, _ in lines)

@@ -1,6 +1,7 @@
 """Measures of labelled sequences: by token, by sequence and by span, each with a scorer."""
 
-from ._log_loss import log_loss
+from types import FunctionType
+
 from ._offsets import (
     offset_accuracy_score,
     offset_accuracy_scorer,
@@ -25,10 +26,16 @@ from ._scorers import (
     token_precision_scorer,
     token_recall_scorer,
 )
-from ._span_scores import span_f1_score, span_precision_score, span_recall_score
-from ._spans import convert_scheme, extract_spans
+from ._span_scores import (
+    convert_scheme,
+    extract_spans,
+    span_f1_score,
+    span_precision_score,
+    span_recall_score,
+)
 from ._token_scores import (
     confusion_matrix,
+    log_loss,
     many_to_one_accuracy_score,
     sequence_accuracy_score,
     token_accuracy_score,
@@ -73,3 +80,8 @@ __all__ = [
     "token_recall_scorer",
     "token_report",
 ]
+
+# A scorer's pickle names its measure by this path.
+for _name in __all__:
+    if isinstance(globals()[_name], FunctionType):
+        globals()[_name].__module__ = __name__

@@ -5,12 +5,10 @@ from typing import Any
 
 import numpy as np
 
-from .._text.spans import SpanLists, Triple, read_span_lists
+from .._features.text.spans import SpanLists, Triple, read_span_lists
 from .._utils import InputError, check_sample_weight, describe
 from .._utils.types import Floats, SampleWeight
-from ._counts import Counts, Score, tally
-from ._docs import shared_docs
-from ._input import read_labels
+from ._counts import Counts, Score, read_labels, shared_docs, tally
 from ._reports import _report
 from ._scorers import _scorer
 

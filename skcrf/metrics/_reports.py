@@ -7,8 +7,7 @@ import numpy as np
 
 from .._utils import check_flags, check_number, printable
 from .._utils.types import Label, LabelSequences, SampleWeight
-from ._counts import AVERAGES, Counts
-from ._docs import shared_docs
+from ._counts import AVERAGES, Counts, shared_docs
 from ._span_scores import count_spans
 from ._token_scores import count_tokens
 

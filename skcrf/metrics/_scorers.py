@@ -8,9 +8,10 @@ from sklearn.metrics import make_scorer
 from sklearn.utils.metadata_routing import MetadataRequest
 
 from .._utils.types import LabelSequences, SampleWeight, Sequences
-from ._log_loss import log_loss
+from ..pickles import Versioned
 from ._span_scores import span_f1_score, span_precision_score, span_recall_score
 from ._token_scores import (
+    log_loss,
     many_to_one_accuracy_score,
     sequence_accuracy_score,
     token_accuracy_score,
@@ -26,7 +27,7 @@ def _scorer(measure: Callable[..., Any]) -> Any:
         return make_scorer(measure).set_score_request(sample_weight=True)
 
 
-class _NegLogLossScorer:
+class _NegLogLossScorer(Versioned):
     """Minus `log_loss`. Not from make_scorer, which takes probabilities only from flat classifiers."""
 
     def __init__(self) -> None:

@@ -8,8 +8,7 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
-from .._labels import Labels, as_builtin
-from .._model import Transitions
+from .._core import Labels, Transitions, as_builtin
 from .._utils import PLACE, InputError, InputTypeError, ParameterError, describe, is_ordered_collection
 from .._utils.types import Label, Mask
 
@@ -111,12 +110,14 @@ def read_mask(mask: Tensor | None, shape: tuple[int, ...], batch_first: bool) ->
     return marks
 
 
-def read_moves(transitions: Tensor, start: Tensor, end: Tensor, barriers: Tensor) -> Transitions:
+def read_moves(transitions: Tensor, start: Tensor, end: Tensor, transition_mask: Tensor) -> Transitions:
     table = Transitions.of(to_array(transitions), to_array(start), to_array(end)).table
-    if table.shape != barriers.shape:
-        raise InputError(f"The layer has {barriers.size(1)} tags, but its parameters have {table.shape[1]}.")
+    if table.shape != transition_mask.shape:
+        raise InputError(
+            f"The layer has {transition_mask.size(1)} tags, but its parameters have {table.shape[1]}."
+        )
     with np.errstate(invalid="ignore"):
-        return Transitions(table + barriers.numpy())
+        return Transitions(table + transition_mask.numpy())
 
 
 def first_place(marks: Mask) -> tuple[int, int]:

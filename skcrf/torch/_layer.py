@@ -4,22 +4,19 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from .._labels import CONSTRAINT_SCHEMES
-from .._matrix import split
-from .._model import barriers_for
-from .._review.confidence import Span, read_tags, spans_of
-from .._utils import ParameterError, check_number, check_option, pickled_in
+from .._core import CONSTRAINT_SCHEMES, split, transition_mask_for
+from .._predict.spans import Span, read_tags, spans_of
+from .._utils import ParameterError, check_number, check_option
 from .._utils.types import Constraints
+from ..pickles import Versioned
 from . import _input
-from ._batch import Batch
 from ._input import LabelNames, by_sequence, to_array
-from ._likelihood import log_likelihood
+from ._likelihood import Batch, log_likelihood
 
 _REDUCTIONS = ("none", "sum", "mean", "token_mean")
 
 
-@pickled_in("skcrf.torch")
-class CRF(nn.Module):
+class CRF(Versioned, nn.Module):
     """A linear-chain CRF on top of a network's scores. Code and state dicts for pytorch-crf work with it.
 
     In every method, `emissions` has the shape ``(seq_length, batch_size, num_tags)``, or with `batch_first`
@@ -67,7 +64,7 @@ class CRF(nn.Module):
         self._labels = _input.read_labels(labels, self.num_tags)
         self._names = "\0".join(map(str, self._labels.values))
         # Not a buffer: it stays on the CPU, and loaders that build a model without values cannot lose it.
-        self._barriers = torch.from_numpy(barriers_for(constraints, self._labels).table)
+        self._transition_mask = torch.from_numpy(transition_mask_for(constraints, self._labels).table)
         self.start_transitions = nn.Parameter(torch.empty(self.num_tags))
         self.end_transitions = nn.Parameter(torch.empty(self.num_tags))
         self.transitions = nn.Parameter(torch.empty(self.num_tags, self.num_tags))
@@ -111,7 +108,7 @@ class CRF(nn.Module):
         scores = emissions, self.transitions, self.start_transitions, self.end_transitions
         values, n_tokens = log_likelihood(
             *(each.to(emissions.device, dtype) for each in scores),
-            self._barriers,
+            self._transition_mask,
             tags,
             mask,
             self.ignore_index,
@@ -185,6 +182,8 @@ class CRF(nn.Module):
         return Batch(
             scores,
             _input.read_mask(mask, scores.shape[:2], self.batch_first),
-            _input.read_moves(self.transitions, self.start_transitions, self.end_transitions, self._barriers),
+            _input.read_moves(
+                self.transitions, self.start_transitions, self.end_transitions, self._transition_mask
+            ),
             None if allowed is None else by_sequence(to_array(allowed), self.batch_first),
         )

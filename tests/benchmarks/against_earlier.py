@@ -31,7 +31,7 @@ from sklearn.pipeline import make_pipeline
 
 import skcrf
 from skcrf import CRF, TemplateVectorizer, datasets
-from skcrf._kernels import AVAILABLE
+from skcrf._core.kernels import AVAILABLE
 
 DATA = Path(os.environ.get("SKCRF_DATA", "."))
 FROM_DICTS = "ner", "chunk", "pos"

@@ -23,7 +23,7 @@ from sklearn.exceptions import ConvergenceWarning
 from sklearn.pipeline import make_pipeline
 
 import skcrf
-from skcrf._matrix.rows import Rows
+from skcrf._core.rows import Rows
 from skcrf.datasets import iter_conll, read_conll
 
 

@@ -13,9 +13,9 @@ import workloads
 from speed import seconds
 from threadpoolctl import threadpool_limits
 
-from skcrf._training.lbfgs import LBFGS
-from skcrf._training.likelihood import LogLoss
-from skcrf._training.warm_up import starting_weights
+from skcrf._training.lbfgs.lbfgs import LBFGS
+from skcrf._training.lbfgs.warm_up import starting_weights
+from skcrf._training.objective.likelihood import LogLoss
 from skcrf._utils import Threads
 
 ITERATIONS = 10

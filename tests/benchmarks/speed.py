@@ -24,7 +24,7 @@ from sklearn.pipeline import make_pipeline
 from workload_templates import TEMPLATES
 
 import skcrf
-from skcrf._kernels import AVAILABLE
+from skcrf._core.kernels import AVAILABLE
 
 CLOSE_ENOUGH = 1.0001
 HEADLINE_COLUMNS = {"ner": "Spanish names", "chunk": "Chunks", "pos": "Parts of speech"}

@@ -10,7 +10,7 @@ from file_shapes import GOOD, NAMES, TABLE, TAGS, WORDS, json_lines, lines, obje
 
 import skcrf
 from skcrf import metrics
-from skcrf._storage.files import save_with_notes
+from skcrf._estimators.saving import save_with_notes
 from skcrf.cli import main
 from skcrf.cli._main import _parser
 from skcrf.datasets import read_conll, read_conllu, read_jsonl, read_table

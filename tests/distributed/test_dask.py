@@ -16,9 +16,9 @@ from sklearn.pipeline import make_pipeline
 
 import skcrf
 from skcrf import CRF, DictSequenceVectorizer, TemplateVectorizer
-from skcrf._distributed.alignment import aligned
-from skcrf._distributed.estimator import DaskCRF
-from skcrf._training import core
+from skcrf._estimators.dask import DaskCRF
+from skcrf._training.distributed.bags import aligned
+from skcrf._training.lbfgs import preconditioner as core
 from skcrf.datasets import load_sample
 
 db = pytest.importorskip("dask.bag")
@@ -143,7 +143,7 @@ def test_fits_repeat_exactly_and_warm_start_goes_on():
 def test_swaps_from_all_shards_save_iterations(monkeypatch):
     fits = []
     for least in 0, 10**9:
-        monkeypatch.setattr(core, "LEAST_TOKENS", least)
+        monkeypatch.setattr(core, "MIN_TOKENS", least)
         fits.append(DaskCRF(vectorizer=TemplateVectorizer(TEMPLATES)).fit(bag_of(X, y)).loss_curve_)
     with_core, plain = fits
     assert with_core[-1] == pytest.approx(plain[-1], rel=1e-4)
@@ -266,7 +266,7 @@ def test_a_saved_model_opens_without_dask(model, tmp_path):
 
 
 def test_a_large_model_is_sent_apart_from_the_tasks(model, monkeypatch):
-    monkeypatch.setattr("skcrf._distributed.bags._SMALL_BYTES", 0)
+    monkeypatch.setattr("skcrf._training.distributed.bags._SMALL_BYTES", 0)
     assert model.predict(bag_from(*([words] for words in X[:9]))).compute() == model.predict(X[:9])
 
 
@@ -287,7 +287,7 @@ def test_arrays_that_arrive_at_odd_addresses_are_copied():
     assert not arrived[1].flags.aligned and not arrived[0]._model.weights.state.values.flags.aligned
     copy, vector = aligned(arrived)
     assert all(
-        each.flags.aligned for each in (vector, copy._model.barriers.table, *copy._model.weights.state)
+        each.flags.aligned for each in (vector, copy._model.transition_mask.table, *copy._model.weights.state)
     )
     assert copy.predict(DICTS) == model.predict(DICTS)
 

@@ -7,7 +7,7 @@ import pytest
 from sklearn.pipeline import make_pipeline
 
 from skcrf import CRF, TemplateVectorizer
-from skcrf._distributed.estimator import DaskCRF
+from skcrf._estimators.dask import DaskCRF
 from skcrf.datasets import iter_conll, load_sample, write_conll
 
 db = pytest.importorskip("dask.bag")

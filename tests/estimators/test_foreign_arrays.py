@@ -2,8 +2,7 @@
 
 import numpy as np
 import pytest
-from learners import X as WORDS
-from learners import Y as TAGS
+from learners import X as WORDS, Y as TAGS
 from numpy.testing import assert_array_equal, assert_equal
 from sklearn.pipeline import make_pipeline
 

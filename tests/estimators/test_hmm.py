@@ -12,8 +12,8 @@ from sklearn.base import clone
 from sklearn.exceptions import ConvergenceWarning
 
 from skcrf import CRF, HMM, metrics
-from skcrf._kernels import AVAILABLE, choose_kernels
-from skcrf._markov.symbols import classes_of
+from skcrf._core.kernels import AVAILABLE, choose_kernels
+from skcrf._features.symbols import classes_of
 from skcrf.datasets import fetch_ewt, fetch_twpos, load_sample
 
 pytestmark = pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")

@@ -10,7 +10,7 @@ from sklearn.exceptions import ConvergenceWarning
 
 import skcrf
 from skcrf import CRF, DictSequenceVectorizer, StructuredPerceptron, StructuredSVM
-from skcrf._training.online import OnlineTrainer
+from skcrf._training.online.trainers import OnlineTrainer
 
 pytestmark = pytest.mark.filterwarnings("error::sklearn.exceptions.ConvergenceWarning")
 

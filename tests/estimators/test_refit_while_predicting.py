@@ -22,7 +22,7 @@ from skcrf import (
     TemplateVectorizer,
     compat,
 )
-from skcrf._model import Lattices
+from skcrf._core import Lattices
 
 pytestmark = pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
 

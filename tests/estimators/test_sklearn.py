@@ -29,7 +29,7 @@ from sklearn.preprocessing import FunctionTransformer
 from sklearn.utils import estimator_checks, estimator_html_repr
 
 from skcrf import CRF, DictSequenceVectorizer, SequenceMatrix, TemplateVectorizer, metrics
-from skcrf._model.chain import ChainModel
+from skcrf._core.chain import ChainModel
 from skcrf.datasets import load_sample
 
 pytestmark = pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")

@@ -13,7 +13,7 @@ from sklearn.pipeline import FeatureUnion, make_pipeline
 
 import skcrf
 from skcrf import CRF, DictSequenceVectorizer, StructuredPerceptron, TemplateVectorizer
-from skcrf._matrix import Columns, FeatureSpace, JoinedColumns, Vocabulary
+from skcrf._core import Columns, FeatureSpace, JoinedColumns, Vocabulary
 from skcrf.datasets import load_sample
 from skcrf.io import write_crfsuite
 

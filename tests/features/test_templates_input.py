@@ -17,8 +17,8 @@ from sklearn.exceptions import NotFittedError
 from sklearn.pipeline import make_union
 
 from skcrf import TemplateVectorizer
+from skcrf._core.columns import Columns, FeatureSpace
 from skcrf._features.language.presets import PRESETS
-from skcrf._matrix.space import Columns, FeatureSpace
 
 X = [[("Ana", "N"), ("lives", "V"), ("in", "P"), ("New", "A"), ("York", "N")], [], [("Hi", "I")]]
 

@@ -6,8 +6,8 @@ from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse
 
 from skcrf import CRF, SequenceMatrix
-from skcrf._matrix.rows import split
-from skcrf._training.likelihood import LogLoss
+from skcrf._core.rows import split
+from skcrf._training.objective.likelihood import LogLoss
 from skcrf._utils import Threads
 
 KINDS = ["ones", "valued", "dense", "edge", "mixed"]
@@ -58,9 +58,9 @@ def lattices(model, matrix):
     for states, steps in zip(
         split(all_states, matrix.offsets), split(all_steps, matrix.offsets), strict=True
     ):
-        states[0] += weights.transitions.start + model.barriers.start
-        states[-1] += weights.transitions.end + model.barriers.end
-        yield states, steps[1:] + weights.transitions.between + model.barriers.between
+        states[0] += weights.transitions.start + model.transition_mask.start
+        states[-1] += weights.transitions.end + model.transition_mask.end
+        yield states, steps[1:] + weights.transitions.between + model.transition_mask.between
 
 
 def plain_loss(problem, flat):

@@ -6,7 +6,7 @@ import zipfile
 
 from saved_models import FOLDER, FUNCTIONS
 
-from skcrf._storage.files import load_bytes
+from skcrf._estimators.saving import load_bytes
 
 
 def fixture(name):

@@ -39,7 +39,7 @@ from skcrf import (
     inference,
     metrics,
 )
-from skcrf._distributed.estimator import DaskCRF
+from skcrf._estimators.dask import DaskCRF
 from skcrf.model_selection import cross_val_predict_proba, find_label_errors
 
 TEXTS, SPANS = as_input(WORDS, "texts"), as_target(WORDS, TAGS, "texts")

@@ -25,8 +25,8 @@ from skcrf import (
     TemplateVectorizer,
     compat,
 )
-from skcrf._estimators.symbol_crf import SymbolCRF
-from skcrf._storage.document import FORMAT_VERSION
+from skcrf._estimators.crf import SymbolCRF
+from skcrf._predict.files.document import FORMAT_VERSION
 from skcrf.metrics import extract_spans, span_f1_scorer
 
 FOLDER = Path(__file__).parents[1] / "fixtures"

@@ -16,8 +16,8 @@ from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.base import clone
 
 from skcrf import CRF
-from skcrf._training import likelihood
-from skcrf._training.likelihood import LogLoss
+from skcrf._training.objective import likelihood
+from skcrf._training.objective.likelihood import LogLoss
 from skcrf._training.problem import Problem
 from skcrf._utils.threads import Threads
 
@@ -93,7 +93,7 @@ def test_a_huge_matrix_is_shared_and_gives_the_same_sums(kernels, kind, monkeypa
     problem, flat = random_problem(20, [12, 1, 3, 9, 15, 2], kind)
     with Threads(2) as threads:
         copied = LogLoss(problem, threads)
-        monkeypatch.setattr(likelihood, "MOST_COPIED_ENTRIES", 0)
+        monkeypatch.setattr(likelihood, "MAX_COPIED_ENTRIES", 0)
         lean = LogLoss(problem, threads)
         assert_array_equal(evaluate(lean, flat)[1], evaluate(copied, flat)[1])
         assert_array_equal(lean.curvature(flat)[0], copied.curvature(flat)[0])

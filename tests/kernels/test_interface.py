@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 
-from skcrf import _kernels
+from skcrf._core import kernels as _kernels
 
 STUB = ast.parse(Path(_kernels.__file__).with_name("interface.pyi").read_text(encoding="utf-8"))
 

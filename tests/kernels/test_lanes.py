@@ -15,8 +15,8 @@ from enumeration import score_paths, solve
 from numpy.testing import assert_allclose
 
 from skcrf import CRF, TemplateVectorizer, inference, metrics
-from skcrf._training import likelihood
-from skcrf._training.likelihood import LogLoss
+from skcrf._training.objective import likelihood
+from skcrf._training.objective.likelihood import LogLoss
 from skcrf._training.problem import Problem
 from skcrf._utils import Threads
 from skcrf.datasets import load_sample
@@ -106,7 +106,7 @@ def test_the_curvature_of_groups_is_that_of_single_sequences(kernels, case):
 @pytest.mark.parametrize("n_threads", [1, 3])
 @pytest.mark.parametrize("valued", [False, True])
 def test_bundled_features(kernels, n_threads, valued, monkeypatch):
-    monkeypatch.setattr(likelihood, "LEAST_ENTRIES_TO_BUNDLE", 0)
+    monkeypatch.setattr(likelihood, "MIN_ENTRIES_TO_BUNDLE", 0)
     monkeypatch.setattr(likelihood, "PASSES_BEFORE_BUNDLING", 0)
     words, y = (part[:80] for part in load_sample())
     matrix = TemplateVectorizer(["default", "word[-2..2].short_shape.bag"]).fit_transform(words)

@@ -6,9 +6,9 @@ from engine_cases import CONSTRAINTS, KINDS, counts_for_every_tile, lattices, ra
 from enumeration import by_enumeration, by_forward_backward, score_paths, solve
 from numpy.testing import assert_allclose, assert_array_equal
 
-from skcrf._matrix.rows import offsets_of, split
-from skcrf._model.lattices import DecodingWeights, Lattices, matrix_of_scores
-from skcrf._model.transitions import Transitions
+from skcrf._core.lattices import DecodingWeights, Lattices, matrix_of_scores
+from skcrf._core.rows import offsets_of, split
+from skcrf._core.weights import Transitions
 
 
 def check_chains(chains, references, tolerance=1e-11):

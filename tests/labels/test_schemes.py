@@ -5,8 +5,8 @@ import pytest
 from seqeval.metrics.sequence_labeling import get_entities
 from seqeval.scheme import IOBES, Entities
 
-from skcrf._labels.schemes import forbidden_moves, parse_tag, parse_tags
-from skcrf.metrics._spans import convert_scheme, extract_spans
+from skcrf._core.schemes import forbidden_transitions, parse_tag, parse_tags
+from skcrf.metrics._span_scores import convert_scheme, extract_spans
 
 GRAMMARS = {
     "bio": ("BI", r"(O |B-(.) (I-\2 )*)*"),
@@ -29,7 +29,7 @@ def all_paths(labels):
 def test_allowed_paths_are_the_grammar_of_the_scheme(scheme):
     prefixes, grammar = GRAMMARS[scheme]
     labels = all_labels(prefixes)
-    transitions, starts, ends = forbidden_moves(labels, scheme)
+    transitions, starts, ends = forbidden_transitions(labels, scheme)
     for path in all_paths(labels):
         forbidden = starts[path[0]] or ends[path[-1]] or any(transitions[p] for p in itertools.pairwise(path))
         assert forbidden == (re.fullmatch(grammar, "".join(labels[i] + " " for i in path)) is None)
@@ -59,7 +59,7 @@ def test_bmes_is_seqevals_iobes_with_m_for_i():
 def test_an_underscore_does_for_a_hyphen():
     y = [["B_PER", "I_PER", "O", "B_work_of_art"]]
     assert extract_spans(y, scheme="bio") == [[(0, 2, "PER"), (3, 4, "work_of_art")]]
-    assert forbidden_moves(y[0], "bio")[1].tolist() == [False, True, False, False]
+    assert forbidden_transitions(y[0], "bio")[1].tolist() == [False, True, False, False]
 
 
 def test_io_spans_are_the_runs_of_a_label():
@@ -90,6 +90,6 @@ def test_other_labels_are_refused(label):
 
 def test_a_label_of_another_scheme_is_refused():
     with pytest.raises(ValueError, match=r"'S-x'.*'bio' scheme"):
-        forbidden_moves(["O", "S-x"], "bio")
+        forbidden_transitions(["O", "S-x"], "bio")
     with pytest.raises(ValueError, match="scheme must be one of"):
-        forbidden_moves(["O"], "iob1")
+        forbidden_transitions(["O"], "iob1")

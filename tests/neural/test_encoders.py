@@ -26,10 +26,9 @@ import skcrf
 from skcrf import CRF, Tagger, TemplateVectorizer
 from skcrf._utils import InputError
 from skcrf.datasets import load_sample
-from skcrf.encoders import TransformerVectorizer, _cache, clear_cache
+from skcrf.encoders import TransformerVectorizer, _states, clear_cache
 from skcrf.encoders._network import Network
-from skcrf.encoders._pieces import windows_of
-from skcrf.encoders._settings import PROBE
+from skcrf.encoders._pieces import PROBE, windows_of
 
 REAL = "sentence-transformers/all-MiniLM-L6-v2"
 FIXTURES = Path(__file__).parents[1] / "fixtures" / "extras"
@@ -75,7 +74,7 @@ def encoded(monkeypatch):
         return encode(self, sentences, *arguments, **options)
 
     monkeypatch.setattr(Network, "encode", spy)
-    monkeypatch.setattr(_cache, "_MEMORY", _cache._Memory())
+    monkeypatch.setattr(_states, "_MEMORY", _states._Memory())
     return seen
 
 
@@ -144,7 +143,7 @@ def test_other_poolings(tiny, pooling, row):
 
 def test_layers_past_the_last_that_is_used_do_not_run(tiny, encoded):
     vectorizer, ran = TransformerVectorizer(tiny, layers=[1, 2]).fit([["Hi"]]), []
-    blocks = _cache.network_named(str(tiny), None, "cpu").model.encoder.layer
+    blocks = _states.network_named(str(tiny), None, "cpu").model.encoder.layer
     with torch.nn.modules.module.register_module_forward_hook(lambda module, *_: ran.append(module)):
         vectorizer.transform([["Ho"]])
     assert [block in ran for block in blocks] == [True, True, False, False]
@@ -210,7 +209,7 @@ def test_a_search_encodes_each_sentence_once(tiny, encoded):
 
 def test_the_memory_cache_is_bounded_and_can_be_cleared(tiny, encoded):
     vectorizer = TransformerVectorizer(tiny, cache_size=0.01).fit(X[:100])
-    assert 5_000 < sum(map(len, _cache._MEMORY.entries.values())) <= 10_000
+    assert 5_000 < sum(map(len, _states._MEMORY.entries.values())) <= 10_000
     encoded.clear()
     vectorizer.transform([["Hi"]])
     vectorizer.transform([["Hi"]])

@@ -278,7 +278,7 @@ def test_torch_compile_keeps_the_loss_in_one_graph():
 def test_the_operator_declares_the_shapes_and_strides_that_it_gives(batch_first, summed):
     layer = bio_layer()
     emissions = torch.randn(6, 4, 5).double().swapaxes(0, 1).requires_grad_()
-    parameters = layer.transitions, layer.start_transitions, layer.end_transitions, layer._barriers
+    parameters = layer.transitions, layer.start_transitions, layer.end_transitions, layer._transition_mask
     arguments = (
         emissions,
         *parameters,

@@ -14,9 +14,9 @@ from scipy.special import entr
 from seqeval.metrics.sequence_labeling import get_entities
 
 from skcrf import CRF, HMM
-from skcrf._labels import parse_tags
-from skcrf._model.transitions import Transitions
-from skcrf._training.likelihood import LogLoss
+from skcrf._core import parse_tags
+from skcrf._core.weights import Transitions
+from skcrf._training.objective.likelihood import LogLoss
 from skcrf._training.problem import Problem
 from skcrf._utils.threads import Threads
 
@@ -75,7 +75,7 @@ class Case:
         self.scores = self.scores_within(self.allowed)
 
     def scores_within(self, allowed):
-        unconstrained = replace(self.model._fitted, barriers=Transitions.full(5))
+        unconstrained = replace(self.model._fitted, transition_mask=Transitions.full(5))
         result = []
         for index, lattice in enumerate(lattices(unconstrained, self.X)):
             paths, scores = all_paths(*lattice)

@@ -14,8 +14,8 @@ from sklearn.pipeline import FeatureUnion, make_pipeline
 
 import skcrf
 from skcrf import CRF, HMM, DictSequenceVectorizer, SpanExtractor, StructuredPerceptron, TemplateVectorizer
-from skcrf._storage import serving
-from skcrf._storage.kinds import KINDS
+from skcrf._estimators.kinds import KINDS
+from skcrf._predict.files import loader as serving
 from skcrf.runtime import Predictor
 
 pytestmark = pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")

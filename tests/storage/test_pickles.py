@@ -1,8 +1,9 @@
-"""Pickles of every release load and answer as they did, and new ones name few private modules."""
+"""Pickles of every release load and answer as they did, and new ones name only public paths."""
 
+import inspect
+import io
 import json
 import pickle
-import pickletools
 import subprocess
 import sys
 
@@ -12,36 +13,12 @@ from pickled_objects import kinds, plain
 from saved_models import FOLDER
 
 import skcrf
+from skcrf import pickles
 
 pytestmark = [
     pytest.mark.skipif(np.__version__ < "2", reason="the pickles hold arrays of NumPy 2"),
     pytest.mark.filterwarnings("ignore::sklearn.exceptions.InconsistentVersionWarning"),
 ]
-
-# A name that a released pickle holds must resolve for ever, so think before you add one.
-PRIVATE_MODULES = {
-    "skcrf._matrix",
-    "skcrf._labels",
-    "skcrf._model",
-    "skcrf._markov.model",
-    "skcrf._markov.tables",
-    "skcrf._training.ledger",
-    "skcrf._review.confidence",
-    "skcrf._review.reports",
-    "skcrf._estimators.symbol_crf",
-    "skcrf._text.probe",
-    "skcrf._text.tokenizers",
-    "skcrf.metrics._offsets",
-    "skcrf.metrics._scorers",
-    "skcrf.metrics._span_scores",
-    "skcrf.metrics._token_scores",
-    "skcrf.model_selection._out_of_fold",
-    "skcrf.compat._dump",
-    "skcrf.compat._log",
-    "skcrf.compat._predictions",
-    "skcrf.compat._trainer",
-}
-
 
 PICKLES = sorted(FOLDER.glob("pickles*/*.pickle"))
 each_pickle = pytest.mark.parametrize("path", PICKLES, ids=lambda path: f"{path.parent.name}-{path.stem}")
@@ -80,6 +57,44 @@ def test_a_pickle_loads_in_a_process_that_has_not_imported_skcrf(tmp_path):
 
 
 @each_pickle
-def test_new_pickles_name_only_the_private_modules_on_record(path):
-    texts = {text for _, text, _ in pickletools.genops(pickle.dumps(load(path))) if isinstance(text, str)}
-    assert {text for text in texts if text.startswith("skcrf.") and "._" in text} <= PRIVATE_MODULES
+def test_new_pickles_name_only_public_paths(path):
+    paths = set()
+
+    class Recorder(pickle.Unpickler):
+        def find_class(self, module, name):
+            paths.add(f"{module}.{name}")
+            return super().find_class(module, name)
+
+    for made in load(path), kinds()[path.stem][0]() if "f6ec523" in path.parent.name else None:
+        Recorder(io.BytesIO(pickle.dumps(made))).load()
+    assert [path for path in paths if path.startswith("skcrf.") and "._" in path] == []
+
+
+def test_every_name_in_pickles_stands_for_a_class_that_uses_it():
+    for name in pickles._PLACES.keys() - {"torch.CRF", "Vocabulary"}:
+        assert pickles.class_named(name).__reduce_ex__.__module__ == "skcrf.pickles", name
+
+
+class Subclass(skcrf.CRF):
+    pass
+
+
+def test_a_subclass_keeps_its_own_class_and_attributes():
+    model = Subclass(c2=0.5).fit([[{"a": 1}]], [["x"]])
+    loaded = pickle.loads(pickle.dumps(model))
+    assert (type(loaded), loaded.c2, vars(loaded).keys()) == (Subclass, 0.5, vars(model).keys())
+
+
+def test_a_pickle_of_a_newer_version_is_refused(monkeypatch):
+    with monkeypatch.context() as patch:
+        patch.setattr(pickles, "VERSION", pickles.VERSION + 1)
+        stored = pickle.dumps(skcrf.CRF())
+    with pytest.raises(ValueError, match="Upgrade skcrf"):
+        pickle.loads(stored)
+
+
+def test_the_source_of_every_public_class_can_be_shown():
+    classes = [each for each in (getattr(skcrf, name) for name in skcrf.__all__) if isinstance(each, type)]
+    assert skcrf.CRF in classes
+    for cls in classes:
+        assert f"class {cls.__name__}(" in inspect.getsource(cls)

@@ -20,8 +20,8 @@ from sklearn.preprocessing import FunctionTransformer
 
 import skcrf
 from skcrf import CRF, SpanExtractor, StructuredPerceptron, Tagger, TemplateVectorizer, TextSpan, metrics
-from skcrf._labels import SCHEMES
-from skcrf._text.tokenizers import TOKENIZERS
+from skcrf._core import SCHEMES
+from skcrf._features.text.tokenizers import TOKENIZERS
 from skcrf.datasets import load_sample, read_spans, sample_annotations
 
 TEXTS, SPANS = (part[:60] for part in read_spans(sample_annotations()))

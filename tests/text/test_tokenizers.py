@@ -8,7 +8,7 @@ import regex
 from sklearn.pipeline import make_pipeline
 
 from skcrf import CRF, SpanExtractor, TemplateVectorizer
-from skcrf._text.unicode import split_words
+from skcrf._features.text.tokenizers import split_words
 
 FAMILY = "👨\u200d👩\u200d👧"
 TRICKY = [

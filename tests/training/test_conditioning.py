@@ -6,9 +6,9 @@ from listed_paths import ListedPaths, sticky_sequences, weights_of
 from sklearn.exceptions import ConvergenceWarning
 
 from skcrf import CRF, CRFCV, SequenceMatrix, StructuredPerceptron, StructuredSVM, compat
-from skcrf._training import conditioned
-from skcrf._training.hessian import PanelHessians
-from skcrf._training.numeric import diagnose
+from skcrf._training.lbfgs import conditioned
+from skcrf._training.lbfgs.hessian import PanelHessians
+from skcrf._training.lbfgs.numeric import diagnose
 
 pytestmark = pytest.mark.filterwarnings("error::sklearn.exceptions.ConvergenceWarning")
 
@@ -123,7 +123,7 @@ def test_features_that_cannot_be_conditioned_are_named(monkeypatch):
     edges = HARD["one offset"].reshape(240, 3)
     with pytest.warns(ConvergenceWarning, match="'x3' lie far from 0"):
         CRF().fit(SequenceMatrix.from_arrays(VALUES.reshape(240, 3), [4] * 60, edge=edges), Y)
-    monkeypatch.setattr(conditioned, "MOST_CELLS", 3 * 6**2)
+    monkeypatch.setattr(conditioned, "MAX_CELLS", 3 * 6**2)
     with pytest.warns(ConvergenceWarning, match="of 'x2' lie far from 0"):
         CRF().fit(list(HARD["pascals"]), Y)
 

@@ -8,10 +8,10 @@ from scipy import sparse
 from scipy.optimize import nnls
 
 from skcrf import CRF, TemplateVectorizer
-from skcrf._matrix import Rows
-from skcrf._training import core
-from skcrf._training.core import Core
-from skcrf._training.likelihood import LogLoss
+from skcrf._core import Rows
+from skcrf._training.lbfgs import preconditioner as core
+from skcrf._training.lbfgs.preconditioner import Core
+from skcrf._training.objective.likelihood import LogLoss
 from skcrf._utils import Threads
 from skcrf.datasets import load_sample
 
@@ -92,7 +92,7 @@ def test_the_core_saves_iterations_and_keeps_the_optimum(c1, c2, monkeypatch):
     X, y = (part * 2 for part in load_sample())
     matrix, fits = TemplateVectorizer("ner", edge_templates=["word[0].short_shape"]).fit_transform(X), []
     for least in 0, 0, 10**9:
-        monkeypatch.setattr(core, "LEAST_TOKENS", least)
+        monkeypatch.setattr(core, "MIN_TOKENS", least)
         fits.append(CRF(c1=c1, c2=c2, n_jobs=2).fit(matrix, y).loss_curve_)
     with_core, again, plain = fits
     assert with_core == again

@@ -7,13 +7,13 @@ from sklearn.exceptions import ConvergenceWarning
 from sklearn.linear_model import Lasso
 
 from skcrf import CRF, TemplateVectorizer
-from skcrf._kernels import AVAILABLE
-from skcrf._matrix import Rows
-from skcrf._training import likelihood
-from skcrf._training.core import Budget
-from skcrf._training.lbfgs import LBFGS
-from skcrf._training.likelihood import LogLoss
-from skcrf._training.warm_up import starting_weights
+from skcrf._core import Rows
+from skcrf._core.kernels import AVAILABLE
+from skcrf._training.lbfgs.lbfgs import LBFGS
+from skcrf._training.lbfgs.preconditioner import Budget
+from skcrf._training.lbfgs.warm_up import starting_weights
+from skcrf._training.objective import likelihood
+from skcrf._training.objective.likelihood import LogLoss
 from skcrf._utils.threads import Threads
 from skcrf.datasets import load_sample
 

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from ..._matrix import Columns, Vocabulary, locate
+from ..._core import Columns, Vocabulary, locate
 from ..._utils import PLACE, InputError, ParameterError, as_native, describe
 from ..._utils.types import Int64s, Reals
 from .sources import Source

@@ -3,7 +3,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from ..._matrix import Rows
+from ..._core import Rows
 from .finder import ColumnFinder
 from .sources import Source, Values
 

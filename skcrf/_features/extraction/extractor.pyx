@@ -9,17 +9,17 @@ from libc.string cimport memset
 
 from skcrf._utils.buffer cimport Buffer, claim, put_double, put_int32, put_int64
 from skcrf._features.extraction.finder cimport ABSENT, COMPOUND, UNKNOWN, ColumnFinder, store
-from skcrf._features.extraction.sources cimport MOST_CACHE_BYTES, Compound, Source, Values, compound_of
-from skcrf._matrix.vocabulary cimport prefetch
+from skcrf._features.extraction.sources cimport MAX_CACHE_BYTES, Compound, Source, Values, compound_of
+from skcrf._core.vocabulary cimport prefetch
 
 import numpy as np
 
-from skcrf._matrix.rows import Rows
+from skcrf._core.rows import Rows
 from skcrf._utils.errors import PLACE, InputError
 
 cdef enum:
-    MOST_TERMS = 32
-    MOST_COMBINATIONS = 1_000_000
+    MAX_TERMS = 32
+    MAX_COMBINATIONS = 1_000_000
     MEMO_BITS = 16
     # Single terms come to the memos only for new words, and use few enough to stay in the processor's cache.
     SINGLE_MEMO_BITS = 12
@@ -83,8 +83,8 @@ cdef class TemplateSet:
         cdef Source source
         cdef Term* term
         cdef int memo_bits = MEMO_BITS if len(terms) > 1 else SINGLE_MEMO_BITS
-        if len(terms) > MOST_TERMS or len(literals) != len(terms) + 1:
-            raise ValueError(f"A template may have at most {MOST_TERMS} terms, between its literals.")
+        if len(terms) > MAX_TERMS or len(literals) != len(terms) + 1:
+            raise ValueError(f"A template may have at most {MAX_TERMS} terms, between its literals.")
         cdef Template* template = <Template*> claim(self.templates, sizeof(Template))
         template.first_term, template.n_terms = self.terms.size // sizeof(Term), len(terms)
         template.pattern, template.number = self.finder.add_pattern(literals, native), self.n_templates + 1
@@ -206,7 +206,7 @@ cdef class TemplateSet:
     cdef inline int32_t answer(self, const Template* template, Py_ssize_t t) except? UNKNOWN:
         """A column, a promise of one, ABSENT or COMPOUND."""
         cdef const Term* terms = <const Term*> self.terms.data + template.first_term
-        cdef int32_t texts[MOST_TERMS]
+        cdef int32_t texts[MAX_TERMS]
         cdef int32_t lowest = 0
         cdef Py_ssize_t k
         for k in range(template.n_terms):
@@ -236,9 +236,9 @@ cdef class TemplateSet:
         """A feature for each choice of one text from every term, valued at the product of their numbers."""
         cdef const Template* template = <const Template*> self.templates.data + i
         cdef const Term* terms = <const Term*> self.terms.data + template.first_term
-        cdef const int32_t* choices[MOST_TERMS]
-        cdef int32_t counts[MOST_TERMS]
-        cdef int32_t texts[MOST_TERMS]
+        cdef const int32_t* choices[MAX_TERMS]
+        cdef int32_t counts[MAX_TERMS]
+        cdef int32_t texts[MAX_TERMS]
         cdef Compound* compound
         cdef double scale = 1, total = 1
         cdef int32_t k, combination, rest
@@ -251,7 +251,7 @@ cdef class TemplateSet:
                 choices[k], counts[k] = &compound.texts[0], compound.count
                 scale *= compound.number
                 total *= compound.count
-        if total > MOST_COMBINATIONS or not isfinite(scale):
+        if total > MAX_COMBINATIONS or not isfinite(scale):
             self.refuse(template, t, total)
         self.combined.size = 0
         cdef int32_t* columns = <int32_t*> claim(self.combined, 4 * <Py_ssize_t> total)
@@ -269,7 +269,7 @@ cdef class TemplateSet:
 
     cdef int refuse(self, const Template* template, Py_ssize_t t, double total) except -1:
         text = self.titles[template.number - 1]
-        problem = f"more than {MOST_COMBINATIONS:,} features" if total > MOST_COMBINATIONS else "infinity"
+        problem = f"more than {MAX_COMBINATIONS:,} features" if total > MAX_COMBINATIONS else "infinity"
         raise InputError(f"The template {text} gives {problem} at {PLACE}.", self.sequence, t)
 
     cdef inline int put_entry(self, int32_t column, double scale) except -1:
@@ -333,7 +333,7 @@ cdef class Extractor:
         cdef Py_ssize_t size = self.values.n_bytes()
         for source in self.sources:
             size += source.n_bytes()
-        if size > MOST_CACHE_BYTES:
+        if size > MAX_CACHE_BYTES:
             self.values.clear()
             for source in self.sources:
                 source.clear()

@@ -2,7 +2,7 @@ cimport cython
 from libc.stdint cimport int32_t, uint32_t
 
 from skcrf._utils.buffer cimport Buffer, claim
-from skcrf._matrix.vocabulary cimport Vocabulary
+from skcrf._core.vocabulary cimport Vocabulary
 
 # What may stand where a column belongs.
 cdef enum:

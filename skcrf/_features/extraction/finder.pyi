@@ -1,4 +1,4 @@
-from ..._matrix import Vocabulary
+from ..._core import Vocabulary
 
 class ColumnFinder:
     def __init__(self, vocabulary: Vocabulary | None, n_hashed: int, growing: bool) -> None: ...

@@ -4,7 +4,7 @@ cimport cython
 from libc.stdint cimport int32_t, int64_t, uint32_t
 
 from skcrf._utils.buffer cimport Buffer, claim, copy_between_buffers, put_int64, put_text
-from skcrf._matrix.vocabulary cimport Vocabulary, find_name, find_or_add_name, has_name, hash_name, prefetch
+from skcrf._core.vocabulary cimport Vocabulary, find_name, find_or_add_name, has_name, hash_name, prefetch
 
 
 cdef struct Pattern:  # how a template's features are named: its literals, with a term's text between each two

@@ -4,8 +4,8 @@ import numbers
 from collections.abc import Callable, Collection, Mapping
 from typing import Any
 
-from ..._text.tokenizers import Tokenizer, split_text
 from ..._utils import ParameterError, describe
+from ..text.tokenizers import Tokenizer, split_text
 from .steps import CellError, normalized
 
 Trie = dict[Any, Any]

@@ -1,7 +1,7 @@
 from collections.abc import Iterable
 from typing import Any
 
-from ..._matrix import Rows
+from ..._core import Rows
 from .finder import ColumnFinder
 from .sources import Source, Values
 

@@ -14,18 +14,18 @@ from libc.string cimport memcpy, memset
 
 from skcrf._utils.buffer cimport Buffer, claim, put_double, put_int32, put_int64
 from skcrf._features.extraction.finder cimport ABSENT, ColumnFinder, store
-from skcrf._features.extraction.sources cimport MOST_CACHE_BYTES, Compound, GapSource, Source, Values, compound_of
-from skcrf._matrix.vocabulary cimport prefetch
+from skcrf._features.extraction.sources cimport MAX_CACHE_BYTES, Compound, GapSource, Source, Values, compound_of
+from skcrf._core.vocabulary cimport prefetch
 
 import numpy as np
 
-from skcrf._matrix.rows import Rows
+from skcrf._core.rows import Rows
 
 cdef extern from "Python.h":
     void PyObject_GC_UnTrack(void* container)
 
 cdef enum:
-    MOST_TERMS = 32
+    MAX_TERMS = 32
     LOOK_AHEAD = 16  # places
     NAMES_AT_ONCE = 256
     BYTES_WORTH_CLEARING = 1 << 16
@@ -227,7 +227,7 @@ cdef struct Member:  # a template of a family
     Py_ssize_t pattern  # its number for the finder
     Py_ssize_t slot  # where a word's record has its value
     bint ends_parcel
-    unsigned char order[MOST_TERMS]  # which value of the n-gram each of its terms reads
+    unsigned char order[MAX_TERMS]  # which value of the n-gram each of its terms reads
 
 
 @cython.final
@@ -295,7 +295,7 @@ cdef class ParcelExtractor:
         cdef Py_ssize_t size = more_bytes + self.values.n_bytes() + 4 * self.n_parcels
         for track in self.tracks:
             size += (<Track> track).n_bytes()
-        return size > MOST_CACHE_BYTES
+        return size > MAX_CACHE_BYTES
 
     cdef Py_ssize_t lay_out(self, list sequences, list gaps, Py_ssize_t first_sequence) except -1:
         cdef Py_ssize_t s, t, n_places = 0
@@ -324,7 +324,7 @@ cdef class ParcelExtractor:
         cdef Py_ssize_t key, i, n_members = family.members.size // sizeof(Member)
         cdef Source source = (<WordTrack> family.keys).source if family.n_terms == 1 else None
         cdef const int32_t* record
-        cdef int32_t values[MOST_TERMS]
+        cdef int32_t values[MAX_TERMS]
         for key in range(family.first_parcels.size // 4, family.keys.n_keys()):
             put_int32(family.first_parcels, self.n_parcels)
             if family.n_terms > 1:
@@ -359,7 +359,7 @@ cdef class ParcelExtractor:
         return 0
 
     cdef inline int ask_for_ngram(self, const Member* member, const int32_t* values, Py_ssize_t n_terms) except -1:
-        cdef int32_t texts[MOST_TERMS]
+        cdef int32_t texts[MAX_TERMS]
         cdef Py_ssize_t k
         for k in range(n_terms):
             texts[k] = values[member.order[k]]

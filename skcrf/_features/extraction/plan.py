@@ -6,12 +6,12 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ..._matrix import Columns, FeatureSpace
-from ..._text.unicode import script_of
+from ..._core import Columns, FeatureSpace
 from ..._utils import ParameterError, describe
 from ..language import macros, syntax
 from ..language.presets import PRESETS
 from ..language.syntax import Call, Template, TemplateError
+from ..text.tokenizers import script_of
 from .embeddings import Embedding
 from .lexicons import Trie, compile_lexicon
 from .steps import Step, WapitiPattern, is_punctuation
@@ -143,8 +143,8 @@ def _parse_all(recipe: Recipe, names: syntax.Names) -> tuple[list[Template], lis
         for text in dict.fromkeys(_strings(parameter, getattr(recipe, parameter))):
             for template, on_edge in _parse(text, names, parameter == "edge_templates"):
                 (edge if on_edge else state)[template] = None
-            if len(state) + len(edge) > syntax.MOST_TEMPLATES:
-                raise TemplateError(f"There are more than {syntax.MOST_TEMPLATES:,} templates in all.")
+            if len(state) + len(edge) > syntax.MAX_TEMPLATES:
+                raise TemplateError(f"There are more than {syntax.MAX_TEMPLATES:,} templates in all.")
     if not state and not edge:
         raise ParameterError("templates must hold at least one template that makes features.")
     return _grouped(state), _grouped(edge)

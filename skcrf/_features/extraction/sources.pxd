@@ -3,7 +3,7 @@ from libc.stdint cimport int32_t, uint64_t
 
 from skcrf._utils.buffer cimport Buffer
 from skcrf._features.extraction.finder cimport ABSENT
-from skcrf._matrix.vocabulary cimport Vocabulary
+from skcrf._core.vocabulary cimport Vocabulary
 
 
 # A value is the number of one of Values.texts, or ABSENT, or below that a place in Values.compounds.
@@ -33,7 +33,7 @@ cdef inline Compound* compound_of(Values values, int32_t value) noexcept:
 cdef enum:
     SHORT_WORD_BITS = 14
     # What is remembered of words is forgotten at about this size, so that an endless stream can be read.
-    MOST_CACHE_BYTES = 64 << 20
+    MAX_CACHE_BYTES = 64 << 20
 
 
 cdef struct ShortWord:

@@ -10,7 +10,7 @@ from libc.string cimport memcpy, memset
 from skcrf._utils.buffer cimport Buffer, PyUnicode_IS_ASCII, claim, put_int32, put_text
 from skcrf._features.extraction.finder cimport ABSENT, FALSE_TEXT, NUMBER_TEXT, TRUE_TEXT, UNKNOWN
 from skcrf._features.extraction.steps cimport Padding, Step, lasting, normalized
-from skcrf._matrix.vocabulary cimport Vocabulary, find_name, find_or_add_name, hash_name, prefetch
+from skcrf._core.vocabulary cimport Vocabulary, find_name, find_or_add_name, hash_name, prefetch
 
 import numbers
 from collections.abc import Mapping, Sequence
@@ -18,8 +18,7 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 
 from skcrf._features.extraction.steps import CellError
-from skcrf._utils.errors import PLACE
-from skcrf._utils.text import describe
+from skcrf._utils.errors import PLACE, describe
 from skcrf._utils.validation import is_missing
 
 cdef enum:

@@ -11,9 +11,8 @@ from decimal import Decimal
 
 import numpy as np
 
-from skcrf._utils.errors import InputTypeError
+from skcrf._utils.errors import InputTypeError, describe
 from skcrf._utils.foreign import as_native, is_foreign
-from skcrf._utils.text import describe
 from skcrf._utils.validation import is_missing
 
 cdef extern from "Python.h":

@@ -5,14 +5,13 @@ from collections.abc import Iterator, Mapping
 from functools import partial
 from typing import Any, NamedTuple
 
-from ..._matrix import FeatureSpace, Rows, SequenceMatrix, offsets_of
-from ..._text.tokenizers import gaps_of
+from ..._core import FeatureSpace, Rows, SequenceMatrix, offsets_of
 from ..._utils import Pool, iter_sequences
 from ..._utils.types import Sequences
-from .parcel_reader import parcel_extractor, suits_parcels
+from ..text.tokenizers import gaps_of
 from .parcels import ParcelExtractor, plain_sequences
 from .plan import Plan, Recipe
-from .token_reader import TokenReader
+from .readers import TokenReader, parcel_extractor, suits_parcels
 
 
 class TemplateTransformer:

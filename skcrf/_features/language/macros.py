@@ -2,9 +2,9 @@
 
 import re
 
-from .syntax import MOST_REACH, MOST_TERMS, Call, Scanner, Template, Term
+from .syntax import MAX_REACH, MAX_TERMS, Call, Scanner, Template, Term
 
-MOST_COLUMNS = 10_000
+MAX_COLUMNS = 10_000
 
 # A colon or a macro before any bracket tells a line from a template on a column such as "upos".
 _LINE = re.compile(r"\*|[UuBb](?:[0-9]*\Z|[^\[(%:]*[%:])")
@@ -25,8 +25,8 @@ def parse_line(text: str) -> Template:
     terms: list[Term] = []
     literals = [_verbatim(scanner, _LITERAL)]
     while scanner.place < len(text):
-        if len(terms) == MOST_TERMS:
-            scanner.fail(f"A line may have at most {MOST_TERMS} macros.")
+        if len(terms) == MAX_TERMS:
+            scanner.fail(f"A line may have at most {MAX_TERMS} macros.")
         terms.append(_macro(scanner))
         literals.append(_verbatim(scanner, _LITERAL))
     is_wapiti = text[0] in "ub*" or any(term.calls or term.absolute for term in terms)
@@ -62,9 +62,9 @@ def _macro(scanner: Scanner) -> Term:
     scanner.place += 2
     scanner.expect("[")
     absolute = scanner.take("@")
-    row = scanner.integer("a row", -MOST_REACH, MOST_REACH)
+    row = scanner.integer("a row", -MAX_REACH, MAX_REACH)
     scanner.expect(",")
-    column = scanner.integer("a column", 0, MOST_COLUMNS)
+    column = scanner.integer("a column", 0, MAX_COLUMNS)
     calls = [] if letter in "xX" else [Call(f"%{letter.lower()}", _pattern(scanner))]
     scanner.expect("]")
     return Term(column, row, (*calls, Call("lower")) if letter.isupper() else tuple(calls), absolute)

@@ -10,12 +10,12 @@ from typing import NamedTuple, NoReturn
 from ..._utils import Hint, InputError, suggestion
 
 # The limits keep a mistyped number from taking all memory. They are far above any useful template.
-MOST_REACH = 1000
-MOST_SIZE = 1000
-MOST_TERMS = 32
-MOST_CALLS = 32
-MOST_TEMPLATES = 10_000
-MOST_CHARACTERS = 100_000
+MAX_REACH = 1000
+MAX_SIZE = 1000
+MAX_TERMS = 32
+MAX_CALLS = 32
+MAX_TEMPLATES = 10_000
+MAX_CHARACTERS = 100_000
 
 NAME = re.compile(r"\w+")
 TESTS = ("istitle", "isupper", "islower", "isdigit", "isalpha", "isalnum", "ispunct")
@@ -111,8 +111,8 @@ class Scanner:
 
     def __init__(self, text: str) -> None:
         self.text, self.place = text, 0
-        if len(text) > MOST_CHARACTERS:
-            self.fail(f"A template may have at most {MOST_CHARACTERS:,} characters.")
+        if len(text) > MAX_CHARACTERS:
+            self.fail(f"A template may have at most {MAX_CHARACTERS:,} characters.")
 
     def fail(self, problem: str, place: int | None = None, *, in_python: str = "") -> NoReturn:
         """`in_python` is advice that the command line cannot follow."""
@@ -160,8 +160,8 @@ def parse(text: str, names: Names) -> list[Template]:
         start = parser.skip_spaces()
         choices.append(parser.term())
         parser.check_count(choices)
-        if len(choices) > MOST_TERMS:
-            parser.fail(f"A conjunction may have at most {MOST_TERMS} parts.", start)
+        if len(choices) > MAX_TERMS:
+            parser.fail(f"A conjunction may have at most {MAX_TERMS} parts.", start)
         if choices[0][0].is_dense or choices[-1][0].is_dense:
             parser.fail("A vector cannot be part of a conjunction.", start)
     if parser.skip_spaces() < len(text):
@@ -192,7 +192,7 @@ class _Parser(Scanner):
 
     def check_count(self, choices: Iterable[Collection[object]]) -> None:
         count = math.prod(map(len, choices))
-        if count > MOST_TEMPLATES or count * len(self.text) > 100 * MOST_CHARACTERS:
+        if count > MAX_TEMPLATES or count * len(self.text) > 100 * MAX_CHARACTERS:
             self.fail(f"The windows and ranges stand for too many templates ({count:,}).")
 
     def term(self) -> list[Term]:
@@ -205,12 +205,12 @@ class _Parser(Scanner):
             self.fail(
                 f"There is no column {name!r}. {hint}", start, in_python="Name the columns with columns=."
             )
-        rows = self.integers("an offset", -MOST_REACH, MOST_REACH)
+        rows = self.integers("an offset", -MAX_REACH, MAX_REACH)
         self.expect("]")
         chain: list[list[Call]] = []
         while self.take("."):
-            if len(chain) == MOST_CALLS:
-                self.fail(f"At most {MOST_CALLS} functions may follow a column.")
+            if len(chain) == MAX_CALLS:
+                self.fail(f"At most {MAX_CALLS} functions may follow a column.")
             chain.append(self.calls(chain[-1][0] if chain else None))
             self.check_count([rows, *chain])
         column = self.names.columns.index(name) if name in self.names.columns else Call(name)
@@ -232,7 +232,7 @@ class _Parser(Scanner):
             return Call(name)
         if not self.take("("):
             return Call(name, DEFAULT_CAP)
-        cap = self.integer("a count", 1, MOST_SIZE)
+        cap = self.integer("a count", 1, MAX_SIZE)
         self.expect(")")
         return Call(name, cap)
 
@@ -278,7 +278,7 @@ class _Parser(Scanner):
             example = "3" if name in SIZED else r"\d+" if name in PATTERNED else "name"
             self.fail(f"{name} needs an argument, as in {name}({example}).")
         if name in SIZED:
-            return self.integers("a length", 1, MOST_SIZE)
+            return self.integers("a length", 1, MAX_SIZE)
         return [self.regex() if name in PATTERNED else self.table(name)]
 
     def table(self, kind: str) -> str:
@@ -323,10 +323,10 @@ class _Parser(Scanner):
         for i, piece in enumerate(pieces):
             if piece[0] == "{":
                 counts = _COUNTS.match(self.text, piece.start())
-                if counts and any(int(count or 0) > MOST_SIZE for count in counts.groups()):
-                    self.fail(f"A repetition count may be at most {MOST_SIZE}.", piece.start())
+                if counts and any(int(count or 0) > MAX_SIZE for count in counts.groups()):
+                    self.fail(f"A repetition count may be at most {MAX_SIZE}.", piece.start())
                 repeats *= max(int(counts[1] or 0), 1) if counts and marks[i - 1] == ")" else 1
-                if repeats > 100 * MOST_SIZE:
+                if repeats > 100 * MAX_SIZE:
                     self.fail("The groups are repeated too often in all.", piece.start())
             opens = marks[max(i - 3, 0) : i - 2] == ["("] or marks[max(i - 5, 0) : i - 2] == ["(", "?", ":"]
             if (

@@ -3,7 +3,7 @@
 from xml.etree import ElementTree
 from xml.etree.ElementTree import Element
 
-from ..._text.spans import TextSpan
+from ..._features.text.spans import TextSpan
 from ..._utils import InputError
 from .records import Records
 

@@ -5,7 +5,7 @@ import re
 from collections.abc import Iterator
 from typing import Any
 
-from ..._text.spans import TextSpan
+from ..._features.text.spans import TextSpan
 from ..._utils import Hint, InputError, describe
 from .._reading import Lines
 from .records import Records, errors_at, quoted_span

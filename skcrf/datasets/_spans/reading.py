@@ -4,7 +4,7 @@ import os
 import warnings
 from pathlib import Path
 
-from ..._text.spans import Triple
+from ..._features.text.spans import Triple
 from ..._utils import Hint, InputError, check_flags, check_option, describe
 from .._reading import File, name_of, open_lines
 from .json_formats import read_json

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
 
-from ..._text.spans import TextSpan, Triple, as_span, check_within
+from ..._features.text.spans import TextSpan, Triple, as_span, check_within
 from ..._utils import Explained, Hint, InputError, describe
 
 _LAST_SINGLE_UNIT = "\uffff"  # any later character takes two units in UTF-16

@@ -5,7 +5,7 @@ import re
 from collections.abc import Iterator
 from pathlib import Path
 
-from ..._text.spans import TextSpan
+from ..._features.text.spans import TextSpan
 from ..._utils import InputError, describe
 from .._reading import NAME_THE_ENCODING, open_lines
 from .records import Records, errors_at, quoted_span

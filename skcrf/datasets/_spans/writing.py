@@ -4,7 +4,7 @@ import json
 from collections.abc import Iterable, Iterator
 from typing import Any
 
-from ..._text.spans import SpanLists, TextSpan, read_annotated
+from ..._features.text.spans import SpanLists, TextSpan, read_annotated
 from ..._utils import check_option
 from .._reading import File, name_of
 from .._writing import check_text, write_text

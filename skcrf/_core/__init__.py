@@ -1,0 +1,38 @@
+"""Matrices of features, labels, and the fitted chain, with the kernels that run inference on them."""
+
+from .chain import ChainModel, read_only
+from .columns import Columns, FeatureSpace, JoinedColumns
+from .constraints import check_obeyed, transition_mask_for
+from .editing import NewWeights, with_edge_weights, with_state_weights, with_transition_weights
+from .labels import (
+    Labels,
+    RawLabels,
+    SequenceList,
+    Targets,
+    accuracy_of,
+    as_builtin,
+    fill_none_sequences,
+    is_partial,
+    read_aligned,
+)
+from .lattices import MAX_PATHS, DecodingWeights, Lattices, matrix_of_scores, padded_cells
+from .matching import ColumnMatcher
+from .matrix import SequenceMatrix
+from .rows import Rows, locate, offsets_of, positions_in_runs, runs_of, split, split_records, take_runs
+from .schemes import (
+    CONSTRAINT_SCHEMES,
+    SCHEMES,
+    ParsedTags,
+    Spans,
+    are_span_tags,
+    find_spans,
+    is_span_tag,
+    may_share_a_span,
+    parse_tag,
+    parse_tags,
+    scheme_name,
+    tags_of,
+)
+from .score_arrays import read_scores
+from .vocabulary import Vocabulary, vocabulary_from_arrays
+from .weights import ChainWeights, Relabelling, Transitions

@@ -1,0 +1,133 @@
+"""A fitted chain: labels, features and the weights that join them."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any, NoReturn
+
+import numpy as np
+from numpy.typing import NDArray
+
+from .._utils.types import Floats, Label, Mask
+from ..pickles import Versioned
+from .columns import FeatureSpace
+from .labels import Labels
+from .lattices import DecodingWeights
+from .matching import ColumnMatcher
+from .rows import Rows, offsets_of
+from .weights import ChainWeights, Relabelling, Transitions
+
+
+@dataclass(frozen=True, eq=False)
+class ChainModel(Versioned):
+    """All that prediction needs. It never changes, so an estimator swaps in a new one at a stroke."""
+
+    labels: Labels
+    space: FeatureSpace
+    weights: ChainWeights
+    transition_mask: Transitions
+    # Once features without weights have been pruned: which sparse and edge columns of the fit are left.
+    kept: tuple[Mask, Mask] | None = None
+
+    @cached_property
+    def decoding_weights(self) -> DecodingWeights:
+        state, dense, edge, transitions = self.weights
+        return DecodingWeights(
+            Transitions(transitions.table + self.transition_mask.table), state, dense, edge
+        )
+
+    @cached_property
+    def matcher(self) -> ColumnMatcher:
+        return ColumnMatcher(self.space, self.kept)
+
+    def __getstate__(self) -> dict[str, Any]:
+        """Plain arrays, and nothing that is cached: the decoding weights suit only this processor."""
+        weights = (*self.weights[:3], *self.weights.transitions.parts())
+        fields = {name: getattr(self, name) for name in self.__dataclass_fields__}
+        return fields | {"weights": weights, "transition_mask": self.transition_mask.table}
+
+    def __setstate__(self, stored: dict[str, Any]) -> None:
+        super().__setstate__(stored)
+        state, dense, edge, *transitions = vars(self)["weights"]
+        weights = ChainWeights(state, dense, edge, Transitions.of(*transitions))
+        vars(self).update(weights=weights, transition_mask=Transitions(vars(self)["transition_mask"]))
+
+    def has_weight(self) -> tuple[Mask, Mask]:
+        """For each sparse feature, and for each edge feature, whether it has any weight."""
+        return np.diff(self.weights.state.indptr) > 0, np.diff(self.weights.edge.indptr) > 0
+
+    def keep_features(self, sparse: Mask, edge: Mask) -> "ChainModel":
+        """Only the marked sparse and edge features, which must include all that have a weight."""
+        state, pairs = (
+            rows._replace(indptr=offsets_of(np.diff(rows.indptr)[kept]))
+            for rows, kept in ((self.weights.state, sparse), (self.weights.edge, edge))
+        )
+        return replace(
+            self, space=self.space.keep(sparse, edge), weights=self.weights._replace(state=state, edge=pairs)
+        )
+
+    def relabelling(self, space: FeatureSpace, labels: Labels) -> Relabelling:
+        """Match features by name. `labels` must include all of this model's."""
+        sparse, dense, edge = (old.positions_in(new) for old, new in zip(self.space, space, strict=True))
+        return Relabelling(sparse, dense, edge, self.labels.positions_in(labels), space, len(labels))
+
+    @cached_property
+    def coef(self) -> Floats:
+        """State weights of shape (n_labels, n_features); the columns of edge features are zero."""
+        coef = np.zeros((self.space.width, len(self.labels)))
+        state, first_dense = self.weights.state, self.space.sparse.width
+        coef[state.row_of_each_entry(), state.indices] = state.all_values()
+        coef[first_dense : first_dense + self.space.dense.width] = self.weights.dense
+        return read_only(coef.T)
+
+    @cached_property
+    def state_features(self) -> dict[tuple[Any, ...], float]:
+        columns = [(label,) for label in self.labels.values]
+        return self._named(columns, self.weights.state_and_dense(), 0)
+
+    @cached_property
+    def edge_features(self) -> dict[tuple[Any, ...], float]:
+        columns = [(before, label) for before in self.labels.values for label in self.labels.values]
+        return self._named(columns, self.weights.edge, self.space.width - self.space.edge.width)
+
+    @cached_property
+    def transition_features(self) -> dict[tuple[Any, Any], float]:
+        labels, transitions = self.labels.values, self.weights.transitions.between
+        return WeightDict(
+            ((labels[i], labels[j]), float(transitions[i, j])) for i, j in np.argwhere(transitions).tolist()
+        )
+
+    def _named(
+        self, columns: Sequence[tuple[Label, ...]], rows: Rows, first_feature: int
+    ) -> dict[tuple[Any, ...], float]:
+        """Features that share a name, as after a FeatureUnion, add up."""
+        named: dict[tuple[Any, ...], float] = {}
+        bounds, indices, values = rows.indptr.tolist(), rows.indices.tolist(), rows.all_values().tolist()
+        for row in np.flatnonzero(np.diff(rows.indptr)).tolist():
+            name = self.space.name(first_feature + row)
+            for entry in range(bounds[row], bounds[row + 1]):
+                key = (name, *columns[indices[entry]])
+                named[key] = named.get(key, 0.0) + values[entry]
+        return WeightDict(named)
+
+
+class WeightDict(dict[Any, float]):
+    """A dict that refuses edits, which the model would never see. Its copies are plain dicts."""
+
+    def _refuse(self, *args: object, **kwargs: object) -> NoReturn:
+        raise TypeError(
+            "This dict only shows a model's weights. To change them, call the estimator's set_weights. "
+            "For a dict of your own, use copy()."
+        )
+
+    __setitem__ = __delitem__ = __ior__ = clear = pop = popitem = setdefault = update = _refuse
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return dict, (self.copy(),)
+
+
+def read_only(array: NDArray[Any]) -> NDArray[Any]:
+    """A view that refuses writes, which the model would never see."""
+    view = array.view()
+    view.flags.writeable = False
+    return view

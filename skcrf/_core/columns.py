@@ -1,0 +1,325 @@
+"""What the columns of a SequenceMatrix mean, and where they went once a vocabulary has changed."""
+
+import json
+import re
+import zlib
+from collections.abc import Iterable, Iterator, Sequence
+from functools import cached_property
+from itertools import accumulate, pairwise
+from typing import Any, NamedTuple, NoReturn
+
+import numpy as np
+from numpy.typing import NDArray
+
+from .._utils.types import Int32s, Mask
+from ..pickles import pickled_by_name
+from .vocabulary import Vocabulary, vocabulary_from_arrays
+
+
+@pickled_by_name
+class Columns(NamedTuple):
+    """The columns of one block. Hashed features and plain arrays have no names."""
+
+    width: int = 0
+    names: Vocabulary | None = None
+    hashed_from: str | None = None  # for hashed columns: a digest of their templates, or "" if they have none
+
+    @classmethod
+    def named(cls, names: Vocabulary) -> "Columns":
+        return cls(len(names), names)
+
+    @classmethod
+    def hashed(cls, width: int, templates: Iterable[str] = ()) -> "Columns":
+        """Columns without names can still be told from those of other templates."""
+        if not width:
+            return cls()
+        texts = sorted(templates)
+        return cls(width, None, f"{zlib.crc32(json.dumps(texts).encode()):08x}" if texts else "")
+
+    @staticmethod
+    def side_by_side(blocks: Iterable["Columns"]) -> "Columns":
+        """The block that these make together."""
+        parts = [part for block in blocks for part in block.parts]
+        if len(parts) == 1:
+            return parts[0]
+        return JoinedColumns(parts) if any(part.width for part in parts) else Columns()
+
+    @property
+    def parts(self) -> tuple["Columns", ...]:
+        """The columns of each matrix that was joined to make this block."""
+        return (self,)
+
+    @property
+    def is_named(self) -> bool:
+        """Whether every column has a name."""
+        return all(part.names is not None for part in self.parts if part.width)
+
+    def placed_parts(self) -> Iterator[tuple[int, "Columns"]]:
+        """Each part, after the number of its first column."""
+        first = 0
+        for part in self.parts:
+            yield first, part
+            first += part.width
+
+    def keep(self, marked: Mask) -> "Columns":
+        columns = np.flatnonzero(marked)
+        if len(columns) == self.width:
+            return self
+        return Columns(len(columns), None if self.names is None else self.names.take(columns))
+
+    def between(self, start: int, stop: int) -> "Columns":
+        if (start, stop) == (0, self.width):
+            return self
+        names = None if self.names is None else self.names.take(np.arange(start, stop))
+        return Columns(stop - start, names)
+
+    def positions_in(self, other: "Columns") -> Int32s:
+        """Where each of these columns is among the others, or -1."""
+        either_is_plain = any(len(side.parts) == 1 and side.names is None for side in (self, other))
+        if not self.width or (either_is_plain and self.width == other.width):
+            return np.arange(self.width, dtype=np.int32)
+        if len(other.parts) > 1:
+            return _positions_in_parts(self, other)
+        if self.names is None or other.names is None:
+            raise _no_names(self, other)
+        if other.names.starts_with(self.names):
+            return np.arange(self.width, dtype=np.int32)
+        return other.names.find_all(self.names)
+
+
+class JoinedColumns(Columns):
+    """The columns of a union. A feature is a name within a part: two parts may give one name other values.
+
+    Parts without columns count too, so that each keeps its number when it grows.
+    """
+
+    _parts: tuple[Columns, ...]
+
+    def __new__(cls, parts: Sequence[Columns]) -> "JoinedColumns":
+        joined = tuple.__new__(cls, (sum(part.width for part in parts), None, None))
+        joined._parts = tuple(parts)
+        return joined
+
+    @property
+    def parts(self) -> tuple[Columns, ...]:
+        return self._parts
+
+    @cached_property
+    def names(self) -> Vocabulary | None:
+        """All names in one list, with an empty one for a column that has none. Prediction never needs it."""
+        if not _has_names(self):
+            return None
+        first, *others = (part.names or _blanks(part.width) for part in self.parts if part.width)
+        return sum(others, first)
+
+    def keep(self, marked: Mask) -> Columns:
+        return JoinedColumns([part.keep(marked[at : at + part.width]) for at, part in self.placed_parts()])
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Columns) and self.parts == other.parts
+
+    def __ne__(self, other: object) -> bool:
+        return not self == other
+
+    def __getnewargs__(self) -> tuple[Any, ...]:
+        return (self.parts,)
+
+    def __getstate__(self) -> None:
+        return None
+
+
+def _has_names(columns: Columns) -> bool:
+    return any(part.names for part in columns.parts)
+
+
+def _blanks(count: int) -> Vocabulary:
+    return vocabulary_from_arrays(np.zeros(0, dtype=np.uint8), np.zeros(count + 1, dtype=np.int64))
+
+
+def _no_names(old: Columns, new: Columns) -> ValueError:
+    return ValueError(
+        f"X has {new.width} features, but the model has {old.width}, and they have no names to match them by."
+    )
+
+
+def _positions_in_parts(old: Columns, new: Columns) -> Int32s:
+    parts: Sequence[Columns]
+    if len(old.parts) == 1 and (pieces := _cut(old, new.parts) or _cut_pruned(old, new.parts)):
+        parts, partners = pieces, list(range(len(pieces)))
+    else:
+        parts, partners = old.parts, _partners(old.parts, new.parts)
+    if not partners:
+        return _positions_by_name_alone(old, new)
+    placed, positions = list(new.placed_parts()), []
+    for part, partner in zip(parts, partners, strict=True):
+        first, target = placed[partner]
+        if part.names and not target.width:
+            target = Columns.named(Vocabulary())
+        within = part.positions_in(target)
+        positions.append(np.where(within < 0, -1, first + within))
+    return np.concatenate(positions, dtype=np.int32)
+
+
+def _partners(old: Sequence[Columns], new: Sequence[Columns]) -> list[int]:
+    """For each old part the number of the new one that it became; empty if that cannot be told."""
+    in_order = list(range(len(old))) if len(old) == len(new) else []
+    if in_order and all(map(_grew_into, old, new)):
+        return in_order
+    # Parts may have been added or moved. The widest choose first, as a narrow one may fit several.
+    partners, free = [0] * len(old), sorted(range(len(new)), key=lambda number: new[number].width)
+    for number in sorted(range(len(old)), key=lambda number: -old[number].width):
+        if old[number].width:
+            partner = next((each for each in free if _grew_into(old[number], new[each])), None)
+            if partner is None:
+                return in_order
+            partners[number] = partner
+            free.remove(partner)
+    return partners
+
+
+def _grew_into(old: Columns, new: Columns) -> bool:
+    if old.names and new.names:
+        return new.names.starts_with(old.names)
+    return not old.width or (old.width == new.width and not old.names and not new.names)
+
+
+def _cut(old: Columns, parts: Sequence[Columns]) -> list[Columns]:
+    """The pieces of `old` that grew into these parts; empty if there are none.
+
+    Version 0.1 kept only one list of names for a union, in which columns without a name had made-up ones.
+    """
+    part, *later = parts
+    if part.names and old.names:
+        longest = _run_length(part.names.find_all(old.names) == np.arange(old.width))
+        # The part may have grown by the very name with which the next piece starts.
+        firsts = {part.names.find(each.names[0]) for each in later if each.names}
+        lengths = sorted({longest, *(first for first in firsts if 0 <= first < longest)}, reverse=True)
+    else:
+        is_made_up = not old.names or (old.names[0][:1] == "x" and old.names[0][1:].isdecimal())
+        lengths = [part.width if is_made_up and part.width <= old.width else 0]
+    for length in lengths:
+        piece = old.between(0, length) if part.names else Columns(length)
+        if later and (rest := _cut(old.between(length, old.width), later)):
+            return [piece, *rest]
+        if not later and length == old.width:
+            return [piece]
+    return []
+
+
+def _cut_pruned(old: Columns, parts: Sequence[Columns]) -> list[Columns]:
+    """As `_cut`, for a list that has lost its features without weight, but kept their order."""
+    pieces = []
+    for part in parts:
+        found = part.names.find_all(old.names) if part.names and old.names else np.zeros(0)
+        length = _run_length(np.diff(found, prepend=-1) > 0)
+        pieces.append(old.between(0, length))
+        old = old.between(length, old.width)
+    return [] if old.width else pieces
+
+
+def _run_length(marks: Mask) -> int:
+    """How many of the first marks are set."""
+    return int(np.argmin(np.append(marks, False)))
+
+
+def _positions_by_name_alone(old: Columns, new: Columns) -> Int32s:
+    """A name that several of the new parts have is not found, since any choice might be wrong."""
+    if old.names is None or new.names is None:
+        raise _no_names(old, new)
+    positions, n_found = np.full(old.width, -1, dtype=np.int32), np.zeros(old.width, dtype=np.int32)
+    for first, part in new.placed_parts():
+        if part.names:
+            found = part.names.find_all(old.names)
+            positions[found >= 0] = first + found[found >= 0]
+            n_found += found >= 0
+    positions[n_found > 1] = -1
+    return positions
+
+
+USE_SAME_VECTORIZER = "Transform X with the vectorizer that made the training data."
+
+
+@pickled_by_name
+class FeatureSpace(NamedTuple):
+    """The three blocks of columns, in the order in which they are numbered."""
+
+    sparse: Columns = Columns()
+    dense: Columns = Columns()
+    edge: Columns = Columns()
+
+    @property
+    def width(self) -> int:
+        return self.sparse.width + self.dense.width + self.edge.width
+
+    def keep(self, sparse: Mask, edge: Mask) -> "FeatureSpace":
+        """Only the sparse and edge columns that are marked."""
+        return FeatureSpace(self.sparse.keep(sparse), self.dense, self.edge.keep(edge))
+
+    def name(self, column: int) -> str:
+        """The name of a column; `x7` for column 7 if it has none."""
+        place = column
+        for block in self:
+            for part in block.parts:
+                if place < part.width:
+                    return f"x{column}" if part.names is None else part.names[place]
+                place -= part.width
+        raise IndexError(f"There is no feature {column}.")
+
+    def names_of(self, columns: NDArray[np.integer]) -> list[str]:
+        """As `name`, for many columns in rising order."""
+        names: list[str] = []
+        for first, part in Columns.side_by_side(self).placed_parts():
+            own = columns[slice(*np.searchsorted(columns, [first, first + part.width]))].astype(np.int64)
+            names += map("x{}".format, own.tolist()) if part.names is None else part.names.take(own - first)
+        return names
+
+    def names(self) -> NDArray[np.object_]:
+        return np.fromiter(self.names_of(np.arange(self.width)), dtype=object, count=self.width)
+
+    def columns_named(self, names: Iterable[str]) -> dict[str, list[int]]:
+        """For each name, all the columns that `name` calls so."""
+        columns: dict[str, list[int]] = {name: [] for name in names}
+        wanted = Vocabulary(columns)
+        numbers = [int(name[1:]) for name in columns if re.fullmatch(r"x(0|[1-9][0-9]{0,9})", name)]
+        for first, part in Columns.side_by_side(self).placed_parts():
+            if part.names is None:
+                found = [number for number in numbers if first <= number < first + part.width]
+            else:
+                found = (first + np.flatnonzero(wanted.find_all(part.names) >= 0)).tolist()
+            for column in found:
+                columns[self.name(column)].append(column)
+        return columns
+
+    def check_matches(self, fitted: "FeatureSpace") -> None:
+        """Refuse columns that mean something else than those a model was fitted on."""
+        if self.width != fitted.width:
+            _refuse(f"X has {self.width} features, but the model expects {fitted.width}.")
+        for kind, given, expected in zip(self._fields, self, fitted, strict=True):
+            if given.width != expected.width:
+                _refuse(f"X has {given.width} {kind} features, but the model expects {expected.width}.")
+            _check_parts(given, expected)
+
+
+def _check_parts(given: Columns, expected: Columns) -> None:
+    """A block in one part, such as a plain array, may stand for a union of the same width."""
+    sides = [[part for part in block.parts if part.width] for block in (given, expected)]
+    found, wanted = ([part.width for part in parts] for parts in sides)
+    if len(found) > 1 and len(wanted) > 1 and found != wanted:
+        _refuse(f"The parts of X have {found} features, but the model expects {wanted}.")
+    if len(found) != len(wanted):
+        # Version 0.1 made names up for the hashed part of a union, so only named parts can be compared.
+        sides = [[part._replace(hashed_from=None) for part in parts] for parts in sides]
+        bounds = list(pairwise(accumulate(found if len(found) > 1 else wanted, initial=0)))
+        sides = [parts if len(parts) > 1 else [parts[0].between(*each) for each in bounds] for parts in sides]
+    for own, other in zip(*sides, strict=True):
+        if own.hashed_from and other.hashed_from and own.hashed_from != other.hashed_from:
+            _refuse("X has features hashed from other templates than those of the model.")
+        if (own.names and other.hashed_from is not None) or (other.names and own.hashed_from is not None):
+            _refuse("Of X and the model, one has hashed features where the other has named ones.")
+        if own.names and other.names and own.names != other.names:
+            name, right = next((a, b) for a, b in zip(own.names, other.names, strict=True) if a != b)
+            _refuse(f"X has the feature {name!r} where the model has {right!r}.")
+
+
+def _refuse(cause: str) -> NoReturn:
+    raise ValueError(f"{cause} {USE_SAME_VECTORIZER}")

@@ -1,0 +1,192 @@
+"""What each build of module_32.pxi or module_64.pxi offers, so that mypy checks the calls into it.
+
+This is a stub with no module behind it: `choose_kernels` imports a build, and returns it as Kernels.
+"""
+
+from collections.abc import Callable
+from typing import Protocol, TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ..._training.objective.layout import PackedSequences, WeightLayout
+from ..._utils.types import Floats, Int32s, Int64s, Reals
+from ..rows import Rows
+
+class DecodingWeights:
+    def __init__(
+        self, width: int, between: Floats, start: Floats, end: Floats, edge: Rows | None
+    ) -> None: ...
+
+class StateWeights:
+    n_bytes: int
+    def __init__(self, width: int) -> None: ...
+    def append(self, state: Rows, parcels: Rows | None) -> None: ...
+
+class Decoder:
+    def __init__(
+        self,
+        weights: DecodingWeights,
+        offsets: Int64s,
+        state: StateWeights | None,
+        features: Rows | None,
+        given: Reals | None,
+        edges: Rows | None,
+        mask_ids: Int32s | None,
+        masks: Floats | None,
+    ) -> None: ...
+    def viterbi(self) -> tuple[Int32s, Floats]: ...
+    def marginals(self, tokens: Floats | None, pairs: Floats | None) -> Floats: ...
+    def path_scores(self, labels: Int32s) -> Floats: ...
+    def nbest(self, wanted: int) -> tuple[Int32s, Floats, Int64s]: ...
+    def sample(self, uniforms: Floats) -> tuple[Int32s, Floats]: ...
+
+class SpanSearch:
+    def __init__(
+        self,
+        members: Int32s,
+        joins: NDArray[np.uint8],
+        threshold: float,
+        starts: Int64s | None,
+        kinds: Int64s | None,
+    ) -> None: ...
+    def run(self, decoder: Decoder) -> tuple[Floats, Floats]: ...
+
+class Rivals:
+    def __init__(self, layout: WeightLayout, likeliest: Int32s, offset: int, room: int) -> None: ...
+    def sample(self) -> tuple[Int64s, Int32s, Floats]: ...
+
+class Pass:
+    is_sparse: bool
+    n_alone: int
+    def __init__(
+        self, layout: WeightLayout, sequences: PackedSequences, rivals: Rivals | None = None
+    ) -> None: ...
+    def add_derivatives(
+        self, weights: Reals, gradient: Reals, dense: Reals | None, first: int = 0, step: int = 1
+    ) -> float: ...
+
+class Bundles:
+    def __init__(
+        self, rows: Rows, singles: Rows, cells: NDArray[np.uint32], first: int, width: int
+    ) -> None: ...
+    def add_up(self, packed: Reals) -> None: ...
+    def spread(self, gradients: Reals, own: int) -> None: ...
+
+class History:
+    n_stretches: int
+    padded_size: int
+    def __init__(self, size: int, memory: int, c1: float, c2: float) -> None: ...
+    def set_scale(self, scale: Floats) -> None: ...
+    def move_to(self, first: int, last: int, old: Floats | None, new: Floats, pairs: Int64s) -> Floats: ...
+    def read(self, places: Int64s, pairs: Int64s) -> Floats: ...
+    def set_direction(self, places: Int64s, values: Floats) -> None: ...
+    def get_direction(self, places: Int64s) -> Floats: ...
+    def scaled_square(self, first: int, last: int, slot: int, taken: Reals) -> float: ...
+    def subtract_ys(self, first: int, last: int, pairs: Int64s, shares: Floats, taken: Reals) -> Floats: ...
+    def add_ss(self, first: int, last: int, pairs: Int64s, shares: Floats, factor: float) -> None: ...
+    def try_step(self, first: int, last: int, weights: Floats, step: float, trial: Floats) -> Floats: ...
+
+class Learner:
+    clock: float
+    def visit(self, sequences: Int64s) -> float: ...
+    def measure(self, sequences: Int64s, weights: Reals) -> float: ...
+
+class AdaGrad(Learner):
+    learning_rate: float
+    l1: float
+    l2: float
+    def __init__(
+        self,
+        layout: WeightLayout,
+        sequences: PackedSequences,
+        weights: Reals,
+        lags: Reals,
+        rates: Reals,
+        gradient: Reals,
+        squares: Reals,
+        slack: Reals,
+    ) -> None: ...
+    def charge(self, c1: float, c2: float) -> None: ...
+
+class Perceptron(Learner):
+    def __init__(
+        self,
+        layout: WeightLayout,
+        sequences: PackedSequences,
+        weights: Floats,
+        lags: Floats,
+        rates: Floats,
+        class_weight: Floats,
+    ) -> None: ...
+
+class PassiveAggressive(Perceptron):
+    cap: float
+    softness: float
+    error_sensitive: bool
+
+class Arow(Perceptron):
+    variances: Floats
+    gamma: float
+
+class FrankWolfe(Learner):
+    total_cost: float
+    out_of_memory: bool
+    def __init__(
+        self,
+        layout: WeightLayout,
+        sequences: PackedSequences,
+        weights: Floats,
+        lags: Floats,
+        rates: Floats,
+        C: float,
+    ) -> None: ...
+
+_Entropies: TypeAlias = Callable[[Decoder], tuple[Floats, Floats]]
+_Marks: TypeAlias = NDArray[np.uint8]
+
+class PaddedBatch:
+    def __init__(self, moves: Reals, emissions: Reals, mask: _Marks, for_gradients: bool) -> None: ...
+    def viterbi(self, sets: _Marks | None, labels: Int32s) -> bool: ...
+    def log_likelihoods(
+        self, tags: Int64s | None, sets: _Marks | None, by_emission: Reals, by_move: Reals
+    ) -> Floats: ...
+
+_AddExpectedCounts: TypeAlias = Callable[[Decoder, Floats, Floats, Floats], Floats]
+
+class Kernels(Protocol):
+    __name__: str
+    lanes: int
+    dtype: np.dtype[np.floating]
+    Rivals: type[Rivals]
+    Pass: type[Pass]
+    Bundles: type[Bundles]
+    History: type[History]
+    AdaGrad: type[AdaGrad]
+    PaddedBatch: type[PaddedBatch]
+    def pack(self, flat: Floats, slots: Int32s, packed: Reals) -> None: ...
+    def unpack_sum(self, packed: Reals, slots: Int32s, flat: Floats) -> None: ...
+    def adagrad_step(
+        self,
+        first: int,
+        last: int,
+        weights: Reals,
+        gradients: Reals,
+        squares: Reals,
+        rates: Reals,
+        pace: float,
+        c1: float,
+        c2: float,
+    ) -> None: ...
+
+    # In double precision only:
+    DecodingWeights: type[DecodingWeights]
+    StateWeights: type[StateWeights]
+    Decoder: type[Decoder]
+    SpanSearch: type[SpanSearch]
+    entropies: _Entropies
+    Perceptron: type[Perceptron]
+    PassiveAggressive: type[PassiveAggressive]
+    Arow: type[Arow]
+    FrankWolfe: type[FrankWolfe]
+    add_expected_counts: _AddExpectedCounts

@@ -1,0 +1,10 @@
+# All kernels, in double precision. setup.py builds each module once per instruction set.
+
+include "skcrf/_core/kernels/module_32.pxi"
+include "skcrf/_core/kernels/paths.pxi"
+include "skcrf/_core/kernels/state_scores.pxi"
+include "skcrf/_core/kernels/decoding.pxi"
+include "skcrf/_core/kernels/posterior.pxi"
+include "skcrf/_core/kernels/expectation.pxi"
+include "skcrf/_core/kernels/corrections.pxi"
+include "skcrf/_core/kernels/frank_wolfe.pxi"

@@ -1,0 +1,310 @@
+"""Inference on many sequences: the weights laid out for the kernels, and batches run on threads."""
+
+from collections.abc import Callable
+from functools import partial
+from typing import TYPE_CHECKING, Any, TypeVar
+
+import numpy as np
+
+from .._utils import PLACE, InputError, Pool, Threads, check_memory, cut_evenly
+from .._utils.types import Floats, Int32s, Int64s, Reals
+from .columns import Columns, FeatureSpace
+from .kernels import choose_kernels, padded
+from .labels import Targets
+from .matrix import KeptTokens, SequenceMatrix
+from .rows import Rows
+from .schemes import ParsedTags, Spans, continuation_table
+from .weights import Transitions
+
+if TYPE_CHECKING:
+    from .kernels.interface import Decoder, StateWeights
+
+
+class DecodingWeights:
+    """Threads may share these.
+
+    `state` has a row of (label, weight) per sparse feature, and `edge` one of (from * n_labels + to,
+    weight) per edge feature. `dense` is (n_dense, n_labels), or None if the dense block holds the scores.
+    """
+
+    def __init__(
+        self,
+        transitions: Transitions,
+        state: Rows | None = None,
+        dense: Floats | None = None,
+        edge: Rows | None = None,
+    ) -> None:
+        self.n_labels, self.dense, self.transitions = len(transitions.start), dense, transitions
+        n_sparse, n_edge = (0 if rows is None else len(rows.indptr) - 1 for rows in (state, edge))
+        self.block_widths = n_sparse, self.n_labels if dense is None else len(dense), n_edge
+        self.kernels = choose_kernels(self.n_labels)
+        width = padded(self.n_labels, self.kernels.lanes)
+        if edge is not None:
+            edge = padded_cells(edge, self.n_labels, width)._replace(values=edge.all_values())
+        self.compiled = self.kernels.DecodingWeights(width, *transitions.parts(), edge)
+        self._state = Rows.empty(0) if state is None else state
+        self._new_table = partial(self.kernels.StateWeights, width)
+        self._by_feature: StateWeights | None = None
+        self._by_parcel: tuple[object, Pool[ParcelWeights]] | None = None
+
+    def by_feature(self) -> "StateWeights":
+        """The state weights, for a matrix's rows. A model that only scores parcels never builds these."""
+        if self._by_feature is None:
+            table = self._new_table()
+            table.append(self._state, None)
+            self._by_feature = table
+        return self._by_feature
+
+    def by_parcel(self, tokens: KeptTokens) -> "Pool[ParcelWeights]":
+        """The summed state weights for tokens like these. Only those for the last templates are kept."""
+        last, new_extractor = self._by_parcel, tokens.new_extractor
+        if last is None or last[0] is not new_extractor:
+            pool = Pool(partial(ParcelWeights, self._state, new_extractor, self._new_table))
+            last = self._by_parcel = new_extractor, pool
+        return last[1]
+
+
+class ParcelWeights:
+    """For one thread, the parcels that it has met, and in `table` the summed weights of each."""
+
+    def __init__(
+        self, state: Rows, new_extractor: Callable[[], Any], new_table: Callable[[], "StateWeights"]
+    ) -> None:
+        self._state, self._new_extractor, self._new_table = state, new_extractor, new_table
+        self._restart()
+
+    def read(self, tokens: KeptTokens, first: int, last: int) -> Rows:
+        """The parcels of each token of the sequences from `first` up to `last`."""
+        if self._extractor.is_full(self.table.n_bytes):
+            self._restart()
+        parcels, features_of_new = tokens.parcels(self._extractor, first, last)
+        self.table.append(self._state, features_of_new)
+        return parcels
+
+    def _restart(self) -> None:
+        self._extractor, self.table = self._new_extractor(), self._new_table()
+
+
+def padded_cells(edge: Rows, n_labels: int, width: int) -> Rows:
+    """Edge weights indexed by their cell in a table of padded rows."""
+    return edge._replace(indices=edge.indices // n_labels * np.int32(width) + edge.indices % n_labels)
+
+
+Result = TypeVar("Result")
+
+MAX_PATHS = 10_000
+
+
+def matrix_of_scores(scores: Floats, offsets: Int64s) -> SequenceMatrix:
+    """Scores of shape (n_tokens, n_labels), for DecodingWeights that have only transitions."""
+    return SequenceMatrix._of(offsets, FeatureSpace(dense=Columns(scores.shape[1])), None, scores)
+
+
+class Lattices:
+    """The sequences of `matrix` under some weights, and within the labels that `allowed` permits.
+
+    Results are flat, with a row per token: cut them at `offsets`.
+    """
+
+    pathless_hint = ""  # what else may leave a sequence without a path
+
+    def __init__(
+        self,
+        decoding_weights: DecodingWeights,
+        matrix: SequenceMatrix,
+        allowed: Targets | None = None,
+        n_threads: int = 1,
+    ) -> None:
+        for block, width in zip(matrix._space, decoding_weights.block_widths, strict=True):
+            if block.width not in (0, width):  # the kernels would read outside the weights
+                raise ValueError(f"X has a block of {block.width} features, where the weights have {width}.")
+        self.decoding_weights, self.matrix, self.allowed, self.n_threads = (
+            decoding_weights,
+            matrix,
+            allowed,
+            n_threads,
+        )
+        self.offsets, self.n_labels = matrix._offsets, decoding_weights.n_labels
+        self._masks = None if allowed is None else allowed.masks()
+
+    def within(self, allowed: Targets) -> "Lattices":
+        """The same sequences, with `allowed` in place of any earlier restriction."""
+        return Lattices(self.decoding_weights, self.matrix, allowed, self.n_threads)
+
+    def viterbi(self) -> tuple[Int32s, Floats]:
+        """The best label of each token, and the score of each path."""
+        parts = self._map(lambda decoder, _: decoder.viterbi())
+        labels, scores = parts[0] if len(parts) == 1 else map(np.concatenate, zip(*parts, strict=True))
+        return labels, self._checked(scores)
+
+    def best_by_marginals(self) -> Int32s:
+        """Among the possible paths, the one expected to have the most labels right."""
+        marginals = self.marginals()[0]
+        marginals[marginals == 0] = -np.inf
+        decoding_weights = DecodingWeights(
+            Transitions.mask_of(~self.decoding_weights.transitions.possible().table)
+        )
+        return Lattices(
+            decoding_weights, matrix_of_scores(marginals, self.offsets), None, self.n_threads
+        ).viterbi()[0]
+
+    def log_z(self, *, may_be_pathless: bool = False) -> Floats:
+        return self._checked(self._fill(None, None), may_be_pathless)
+
+    def marginals(self) -> tuple[Floats, Floats]:
+        """p(label) for each token, and log Z for each sequence."""
+        tokens = self._table(self.n_labels)
+        return tokens, self._checked(self._fill(tokens, None))
+
+    def pair_marginals(self) -> tuple[Floats, Floats, Floats]:
+        """As `marginals`, after p(label before, label) for each token: zeros at a sequence's first."""
+        pairs, tokens = self._table(self.n_labels, self.n_labels), self._table(self.n_labels)
+        return pairs, tokens, self._checked(self._fill(tokens, pairs))
+
+    def path_scores(self, labels: Int32s) -> Floats:
+        """The score of each sequence with these labels; -inf if they are forbidden."""
+        parts = self._map(lambda decoder, tokens: decoder.path_scores(labels[tokens]))
+        return self._checked(np.concatenate(parts), may_be_pathless=True)
+
+    def nbest(self, wanted: int) -> tuple[list[Int32s], Floats]:
+        """For each sequence its best paths, as the rows of an array, and a padded row of their scores."""
+        longest = int(np.diff(self.offsets).max(initial=0))
+        wanted = min(int(wanted), self.n_labels ** min(longest, 64))
+        if wanted > MAX_PATHS:
+            raise ValueError(f"At most the {MAX_PATHS:,} best paths can be listed, not {wanted:,}.")
+        check_memory(
+            12.0 * wanted * self.matrix.n_tokens, f"{wanted} paths of {self.matrix.n_tokens:,} tokens"
+        )
+        parts = self._map(lambda decoder, _: decoder.nbest(wanted), effort=wanted)
+        labels, scores, counts = map(np.concatenate, zip(*parts, strict=True))
+        self._checked(scores[:, 0])
+        runs = zip(
+            (self.offsets * wanted).tolist(), np.diff(self.offsets).tolist(), counts.tolist(), strict=False
+        )
+        return [labels[start : start + count * n].reshape(count, n) for start, n, count in runs], scores
+
+    def sample(self, n_draws: int, random: "np.random.RandomState") -> Int32s:
+        """Exact draws of shape (n_draws, n_tokens)."""
+        check_memory(
+            20.0 * n_draws * self.matrix.n_tokens, f"{n_draws} draws of {self.matrix.n_tokens:,} tokens"
+        )
+        uniforms = random.random_sample((n_draws, self.matrix.n_tokens))
+        parts = self._map(lambda decoder, tokens: decoder.sample(uniforms[:, tokens].copy()), effort=n_draws)
+        self._checked(np.concatenate([log_z for _, log_z in parts]))
+        return np.hstack([labels for labels, _ in parts])
+
+    def entropies(self) -> Floats:
+        """For each sequence, the entropy of its labellings in nats."""
+        parts = self._map(lambda decoder, _: self.decoding_weights.kernels.entropies(decoder))
+        entropies, log_z = map(np.concatenate, zip(*parts, strict=True))
+        self._checked(log_z)
+        return entropies
+
+    def span_probabilities(self, spans: Spans, tags: ParsedTags) -> Floats:
+        """The exact probability of each of these spans, which must be in order and must not overlap."""
+        starts, kinds = np.full((2, self.matrix.n_tokens), -1, dtype=np.int64)
+        starts[spans.ends - 1], kinds[spans.ends - 1] = spans.starts, spans.kinds
+        return self._search_spans(tags, 0.0, starts, kinds)[1]
+
+    def spans_above(self, threshold: float, tags: ParsedTags) -> tuple[Spans, Floats]:
+        """Every span whose exact probability is at least `threshold`, by start and end, with that probability."""
+        return self._search_spans(tags, max(threshold, np.finfo(float).tiny), None, None)
+
+    def _search_spans(
+        self, tags: ParsedTags, threshold: float, starts: Int64s | None, kinds: Int64s | None
+    ) -> tuple[Spans, Floats]:
+        of_kind = [np.flatnonzero(tags.kinds == kind) for kind in range(len(tags.type_names))]
+        members = np.full((len(of_kind), max(map(len, of_kind), default=1)), -1, dtype=np.int32)
+        for row, labels in zip(members, of_kind, strict=True):
+            row[: len(labels)] = labels
+        joins = continuation_table(tags).view(np.uint8)
+
+        def search(decoder: "Decoder", tokens: slice) -> tuple[Floats, Floats]:
+            given = (
+                (None, None)
+                if starts is None or kinds is None
+                else (starts[tokens] - tokens.start, kinds[tokens])
+            )
+            found, log_z = self.decoding_weights.kernels.SpanSearch(members, joins, threshold, *given).run(
+                decoder
+            )
+            found[:, :2] += tokens.start
+            return found, log_z
+
+        found, log_z = map(np.concatenate, zip(*self._map(search), strict=True))
+        self._checked(log_z)
+        found = found[np.lexsort(found.T[2::-1])]
+        first, last, kind = found[:, :3].T.astype(np.intp)
+        return Spans(first, last, kind, tags.type_names), found[:, 3]
+
+    def _table(self, *shape: int) -> Floats:
+        n_tokens = self.matrix.n_tokens
+        what = f"the marginals of {n_tokens:,} tokens and {self.n_labels:,} labels"
+        check_memory(8.0 * n_tokens * self.n_labels ** len(shape), what)
+        return np.zeros((n_tokens, *shape))
+
+    def _fill(self, tokens: Floats | None, pairs: Floats | None) -> Floats:
+        def fill(decoder: "Decoder", rows: slice) -> Floats:
+            return decoder.marginals(*(None if table is None else table[rows] for table in (tokens, pairs)))
+
+        return np.concatenate(self._map(fill))
+
+    def _map(self, task: Callable[["Decoder", slice], Result], effort: int = 1) -> list[Result]:
+        """Call task(decoder, its tokens) on each batch of sequences. The batches do not depend on the threads.
+
+        `effort` is how many paths the task finds for each sequence. Blocks are short, so Ctrl-C is quick.
+        """
+
+        def run(batch: tuple[int, int]) -> Result:
+            first, last = batch
+            tokens, kept = slice(self.offsets[first], self.offsets[last]), self.matrix._tokens
+            if kept is None:
+                part = self.matrix if len(batches) == 1 else self.matrix._between(first, last)
+                return task(self._decoder_of_rows(part, tokens), tokens)
+            with self.decoding_weights.by_parcel(kept).lend() as weights:
+                parcels, offsets = (
+                    weights.read(kept, first, last),
+                    self.offsets[first : last + 1] - tokens.start,
+                )
+                return task(self._decoder(tokens, offsets, weights.table, parcels), tokens)
+
+        batch_size = min(4096, 1 + 2**27 // (self.n_labels * (self.n_labels + effort)))
+        batches = cut_evenly(self.offsets, self.matrix.n_tokens // batch_size + 1)
+        if len(batches) == 1:
+            return [run(batches[0])]
+        with Threads(min(self.n_threads, len(batches))) as threads:
+            return threads.map(run, batches)
+
+    def _decoder_of_rows(self, part: SequenceMatrix, tokens: slice) -> "Decoder":
+        weights, given = self.decoding_weights, part._dense
+        if given is not None and weights.dense is not None:
+            with np.errstate(over="ignore", invalid="ignore"):  # _checked() reports it, with the place
+                given = given @ weights.dense
+        state, features = (weights.by_feature(), part._sparse) if part._space.sparse.width else (None, None)
+        return self._decoder(tokens, part._offsets, state, features, given, part._edge)
+
+    def _decoder(
+        self,
+        tokens: slice,
+        offsets: Int64s,
+        state: "StateWeights | None",
+        features: Rows | None,
+        given: Reals | None = None,
+        edges: Rows | None = None,
+    ) -> "Decoder":
+        weights, allowed = self.decoding_weights, None if self.allowed is None else self.allowed.ids[tokens]
+        return weights.kernels.Decoder(
+            weights.compiled, offsets, state, features, given, edges, allowed, self._masks
+        )
+
+    def _checked(self, totals: Floats, may_be_pathless: bool = False) -> Floats:
+        sound = totals < np.inf if may_be_pathless else np.isfinite(totals)
+        if not sound.all():
+            sequence = int(np.argmin(sound))
+            if totals[sequence] == -np.inf:
+                cause = f"The constraints and allowed labels leave no path through {PLACE}."
+                raise InputError(cause, sequence, hint=self.pathless_hint)
+            raise InputError(
+                f"The scores of {PLACE} overflow.", sequence, hint="Scale its feature values down."
+            )
+        return totals

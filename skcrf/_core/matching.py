@@ -1,0 +1,70 @@
+"""Bringing users' matrices into a model's columns, at a cost that does not grow with the vocabulary."""
+
+from collections.abc import Callable
+from typing import Any, TypeVar
+
+import numpy as np
+
+from .._utils.types import Int32s, Mask
+from .columns import USE_SAME_VECTORIZER, FeatureSpace
+from .matrix import SequenceMatrix
+from .rows import Rows
+from .vocabulary import Vocabulary
+
+Result = TypeVar("Result")
+
+
+class ColumnMatcher:
+    """Checks matrices against `space`, of which `kept` marks the sparse and edge columns before pruning.
+
+    Comparing names is slow, so it remembers the result for the vocabularies that it saw last.
+    """
+
+    def __init__(self, space: FeatureSpace, kept: tuple[Mask, Mask] | None = None) -> None:
+        self.space, self.kept = space, kept
+        self._last: tuple[object, FeatureSpace | None, Any] = None, None, None
+
+    def by_position(self, matrix: SequenceMatrix) -> SequenceMatrix:
+        """A matrix that has the columns of the fit, without those that were pruned since."""
+        matrix._check()
+        if matrix._space is self.space:
+            return matrix
+        moves = self._remembered(self._check_and_prune, matrix._space)
+        if moves is None:
+            return matrix
+        edge = None if matrix._edge is None else matrix._edge.renumber(moves[1])
+        return matrix._of(matrix._offsets, self.space, matrix._sparse.renumber(moves[0]), matrix._dense, edge)
+
+    def by_name(self, matrix: SequenceMatrix) -> SequenceMatrix:
+        """For a model with sparse features alone, a matrix whose named columns include them all."""
+        matrix._check()
+        if matrix._space is self.space:
+            return matrix
+        moves = self._remembered(self._find_names, matrix._space)
+        rows = matrix._sparse if matrix._dense is None else Rows.from_scipy(matrix.tocsr())
+        return matrix._of(matrix._offsets, self.space, rows.renumber(moves))
+
+    def _remembered(self, compute: Callable[[FeatureSpace], Result], given: FeatureSpace) -> Result:
+        # A vocabulary in a space never changes, and holding the space keeps its id from being used again.
+        parts = [[(part.width, id(part.names), part.hashed_from) for part in block.parts] for block in given]
+        key = compute.__name__, parts
+        last = self._last
+        if last[0] != key:
+            last = self._last = key, given, compute(given)
+        return last[2]
+
+    def _check_and_prune(self, given: FeatureSpace) -> list[Int32s] | None:
+        """The new number of each sparse and each edge column, or None if they stay as they are."""
+        if self.kept is None or (given.sparse.width, given.edge.width) != tuple(map(len, self.kept)):
+            given.check_matches(self.space)
+            return None
+        given.keep(*self.kept).check_matches(self.space)
+        return [np.where(marks, np.cumsum(marks) - 1, -1).astype(np.int32) for marks in self.kept]
+
+    def _find_names(self, given: FeatureSpace) -> Int32s:
+        names = self.space.sparse.names or Vocabulary()
+        moves = names.find_all((given.sparse.names or Vocabulary()) + (given.dense.names or Vocabulary()))
+        absent = np.flatnonzero(np.bincount(moves + 1, minlength=len(names) + 1)[1:] == 0)
+        if len(absent):
+            raise ValueError(f"X has no column for the feature {names[absent[0]]!r}. {USE_SAME_VECTORIZER}")
+        return moves

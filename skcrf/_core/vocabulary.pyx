@@ -1,0 +1,203 @@
+"""Feature names and their columns, kept as one run of UTF-8 rather than as a string each."""
+
+cimport cython
+from cpython.mem cimport PyMem_Free, PyMem_Malloc
+from cpython.unicode cimport PyUnicode_DecodeUTF8
+from libc.string cimport memcmp, memset
+
+from skcrf._utils.buffer cimport put_bytes, put_int64, put_text
+
+import numpy as np
+
+from skcrf.pickles import VERSION, restore
+
+cdef enum:
+    LOOK_AHEAD = 16
+
+cdef int32_t MAX_NAMES = 2**31 - 1
+
+
+@cython.final
+cdef class Vocabulary:
+    """A list of names with fast look-up. A name that occurs twice is found at its first place."""
+
+    def __cinit__(self):
+        self.text, self.bounds = Buffer(), Buffer()
+        put_int64(self.bounds, 0)
+
+    def __init__(self, names=()):
+        for name in names:
+            if not isinstance(name, str):
+                raise TypeError(f"A feature name must be a string, not {name!r}.")
+            put_text(self.text, name)
+            end_name(self)
+
+    def __dealloc__(self):
+        PyMem_Free(self.slots)
+
+    cdef int index(self) except -1:
+        return self.rebuild_index() if self.slots == NULL else 0
+
+    cdef int rebuild_index(self) except -1:
+        cdef const int64_t* bounds = <const int64_t*> self.bounds.data
+        cdef size_t n_slots = 64
+        cdef uint32_t hashes[LOOK_AHEAD]
+        cdef uint32_t* hash
+        cdef Py_ssize_t column
+        while n_slots < <size_t> (2 * self.size + 2):
+            n_slots *= 2
+        cdef Slot* slots = <Slot*> PyMem_Malloc(n_slots * sizeof(Slot))
+        if slots == NULL:
+            raise MemoryError(f"The index of {self.size:,} feature names does not fit in memory.")
+        memset(slots, 0xFF, n_slots * sizeof(Slot))
+        PyMem_Free(self.slots)
+        self.slots, self.slot_mask = slots, n_slots - 1
+        # A name's slot is asked for some names before it is needed, so that the waits for memory overlap.
+        for column in range(self.size + LOOK_AHEAD):
+            hash = hashes + <size_t> column % LOOK_AHEAD
+            if column >= LOOK_AHEAD:
+                occupy(self, column - LOOK_AHEAD, hash[0])
+            if column < self.size:
+                hash[0] = hash_name(self.text.data + bounds[column], bounds[column + 1] - bounds[column])
+                prefetch(slots + (hash[0] & self.slot_mask))
+        return 0
+
+    cdef int32_t append(self, const char* name, Py_ssize_t length, uint32_t hash) except -1:
+        put_bytes(self.text, name, length)
+        end_name(self)
+        if <size_t> (2 * self.size) > self.slot_mask:
+            self.rebuild_index()
+        else:
+            occupy(self, self.size - 1, hash)
+        return self.size - 1
+
+    cdef int32_t append_without_index(self, const char* name, Py_ssize_t length) except -1:
+        """For a list in which nothing will be looked up."""
+        put_bytes(self.text, name, length)
+        end_name(self)
+        return self.size - 1
+
+    def __len__(self):
+        return self.size
+
+    def __getitem__(self, Py_ssize_t column):
+        if not 0 <= column < self.size:
+            raise IndexError(f"There is no feature {column}.")
+        cdef const int64_t* bounds = <const int64_t*> self.bounds.data + column
+        return PyUnicode_DecodeUTF8(self.text.data + bounds[0], bounds[1] - bounds[0], "surrogatepass")
+
+    def __iter__(self):
+        return (self[column] for column in range(self.size))
+
+    def __eq__(self, other):
+        return self is other or (
+            isinstance(other, Vocabulary) and len(other) == self.size and self.starts_with(other)
+        )
+
+    def __reduce__(self):
+        return restore, ("Vocabulary", VERSION), self.to_arrays()
+
+    def __setstate__(self, arrays):
+        cdef Vocabulary stored = vocabulary_from_arrays(*arrays)
+        self.text, self.bounds, self.size = stored.text, stored.bounds, stored.size
+
+    def starts_with(self, Vocabulary other not None):
+        """Whether the names of `other` are the first names of this one."""
+        return (
+            other.size <= self.size
+            and memcmp(self.bounds.data, other.bounds.data, other.bounds.size) == 0
+            and memcmp(self.text.data, other.text.data, other.text.size) == 0
+        )
+
+    def find(self, name not None):
+        """The column of a name, or -1."""
+        cdef bytes encoded = str.encode(name, "utf-8", "surrogatepass")
+        self.index()
+        return find_name(self, encoded, len(encoded), hash_name(encoded, len(encoded)))
+
+    def find_all(self, Vocabulary other not None):
+        """The column here of each name of `other`, or -1."""
+        cdef const int64_t* bounds = <const int64_t*> other.bounds.data
+        cdef Py_ssize_t i, length
+        cdef const char* name
+        result = np.empty(other.size, dtype=np.int32)
+        cdef int32_t[::1] columns = result
+        self.index()
+        for i in range(other.size):
+            name, length = other.text.data + bounds[i], bounds[i + 1] - bounds[i]
+            columns[i] = find_name(self, name, length, hash_name(name, length))
+        return result
+
+    def take(self, columns):
+        """A vocabulary of the names at these columns."""
+        cdef const int64_t[::1] chosen = np.ascontiguousarray(columns, dtype=np.int64)
+        cdef const int64_t* bounds = <const int64_t*> self.bounds.data
+        cdef Vocabulary result = Vocabulary()
+        cdef int64_t column
+        for column in chosen:
+            if not 0 <= column < self.size:
+                raise IndexError(f"There is no feature {column}.")
+            put_bytes(result.text, self.text.data + bounds[column], bounds[column + 1] - bounds[column])
+            end_name(result)
+        return result
+
+    def copy(self):
+        return self + Vocabulary()
+
+    def __add__(self, Vocabulary other not None):
+        cdef Vocabulary part, result = Vocabulary()
+        cdef Py_ssize_t i
+        check_size(self.size + other.size)
+        for part in (self, other):
+            for i in range(1, part.size + 1):
+                put_int64(result.bounds, result.text.size + (<const int64_t*> part.bounds.data)[i])
+            put_bytes(result.text, part.text.data, part.text.size)
+            result.size += part.size
+        return result
+
+    def to_arrays(self):
+        """The UTF-8 of all names as uint8, and the int64 bounds of each in it."""
+        return (
+            np.frombuffer(self.text.data[:self.text.size], dtype=np.uint8),
+            np.frombuffer(self.bounds.data[:self.bounds.size], dtype=np.int64),
+        )
+
+
+def vocabulary_from_arrays(const unsigned char[::1] text not None, stored_bounds):
+    """The inverse of `Vocabulary.to_arrays`; a ValueError unless the arrays describe whole names."""
+    # Unpickled from a larger buffer, an array may start at any address.
+    cdef const int64_t[::1] bounds = np.require(stored_bounds, requirements="A")
+    cdef Vocabulary result = Vocabulary()
+    cdef Py_ssize_t i, size = bounds.shape[0] - 1
+    if size < 0 or bounds[0] != 0 or bounds[size] != text.shape[0]:
+        raise ValueError("The bounds of the feature names do not span their text.")
+    check_size(size)
+    for i in range(size):
+        if bounds[i] > bounds[i + 1] or (bounds[i] < text.shape[0] and text[bounds[i]] & 0xC0 == 0x80):
+            raise ValueError(f"The bounds of feature name {i} are wrong.")
+        put_int64(result.bounds, bounds[i + 1])
+    if text.shape[0]:
+        PyUnicode_DecodeUTF8(<char*> &text[0], text.shape[0], "surrogatepass")
+        put_bytes(result.text, <const char*> &text[0], text.shape[0])
+    result.size = size
+    return result
+
+
+cdef int check_size(Py_ssize_t size) except -1:
+    if size >= MAX_NAMES:
+        raise ValueError(f"There are more than {MAX_NAMES - 1:,} features. Hash them with n_features=.")
+    return 0
+
+
+cdef int end_name(Vocabulary vocabulary) except -1:
+    check_size(vocabulary.size + 1)
+    put_int64(vocabulary.bounds, vocabulary.text.size)
+    vocabulary.size += 1
+    return 0
+
+
+cdef inline void occupy(Vocabulary vocabulary, int32_t column, uint32_t hash) noexcept:
+    cdef size_t place = hash & vocabulary.slot_mask
+    while vocabulary.slots[place].column >= 0:
+        place = (place + 1) & vocabulary.slot_mask
+    vocabulary.slots[place] = Slot(hash, column)

@@ -1,0 +1,308 @@
+"""The transformers from feature dicts, and from tokens through templates, to a SequenceMatrix."""
+
+import itertools
+import operator
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+from sklearn.base import BaseEstimator, TransformerMixin
+from sklearn.utils import Tags
+from sklearn.utils.validation import check_is_fitted
+
+from .._core import Columns, FeatureSpace, Rows, SequenceMatrix
+from .._features.encoding import dicts_of, read_dicts
+from .._features.extraction.lexicons import cut_entries
+from .._features.extraction.plan import Plan, Recipe
+from .._features.extraction.readers import TokenReader
+from .._features.extraction.transformer import HashingTransformer, TemplateTransformer, with_columns
+from .._features.text.tokenizers import Words
+from .._utils import check_number, iter_sequences, shallow_copy
+from .._utils.types import Sequences
+from ..pickles import Versioned
+
+
+class SequenceVectorizer(Versioned, TransformerMixin, BaseEstimator, auto_wrap_output_keys=None):  # type: ignore[call-arg]
+    """A transformer whose output is a SequenceMatrix with the columns `_space`."""
+
+    min_count: int
+    n_features: int | None
+    _space: FeatureSpace
+
+    def __init_subclass__(cls, **options: Any) -> None:
+        # The option is not inherited, and a global transform_output="pandas" would wrap the subclass.
+        super().__init_subclass__(**options | {"auto_wrap_output_keys": None})
+
+    def fit(self, X: Sequences, y: object = None) -> Any:
+        """Learn the features of `X`, and return the vectorizer. `y` is ignored."""
+        self.fit_transform(X)
+        return self
+
+    def get_feature_names_out(self, input_features: object = None) -> NDArray[np.object_]:
+        """The name of each column of the output. `input_features` is ignored."""
+        check_is_fitted(self)
+        return self._space.names()
+
+    def inverse_transform(self, X: SequenceMatrix) -> list[list[dict[str, float]]]:
+        """The features of each token of `X` that are not zero, as a ``{name: value}`` dict."""
+        check_is_fitted(self)
+        if not isinstance(X, SequenceMatrix):
+            raise TypeError(f"inverse_transform takes a SequenceMatrix, not a {type(X).__name__}.")
+        space = self._space
+        X._space.check_matches(space)
+        return dicts_of(X, space)
+
+    def set_output(self, *, transform: str | None = None) -> Any:
+        """Return the vectorizer unchanged: its output is always a SequenceMatrix."""
+        return self
+
+    def _check_size_parameters(self) -> None:
+        check_number("min_count", self.min_count, 1, integer=True)
+        if self.n_features is not None:
+            check_number("n_features", self.n_features, 1, 2**30, integer=True)
+            if self.min_count != 1:
+                raise ValueError("min_count needs a vocabulary, so it cannot be used with n_features.")
+
+    def __sklearn_is_fitted__(self) -> bool:
+        return hasattr(self, "_space")
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.two_d_array = False
+        tags.transformer_tags.preserves_dtype = []
+        return tags
+
+
+def drop_rare(rows: Rows, columns: Columns, min_count: int) -> tuple[Rows, Columns]:
+    """Without the columns that occur fewer than `min_count` times, whatever their values."""
+    if min_count == 1 or columns.names is None:
+        return rows, columns
+    counts = np.zeros(columns.width, dtype=np.int64)
+    np.add.at(counts, rows.indices, 1)
+    kept = counts >= min_count
+    return rows.keep_columns(kept), columns.keep(kept)
+
+
+class DictSequenceVectorizer(SequenceVectorizer):
+    """Turn sequences of per-token feature dicts into a SequenceMatrix.
+
+    The estimators do this themselves when they are handed dicts. Use it to encode once for many fits,
+    to drop rare features, to hash, or in a `FeatureUnion`. `X` may be a generator, which is read once.
+
+    The dicts follow python-crfsuite: ``{"k": "v"}`` is the feature ``k:v`` with value 1; a number or a
+    bool is the value of ``k``; nested dicts join their keys with ``:``; a list or set of strings gives
+    ``k:a``, ``k:b``; and a token may be a plain list of names. Besides, None means absent, and an array
+    or a list of numbers is a dense vector with the columns ``k:0``, ``k:1`` and so on.
+
+    Parameters
+    ----------
+    min_count : int, default=1
+        Keep the sparse features that occur at least this often.
+    n_features : int, optional
+        Hash the sparse features into this many columns, and keep no vocabulary.
+    """
+
+    def __init__(self, *, min_count: int = 1, n_features: int | None = None) -> None:
+        self.min_count = min_count
+        self.n_features = n_features
+
+    def fit_transform(self, X: Sequences, y: object = None) -> SequenceMatrix:
+        """Learn the features of `X` and return its matrix, in one pass. `y` is ignored."""
+        self._check_size_parameters()
+        matrix = read_dicts(iter_sequences(X), self._empty_space(), growing=True)
+        matrix._sparse, columns = drop_rare(matrix._sparse, matrix._space.sparse, self.min_count)
+        self._space = matrix._space = matrix._space._replace(sparse=columns)
+        return matrix
+
+    def partial_fit(self, X: Sequences, y: object = None) -> "DictSequenceVectorizer":
+        """Add the new features of `X` after the known ones, and return the vectorizer."""
+        self._check_size_parameters()
+        if self.min_count != 1:
+            raise ValueError("min_count needs all the data at once, so it cannot be used with partial_fit.")
+        known = self._space if self.__sklearn_is_fitted__() else self._empty_space()
+        self._space = read_dicts(iter_sequences(X), known, growing=True)._space
+        return self
+
+    def transform(self, X: Sequences) -> SequenceMatrix:
+        """The matrix of `X`. Features that `fit` did not see are left out."""
+        check_is_fitted(self)
+        return read_dicts(iter_sequences(X), self._space)
+
+    def _empty_space(self) -> FeatureSpace:
+        return FeatureSpace(Columns.hashed(self.n_features or 0))
+
+
+_FITTED_NAMES = {name: f"{name}_" for name in Recipe._fields}
+
+
+class _Cache(NamedTuple):
+    """What is derived from a vectorizer's state. It holds while each of `key` is the same object."""
+
+    key: tuple[Any, ...]
+    transformer: Any  # for fitted templates, or for hashing without a fit
+
+
+class TemplateVectorizer(SequenceVectorizer):
+    r"""Turn sequences of tokens into a SequenceMatrix, with features that templates describe.
+
+    A token is a string, a tuple or list of columns, or a dict of them. `X` may be a generator, which is
+    read once. A template names a column, an offset from the token, and functions to apply::
+
+        bias    word[0]    word[-2..2].lower    word[0].lower.suffix(3)    word[0].shape
+        pos[-1]|pos[0]     word[0].matches(\d{4})     word[0].lexicon(cities)
+
+    The manual's page on features has the whole language.
+
+    Parameters
+    ----------
+    templates : str or list of str, default="default"
+        Templates, lines of a CRF++ or Wapiti template file, and presets: ``"default"``, ``"pos"``,
+        ``"ner"``, ``"fields"`` and ``"characters"`` read words alone, and ``"chunk"`` reads words and their tags.
+    columns : list of str, optional
+        The names of a token's columns. By default they are ``word`` and ``pos``, or the keys of the
+        first token if that is a dict.
+    edge_templates : str or list of str, optional
+        Templates whose features score the pair of a token's label and the label before it.
+    lexicons : dict, optional
+        For ``.lexicon(name)``: lists of words or phrases, or dicts from them to classes.
+    embeddings : dict, optional
+        For ``.embedding(name)``: dicts from words to vectors, or ``(words, matrix)`` pairs.
+    functions : dict, optional
+        For ``.name``: functions of one value that return a string, a bool, a number, None or several
+        strings. Their results are remembered, so they must depend on that value alone.
+    min_count : int, default=1
+        Keep the sparse and edge features that occur at least this often.
+    n_features : int, optional
+        Hash the sparse features into this many columns, and the edge features into as many more. There
+        is then no vocabulary, and `transform` needs no `fit`.
+
+    Attributes
+    ----------
+    templates_, edge_templates_ : list of str
+        The templates in use, with presets, windows and ranges written out.
+    columns_ : list of str
+        The names of the columns.
+    lexicons_, embeddings_, functions_ : dict
+        The parameters of those names, as they were in `fit`. In a `SpanExtractor`, the entries of the
+        lexicons are cut into tokens.
+
+    Examples
+    --------
+    >>> vectorizer = TemplateVectorizer(["word[-1..0].lower", "word[0].istitle"])
+    >>> vectorizer.inverse_transform(vectorizer.fit_transform([["Lima"]]))
+    [[{'word[-1].lower=<s>': 1.0, 'word[0].lower=lima': 1.0, 'word[0].istitle': 1.0}]]
+    """
+
+    templates_: list[str]
+    edge_templates_: list[str]
+    columns_: list[str]
+    lexicons_: dict[str, Any]
+    embeddings_: dict[str, Any]
+    functions_: dict[str, Callable[[Any], Any]]
+    _cache: _Cache | None = None
+
+    def __init__(
+        self,
+        templates: str | Sequence[str] = "default",
+        *,
+        columns: Sequence[str] | None = None,
+        edge_templates: str | Sequence[str] | None = None,
+        lexicons: Mapping[str, Any] | None = None,
+        embeddings: Mapping[str, Any] | None = None,
+        functions: Mapping[str, Callable[[Any], Any]] | None = None,
+        min_count: int = 1,
+        n_features: int | None = None,
+    ) -> None:
+        self.templates = templates
+        self.columns = columns
+        self.edge_templates = edge_templates
+        self.lexicons = lexicons
+        self.embeddings = embeddings
+        self.functions = functions
+        self.min_count = min_count
+        self.n_features = n_features
+
+    def fit_transform(self, X: Sequences, y: object = None) -> SequenceMatrix:
+        """Learn the features of `X` and return its matrix, in one pass. `y` is ignored."""
+        self._check_size_parameters()
+        recipe, sequences = with_columns(self._parameters(), iter_sequences(X))
+        recipe, sequences = _with_cut_lexicons(recipe, sequences)
+        plan = Plan(recipe)
+        matrix = TokenReader(plan, plan.empty_space(self.n_features), growing=True).read(sequences)
+        if not matrix.n_tokens and self.n_features is None:
+            raise ValueError("X has no tokens to learn features from.")
+        sparse, dense, edge = matrix._space
+        rows, sparse = drop_rare(matrix._sparse, sparse, self.min_count)
+        edge_rows = matrix._edge
+        if edge_rows is not None:
+            edge_rows, edge = drop_rare(edge_rows, edge, self.min_count)
+        space = FeatureSpace(sparse, dense, edge)
+        self._set_fitted(plan, space)
+        return SequenceMatrix._of(matrix._offsets, space, rows, matrix._dense, edge_rows)
+
+    def partial_fit(self, X: Sequences, y: object = None) -> "TemplateVectorizer":
+        """Add the new features of `X` after the known ones, and return the vectorizer."""
+        self._check_size_parameters()
+        if self.min_count != 1:
+            raise ValueError("min_count needs all the data at once, so it cannot be used with partial_fit.")
+        if not self.__sklearn_is_fitted__():
+            return self.fit(X)
+        known = self._fitted_transformer()
+        grown = TokenReader(known.plan, known.space, growing=True).read(iter_sequences(X))._space
+        self._set_fitted(known.plan, grown)
+        return self
+
+    def transform(self, X: Sequences) -> SequenceMatrix:
+        """The matrix of `X`. Features that `fit` did not see are left out."""
+        if self.__sklearn_is_fitted__():
+            return self._fitted_transformer().transform(X)
+        if self.n_features is None:
+            check_is_fitted(self)
+        return self._hashing_transformer().transform(X)
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {name: value for name, value in super().__getstate__().items() if name != "_cache"}
+
+    def _parameters(self) -> Recipe:
+        return Recipe(*(getattr(self, name) for name in Recipe._fields))
+
+    def _fitted_recipe(self) -> Recipe:
+        """The parameters as they were in fit. One that a loader did not set is taken as it is now."""
+        state = self.__dict__
+        return Recipe(*[state.get(fitted, state[name]) for name, fitted in _FITTED_NAMES.items()])
+
+    def _set_fitted(self, plan: Plan, space: FeatureSpace) -> None:
+        fitted = dict(zip(_FITTED_NAMES.values(), plan.recipe, strict=True))
+        cache = _Cache((*plan.recipe, space), TemplateTransformer(plan, space))
+        # One update, so that neither an interruption nor another thread meets half of each fit.
+        self.__dict__.update(fitted, _space=space, _cache=cache)
+
+    def _fitted_transformer(self) -> TemplateTransformer:
+        now = shallow_copy(self)
+        cache, recipe = now._cache, now._fitted_recipe()
+        key = (*recipe, now._space)
+        if cache is None or not _same_objects(cache.key, key):
+            cache = self._cache = _Cache(key, TemplateTransformer(Plan(recipe), now._space))
+        return cache.transformer
+
+    def _hashing_transformer(self) -> HashingTransformer:
+        cache, recipe = self._cache, self._parameters()
+        key = (*recipe, self.n_features, self.min_count)
+        if cache is None or not _same_objects(cache.key, key):
+            self._check_size_parameters()
+            cache = self._cache = _Cache(key, HashingTransformer(recipe, self.n_features))
+        return cache.transformer
+
+
+def _same_objects(first: tuple[Any, ...], second: tuple[Any, ...]) -> bool:
+    return len(first) == len(second) and all(map(operator.is_, first, second))
+
+
+def _with_cut_lexicons(recipe: Recipe, sequences: Iterator[Any]) -> tuple[Recipe, Iterator[Any]]:
+    """The recipe with its lexicons cut as the texts were, if the sequences come from texts."""
+    first = list(itertools.islice(sequences, 1))
+    if first and isinstance(first[0], Words) and isinstance(recipe.lexicons, Mapping):
+        cut = {name: cut_entries(lexicon, first[0].tokenizer) for name, lexicon in recipe.lexicons.items()}
+        recipe = recipe._replace(lexicons=cut)
+    return recipe, itertools.chain(first, sequences)

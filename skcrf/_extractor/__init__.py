@@ -1,1 +1,0 @@
-"""The estimator from raw texts to spans, around a tagger of tokens."""

@@ -1,0 +1,248 @@
+"""Texts to words that remember where they came from, and the check that a tokenizer has not changed.
+
+Saved models depend on these answers, so the rules must not change.
+"""
+
+import operator
+import re
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from contextlib import suppress
+from functools import cache, lru_cache
+from importlib import import_module
+from itertools import pairwise
+from typing import Any
+
+from ..._utils import InputError, InputTypeError, ParameterError, describe, is_ordered_collection, suggestion
+from ...pickles import Versioned
+from .pieces import SPACE, TOUCHING, measure, split_ascii_words
+
+_SPACE = r"\s\x1c-\x1f"  # as str.isspace has it
+_UNSPACED = r"\p{Han}\p{Ideographic}\p{scx=Hiragana}\p{scx=Katakana}\p{Bopomofo}\p{Yi}\p{lb=Complex_Context}"
+_LETTER = rf"[[\p{{L}}\p{{N}}_]--[{_UNSPACED}\p{{Extended_Pictographic}}]](?!\ufe0f?\u20e3)"  # but no keycap
+_ATTACHED = r"[\p{M}\u200c\u200d\u00ad\u2060]"  # marks, joiners and the soft hyphen
+_CHARACTER = "|".join(
+    [
+        r"\p{RI}\p{RI}\p{GCB=Extend}*",  # a flag: \X would count back through a whole run of them
+        rf"\p{{GCB=Prepend}}++(?![^{_SPACE}])",  # signs such as U+0600, which \X would join to a space
+        rf"(?![{_SPACE}])\X",  # a grapheme cluster
+    ]
+)
+_WORD = "|".join(
+    [
+        r"(?:[A-Za-z0-9_]++|[!-/:-@])(?![^\0-\x7f])",  # ASCII, only to save time
+        rf"{_LETTER}(?:{_LETTER}|{_ATTACHED})*+",
+        _CHARACTER,
+    ]
+)
+
+_SCRIPTS = (
+    "Latin Han Hiragana Katakana Hangul Cyrillic Greek Arabic Hebrew Devanagari Bengali Gurmukhi Gujarati Oriya "
+    "Tamil Telugu Kannada Malayalam Sinhala Thai Lao Tibetan Myanmar Khmer Georgian Armenian Ethiopic Mongolian "
+    "Bopomofo Yi Syriac Thaana Cherokee Canadian_Aboriginal Tifinagh Nko"
+)
+
+
+@cache
+def _compiled(pattern: str) -> Any:
+    import regex
+
+    return regex.compile(pattern, regex.VERSION1)
+
+
+def split_words(text: str) -> list[str]:
+    """The text in pieces, of which every second is a word, a symbol or a character of an unspaced script."""
+    return _compiled(f"({_WORD})").split(text)
+
+
+def split_characters(text: str) -> list[str]:
+    """The text in pieces, of which every second is a character with its marks, or an emoji sequence."""
+    return _compiled(f"({_CHARACTER})").split(text)
+
+
+def script_of(text: str) -> str | None:
+    """The script of the first character, or for one that no script owns, its kind."""
+    return _script_of_character(text[0]) if text else None
+
+
+@lru_cache(maxsize=2**14)
+def _script_of_character(character: str) -> str:
+    scripts = "|".join(rf"(?P<{name}>\p{{Script={name}}})" for name in _SCRIPTS.split())
+    kinds = r"(?P<Digit>\p{Nd})|(?P<Punctuation>\p{P})|(?P<Symbol>\p{S})"
+    match = _compiled(rf"{kinds}|{scripts}|(?P<Katakana>\p{{scx=Katakana}})").match(character)
+    return match.lastgroup if match else "Other"
+
+
+Tokenizer = str | re.Pattern[str] | Callable[[str], Iterable[tuple[int, int]]]
+
+
+def _split_words(text: str) -> list[str]:
+    return split_ascii_words(text) if text.isascii() else split_words(text)
+
+
+# Each gives all of a text in pieces: a gap, a word, a gap and so on, and last a gap.
+TOKENIZERS: dict[str, Callable[[str], list[str]]] = {
+    "words": _split_words,
+    "whitespace": re.compile(r"(\S+)").split,
+    "characters": split_characters,
+}
+
+
+class Words(Versioned, list[str]):
+    """The words of a text. Word i is ``text[starts[i]:ends[i]]``.
+
+    To most code it is a plain list of strings. Templates also read its gaps, and its tokenizer cuts lexicons.
+    """
+
+    def __init__(self, text: str, tokenizer: Tokenizer) -> None:
+        pieces = split_text(text, tokenizer)
+        super().__init__(pieces[1::2])
+        self.text, self.tokenizer = text, tokenizer
+        self.starts, self.ends, self.gaps = measure(pieces)
+
+
+def tokenize(texts: Iterable[str], tokenizer: Tokenizer) -> list[Words]:
+    check_tokenizer(tokenizer)
+    sequences = []
+    for record, text in enumerate(read_texts(texts)):
+        try:
+            sequences.append(Words(text, tokenizer))
+        except InputError as error:
+            raise error.restate(f"Record {record}: ") from None
+    return sequences
+
+
+def read_texts(texts: Iterable[str]) -> list[str]:
+    if isinstance(texts, str):
+        raise InputTypeError("texts must be a list of strings, not one string.", hint="Pass [text].")
+    if not is_ordered_collection(texts) or hasattr(texts, "columns"):
+        raise InputTypeError(
+            f"texts must be a list of strings, or one column of them, not {describe(texts)}."
+        )
+    given = texts.to_pylist() if hasattr(texts, "to_pylist") else list(texts)
+    for record, text in enumerate(given):
+        if not isinstance(text, str):
+            hint = "For lists of tokens, use a Pipeline." if isinstance(text, (list, tuple)) else ""
+            raise InputTypeError(f"The text of record {record} is {describe(text)}, not a string.", hint=hint)
+    return list(map(str.__str__, given))
+
+
+def check_tokenizer(tokenizer: object) -> None:
+    if isinstance(tokenizer, str):
+        if tokenizer not in TOKENIZERS:
+            hint = f"{suggestion(tokenizer, TOKENIZERS)} A pattern must be compiled."
+            raise ParameterError(f"There is no tokenizer {tokenizer!r}.", hint=hint)
+    elif not (is_pattern(tokenizer) or callable(tokenizer)):
+        raise ParameterError(
+            f"tokenizer must be one of {', '.join(map(repr, TOKENIZERS))}, a compiled pattern of text or a "
+            f"function, not {describe(tokenizer)}."
+        )
+
+
+def is_pattern(tokenizer: object) -> bool:
+    """Whether it was compiled by `re` or by `regex`."""
+    return hasattr(tokenizer, "finditer") and isinstance(getattr(tokenizer, "pattern", None), str)
+
+
+def split_text(text: str, tokenizer: Any) -> list[str]:
+    """All of the text in pieces, of which every second is a word."""
+    if isinstance(tokenizer, str):
+        return TOKENIZERS[tokenizer](text)
+    pairs = (match.span() for match in tokenizer.finditer(text)) if is_pattern(tokenizer) else tokenizer(text)
+    if not isinstance(pairs, Iterable):
+        raise InputTypeError(f"the tokenizer must give (start, end) pairs, but gave {describe(pairs)}.")
+    bounds = [0]
+    for pair in pairs:
+        try:
+            start, end = map(operator.index, pair)
+        except (TypeError, ValueError):
+            raise InputTypeError(
+                f"the tokenizer must give (start, end) pairs, but gave {describe(pair)}."
+            ) from None
+        if start == end:
+            continue
+        if not bounds[-1] <= start < end <= len(text):
+            raise InputError(
+                f"the tokenizer gave ({start}, {end}) after a token that ends at {bounds[-1]}, in a text of "
+                f"{len(text)} characters. Tokens must be in order, within the text, and must not overlap."
+            )
+        bounds += start, end
+    return [text[start:end] for start, end in pairwise([*bounds, len(text)])]
+
+
+def tokenizer_as_data(tokenizer: Any) -> dict[str, Any]:
+    """For a model file, which holds no function: that is handed over again, as "tokenizer"."""
+    if isinstance(tokenizer, str):
+        return {"kind": "name", "name": tokenizer}
+    if not is_pattern(tokenizer):
+        return {"kind": "function"}
+    kind = "re" if isinstance(tokenizer, re.Pattern) else "regex"
+    return {"kind": kind, "pattern": tokenizer.pattern, "flags": int(tokenizer.flags)}
+
+
+def tokenizer_from_data(data: Mapping[str, Any], functions: Mapping[str, Any]) -> Tokenizer:
+    if data["kind"] == "function":
+        return functions["tokenizer"]
+    if data["kind"] == "name":
+        tokenizer = data["name"]
+    else:
+        module = import_module({"re": "re", "regex": "regex"}[data["kind"]])
+        try:
+            tokenizer = module.compile(data["pattern"], data["flags"])
+        except module.error as error:
+            raise ValueError(f"the tokenizer's pattern is wrong: {error}") from None
+    check_tokenizer(tokenizer)
+    return tokenizer
+
+
+def gaps_of(sequence: Sequence[object]) -> bytes:
+    """What comes before each token. Tokens that come without their text count as joined by spaces."""
+    if isinstance(sequence, Words) and len(sequence) == len(sequence.gaps):
+        return sequence.gaps
+    return bytes([TOUCHING, *[SPACE] * len(sequence)][:-1])
+
+
+_ASCII_SAMPLE = (
+    "Dr. O'Neil's e-mail (a_b@c.org) isn't $3,500.25 in the U.S.!\nSee http://x.io/a?b, 10:30pm..."
+)
+
+# Each word starts with a character of its script. Most hold conjuncts, whose rules change with Unicode's version.
+_SAMPLE_WORDS = """
+Łódź l’été cafe\u0301 Москва-река Ελλάδα مُحَمَّد שָׁלוֹם 北京市。 ひらがな カタカナー 한국어
+ภาษาไทย ສະບາຍດີ नमस्ते ক্ষমা ਪ੍ਰੇਮ નમસ્તે ନମସ୍କାର க்ஷமை నమస్తే ನಮಸ್ತೆ നമസ്തേ ශ්\u200dරී བསྒྲུབ မင်္ဂလာ ក្រុង
+👨\u200d👩\u200d👧👍🏽🇵🇪
+"""
+
+
+class TokenizerProbe(Versioned):
+    """How a tokenizer cut some fixed samples. Training texts would not do, since a model must not keep them."""
+
+    def __init__(self, cuts: dict[str, list[str]]) -> None:
+        self.cuts, self._has_passed = cuts, False
+
+    @classmethod
+    def of(cls, tokenizer: Tokenizer, texts: Iterable[str]) -> "TokenizerProbe":
+        """Samples in the scripts of these texts: a change to any other script does the model no harm."""
+        characters = set().union(*(text for text in texts if not text.isascii()))
+        scripts = {script_of(character) for character in characters if not character.isascii()}
+        words = [word for word in _SAMPLE_WORDS.split() if scripts and script_of(word) in scripts]
+        cuts = {}
+        for sample in _ASCII_SAMPLE, *words:
+            with suppress(Exception):  # a user's function may know only its own texts
+                cuts[sample] = split_text(sample, tokenizer)[1::2]
+        return cls(cuts)
+
+    def check(self, tokenizer: Tokenizer) -> None:
+        if self._has_passed:
+            return
+        for sample, words in self.cuts.items():
+            if (found := split_text(sample, tokenizer)[1::2]) != words:
+                raise InputError(
+                    f"The tokenizer is not the one that the extractor was fitted with: it cut {sample!r} into "
+                    f"{words}, and now gives {found}.",
+                    hint="Use the same function and the same version of its library (for a tokenizer of "
+                    "skcrf's, that is regex), or fit again.",
+                )
+        self._has_passed = True
+
+    def __getstate__(self) -> dict[str, object]:
+        return {"cuts": self.cuts, "_has_passed": False}

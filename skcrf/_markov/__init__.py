@@ -1,1 +1,0 @@
-"""Hidden Markov models: symbols, counts and their smoothing, and Baum-Welch."""

@@ -1,0 +1,62 @@
+"""Opening the pickles of skcrf 0.1, which name private modules that are gone and attributes that were renamed."""
+
+import sys
+from collections import namedtuple
+from importlib import import_module
+from importlib.machinery import ModuleSpec
+from types import ModuleType
+from typing import Any
+
+from .pickles import class_named
+
+_FORMER_MODULES = """
+_distributed _distributed.estimator _estimators.symbol_crf _features.dicts _features.templates _labels _markov
+_markov.model _markov.tables _matrix _model _review _review.confidence _review.reports _rows _space _tagger _text
+_text.tokenizers _training.ledger _vocabulary compat._dump compat._predictions model_selection._label_errors
+model_selection._out_of_fold
+"""
+_FORMER_PATHS = {f"skcrf.{name}" for name in _FORMER_MODULES.split()}
+
+_Weights = namedtuple("_Weights", "state dense edge transitions start end")
+
+
+def _former_attribute(module: str, name: str) -> Any:
+    if name == "Weights":
+        return _Weights
+    if name == "vocabulary_from_arrays":
+        return import_module("skcrf._core").vocabulary_from_arrays
+    try:
+        return class_named(
+            f"compat.{name}" if ".compat." in module else name.replace("Ledger", "OptimiserState")
+        )
+    except KeyError:
+        raise AttributeError(f"module {module!r} has no attribute {name!r}") from None
+
+
+class _FormerModules:
+    """An import finder and loader. Its modules find each class where it now is."""
+
+    def find_spec(self, name: str, path: object = None, target: object = None) -> ModuleSpec | None:
+        return ModuleSpec(name, self, is_package=True) if name in _FORMER_PATHS else None  # type: ignore[arg-type]
+
+    def create_module(self, spec: ModuleSpec) -> None:
+        return None
+
+    def exec_module(self, module: ModuleType) -> None:
+        vars(module)["__getattr__"] = lambda name: _former_attribute(module.__name__, name)
+
+
+def install_finder() -> None:
+    # It goes first, because a folder that an upgrade left behind would pass for an empty package.
+    sys.meta_path.insert(0, _FormerModules())
+
+
+def migrate(state: dict[str, Any], version: int) -> None:
+    """Bring the attributes of a pickled object up to date, in place."""
+    if version < 1:
+        renamed = {
+            "_ledger": "_optimiser_state",
+            "barriers": "transition_mask",
+            "_barriers": "_transition_mask",
+        }
+        state.update({new: state.pop(old) for old, new in renamed.items() if old in state})

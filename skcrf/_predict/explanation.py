@@ -1,0 +1,182 @@
+"""Why each token has its label, and which features speak most for each label.
+
+A token's label is set against the best whole labelling that has another label there. Changing the one
+label alone would not do: under constraints that is often impossible, as for the B of a longer span.
+"""
+
+import heapq
+from collections import defaultdict
+from collections.abc import Callable, Iterator
+from itertools import count
+from operator import itemgetter
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from .._core import ChainModel, Lattices, Rows, SequenceMatrix, offsets_of, split_records
+from .._utils import cut_evenly
+from .._utils.types import Floats, Int32s, Int64s, Positions
+from .explaining import Products, Side, numbered, ranked
+from .reports import Contribution, Explanation, Explanations, TokenExplanation, TopFeatures
+
+_TOKENS_AT_ONCE = 4000
+
+
+def top_features(model: ChainModel, n: int, *, lowest: bool) -> TopFeatures:
+    by_label: dict[Any, list[tuple[str, float]]] = {label: [] for label in model.labels.values}
+    for (name, label), weight in model.state_features.items():
+        if weight > -np.inf:
+            by_label[label].append((name, weight))
+    pick = heapq.nsmallest if lowest else heapq.nlargest
+    return TopFeatures({label: pick(n, weights, key=itemgetter(1)) for label, weights in by_label.items()})
+
+
+def explanations(model: ChainModel, lattices: Lattices, path: Int32s) -> Explanations:
+    """Explain the flat labels `path`, which must be possible."""
+    explainer, offsets, allowed = _Explainer(model, lattices), lattices.offsets, lattices.allowed
+    masks, result = None if allowed is None else allowed.masks(), Explanations()
+    for first, last in cut_evenly(offsets, len(path) // _TOKENS_AT_ONCE + 1):
+        tokens, batch = slice(offsets[first], offsets[last]), lattices.matrix._between(first, last)
+        scores = np.zeros((batch.n_tokens, len(model.labels)))
+        if allowed is not None and masks is not None:
+            scores += masks[allowed.ids[tokens]]
+        result += map(Explanation, explainer.explain(batch, path[tokens], scores))
+    return result
+
+
+class _Parts(NamedTuple):
+    """Contributions of one kind, not yet added up. Each has a code, and `names_of` gives their names."""
+
+    kind: str
+    tokens: Positions
+    codes: NDArray[np.integer]
+    values: Floats
+    names_of: Callable[[NDArray[np.integer]], list[str]]
+
+
+class _Explainer:
+    def __init__(self, model: ChainModel, lattices: Lattices) -> None:
+        self.labels, self.n_labels = model.labels.values, len(model.labels)
+        self.transitions = lattices.decoding_weights.transitions
+        self.state, self.edge = model.weights.state_and_dense(), model.weights.edge
+        is_named = any(part.names for block in model.space for part in block.parts)
+        self.names_of = (model.space if is_named else lattices.matrix._space).names_of
+        self.label_names = np.array(list(map(format, self.labels)), dtype=object)
+
+    def explain(self, batch: SequenceMatrix, path: Int32s, scores: Floats) -> list[list[TokenExplanation]]:
+        """`scores` are 0, or -inf for a label that is not allowed; the features' scores are added to them."""
+        features = _state_features(batch)
+        state = Products(features, self.state)
+        state.add_to(scores)
+        edges = None if batch._edge is None else Products(batch._edge, self.edge)
+        left, right = (
+            Side(scores, self.transitions.table, edges, batch._offsets, side) for side in (True, False)
+        )
+
+        tokens, best = np.arange(len(path)), left.totals + scores + right.totals
+        own = best[tokens, path]
+        best[tokens, path] = -np.inf
+        margins = own - best.max(axis=1)
+        rivals = np.where(margins < np.inf, best.argmax(axis=1), path)  # against itself, every part is 0
+        pairs = np.stack([path, rivals], axis=1).astype(np.int64)
+        parts = [
+            _Parts(
+                "feature",
+                features.row_of_each_entry(),
+                features.indices,
+                state.differences(pairs),
+                self.names_of,
+            ),
+            *self._parts_of_side(batch, left, edges, pairs, is_left=True),
+            *self._parts_of_side(batch, right, edges, pairs, is_left=False),
+        ]
+        labels = [self.labels[label] for label in path.tolist()]
+        runners_up = [None if rival == label else self.labels[rival] for label, rival in pairs.tolist()]
+        words = [None] * len(path)
+        columns = [labels, runners_up, margins.tolist(), _merged(parts, len(path)), words]
+        return split_records(TokenExplanation, columns, batch._offsets)
+
+    def _parts_of_side(
+        self, batch: SequenceMatrix, side: Side, edges: Products | None, pairs: Int64s, *, is_left: bool
+    ) -> Iterator[_Parts]:
+        """What comes from each token's move on one side, and from the tokens beyond."""
+        n_labels, filled = self.n_labels, batch.lengths > 0
+        outer = batch._offsets[:-1][filled] if is_left else batch._offsets[1:][filled] - 1
+        verb, boundary = ("start", self.transitions.start) if is_left else ("end", self.transitions.end)
+        own, rival = pairs[outer].T
+        yield _Parts(
+            "transition",
+            outer,
+            own * n_labels + rival,
+            boundary[own] - boundary[rival],
+            lambda codes: self._spelt(f"{verb} with {{}}, not {{}}", codes, 2),
+        )
+
+        inner = np.delete(np.arange(len(pairs), dtype=np.int64), outer)
+        neighbours, beyond = side.neighbours(inner, pairs, pairs[:, 0].astype(np.int32))
+        cells = neighbours * n_labels + pairs[inner] if is_left else pairs[inner] * n_labels + neighbours
+        own, rival = cells.T
+        moves = self.transitions.between.ravel()
+        yield _Parts(
+            "transition",
+            inner,
+            own * n_labels**2 + rival,
+            moves[own] - moves[rival],
+            lambda codes: self._spelt("{} -> {}, not {} -> {}", codes, 4),
+        )
+        context = "(tokens before)" if is_left else "(tokens after)"
+        yield _Parts(
+            "context",
+            inner,
+            np.zeros_like(inner),
+            beyond[:, 0] - beyond[:, 1],
+            lambda codes: [context] * len(codes),
+        )
+
+        if edges is not None and batch._edge is not None:
+            shift, suffix = (0, "") if is_left else (1, " (next token)")
+            cells_of_steps = np.zeros_like(pairs)  # a first token has no step: it compares 0 with 0
+            cells_of_steps[inner + shift] = cells
+            first_edge = len(self.state.indptr) - 1
+            yield _Parts(
+                "edge",
+                batch._edge.row_of_each_entry() - shift,
+                batch._edge.indices,
+                edges.differences(cells_of_steps),
+                lambda codes: [name + suffix for name in self.names_of(first_edge + codes)],
+            )
+
+    def _spelt(self, pattern: str, codes: NDArray[np.integer], n_digits: int) -> list[str]:
+        """The pattern with labels in its fields. A code has those labels as its digits."""
+        digits = np.unravel_index(codes, (self.n_labels,) * n_digits)
+        return list(map(pattern.format, *(self.label_names[digit] for digit in digits)))
+
+
+def _state_features(batch: SequenceMatrix) -> Rows:
+    rows = batch._sparse
+    if batch._dense is not None:
+        dense = Rows.from_array(batch._dense.astype(np.float64))
+        rows = Rows.side_by_side([rows, dense], [batch._space.sparse.width, batch._space.dense.width])
+    return rows if rows.values is None else rows.keep(rows.values != 0)  # 0 * -inf would be NaN
+
+
+def _merged(parts: list[_Parts], n_tokens: int) -> list[list[Contribution]]:
+    """For each token, its parts of one name added up, without zeros, and the largest first."""
+    kinds: list[str] = []
+    all_names: list[str] = []
+    first_ids: dict[str, dict[str, int]] = defaultdict(dict)  # by kind and name
+    columns = []
+    for kind, tokens, codes, values, names_of in parts:
+        counts = values != 0
+        distinct, places = numbered(codes[counts].astype(np.int64))
+        names = names_of(distinct)
+        known = np.fromiter(map(first_ids[kind].setdefault, names, count(len(kinds))), np.int64, len(names))
+        kinds += [kind] * len(names)
+        all_names += names
+        columns.append((tokens[counts], known[places], values[counts]))
+    tokens, titles, values = map(np.concatenate, zip(*columns, strict=True))
+    order, offsets = np.argsort(tokens, kind="stable"), offsets_of(np.bincount(tokens, minlength=n_tokens))
+    offsets, titles, values = ranked(offsets, titles[order], values[order], len(kinds))
+    texts = [np.array(each, dtype=object)[titles].tolist() for each in (kinds, all_names)]
+    return split_records(Contribution, [*texts, values.tolist()], offsets)

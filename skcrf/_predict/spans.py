@@ -1,0 +1,120 @@
+"""The spans of a prediction, with their probabilities and their words."""
+
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from .._core import (
+    SCHEMES,
+    Lattices,
+    ParsedTags,
+    SequenceList,
+    SequenceMatrix,
+    find_spans,
+    offsets_of,
+    parse_tags,
+    split_records,
+)
+from .._utils import InputError, as_native, check_option
+from .._utils.types import Int32s, Label, Sequences
+from ..pickles import pickled_by_name
+from .reports import Explanation, Explanations, TokenExplanation
+
+_BARE_LABELS = "If each run of one label is a span, pass scheme='io'."
+
+
+@pickled_by_name
+class Span(NamedTuple):
+    """The tokens ``[start:end]`` of a sequence.
+
+    `probability` is None if the model has no probabilities, and `text` unless a Tagger knows the words.
+    """
+
+    start: int
+    end: int
+    type: str
+    probability: float | None = None
+    text: str | None = None
+
+
+def read_tags(labels: Sequence[Label], scheme: str | None = None, constraints: object = None) -> ParsedTags:
+    """A model's labels as span tags. Without a `scheme`, that of its `constraints` holds, if they name one."""
+    check_option("scheme", scheme, (None, *SCHEMES))
+    if scheme is None and isinstance(constraints, str) and constraints.lower() == "io":
+        scheme = "io"  # the tags of every other scheme are read without its name
+    try:
+        return parse_tags(labels, scheme)
+    except ValueError as error:
+        if scheme:
+            raise
+        raise InputError(f"This model's labels mark no spans. {error}", hint=_BARE_LABELS) from None
+
+
+def spans_of(tags: ParsedTags, path: Int32s, lattices: Lattices, *, with_probabilities: bool) -> SequenceList:
+    """For each sequence, the spans that the flat labels `path` mark by conlleval's rules."""
+    spans = find_spans(tags, path, lattices.offsets)
+    unknown = [None] * len(spans.starts)
+    probabilities = lattices.span_probabilities(spans, tags).tolist() if with_probabilities else unknown
+    return SequenceList(spans.by_sequence(lattices.offsets, probabilities, unknown, record=Span))
+
+
+def rereadable(X: Sequences) -> Any:
+    """`X`, with lists in place of generators."""
+    if isinstance(X, (Iterator, list, tuple)):
+        return [list(sequence) if isinstance(sequence, Iterator) else sequence for sequence in X]
+    return X
+
+
+def lengths_of(X: Iterable[Any]) -> list[int]:
+    if isinstance(X, SequenceMatrix):
+        return X.lengths.tolist()
+    return [sequence.shape[0] if hasattr(sequence, "shape") else len(sequence) for sequence in as_native(X)]
+
+
+def words_of(X: Sequences, columns: Sequence[str] = ()) -> list[list[str]] | None:
+    """The word of each token, or None if `X` does not show them. `columns` are those of templates that read `X`."""
+    X = as_native(X)
+    if not _is_ordered(X):
+        return None
+    X = list(map(as_native, X))
+    if not all(map(_is_ordered, X)):
+        return None
+    words = [[token if type(token) is str else _word(token, columns) for token in tokens] for tokens in X]
+    return None if any(None in sequence for sequence in words) else words  # type: ignore[return-value]
+
+
+def with_text(found: list[list[Span]], words: list[list[str]] | None) -> list[list[Span]]:
+    """The spans, each with its words joined by spaces if those are known."""
+    if words is None:
+        return found
+    return SequenceList(
+        [Span(*span[:4], " ".join(sequence[span.start : span.end])) for span in spans]
+        for spans, sequence in zip(found, words, strict=True)
+    )
+
+
+def with_words(found: Explanations, words: list[list[str]] | None) -> Explanations:
+    """The explanations, each token with its word if those are known."""
+    if words is None:
+        return found
+    columns = [[token[field] for tokens in found for token in tokens] for field in range(4)]
+    columns.append([word for sequence in words for word in sequence])
+    offsets = offsets_of(lengths_of(found))
+    return Explanations(map(Explanation, split_records(TokenExplanation, columns, offsets)))
+
+
+def _is_ordered(value: object) -> bool:
+    is_array = isinstance(value, np.ndarray) and value.dtype.kind in "OU"
+    return is_array or hasattr(value, "iloc") or (isinstance(value, Sequence) and not isinstance(value, str))
+
+
+def _word(token: object, columns: Sequence[str]) -> str | None:
+    """The column called "word", or else the first. A plain list is columns only to a TemplateVectorizer."""
+    name = "word" if "word" in columns or not columns else columns[0]
+    if isinstance(token, Mapping):
+        token = token.get(name)
+    elif isinstance(token, tuple) or (columns and isinstance(token, (list, np.ndarray))):
+        position = columns.index(name) if columns else 0
+        token = token[position] if position < len(token) else None
+    return str(token) if isinstance(token, str) else None

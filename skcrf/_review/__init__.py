@@ -1,1 +1,0 @@
-"""What helps a person check predictions: span probabilities, entropy and explanations."""

@@ -1,6 +1,0 @@
-from .._utils.types import Floats, Int64s
-
-def numbered(codes: Int64s) -> tuple[Int64s, Int64s]: ...
-def ranked(
-    offsets: Int64s, titles: Int64s, values: Floats, n_titles: int
-) -> tuple[Int64s, Int64s, Floats]: ...

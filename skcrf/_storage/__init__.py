@@ -1,1 +1,0 @@
-"""Models in files, without pickle. docs/saving.md describes the format."""

@@ -1,1 +1,0 @@
-"""Raw text and character offsets: tokens, alignment and highlighting. Nothing here needs scikit-learn."""

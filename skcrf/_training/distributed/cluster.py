@@ -1,0 +1,194 @@
+"""Messages down a tree of Dask workers, and sums back up it.
+
+Every task has a recipe, and nothing is scattered. So Dask itself can redo whatever a dead worker took with it,
+while another lives. Where it cannot, the client submits the recipes again.
+"""
+
+import uuid
+import warnings
+import weakref
+from collections.abc import Callable
+from concurrent.futures import CancelledError
+from dataclasses import dataclass
+from functools import partial
+from operator import getitem
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from .bags import Envelope, call_aligned
+
+if TYPE_CHECKING:
+    from dask.bag import Bag
+
+
+_PATIENCE = 1.0  # the seconds between looks at a cluster that has not answered
+
+
+@dataclass(eq=False)
+class Recipe:
+    """``submit(*arguments)`` gives a future, once each Recipe among the arguments is replaced by its own."""
+
+    submit: Callable[..., Any]
+    arguments: tuple[object, ...] = ()
+    key: object = None  # Dask's, for the last future
+
+    def follow(self, futures: dict["Recipe", Any]) -> Any:
+        """Submit this, and whatever it needs that is not yet in `futures`."""
+        if self not in futures:
+            futures[self] = self.submit(
+                *(item.follow(futures) if isinstance(item, Recipe) else item for item in self.arguments)
+            )
+            self.key = getattr(futures[self], "key", None)
+        return futures[self]
+
+    def with_ingredients(self) -> set["Recipe"]:
+        found, unseen = set(), [self]
+        while unseen:
+            if (recipe := unseen.pop()) not in found:
+                found.add(recipe)
+                unseen += [item for item in recipe.arguments if isinstance(item, Recipe)]
+        return found
+
+
+@dataclass(eq=False)
+class Task:
+    """A value on the cluster. Dask keeps it for as long as this object lives."""
+
+    recipe: Recipe
+    future: Any
+
+
+class Cluster:
+    """The user's current Client."""
+
+    def __init__(self) -> None:
+        from distributed import get_client
+
+        try:
+            self.client = get_client()
+        except ValueError:
+            raise ValueError(
+                "DaskCRF needs a running dask.distributed.Client. Make one before calling fit."
+            ) from None
+        self._tasks: weakref.WeakSet[Task] = weakref.WeakSet()
+        self._generation = self.client.generation  # Client.restart raises it, and forgets all tasks
+
+    def threads(self) -> dict[str, int]:
+        """The number of threads of each worker, by its address. Waits for one."""
+        while not (threads := self.client.nthreads()):
+            warnings.warn("The Dask cluster has no workers. DaskCRF is waiting for one.", stacklevel=1)
+            self.client.wait_for_workers(1)
+        return dict(sorted(threads.items()))
+
+    def compute(self, bag: "Bag") -> list[Task]:
+        """A task for each partition."""
+        whole, futures = Recipe(partial(self.client.compute, bag.to_delayed())), dict[Recipe, Any]()
+        return [self._start(Recipe(getitem, (whole, index)), futures) for index in range(bag.npartitions)]
+
+    def run(self, function: Callable[..., Any], *arguments: object, on: str | None = None) -> Task:
+        """Call the function with the values of any Tasks, on the given worker unless that has died."""
+        if self.client.generation != self._generation:
+            self._submit_again()
+        recipes = tuple(item.recipe if isinstance(item, Task) else item for item in arguments)
+        futures = {item.recipe: item.future for item in arguments if isinstance(item, Task)}
+        return self._start(Recipe(partial(_submit, self.client, function, on), recipes), futures)
+
+    def send(self, value: object, on: str | None = None) -> Task:
+        return self.run(Envelope(value), on=on)
+
+    def reduce(self, merge: Callable[[Any, Any], Any], tasks: list[Task]) -> Task:
+        """All values merged, by pairs of neighbours."""
+        if len(tasks) == 1:
+            return tasks[0]
+        half = len(tasks) // 2
+        return self.run(merge, self.reduce(merge, tasks[:half]), self.reduce(merge, tasks[half:]))
+
+    def result(self, task: Task) -> Any:
+        """Wait for the value, through any loss of workers."""
+        import distributed
+
+        patience = _PATIENCE
+        while True:
+            try:
+                return task.future.result(timeout=patience)
+            except CancelledError:
+                if self.client.generation == self._generation:
+                    raise
+                self._submit_again()
+            except distributed.TimeoutError:
+                if task.future.status == "error":
+                    return task.future.result()
+                patience = 2 * patience if task.future.done() else _PATIENCE  # a large value is on its way
+                if self._is_stuck(task):
+                    self._submit_again()
+
+    def _start(self, recipe: Recipe, futures: dict[Recipe, Any]) -> Task:
+        task = Task(recipe, recipe.follow(futures))
+        self._tasks.add(task)
+        return task
+
+    def _is_stuck(self, task: Task) -> bool:
+        """A task that once found no worker at all waits for its own, even after others have come."""
+        self.threads()
+        # Only `run` pins tasks. Those of the bag may be waiting for a resource that the user asked for.
+        keys = [
+            step.key for step in task.recipe.with_ingredients() if step.key and step.submit is not getitem
+        ]
+        return "no-worker" in self.client.sync(self.client.scheduler.get_task_status, keys=keys).values()
+
+    def _submit_again(self) -> None:
+        self.threads()
+        self._generation, futures = self.client.generation, dict[Recipe, Any]()
+        for task in list(self._tasks):
+            task.future = task.recipe.follow(futures)
+
+
+def _submit(client: Any, function: Callable[..., Any], home: str | None, *arguments: object) -> Any:
+    import dask
+
+    place = {"workers": [home], "allow_other_workers": True} if home else {}
+    key = f"{getattr(function, '__name__', 'send')}-{uuid.uuid4().hex}"
+    # Dask's warning advises scattering, but scattered data die with their worker.
+    with dask.config.set({"distributed.admin.large-graph-warning-threshold": "1 TB"}):
+        return client.submit(call_aligned, function, *arguments, key=key, **place)
+
+
+class Tree:
+    """Shards as the leaves of a binary tree. A branch's work is done at the home of its first shard."""
+
+    def __init__(self, cluster: Cluster, shards: list[Task], homes: list[str]) -> None:
+        self._cluster, self._shards, self._homes = cluster, shards, homes
+
+    def sum(self, method: Callable[[Any, Any], tuple[Any, ...]], message: object) -> tuple[Any, ...]:
+        """Add up ``method(shard, message)``, in an order that no timing and no failure changes."""
+        self._follow_shards()
+        sent = self._cluster.send(message, on=self._homes[0])
+        return self._cluster.result(self._branch(method, sent, 0, len(self._shards)))
+
+    def _follow_shards(self) -> None:
+        """A shard that was rebuilt has a new home."""
+        client, keys = self._cluster.client, [shard.future.key for shard in self._shards]
+        holders = client.sync(client.scheduler.who_has, keys=keys)  # Client.who_has raises after a restart
+        for index, key in enumerate(keys):
+            if holders.get(key) and self._homes[index] not in holders[key]:
+                self._homes[index] = holders[key][0]
+
+    def _branch(self, method: Callable[[Any, Any], Any], message: Task, first: int, last: int) -> Task:
+        run, homes = self._cluster.run, self._homes
+        if last - first == 1:
+            return run(method, self._shards[first], message, on=homes[first])
+        middle = (first + last + 1) // 2
+        # With a copy of its own, the second half does not queue at the first half's worker.
+        relayed = run(_relay, message, on=homes[middle]) if last - middle > 1 else message
+        halves = self._branch(method, message, first, middle), self._branch(method, relayed, middle, last)
+        return run(_add, *halves, on=homes[first])
+
+
+def _relay(message: object) -> Any:
+    return message
+
+
+def _add(first: tuple[Any, ...], second: tuple[Any, ...]) -> tuple[Any, ...]:
+    with np.errstate(over="ignore", invalid="ignore"):  # the loss shows it, and the step is refused
+        return tuple(a + b for a, b in zip(first, second, strict=True))

@@ -1,0 +1,190 @@
+"""The loss of a corpus on a cluster: each worker's terms, and their sum as the optimiser sees it."""
+
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from functools import reduce
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import DTypeLike
+
+from ..._core import FeatureSpace, Labels, Rows, Transitions, accuracy_of
+from ..._estimators.crf import CRF
+from ..._estimators.preparation import Labelled, hold_out, label_totals
+from ..._utils import Threads
+from ..._utils.types import Floats, Positions, Reals
+from ..lbfgs.conditioned import Hessians
+from ..lbfgs.hessian import PanelHessians
+from ..lbfgs.numeric import Diagnosis, diagnose
+from ..lbfgs.preconditioner import Budget
+from ..lbfgs.warm_up import starting_weights
+from ..objective.likelihood import LogLoss
+from ..problem import Problem, Support
+from .bags import call_aligned
+from .cluster import Tree
+from .partitions import Partition, Summary, join, renumber, size_of
+
+
+class Survey(NamedTuple):
+    """What the client needs of the shards in order to choose the weights."""
+
+    support: Support
+    label_totals: Floats
+    holds_out: bool
+
+    def merge(self, other: "Survey") -> "Survey":
+        totals = self.label_totals + other.label_totals
+        return Survey(self.support | other.support, totals, self.holds_out or other.holds_out)
+
+
+@dataclass(eq=False)
+class ShardData:
+    """A shard's data, before the weights are chosen."""
+
+    crf: CRF
+    data: Labelled
+    held_out: Labelled | None
+
+    def survey(self) -> Survey:
+        return Survey(
+            self.crf._observed_support(self.data), label_totals(self.data), self.held_out is not None
+        )
+
+    def __sizeof__(self) -> int:
+        return size_of(self.data.matrix)
+
+
+def gather_shard_data(
+    shared: tuple[CRF, FeatureSpace, Labels], seed: int, summaries: list[Summary], *partitions: Partition
+) -> ShardData:
+    crf = shared[0]
+    data = join([renumber(*pair, shared) for pair in zip(partitions, summaries, strict=True)])
+    if crf.early_stopping and len(data.matrix) > 1:
+        return ShardData(crf, *hold_out(data, crf.validation_fraction, np.random.RandomState(seed)))
+    return ShardData(crf, data, None)
+
+
+class Shard:
+    """A method that takes a message returns a tuple, which is summed over all shards item by item.
+
+    The precision of the weights that arrive is the one to compute and answer in, and the number of earlier
+    passes comes with them, so a shard that was rebuilt needs no history.
+    """
+
+    def __init__(
+        self, shard_data: ShardData, shared: tuple[Floats | None, Transitions, Support], n_threads: int
+    ) -> None:
+        self._shard_data, self._shared, self._n_threads = shard_data, shared, n_threads
+        self._problem = Problem(*shard_data.data, *shared)
+        self._hessians: PanelHessians | None = None
+        self._lock = threading.Lock()  # Dask may start a task while an abandoned one still runs
+        with Threads(n_threads) as threads:
+            self._loss = LogLoss(self._problem, threads)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        # The kernels' tables suit only this processor.
+        return call_aligned, (Shard, self._shard_data, self._shared, self._n_threads)
+
+    def __sizeof__(self) -> int:
+        return 2 * self._shard_data.__sizeof__() + 24 * self._problem.support.size
+
+    def scales(self, _: None) -> tuple[int, Floats, Floats, list[Diagnosis]]:
+        """Whether single precision will not do, each weight's feature's count and summed squares, and faults."""
+        counts = self._counts()
+        return int(self._loss.bits == 64), counts, counts * self._loss.mean_squares, [diagnose(self._problem)]
+
+    def warm_up(self, penalties: tuple[float, float]) -> tuple[Floats, Floats]:
+        """Starting weights from this shard alone, each times its feature's count here, and those counts."""
+        with self._computing() as loss:
+            return starting_weights(loss, *penalties) * self._counts(), self._counts()
+
+    def gradient(self, message: tuple[Reals, int]) -> tuple[float, Reals]:
+        weights, n_passes = message
+        gradient = np.empty(len(weights))
+        with self._computing(weights, n_passes) as loss:
+            value = loss(weights.astype(np.float64), gradient)
+        return value, in_precision(gradient, weights.dtype)
+
+    def curvature(self, message: tuple[Reals, int, float]) -> tuple[Floats, list[Rows]]:
+        """The diagonal is without the features' magnitudes, which are to be those of the whole corpus."""
+        weights, n_passes, swaps_per_token = message
+        with self._computing(weights, n_passes) as loss:
+            n_swaps = int(swaps_per_token * self._problem.matrix.n_tokens)
+            diagonal, swaps = loss.curvature(weights.astype(np.float64), n_swaps)
+        return diagonal / loss.mean_squares, [swaps] if n_swaps else []
+
+    def panel_hessians(self, message: tuple[Positions, Floats]) -> tuple[Floats, Floats]:
+        """The columns are the same throughout a fit."""
+        columns, weights = message
+        self._hessians = self._hessians or PanelHessians(self._problem, columns)
+        return self._hessians(weights)
+
+    def held_out_hits(self, weights: Floats) -> tuple[float, float]:
+        crf, held_out = self._shard_data.crf, self._shard_data.held_out
+        return (
+            crf._held_out_hits(held_out, self._problem.model(weights), self._n_threads)
+            if held_out
+            else (0, 0)
+        )
+
+    def _counts(self) -> Floats:
+        problem = self._problem
+        sparse, dense, edge = (counts for counts, _ in problem.moments)
+        return problem.support.spread(sparse, dense, edge, problem.matrix.n_tokens)
+
+    @contextmanager
+    def _computing(self, weights: Reals | None = None, n_passes: int = 0) -> Iterator[LogLoss]:
+        with self._lock, Threads(self._n_threads) as self._loss.threads:
+            if weights is not None and weights.dtype == np.float64:
+                self._loss.refine()
+            self._loss.n_passes = n_passes
+            yield self._loss
+
+
+def in_precision(vector: Floats, dtype: DTypeLike) -> Reals:
+    with np.errstate(over="ignore"):  # the loss shows it, and the step is refused
+        return vector.astype(dtype)
+
+
+class ShardedLoss:
+    """A Loss. While the kernels work in single precision, vectors travel in it too."""
+
+    def __init__(self, tree: Tree, n_tokens: int, support: Support) -> None:
+        self._tree, self._n_tokens, self.budget = tree, n_tokens, Budget.of(n_tokens, support)
+        self._n_passes = 0
+        n_double, counts, squares, diagnoses = tree.sum(Shard.scales, None)
+        self.diagnosis = reduce(Diagnosis.merge, diagnoses)
+        self.bits = 64 if n_double else 32
+        self.mean_squares = np.where(squares > 0, squares / np.maximum(counts, 1), 1)
+
+    def __call__(self, weights: Floats, gradient: Floats) -> float:
+        value, gradient[:] = self._tree.sum(Shard.gradient, self._message(weights))
+        return value
+
+    def curvature(self, weights: Floats, n_swaps: int = 0) -> tuple[Floats, Rows]:
+        diagonal, parts = self._tree.sum(Shard.curvature, (*self._message(weights), n_swaps / self._n_tokens))
+        # Joined apart, since end_to_end would widen the values to double precision.
+        values = np.concatenate([np.empty(0, dtype=np.float32), *(part.values for part in parts)])
+        swaps = Rows.end_to_end([part._replace(values=None) for part in parts])
+        return diagonal * self.mean_squares, swaps._replace(values=values)
+
+    def refine(self) -> bool:
+        before, self.bits = self.bits, 64
+        return before != 64
+
+    def starting_weights(self, c1: float, c2: float) -> Floats:
+        """Each shard's own start, averaged by how often the shard has each feature."""
+        weighted, counts = self._tree.sum(Shard.warm_up, (c1, c2))
+        return weighted / np.maximum(counts, 1)
+
+    def hessians_for(self, columns: Positions) -> Hessians:
+        return lambda weights: self._tree.sum(Shard.panel_hessians, (columns, weights))
+
+    def held_out_accuracy(self, weights: Floats) -> float:
+        return accuracy_of(*self._tree.sum(Shard.held_out_hits, weights))
+
+    def _message(self, weights: Floats) -> tuple[Reals, int]:
+        self._n_passes += 1
+        return in_precision(weights, f"float{self.bits}"), self._n_passes - 1

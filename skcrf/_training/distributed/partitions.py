@@ -1,0 +1,243 @@
+"""What workers do to a partition: encode it alone, renumber it for the whole corpus, and join it to others."""
+
+import zlib
+from collections import Counter
+from collections.abc import Iterable
+from dataclasses import dataclass
+from itertools import chain
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+from sklearn.base import BaseEstimator
+
+from ..._core import (
+    Columns,
+    FeatureSpace,
+    Labels,
+    RawLabels,
+    Rows,
+    SequenceMatrix,
+    Targets,
+    Vocabulary,
+    offsets_of,
+    read_aligned,
+)
+from ..._estimators.crf import CRF
+from ..._estimators.preparation import Labelled, read_labelled
+from ..._features.encoding import matrix_for_fit
+from ..._utils import check_sample_weight, iter_sequences
+from ..._utils.types import Floats, Int32s, Int64s
+from .bags import BagItems, naming_partition
+
+
+class Tally(NamedTuple):
+    """The columns of one block, and how often each named one occurs."""
+
+    columns: Columns
+    counts: Int64s
+
+    @classmethod
+    def of(cls, columns: Columns, indices: Int32s | None = None) -> "Tally":
+        if indices is None or not columns.names:
+            return cls(columns, np.zeros(len(columns.names or ()), dtype=np.int64))
+        return cls(columns, np.bincount(indices, minlength=len(columns.names)))
+
+    def merge(self, other: "Tally") -> "Tally":
+        """New names go after the known ones, as they would if one process read both parts."""
+        if not other.columns.names:
+            return self
+        names = self.columns.names or Vocabulary()
+        places = names.find_all(other.columns.names)
+        new = np.flatnonzero(places < 0)
+        places[new] = np.arange(len(names), len(names) + len(new))
+        counts = np.append(self.counts, np.zeros_like(new))
+        counts[places] += other.counts
+        return Tally(Columns.named(names + other.columns.names.take(new)), counts)
+
+    def frequent(self, min_count: int) -> Columns:
+        if min_count == 1 or not self.columns.names:
+            return self.columns
+        return Columns.named(self.columns.names.take(np.flatnonzero(self.counts >= min_count)))
+
+
+class Inventory(NamedTuple):
+    """What some partitions hold."""
+
+    sparse: Tally
+    dense: Tally
+    edge: Tally
+    shapes: dict[str, tuple[int, str]]  # what must agree everywhere: its size, and where that was seen
+
+    @classmethod
+    def of(cls, matrix: SequenceMatrix, where: str) -> "Inventory":
+        space, edge = matrix._space, None if matrix._edge is None else matrix._edge.indices
+        tallies = (
+            Tally.of(space.sparse, matrix._sparse.indices),
+            Tally.of(space.dense),
+            Tally.of(space.edge, edge),
+        )
+        return cls(*tallies, _shapes(space, where))
+
+    @classmethod
+    def of_space(cls, space: FeatureSpace, where: str) -> "Inventory":
+        sparse, dense, edge = map(Tally.of, space)
+        return cls(sparse, dense, edge, _shapes(space, where))
+
+    def merge(self, other: "Inventory") -> "Inventory":
+        for what, (size, where) in other.shapes.items():
+            known, known_where = self.shapes.get(what, (size, where))
+            if size != known:
+                raise ValueError(f"{what} is {known} in {known_where}, but {size} in {where}.")
+        return Inventory(
+            self.sparse.merge(other.sparse),
+            self.dense.merge(other.dense),
+            self.edge.merge(other.edge),
+            other.shapes | self.shapes,
+        )
+
+    def space(self, min_count: int) -> FeatureSpace:
+        return FeatureSpace(
+            self.sparse.frequent(min_count), self.dense.columns, self.edge.frequent(min_count)
+        )
+
+
+def _shapes(space: FeatureSpace, where: str) -> dict[str, tuple[int, str]]:
+    lengths = Counter(name.rpartition(":")[0] for name in space.dense.names or ())
+    sizes = {f"The length of the vector {key!r}": length for key, length in lengths.items()}
+    for kind, block in zip(space._fields, space, strict=True):
+        sizes[f"The number of {kind} features without names"] = 0 if block.names else block.width
+    return {what: (size, where) for what, size in sizes.items()}
+
+
+class Summary(NamedTuple):
+    """All that the client learns of one partition."""
+
+    has_features: bool
+    n_tokens: int  # in sequences with a positive weight
+    labels: frozenset[Any]
+    columns: list[str] | None  # those that a TemplateVectorizer found
+    checksum: int
+
+
+@dataclass(eq=False)
+class Partition:
+    """A partition, encoded with a vocabulary of its own."""
+
+    index: int
+    matrix: SequenceMatrix
+    y: RawLabels
+    weights: Floats
+    summary: Summary
+
+    def inventory(self) -> Inventory:
+        return Inventory.of(self.matrix, f"partition {self.index}")
+
+    def __sizeof__(self) -> int:
+        return size_of(self.matrix)
+
+
+def read_partition(vectorizer: BaseEstimator | None, index: int, items: Iterable[Any]) -> Partition:
+    with naming_partition(index):
+        bag_items = BagItems(items)
+        matrix, columns = _encode(vectorizer, iter(bag_items))
+        y = read_aligned(bag_items.y, matrix.lengths)
+        weights = check_sample_weight(bag_items.weights, len(matrix))
+        raw = y.emptied(weights == 0)
+        labels = Labels.in_order(raw.mentioned())
+        checksum = _checksum(matrix, raw.encode(labels).ids, weights)
+    summary = Summary(matrix.n_tokens > 0, len(raw.flat), frozenset(labels.values), columns, checksum)
+    return Partition(index, matrix, y, weights, summary)
+
+
+def _encode(
+    vectorizer: BaseEstimator | None, sequences: Iterable[Any]
+) -> tuple[SequenceMatrix, list[str] | None]:
+    if vectorizer is None:
+        return matrix_for_fit(sequences), None
+    sequences, seen = iter_sequences(sequences), []
+    for sequence in sequences:
+        seen.append(sequence)
+        if getattr(sequence, "ndim", 1) > 1 or len(sequence):
+            # Rare features are dropped once their counts in all partitions are known.
+            own = type(vectorizer)(**vectorizer.get_params(deep=False) | {"min_count": 1})
+            return own.fit_transform(chain(seen, sequences)), getattr(own, "columns_", None)
+    return matrix_for_fit(seen), None
+
+
+def _checksum(matrix: SequenceMatrix, *arrays: NDArray[Any]) -> int:
+    """Blind to the order of a token's features, which a set of strings leaves to each process."""
+    names = matrix._space.sparse.names
+    checksum = int(names.to_arrays()[0].sum(dtype=np.uint32)) if names else 0
+    for array in matrix._offsets, matrix._sparse.indptr, *arrays:
+        checksum = zlib.crc32(array.data, checksum)
+    return checksum
+
+
+def renumber(partition: Partition, expected: Summary, shared: tuple[CRF, FeatureSpace, Labels]) -> Labelled:
+    """The partition's sequences that count, with the features and labels of the whole corpus."""
+    crf, space, labels = shared
+    if partition.summary != expected:
+        raise RuntimeError(
+            f"Partition {partition.index} was lost with its worker, and the bag then gave other data for it. "
+            "A bag must give the same items each time: seed whatever is random, and do not change its files."
+        )
+    with naming_partition(partition.index):
+        return read_labelled(
+            _in_space(partition.matrix, space),
+            partition.y,
+            partition.weights,
+            constraints=crf.constraints,
+            partial_labels=crf.partial_labels,
+            known_labels=labels.values,
+        )[0]
+
+
+def _in_space(matrix: SequenceMatrix, space: FeatureSpace) -> SequenceMatrix:
+    own = matrix._space
+    sparse = matrix._sparse.renumber(own.sparse.positions_in(space.sparse))
+    edge = Rows.empty(matrix.n_tokens)
+    if matrix._edge is not None:
+        edge = matrix._edge.renumber(own.edge.positions_in(space.edge))
+    dense = np.zeros(
+        (matrix.n_tokens, space.dense.width), np.float32 if matrix._dense is None else matrix._dense.dtype
+    )
+    if matrix._dense is not None:
+        dense[:, own.dense.positions_in(space.dense)] = matrix._dense
+    return SequenceMatrix._of(matrix._offsets, space, sparse, dense, edge)
+
+
+def join(parts: list[Labelled]) -> Labelled:
+    """The sequences of all parts, which share their features and labels."""
+    if len(parts) == 1:
+        return parts[0]
+    matrices = [part.matrix for part in parts]
+    offsets = offsets_of(np.concatenate([matrix.lengths for matrix in matrices]))
+    dense = [matrix._dense for matrix in matrices if matrix._dense is not None]
+    edge = [matrix._edge for matrix in matrices if matrix._edge is not None]
+    matrix = SequenceMatrix._of(
+        offsets,
+        matrices[0]._space,
+        Rows.end_to_end([matrix._sparse for matrix in matrices]),
+        np.concatenate(dense) if dense else None,
+        Rows.end_to_end(edge) if edge else None,
+    )
+    targets = _join_targets([part.targets for part in parts], offsets)
+    return Labelled(matrix, targets, np.concatenate([part.sample_weight for part in parts]))
+
+
+def _join_targets(parts: list[Targets], offsets: Int64s) -> Targets:
+    labels = parts[0].labels
+    sets, places = np.unique(np.vstack([part.sets for part in parts]), axis=0, return_inverse=True)
+    set_ids = np.split(len(labels) + places.ravel(), np.cumsum([len(part.sets) for part in parts]))
+    ids = [
+        np.append(np.arange(len(labels)), own).astype(np.int32)[part.ids]
+        for part, own in zip(parts, set_ids, strict=False)
+    ]
+    return Targets(labels, offsets, np.concatenate(ids), sets)
+
+
+def size_of(matrix: SequenceMatrix) -> int:
+    """Dask places tasks, and spills to disk, by the sizes of objects."""
+    arrays = [*matrix._sparse, matrix._dense, *(matrix._edge or ())]
+    return sum(array.nbytes for array in arrays if array is not None)

@@ -1,0 +1,148 @@
+"""From a bag to shards on the workers. Here the client sees only the vocabulary, the labels and a few sums."""
+
+from operator import attrgetter
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+import numpy as np
+from sklearn.base import BaseEstimator, clone
+from sklearn.utils import check_random_state
+
+from ..._core import ChainModel, FeatureSpace, Labels, Transitions, transition_mask_for
+from ..._estimators.crf import CRF
+from ..._estimators.preparation import check_has_tokens, class_weights, labels_to_learn
+from ..._estimators.vectorizers import TemplateVectorizer
+from ..._features.extraction.plan import Plan
+from ..._utils.types import Floats
+from ..problem import Support
+from .bags import map_partitions
+from .cluster import Cluster, Task, Tree
+from .loss import Shard, ShardData, ShardedLoss, Survey, gather_shard_data
+from .partitions import Inventory, Partition, Summary, read_partition
+
+if TYPE_CHECKING:
+    from dask.bag import Bag
+
+
+class ShardedProblem(NamedTuple):
+    """Where a fit on a cluster begins."""
+
+    loss: ShardedLoss
+    vectorizer: BaseEstimator | None  # fitted, or None
+    space: FeatureSpace
+    labels: Labels
+    transition_mask: Transitions
+    support: Support
+    weights: Floats | None  # those of an earlier model
+
+    def model(self, flat: Floats) -> ChainModel:
+        return ChainModel(self.labels, self.space, self.support.unflatten(flat), self.transition_mask)
+
+    def held_out_accuracy(self, model: ChainModel) -> float:
+        return self.loss.held_out_accuracy(self.support.flatten(model.weights))
+
+
+def set_up(
+    bag: "Bag", crf: CRF, vectorizer: BaseEstimator | None, earlier: ChainModel | None
+) -> ShardedProblem:
+    """`crf` is not fitted: it carries the parameters to the workers. `vectorizer` ends up fitted."""
+    cluster = Cluster()
+    partitions, summaries = _read(cluster, bag, vectorizer)
+    space, labels = _catalogue(cluster, partitions, summaries, vectorizer, earlier)
+    transition_mask = transition_mask_for(crf.constraints, labels)
+
+    threads = cluster.threads()
+    dealt = _deal(cluster, partitions, summaries, threads, (crf, space, labels))
+    del partitions  # so that Dask frees them
+    survey = cluster.reduce(
+        Survey.merge, [cluster.run(ShardData.survey, s, on=home) for home, s in dealt.items()]
+    )
+    observed, totals, holds_out = cluster.result(survey)
+    if crf.early_stopping and not holds_out:
+        raise ValueError(
+            "early_stopping holds whole sequences out, so a worker needs at least two with tokens."
+        )
+
+    support, weights = crf._choose_weights(observed, space, labels, transition_mask, earlier)
+
+    shared = cluster.send(
+        (class_weights(crf.class_weight, labels, totals, labels_are_final=True), transition_mask, support)
+    )
+    shards = [
+        cluster.run(Shard, shard_data, shared, _count_threads(crf.n_jobs, threads[home]), on=home)
+        for home, shard_data in dealt.items()
+    ]
+    n_tokens = sum(summary.n_tokens for summary in summaries)
+    loss = ShardedLoss(Tree(cluster, shards, list(dealt)), n_tokens, support)
+    return ShardedProblem(
+        loss, _fitted(vectorizer, summaries, space), space, labels, transition_mask, support, weights
+    )
+
+
+def _read(cluster: Cluster, bag: "Bag", vectorizer: BaseEstimator | None) -> tuple[list[Task], list[Summary]]:
+    """The partitions that have tokens, and their summaries."""
+    partitions = cluster.compute(map_partitions(read_partition, vectorizer, bag))
+    tasks = [cluster.run(attrgetter("summary"), partition) for partition in partitions]
+    summaries = [cluster.result(task) for task in tasks]
+    check_has_tokens(
+        sum(summary.n_tokens for summary in summaries), any(summary.has_features for summary in summaries)
+    )
+    kept = [index for index, summary in enumerate(summaries) if summary.has_features]
+    columns = summaries[kept[0]].columns
+    if any(summaries[index].columns != columns for index in kept):
+        # Tokens that are dicts name the columns, and the first of the whole corpus decides.
+        return _read(cluster, bag, clone(vectorizer).set_params(columns=columns))
+    return [partitions[index] for index in kept], [summaries[index] for index in kept]
+
+
+def _catalogue(
+    cluster: Cluster,
+    partitions: list[Task],
+    summaries: list[Summary],
+    vectorizer: BaseEstimator | None,
+    earlier: ChainModel | None,
+) -> tuple[FeatureSpace, Labels]:
+    """The features and labels that one machine would find, in the same order."""
+    known = earlier.labels.values if earlier else []
+    labels = labels_to_learn([*known, *(label for summary in summaries for label in summary.labels)])
+    inventories = [cluster.run(Partition.inventory, partition) for partition in partitions]
+    if earlier and vectorizer is None:
+        inventories.insert(0, cluster.send(Inventory.of_space(earlier.space, "the earlier model")))
+    whole = cluster.reduce(Inventory.merge, inventories)
+    del inventories
+    return cluster.result(cluster.run(Inventory.space, whole, getattr(vectorizer, "min_count", 1))), labels
+
+
+def _deal(
+    cluster: Cluster,
+    partitions: list[Task],
+    summaries: list[Summary],
+    threads: dict[str, int],
+    shared: tuple[CRF, FeatureSpace, Labels],
+) -> dict[str, Task]:
+    """A ShardData for each worker: a run of partitions, with tokens in proportion to its threads."""
+    sizes, capacity = np.array([summary.n_tokens for summary in summaries]), np.cumsum(list(threads.values()))
+    middles = (np.cumsum(sizes) - sizes / 2) / sizes.sum()
+    owners = np.where(sizes > 0, np.searchsorted(capacity / capacity[-1], middles), -1)
+    random, sent, dealt = check_random_state(shared[0].random_state), cluster.send(shared), {}
+    for owner, home in enumerate(threads):
+        if own := np.flatnonzero(owners == owner).tolist():
+            seed = random.randint(2**31 - 1) if shared[0].early_stopping else 0
+            expected = cluster.send([summaries[index] for index in own], on=home)
+            dealt[home] = cluster.run(
+                gather_shard_data, sent, seed, expected, *(partitions[i] for i in own), on=home
+            )
+    return dealt
+
+
+def _count_threads(n_jobs: int | None, available: int) -> int:
+    if n_jobs is None:
+        return available
+    return int(n_jobs) if n_jobs > 0 else max(1, available + 1 + int(n_jobs))
+
+
+def _fitted(vectorizer: BaseEstimator | None, summaries: list[Summary], space: FeatureSpace) -> Any:
+    if isinstance(vectorizer, TemplateVectorizer):
+        vectorizer._set_fitted(Plan(vectorizer._parameters()._replace(columns=summaries[0].columns)), space)
+    elif vectorizer is not None:
+        vectorizer._space = space
+    return vectorizer

@@ -1,0 +1,269 @@
+"""L-BFGS for numeric features that have an offset, outliers or strong correlation.
+
+The objective is that of lbfgs.py. The method differs in what such features need, which would slow other fits:
+- The first guess at the Hessian is a full matrix for each panel of hessian.py, and a diagonal only elsewhere.
+- Under an L1 penalty a panel takes a proximal step in that metric. To stop one of its weights at zero, as
+  OWL-QN does, would upset the balance between large values that cancel.
+- The line search also lengthens steps (weak Wolfe conditions), as an outlier puts a near kink in the loss.
+- A plateau ends the fit only if a fresh Hessian is much like the last.
+- Everything is in double precision.
+"""
+
+import math
+from collections import deque
+from collections.abc import Callable
+from functools import partial
+from typing import NamedTuple
+
+import numpy as np
+
+from ..._core import FeatureSpace
+from ..._utils import Threads
+from ..._utils.types import Floats, Mask, Positions
+from ..loop import PERIOD, recent_gain
+from ..problem import Problem, Support
+from .hessian import Panel, PanelHessians, panel_slots
+from .lbfgs import LBFGS, Loss, diagonal_scale, penalty_of
+from .numeric import Diagnosis, Fault, describe_faults, diagnose, warn_of_faults
+
+MAX_CELLS = 2**25  # of all panels' Hessians together
+FAR = 0.01  # the share of the objective that a fit may seem to have left to gain, and not warn
+_MEMORY = 8
+_MEASURE_AT = (0, 3, 12, 48)
+_DIAGONAL_SHARE = 0.2  # brings the diagonal's steps to the scale of Newton's
+_GREAT_CHANGE = 10.0  # of a curvature, after which past steps mislead
+_MAX_TRIALS = 60
+
+Pair = tuple[Floats, Floats]  # s and y, as in lbfgs.py
+Hessians = Callable[[Floats], tuple[Floats, Floats]]  # as PanelHessians
+
+
+class Conditioning:
+    """Chooses the optimiser for some data, and warns of the features that neither can cope with."""
+
+    def __init__(
+        self,
+        name: str,
+        diagnosis: Diagnosis,
+        space: FeatureSpace,
+        support: Support,
+        hessians_for: Callable[[Positions], Hessians],
+    ) -> None:
+        faults = diagnosis.of_kinds([Fault.OUTLIERS, Fault.OFFSET, Fault.CORRELATED])
+        room = max(math.isqrt(MAX_CELLS // support.n_labels) - support.n_labels - 1, 0)
+        first_edge = space.width - space.edge.width
+        columns = [column for column in dict.fromkeys([*faults, *diagnosis.columns]) if column < first_edge]
+        covered = set(columns[:room])
+        beyond = {c: fault for c, fault in faults.items() if c not in covered or c in diagnosis.hopeless}
+        warn_of_faults(name, beyond, space)
+        self.is_needed = bool(faults)
+        if self.is_needed:
+            chosen = np.array(sorted(covered), dtype=np.int64)
+            self.slots, self.hessians = panel_slots(support, chosen), hessians_for(chosen)
+            self.suspects = describe_faults(faults, space)
+            self.has_outliers = Fault.OUTLIERS in faults.values()
+
+    @classmethod
+    def of(cls, name: str, problem: Problem) -> "Conditioning":
+        hessians_for = partial(PanelHessians, problem)
+        return cls(name, diagnose(problem), problem.matrix._space, problem.support, hessians_for)
+
+    def optimiser(
+        self, loss: Loss, start: Floats, c1: float, c2: float, tol: float, threads: Threads
+    ) -> "Optimiser":
+        if self.is_needed:
+            return ConditionedLBFGS(loss, self, start, c1, c2, tol)
+        return LBFGS(loss, start, c1, c2, tol, threads)
+
+
+class Point(NamedTuple):
+    weights: Floats
+    gradient: Floats  # of all but the L1 penalty
+    value: float
+
+
+class ConditionedLBFGS:
+    """A Trainer. It starts from zero if that is better than `start`, as it is after a change of units."""
+
+    def __init__(
+        self, loss: Loss, conditioning: Conditioning, start: Floats, c1: float, c2: float, tol: float
+    ) -> None:
+        self.loss, self.tol, self.suspects = loss, tol, conditioning.suspects
+        self._conditioning, self._c1, self._c2 = conditioning, float(c1), float(c2)
+        self._in_panel = np.zeros(len(start), dtype=bool)
+        self._in_panel[conditioning.slots[conditioning.slots >= 0]] = True
+        n_labels = len(conditioning.slots)
+        features = conditioning.slots.T[: -n_labels - 1]
+        self._whole_rows = features[(features >= 0).all(axis=1)]
+        loss.refine()
+        self.restart(start)
+        if start.any() and not self.value <= self._evaluate(np.zeros(len(start))).value:
+            self.restart(np.zeros(len(start)))
+
+    def restart(self, weights: Floats) -> None:
+        """Forget all steps, and go on from these weights."""
+        self.converged = False
+        self._point = self._evaluate(weights.copy())
+        self._values = [self._point.value]
+        # A small model can afford to remember more.
+        self._pairs: deque[Pair] = deque(maxlen=_MEMORY * (3 if len(weights) < 2**16 else 1))
+        self._curvatures: Floats | None = None
+        self._is_stale, self._plateau_from = False, 0
+
+    @property
+    def value(self) -> float:
+        """The objective at `solution()`."""
+        return self._point.value
+
+    def solution(self) -> Floats:
+        return self._point.weights
+
+    def step(self) -> float | None:
+        n_steps = len(self._values) - 1
+        if self._is_stale or n_steps in _MEASURE_AT or (self._conditioning.has_outliers and n_steps % 4 == 0):
+            self._measure()
+        found = self._search()
+        if found is None:
+            self._measure()
+            self._pairs.clear()
+            found = self._search()
+        if found is None:
+            self.converged = self._seems_near()
+            return None
+        self._pairs.append((found.weights - self._point.weights, found.gradient - self._point.gradient))
+        self._point = found = self._level(found)
+        self._values.append(found.value)
+        self.converged = False
+        if recent_gain(self._values[self._plateau_from :]) <= self.tol * found.value:
+            self.converged = not self._measure() and self._seems_near()
+            self._plateau_from = len(self._values) - 1 - PERIOD // 2
+        return found.value
+
+    def _evaluate(self, weights: Floats) -> Point:
+        gradient = np.empty(len(weights))
+        value = self.loss(weights, gradient) + penalty_of(weights, self._c1, self._c2)
+        return Point(weights, gradient + 2 * self._c2 * weights, value)
+
+    def _level(self, point: Point) -> Point:
+        """To add one number to a feature's weights for all labels changes only the penalty, so add the best.
+
+        The panels, which each see one label, know nothing of this direction.
+        """
+        c1, c2, rows = self._c1, self._c2, point.weights[self._whole_rows]
+        n_labels = rows.shape[1]
+        if c2:  # the median formula of Li and Osher (2009)
+            pulls = c1 / (2 * c2) * np.linspace(-1, 1, n_labels + 1)
+            levels = np.median(np.hstack([rows, rows.mean(axis=1, keepdims=True) + pulls]), axis=1)
+        else:
+            levels = np.clip(0, *np.sort(rows).T[[(n_labels - 1) // 2, n_labels // 2]])
+        weights, gradient, levelled = point.weights.copy(), point.gradient.copy(), rows - levels[:, None]
+        weights[self._whole_rows] = levelled
+        gradient[self._whole_rows] -= 2 * c2 * levels[:, None]
+        return Point(weights, gradient, point.value + penalty_of(levelled, c1, c2) - penalty_of(rows, c1, c2))
+
+    def _measure(self) -> bool:
+        """Renew the first guess at the Hessian. Returns whether it has changed greatly."""
+        hessians, curvatures = self._conditioning.hessians(self._point.weights)
+        self._panels = [
+            Panel(*pair, self._c2) for pair in zip(self._conditioning.slots, hessians, strict=True)
+        ]
+        diagonal, _ = self.loss.curvature(self._point.weights)
+        self._scale = _DIAGONAL_SHARE * diagonal_scale(self.loss, diagonal, self._c2)
+        before, self._curvatures = self._curvatures, np.log(curvatures.clip(min=1e-300) + 2 * self._c2)
+        self._is_stale = False
+        has_changed = before is None or (np.abs(self._curvatures - before) > np.log(_GREAT_CHANGE)).any()
+        if has_changed:
+            self._pairs.clear()
+            self._plateau_from = len(self._values) - 1
+        return bool(has_changed)
+
+    def _seems_near(self) -> bool:
+        """Whether a Newton step in the panels would gain little."""
+        trial = np.where(self._in_panel, self._path([])(1), self._point.weights)
+        return self._promise(trial) / 2 <= max(FAR, self.tol) * max(self.value, 1)
+
+    def _promise(self, trial: Floats) -> float:
+        """What a move to `trial` gains if the smooth part of the objective is linear."""
+        weights, gradient, _ = self._point
+        return float(gradient @ (weights - trial) + self._c1 * (np.abs(weights) - np.abs(trial)).sum())
+
+    def _divide(self, vector: Floats, free: Mask) -> Floats:
+        """By the first guess at the Hessian of the free weights."""
+        result = self._scale * vector * free
+        for panel in self._panels:
+            result[panel.slots] = panel.solve(vector[panel.slots], free[panel.slots])
+        return result
+
+    def _path(self, pairs: list[Pair]) -> Callable[[float], Floats]:
+        """The weights after a step of any length. Under an L1 penalty the path bends where one reaches zero."""
+        (weights, gradient, _), c1 = self._point, self._c1
+        descent = np.where(weights != 0, -c1 * np.sign(weights), gradient.clip(-c1, c1)) - gradient
+        # In a panel, the proximal step decides which weights leave zero.
+        free = (weights != 0) | ((descent != 0) & ~self._in_panel) | (c1 == 0)
+        descent *= free
+        direction, factor = self._two_loops(descent, free, self._restrict(pairs, free) if c1 else pairs)
+        if not c1:
+            return lambda step: weights + step * direction
+        correction = direction / factor - self._divide(descent, free)  # what the past steps add
+        slopes = [gradient[panel.slots] - panel.hessian @ correction[panel.slots] for panel in self._panels]
+
+        def bent(step: float) -> Floats:
+            trial = weights + step * direction
+            trial[trial * np.where(weights != 0, weights, descent) <= 0] = 0
+            for panel, slope in zip(self._panels, slopes, strict=True):
+                trial[panel.slots] = panel.lasso(
+                    weights[panel.slots], step * factor * slope, step * factor * c1
+                )
+            return trial
+
+        return bent
+
+    def _restrict(self, pairs: list[Pair], free: Mask) -> list[Pair]:
+        """Past steps, as if only the free weights had made them."""
+        if not pairs:
+            return []
+        steps = np.array([s for s, _ in pairs])
+        for panel in self._panels:
+            steps[:, panel.slots] = panel.project(steps[:, panel.slots].T, free[panel.slots]).T
+        steps *= free
+        return [(s, y * free) for s, (_, y) in zip(steps, pairs, strict=True)]
+
+    def _two_loops(self, descent: Floats, free: Mask, pairs: list[Pair]) -> tuple[Floats, float]:
+        """The quasi-Newton direction on the free weights, and the factor that it gives the first guess."""
+        usable = [(s, y, s_y) for s, y in pairs if (s_y := s @ y) > 0]
+        direction, shares, factor = descent.copy(), [], 1.0
+        for s, y, s_y in reversed(usable):
+            shares.append(s @ direction / s_y)
+            direction -= shares[-1] * y
+        if usable:
+            _, y, s_y = usable[-1]
+            factor = min(max(float(s_y) / max(float(y @ self._divide(y, free)), 1e-300), 0.01), 100)
+        direction = factor * self._divide(direction, free)
+        for (s, y, s_y), share in zip(usable, reversed(shares), strict=True):
+            direction += (share - y @ direction / s_y) * s
+        return direction, factor
+
+    def _search(self) -> Point | None:
+        """A point that gains enough, and if possible one where the descent has eased; None if there is none."""
+        (weights, _, before), path = self._point, self._path(list(self._pairs))
+        step, too_short, too_long, best = 1.0, 0.0, math.inf, None
+        for _ in range(_MAX_TRIALS):
+            trial = path(step)
+            promised = self._promise(trial)
+            if abs(promised) <= 1e-15 * max(before, 1e-3):
+                break
+            point = self._evaluate(trial) if promised > 0 else None
+            if point and point.value < min(before - 1e-4 * promised, best.value if best else math.inf):
+                best, too_short = point, step
+                if (point.gradient + self._c1 * np.sign(trial)) @ (weights - trial) <= 0.9 * promised:
+                    break
+            else:
+                too_long = step
+            if too_long - too_short < 1e-9 * too_short:
+                break
+            step = min((too_short + too_long) / 2, 4 * too_short) if best else step / 4
+        self._is_stale = not 0.05 < too_short < 20
+        return best
+
+
+Optimiser = LBFGS | ConditionedLBFGS

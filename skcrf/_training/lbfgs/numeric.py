@@ -1,0 +1,194 @@
+"""The features whose values are measurements and not marks, and which of them make training hard.
+
+Steps that are scaled feature by feature crawl where a feature is nearly a multiple of the constant (an offset)
+or a mix of others, and where a few extreme values set its scale. Here a column counts through all blocks of
+the matrix, as in FeatureSpace.name.
+"""
+
+from collections.abc import Iterable, Mapping
+from enum import Enum
+from typing import NamedTuple
+
+import numpy as np
+from scipy.linalg import cholesky
+
+from ..._core import FeatureSpace, Rows, SequenceMatrix, positions_in_runs
+from ..._utils import Hint
+from ..._utils.types import Floats, Mask, Positions, Reals
+from ..loop import warn_not_converged
+from ..problem import Problem
+
+GREATEST_OFFSET = 8.0  # of a feature's centre, in spreads
+GREATEST_EXCESS = 4.0  # of its root mean square over its usual size
+MIN_NORM = 0.1  # of a token, if all its numeric features were of this one's size
+RARE = 0.02  # of the numeric features
+# Past these, double precision cannot tell a feature's usual values apart.
+HOPELESS_OFFSET, HOPELESS_EXCESS = 1e6, 1e9
+_MAX_SPARSE = 1024
+_MAX_NAMED = 5
+
+
+class Fault(Enum):
+    """Each value goes on from "the values of 'x'"."""
+
+    OFFSET = "lie far from 0 for their spread"
+    OUTLIERS = "include extreme ones"
+    CORRELATED = "nearly follow from other features"
+    TINY = "are very small"
+
+
+class Diagnosis(NamedTuple):
+    """`columns` are the numeric features, and the marks that most tokens have, which act as an intercept."""
+
+    columns: list[int]
+    faults: dict[int, Fault]
+    hopeless: set[int]
+
+    def merge(self, other: "Diagnosis") -> "Diagnosis":
+        columns = sorted({*self.columns, *other.columns})
+        return Diagnosis(columns, other.faults | self.faults, self.hopeless | other.hopeless)
+
+    def of_kinds(self, kinds: Iterable[Fault]) -> dict[int, Fault]:
+        return {
+            column: kind for kind in kinds for column in sorted(self.faults) if self.faults[column] is kind
+        }
+
+
+class Usual(NamedTuple):
+    """What the values of some columns are like, whatever a few extreme ones may be."""
+
+    centre: Floats
+    spread: Floats  # three values in four lie this close to the centre
+    skips_zeros: Mask  # where zeros are common they stand for absence, and are no values
+
+    @classmethod
+    def of(cls, sample: Floats) -> "Usual":
+        n_values = np.count_nonzero(sample, axis=0)
+        skips_zeros = n_values < 0.8 * len(sample)
+        n_values[~skips_zeros] = len(sample)
+
+        def quantile(table: Floats, share: float) -> Floats:
+            table.sort()  # NaN goes last
+            return np.nan_to_num(table[np.arange(len(table)), (share * (n_values - 1)).round().astype(int)])
+
+        values = sample.T.copy()
+        values[(values == 0) & skips_zeros[:, None]] = np.nan
+        centre = quantile(values, 0.5)
+        values -= centre[:, None]
+        return cls(centre, quantile(np.abs(values, out=values), 0.75), skips_zeros)
+
+
+def diagnose(problem: Problem, least_values: int = 4, least_own_share: float = 0.05) -> Diagnosis:
+    """Judge, from a sample of tokens, each feature that has `least_values` in it. Marks alone cost nothing.
+
+    A feature's own share is that of its squares which the features before it do not explain.
+    """
+    matrix = problem.matrix
+    if matrix._dense is None and all(rows is None or rows.values is None for rows in _sparse_blocks(matrix)):
+        return Diagnosis([], {}, set())
+    problem.check_magnitudes()
+    counts, squares = (np.concatenate(parts) for parts in zip(*problem.moments, strict=True))
+    columns = _numeric_columns(matrix, counts, squares)
+    sample = sample_of(matrix, columns)
+    sizes = np.sqrt(squares[columns] / np.maximum(counts[columns], 1))
+    centre, spread, _ = Usual.of(sample)
+    is_known = np.count_nonzero(sample, axis=0) >= least_values
+    varies = is_known & (spread > 0)
+    # A value that only some tokens have, and that is never large, does no more harm than a mark.
+    is_felt = (counts[columns] > matrix.n_tokens / 2) | (sizes > 3)
+    offset = np.divide(np.abs(centre), spread, out=np.zeros(len(columns)), where=varies & is_felt)
+    excess = np.divide(sizes, np.abs(centre) + spread, out=np.zeros(len(columns)), where=is_known)
+    is_correlated = varies & is_felt & (_own_shares(sample) < least_own_share)
+    # A network's normalised states sum to a constant. L-BFGS takes such a rare, small dependence in its stride.
+    if is_correlated.sum() <= RARE * len(columns):
+        is_correlated &= sizes > 1
+    marked = {  # a later fault explains an earlier one
+        Fault.CORRELATED: is_correlated,
+        Fault.TINY: varies & (sizes * np.sqrt(varies.sum()) < MIN_NORM),
+        Fault.OFFSET: offset > GREATEST_OFFSET,
+        Fault.OUTLIERS: excess > GREATEST_EXCESS,
+    }
+    faults = {column: fault for fault, marks in marked.items() for column in columns[marks].tolist()}
+    hopeless = columns[(offset > HOPELESS_OFFSET) | (excess > HOPELESS_EXCESS)]
+    return Diagnosis(columns.tolist(), faults, set(hopeless.tolist()))
+
+
+def sample_of(matrix: SequenceMatrix, columns: Positions) -> Floats:
+    """The values of some tokens, enough of them to show how the columns depend on each other."""
+    size = min(max(4 * len(columns), 1024), 4096, 2**23 // (len(columns) + 1) + 64, matrix.n_tokens)
+    return values_at(matrix, np.sort(np.random.default_rng(0).choice(matrix.n_tokens, size, False)), columns)
+
+
+def values_at(matrix: SequenceMatrix, tokens: Positions, columns: Positions) -> Floats:
+    """A new table, with a row for each token. `columns` are sorted."""
+    first_dense = matrix._space.sparse.width
+    first_edge = first_dense + matrix._space.dense.width
+    sparse, dense, edge = np.split(columns, np.searchsorted(columns, [first_dense, first_edge]))
+    parts: list[Reals] = [_sparse_values(matrix._sparse, tokens, sparse)]
+    if matrix._dense is not None:
+        parts.append(matrix._dense[tokens].take(dense - first_dense, axis=1))
+    if matrix._edge is not None:
+        parts.append(_sparse_values(matrix._edge, tokens, edge - first_edge))
+    return np.hstack(parts, dtype=np.float64)
+
+
+def describe_faults(faults: Mapping[int, Fault], space: FeatureSpace) -> str:
+    clauses = []
+    for kind in Fault:
+        if columns := sorted(column for column, fault in faults.items() if fault is kind):
+            names = ", ".join(repr(space.name(column)) for column in columns[:_MAX_NAMED])
+            rest = f" and {len(columns) - _MAX_NAMED} more" if len(columns) > _MAX_NAMED else ""
+            clauses.append(f"the values of {names}{rest} {kind.value}")
+    return "; ".join(clauses)
+
+
+def warn_of_faults(name: str, faults: Mapping[int, Fault], space: FeatureSpace) -> None:
+    """For a learner that cannot cope with them, and cannot tell how far from its best it has stopped."""
+    if faults:
+        advice = "Standardise these features, and replace any codes for missing values."
+        if Fault.CORRELATED in faults.values():
+            advice += " Whiten correlated ones, or drop some."
+        cause = describe_faults(faults, space)
+        warn_not_converged(name, cause, Hint(advice, advice), verdict="may stop far from its best weights")
+
+
+def _sparse_blocks(matrix: SequenceMatrix) -> tuple[Rows, Rows | None]:
+    return matrix._sparse, matrix._edge
+
+
+def _numeric_columns(matrix: SequenceMatrix, counts: Floats, squares: Floats) -> Positions:
+    """All dense columns, and the most frequent of the sparse ones that could matter."""
+    dense = np.arange(matrix._space.dense.width) + matrix._space.sparse.width
+    is_valued, share = squares != counts, counts / matrix.n_tokens
+    matters = (share > 0.5) | (is_valued & ((share > 0.01) | (squares > 9 * counts)))
+    matters[dense] = False
+    sparse = np.flatnonzero(matters)
+    return np.union1d(dense, sparse[np.argsort(-counts[sparse], kind="stable")[:_MAX_SPARSE]])
+
+
+def _sparse_values(rows: Rows, tokens: Positions, columns: Positions) -> Floats:
+    if not len(columns):
+        return np.zeros((len(tokens), 0))
+    starts = rows.indptr[tokens]
+    lengths = rows.indptr[tokens + 1] - starts
+    entries = positions_in_runs(starts, lengths)
+    places = np.searchsorted(columns, rows.indices[entries]).clip(max=len(columns) - 1)
+    values = (columns[places] == rows.indices[entries]) * (
+        1.0 if rows.values is None else rows.values[entries]
+    )
+    cells = np.repeat(np.arange(len(tokens)) * len(columns), lengths) + places
+    sums = np.bincount(cells, values, len(tokens) * len(columns))
+    return sums.astype(np.float64, copy=False).reshape(len(tokens), len(columns))
+
+
+def _own_shares(sample: Floats) -> Floats:
+    """For each column, 1 - R^2 on those before it, in groups so narrow that chance explains little."""
+    shares, width = np.ones(sample.shape[1]), max(len(sample) // 4, 1)
+    for first in range(0, len(shares), width):
+        group = sample[:, first : first + width]
+        products = group.T @ group
+        norms = np.sqrt(products.diagonal()).clip(min=1e-150)
+        cosines = products / norms / norms[:, None]
+        np.fill_diagonal(cosines, 1 + 1e-9)
+        shares[first : first + width] = cholesky(cosines, check_finite=False).diagonal() ** 2
+    return shares

@@ -1,0 +1,66 @@
+"""A starting point for L-BFGS from a few epochs of mini-batch AdaGrad.
+
+Far from the optimum, many cheap steps do more than one exact one. The batches are fixed, so no seed is needed.
+"""
+
+from functools import partial
+
+import numpy as np
+
+from ..._core.kernels import aligned_zeros, padded
+from ..._utils import cut_range
+from ..._utils.types import Floats
+from ..objective.likelihood import LogLoss
+
+EPOCHS = 4
+RATE = 4.5
+FIRST_SQUARES = 2.0
+MAX_BATCHES = 64
+
+
+def starting_weights(loss: LogLoss, c1: float, c2: float) -> Floats:
+    """Zeros if the problem is too small to gain, or has dense features."""
+    problem, layout, threads = loss.problem, loss.layout, loss.threads
+    n_batches = _count_batches(loss)
+    if n_batches < 4 or problem.support.n_dense:
+        return np.zeros(problem.support.size)
+
+    # The steps of a token's features add up, and its label needs a lead of about log(n_labels) over the others.
+    per_token = problem.moments[0][0].sum() / problem.matrix.n_tokens
+    rate = min(1, RATE * np.log(layout.n_labels) / (per_token + 1))
+    units = np.maximum(loss.mean_squares, 1)  # a feature with large values takes smaller steps
+    kernels, size, n_sums = loss.kernels, padded(layout.size, 16), min(threads.count, len(loss.cuts))
+    packed, rates, squares = (aligned_zeros(size, kernels.dtype) for _ in range(3))
+    sums = aligned_zeros(n_sums * size, kernels.dtype).reshape(n_sums, size)  # one per thread
+    rates[layout.slots] = rate / np.sqrt(units)
+    squares += 1
+    squares[layout.slots] = FIRST_SQUARES * units * problem.sample_weight.mean() ** 2
+    ranges = cut_range(len(rates), threads.count, least=2**17)
+    batches = loss.plain_batches()  # bundles would have to be summed for each step
+
+    def add_gradient(first: int, index: int) -> None:
+        kernels.Pass(layout, batches[index]).add_derivatives(
+            packed, sums[index % n_sums], None, first, n_batches
+        )
+
+    def step(pace: float, c1: float, c2: float, part: tuple[int, int]) -> None:
+        kernels.adagrad_step(*part, packed, sums, squares, rates, pace, c1, c2)
+
+    # Neighbouring sequences are alike, so follow each batch with a distant one: steps of the golden ratio.
+    order = np.argsort(np.arange(n_batches) * 0.618034 % 1).tolist() * EPOCHS
+    for done, first in enumerate(order):
+        threads.map(partial(add_gradient, first), range(len(batches)))
+        pace, shares = 1 - done / len(order), (c1 / n_batches, c2 / n_batches)
+        threads.map(partial(step, pace, *shares), ranges)
+    weights = packed[layout.slots].astype(np.float64)
+    return weights if np.isfinite(weights).all() else np.zeros(len(weights))
+
+
+def _count_batches(loss: LogLoss) -> int:
+    """Few enough that reading a batch outweighs the sweep over all weights that follows it."""
+    matrix = loss.problem.matrix
+    # With hundreds of labels the recursions cost more than the features.
+    work = max(len(matrix._sparse.indices), matrix.n_tokens * loss.layout.n_labels // 4)
+    by_sweep = 8 * work // loss.layout.size
+    by_thread_batch = matrix.n_tokens // (256 * max(1, len(loss.cuts) // loss.threads.count))
+    return min(MAX_BATCHES, by_sweep, by_thread_batch, len(matrix) // 8)

@@ -1,0 +1,171 @@
+"""The CRF's loss without penalties, and its derivatives, summed over threads."""
+
+from collections.abc import Sequence
+from functools import partial
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from ..._core import Rows
+from ..._core.kernels import aligned_zeros, choose_kernels, in_double_precision, padded
+from ..._utils import Threads, cut_evenly, cut_range
+from ..._utils.types import Floats
+from ..lbfgs.hessian_samples import SwapWriter
+from ..lbfgs.preconditioner import Budget
+from ..loop import one_blas_thread
+from ..problem import Problem
+from .layout import PackedBundles, PackedSequences, WeightLayout
+
+if TYPE_CHECKING:
+    from ..._core.kernels.interface import Kernels, Rivals
+
+# Past this many, half a gigabyte, memory matters more than the time that a rearranged copy saves.
+MAX_COPIED_ENTRIES = 2**27
+# Finding bundles costs about what they save in so many passes, so a short fit does without them.
+PASSES_BEFORE_BUNDLING = 30
+# Nor are they tried on little data, or on tokens with few features.
+MIN_ENTRIES_TO_BUNDLE = 100_000
+MIN_FEATURES_TO_BUNDLE = 8
+
+
+def margin_costs(problem: Problem) -> Floats | None:
+    """Class weights as scores: log weight for each wrong label. A token with an open label adds none."""
+    if problem.class_weight is None:
+        return None
+    n_labels = len(problem.class_weight)
+    costs = np.zeros((n_labels + len(problem.targets.sets), n_labels))
+    with np.errstate(divide="ignore"):
+        costs[:n_labels] = np.log(problem.class_weight)[:, None]
+    np.fill_diagonal(costs, 0)
+    return costs
+
+
+class LogLoss:
+    """The weighted sum of -log p(labels | sequence), as a function of the flat weights.
+
+    It starts in single precision where the data allow, which `refine` ends. Thread k always sums the
+    same batches in the same order, so that results repeat.
+    """
+
+    def __init__(self, problem: Problem, threads: Threads) -> None:
+        self.problem, self.threads = problem, threads
+        self.mean_squares = problem.mean_squares()
+        kernels = choose_kernels(problem.support.n_labels, 32 if problem.suits_single_precision() else 64)
+        self.layout = WeightLayout(problem, kernels, by_length=True)
+        self.budget = Budget.of(problem.matrix.n_tokens, problem.support)
+        self.cuts = self._cut_into_batches()
+        self._batches: list[PackedSequences] = []
+        self._bundles: list[PackedBundles] = []
+        self.n_passes = 0
+        self._use(kernels)
+
+    def __call__(self, weights: Floats, gradient: Floats) -> float:
+        """Return the loss, and write its gradient."""
+        return self._sum(weights, gradient, [None] * len(self.cuts))
+
+    def curvature(self, weights: Floats, n_swaps: int = 0) -> tuple[Floats, Rows]:
+        """Estimates of the Hessian: its diagonal, and about `n_swaps` of the rows of swaps.pyx."""
+        diagonal, matrix = np.empty(len(weights)), self.problem.matrix
+        likeliest, bounds = (
+            np.zeros(matrix.n_tokens, dtype=np.int32),
+            matrix._offsets[np.array(self.cuts)].tolist(),
+        )
+        rivals = [
+            self.kernels.Rivals(
+                self.layout, likeliest, first, n_swaps * (stop - first) // matrix.n_tokens + 1
+            )
+            for first, stop in bounds
+        ]
+        self._sum(weights, diagonal, rivals)
+        np.maximum(diagonal, 0, out=diagonal)
+        diagonal *= self.mean_squares
+        if not n_swaps:
+            return diagonal, Rows.empty(0)
+        tokens, labels, variances = map(np.concatenate, zip(*(each.sample() for each in rivals), strict=True))
+        # Rivals between the same two labels touch the same weights, which then stay in the cache.
+        order = np.lexsort(np.sort([labels, likeliest[tokens]], axis=0))
+        writer = SwapWriter(matrix, self.problem.support, likeliest)
+        return diagonal, writer.rows(tokens[order], labels[order], variances[order])
+
+    def refine(self) -> bool:
+        """Go on in double precision; False if that is no change."""
+        if self.bits == 64:
+            return False
+        self._use(in_double_precision(self.kernels))
+        return True
+
+    def _cut_into_batches(self) -> list[tuple[int, int]]:
+        """Batches short enough for Ctrl-C to be quick, and for their dense features to stay in cache."""
+        matrix, support = self.problem.matrix, self.problem.support
+        work = support.n_labels**2 * (1 if matrix._edge is None else 10)
+        size = max(64, min(2**18, 2**32 // work, 2**19 // (support.n_dense + 1)))
+        return cut_evenly(
+            matrix._offsets, (matrix.n_tokens // (size * self.threads.count) + 1) * self.threads.count
+        )
+
+    def _use(self, kernels: "Kernels") -> None:
+        self.kernels, self.bits = kernels, 8 * kernels.dtype.itemsize
+        size, n_sums = padded(self.layout.size_with_bundles, 16), min(self.threads.count, len(self.cuts))
+        self.packed = aligned_zeros(size, kernels.dtype)
+        self.sums = aligned_zeros(n_sums * size, kernels.dtype).reshape(n_sums, size)  # one per thread
+
+    def _is_huge(self) -> bool:
+        entries = self.problem.matrix._sparse
+        return entries.values is None and len(entries.indices) > MAX_COPIED_ENTRIES
+
+    def plain_batches(self) -> list[PackedSequences]:
+        """The sequences as the kernels read them, without bundles."""
+        if self._bundles:
+            return self._pack_batches()
+        self._batches = self._batches or self._pack_batches()
+        return self._batches
+
+    def _pack_batches(self, features: Rows | None = None) -> list[PackedSequences]:
+        pack = (
+            self.layout.shared_sequences
+            if self._is_huge()
+            else partial(self.layout.packed_sequences, features=features)
+        )
+        costs = margin_costs(self.problem)
+        return self.threads.map(lambda cut: pack(*cut, costs), self.cuts)
+
+    def _is_time_to_bundle(self) -> bool:
+        if self._bundles or self.n_passes < PASSES_BEFORE_BUNDLING or self._is_huge():
+            return False
+        least = max(MIN_ENTRIES_TO_BUNDLE, MIN_FEATURES_TO_BUNDLE * self.problem.matrix.n_tokens)
+        return len(self.problem.matrix._sparse.indices) >= least
+
+    def _sum(self, weights: Floats, result: Floats, rivals: Sequence["Rivals | None"]) -> float:
+        if self._is_time_to_bundle():
+            self._batches, n_sums = [], len(self.sums)
+            del self.packed, self.sums  # to make room
+            features, self._bundles = self.layout.bundle(n_sums)
+            self._batches = self._pack_batches(features)
+            self._use(self.kernels)
+        self._batches = self._batches or self._pack_batches()
+        self.n_passes += 1
+        bundles = [self.kernels.Bundles(*part, self.layout.width) for part in self._bundles]
+        slots = self.layout.slots
+        parts = [slice(*part) for part in cut_range(len(slots), self.threads.count, least=2**16)]
+        self.threads.map(lambda part: self.kernels.pack(weights[part], slots[part], self.packed), parts)
+        self.threads.map(lambda part: part.add_up(self.packed), bundles)
+        with one_blas_thread(self.problem.support.n_dense > 0):
+            losses = self.threads.map(
+                lambda index: self._add_batch(index, rivals[index]), range(len(self._batches))
+            )
+        self.threads.map(lambda own: bundles[own].spread(self.sums, own), range(len(bundles)))
+        self.threads.map(lambda part: self.kernels.unpack_sum(self.sums, slots[part], result[part]), parts)
+        return sum(losses)
+
+    def _add_batch(self, index: int, rivals: "Rivals | None") -> float:
+        dense, total = self._batches[index].dense, self.sums[index % len(self.sums)]
+        if index < len(self.sums):
+            total.fill(0)
+        likelihood = self.kernels.Pass(self.layout, self._batches[index], rivals)
+        if dense is None:
+            return likelihood.add_derivatives(self.packed, total, None)
+        with np.errstate(over="ignore", invalid="ignore"):  # the loss shows it, and the step is refused
+            scores = (dense @ self.layout.dense_rows(self.packed)).astype(total.dtype, copy=False)
+            loss = likelihood.add_derivatives(self.packed, total, scores)
+            self.layout.dense_rows(total)[:] += scores.sum(axis=0) if rivals else dense.T @ scores
+        return loss

@@ -1,0 +1,97 @@
+"""How objects are pickled: by a lasting name and a version, so that their classes and attributes are free to change."""
+
+from functools import cache
+from importlib import import_module
+from typing import Any, SupportsIndex, TypeVar
+
+__all__ = ["restore"]
+
+Class = TypeVar("Class", bound=type)
+
+# Raise this when a pickled attribute changes, and add a step to _old_pickles.py.
+VERSION = 1
+
+# The names of each module's classes in pickles. A name stays for ever; `name=Class` follows a renamed class.
+_NAMES = {
+    "_core.chain": "ChainModel",
+    "_core.columns": "Columns FeatureSpace JoinedColumns",
+    "_core.labels": "Labels SequenceList",
+    "_core.matrix": "SequenceMatrix",
+    "_core.rows": "Rows",
+    "_core.vocabulary": "Vocabulary",
+    "_estimators.crf": "CRF SymbolCRF",
+    "_estimators.crf_cv": "CRFCV",
+    "_estimators.dask": "DaskCRF",
+    "_estimators.extractor": "SpanExtractor TextLabelError",
+    "_estimators.hmm": "HMM",
+    "_estimators.perceptron": "StructuredPerceptron",
+    "_estimators.svm": "StructuredSVM",
+    "_estimators.tagger": "Tagger",
+    "_estimators.vectorizers": "DictSequenceVectorizer TemplateVectorizer",
+    "_features.text.spans": "Adjustment TextSpan",
+    "_features.text.tokenizers": "TokenizerProbe Words",
+    "_predict.highlighting": "Highlights",
+    "_predict.markov": "MarkovModel Tables",
+    "_predict.reports": "Contribution Explanation Explanations TokenExplanation TopFeatures",
+    "_predict.spans": "Span",
+    "_training.online.state": "OptimiserState State",
+    "compat._crf": "compat.CRF compat.Predictions",
+    "compat._items": "compat.ItemSequence",
+    "compat._log": "compat.LabelScore compat.TrainLogParser",
+    "compat._tagger": "compat.ParsedDump compat.Tagger",
+    "compat._trainer": "compat.BaseTrainer compat.Trainer compat._Instance",
+    "encoders._vectorizer": "TransformerVectorizer",
+    "metrics._scorers": "_NegLogLossScorer",
+    "_estimators.out_of_fold": "LabelError Probabilities",
+    "torch._layer": "torch.CRF",
+}
+_PLACES = {
+    entry.partition("=")[0]: (f"skcrf.{module}", entry.replace("=", ".").rpartition(".")[2])
+    for module, entries in _NAMES.items()
+    for entry in entries.split()
+}
+_NAME_AT = {place: name for name, place in _PLACES.items()}
+
+
+def restore(name: str, version: int, *arguments: object) -> Any:
+    """Pickles call this to make an object of skcrf's, before they set its attributes. Programs need not."""
+    if version > VERSION:
+        raise ValueError("This pickle comes from a newer version of skcrf. Upgrade skcrf.")
+    cls = class_named(name)
+    return cls.__new__(cls, *arguments)
+
+
+@cache
+def class_named(name: str) -> Any:
+    module, attribute = _PLACES[name]
+    return getattr(import_module(module), attribute)
+
+
+def _reduce(self: Any, protocol: SupportsIndex) -> tuple[Any, ...]:
+    """A class that is not in the table, such as a user's subclass, goes by its own path."""
+    reduced: Any = object.__reduce_ex__(self, 2)
+    new, (cls, *arguments), *rest = reduced
+    if name := _NAME_AT.get((cls.__module__, cls.__qualname__)):
+        return restore, (name, VERSION, *arguments), *rest
+    return new, (cls, *arguments), *rest
+
+
+def pickled_by_name(cls: Class) -> Class:
+    """For a class of the table that has items and no attributes, such as a named tuple."""
+    cls.__reduce_ex__ = _reduce  # type: ignore[assignment]
+    return cls
+
+
+class Versioned:
+    """The first base of a class with attributes. Those of an older version are migrated as they load."""
+
+    def __reduce_ex__(self, protocol: SupportsIndex) -> tuple[Any, ...]:
+        make, arguments, state, *items = _reduce(self, protocol)
+        # The state is copied, since a refit may come while the object is being pickled.
+        return make, arguments, {**(state or {}), "_pickle_version": VERSION}, *items
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        state = dict(state)
+        if (version := state.pop("_pickle_version", 0)) < VERSION:
+            import_module("skcrf._old_pickles").migrate(state, version)
+        getattr(super(), "__setstate__", vars(self).update)(state)
