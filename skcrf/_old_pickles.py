@@ -21,16 +21,13 @@ _Weights = namedtuple("_Weights", "state dense edge transitions start end")
 
 
 def _former_attribute(module: str, name: str) -> Any:
+    if name.startswith("__"):
+        raise AttributeError(name)
     if name == "Weights":
         return _Weights
     if name == "vocabulary_from_arrays":
         return import_module("skcrf._core").vocabulary_from_arrays
-    try:
-        return class_named(
-            f"compat.{name}" if ".compat." in module else name.replace("Ledger", "OptimiserState")
-        )
-    except KeyError:
-        raise AttributeError(f"module {module!r} has no attribute {name!r}") from None
+    return class_named(f"compat.{name}" if ".compat." in module else name.replace("Ledger", "OptimiserState"))
 
 
 class _FormerModules:

@@ -1,5 +1,6 @@
 """How objects are pickled: by a lasting name and a version, so that their classes and attributes are free to change."""
 
+import sys
 from functools import cache
 from importlib import import_module
 from typing import Any, SupportsIndex, TypeVar
@@ -11,26 +12,17 @@ Class = TypeVar("Class", bound=type)
 # Raise this when a pickled attribute changes, and add a step to _old_pickles.py.
 VERSION = 1
 
-# The names of each module's classes in pickles. A name stays for ever; `name=Class` follows a renamed class.
+# Classes that `skcrf` itself exports go by those names. These are the names of the others, by module.
+# A name stays for ever; `name=Class` follows a renamed class.
 _NAMES = {
     "_core.chain": "ChainModel",
     "_core.columns": "Columns FeatureSpace JoinedColumns",
     "_core.labels": "Labels SequenceList",
-    "_core.matrix": "SequenceMatrix",
     "_core.rows": "Rows",
     "_core.vocabulary": "Vocabulary",
-    "_estimators.crf": "CRF SymbolCRF",
-    "_estimators.crf_cv": "CRFCV",
+    "_estimators.crf": "SymbolCRF",
     "_estimators.dask": "DaskCRF",
-    "_estimators.extractor": "SpanExtractor TextLabelError",
-    "_estimators.hmm": "HMM",
-    "_estimators.perceptron": "StructuredPerceptron",
-    "_estimators.svm": "StructuredSVM",
-    "_estimators.tagger": "Tagger",
-    "_estimators.vectorizers": "DictSequenceVectorizer TemplateVectorizer",
-    "_features.text.spans": "Adjustment TextSpan",
     "_features.text.tokenizers": "TokenizerProbe Words",
-    "_predict.highlighting": "Highlights",
     "_predict.markov": "MarkovModel Tables",
     "_predict.reports": "Contribution Explanation Explanations TokenExplanation TopFeatures",
     "_predict.spans": "Span",
@@ -63,15 +55,22 @@ def restore(name: str, version: int, *arguments: object) -> Any:
 
 @cache
 def class_named(name: str) -> Any:
-    module, attribute = _PLACES[name]
+    module, attribute = _PLACES.get(name, ("skcrf", name))
     return getattr(import_module(module), attribute)
+
+
+def name_of(cls: type) -> str:
+    """The name of one of our classes, or else an empty string."""
+    if name := _NAME_AT.get((cls.__module__, cls.__qualname__)):
+        return name
+    return cls.__name__ if getattr(sys.modules["skcrf"], cls.__name__, None) is cls else ""
 
 
 def _reduce(self: Any, protocol: SupportsIndex) -> tuple[Any, ...]:
     """A class that is not in the table, such as a user's subclass, goes by its own path."""
     reduced: Any = object.__reduce_ex__(self, 2)
     new, (cls, *arguments), *rest = reduced
-    if name := _NAME_AT.get((cls.__module__, cls.__qualname__)):
+    if name := name_of(cls):
         return restore, (name, VERSION, *arguments), *rest
     return new, (cls, *arguments), *rest
 

@@ -8,11 +8,9 @@ from numpy.typing import NDArray
 
 from ._core import SequenceList
 from ._predict.files.chain import Functions
-from ._predict.files.document import checked_functions
-from ._predict.files.loader import read_served
+from ._predict.files.loader import checked_functions, read_either_format
 from ._predict.labeller import ProbabilisticLabeller
-from ._predict.spans import rereadable, with_text, words_of
-from ._predict.texts import spans_in_texts
+from ._predict.model import model_of_parts
 from ._utils import ParameterError, count_threads
 from ._utils.types import FilePath, Floats, OptionalLabels, Sequences
 
@@ -68,7 +66,7 @@ class Predictor:
     @property
     def classes_(self) -> NDArray[Any]:
         """The labels, in the order of the columns of `predict_proba`."""
-        return self._model.labeller.chain.labels.as_array()
+        return self._model.labeller._model.labels.as_array()
 
     @property
     def has_probabilities(self) -> bool:
@@ -99,15 +97,10 @@ class Predictor:
         if model.tokenizer is not None:
             if allowed is not None or scheme is not None:
                 raise ParameterError("This model reads texts, so it takes neither allowed nor scheme.")
-            sequences = self._model.tokenize(X)
-            return spans_in_texts(
-                model.labeller, sequences, model.features(sequences), model.scheme, threshold
-            )
+            return model.find_spans(model.tokenize(X), threshold)
         if threshold is not None:
             raise ParameterError("This model reads tokens, and only a SpanExtractor takes a threshold.")
-        X = rereadable(X)
-        found = model.labeller.predict_spans(model.features(X), allowed=allowed, scheme=scheme)
-        return with_text(found, words_of(X, model.plans[0].columns if model.plans else ()))
+        return model.predict_spans(X, allowed, scheme)
 
     def predict_nbest(
         self, X: Sequences, n: int = 5, *, allowed: OptionalLabels = None
@@ -139,7 +132,7 @@ class Predictor:
     def _probabilistic(self) -> ProbabilisticLabeller:
         labeller = self._model.labeller
         if not isinstance(labeller, ProbabilisticLabeller):
-            raise AttributeError(f"A {labeller.kind} has no probabilities. predict_nbest gives its scores.")
+            raise AttributeError(f"A {labeller._kind} has no probabilities. predict_nbest gives its scores.")
         return labeller
 
     def __getstate__(self) -> tuple[bytes, str, Functions, int | None]:
@@ -148,11 +141,11 @@ class Predictor:
 
     def __setstate__(self, source: tuple[bytes, str, Functions, int | None]) -> None:
         content, name, functions, n_jobs = self._source = source
-        self._model = read_served(content, name, functions)[0]
+        self._model = model_of_parts(read_either_format(content, name, functions)[0], name)
         self._model.labeller.n_jobs = count_threads(n_jobs)
 
     def __repr__(self) -> str:
         labeller = self._model.labeller
         return (
-            f"<Predictor: {labeller.kind} with {len(labeller.chain.labels)} labels, from {self._source[1]}>"
+            f"<Predictor: {labeller._kind} with {len(labeller._model.labels)} labels, from {self._source[1]}>"
         )

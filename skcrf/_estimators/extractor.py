@@ -13,9 +13,8 @@ from sklearn.utils.validation import check_is_fitted
 from .._core import CONSTRAINT_SCHEMES, SCHEMES, SequenceList
 from .._features.text.spans import Adjustment, Aligner, SpanLists, TextSpan, read_annotated
 from .._features.text.tokenizers import Tokenizer, TokenizerProbe, Words, tokenize
+from .._predict.model import FittedModel
 from .._predict.reports import Explanations
-from .._predict.spans import rereadable
-from .._predict.texts import scheme_of, spans_in_texts
 from .._utils import (
     InputError,
     ParameterError,
@@ -32,7 +31,7 @@ from .crf import CRF
 from .out_of_fold import find_label_errors
 from .tagger import Tagger
 from .vectorizers import TemplateVectorizer
-from .wrappers import named_steps_of, open_model
+from .wrappers import fitted_model, named_steps_of, open_model
 
 _STEM, _ENDING, _LONG_FORM = "lower.prefix(5)", "lower.suffix(3)", "stands_for.lower"
 _PROSE = (
@@ -211,12 +210,8 @@ class SpanExtractor(Versioned, BaseEstimator):
         -------
         list of list of TextSpan
         """
-        sequences = self._words(texts)
-        transformers, estimator = open_model(self.tagger_)
-        X: Any = sequences
-        for transformer in transformers:
-            X = rereadable(transformer.transform(X))
-        return spans_in_texts(estimator, sequences, X, scheme_of(estimator, self.types_), threshold)
+        model = self._fitted_model()
+        return model.find_spans(model.tokenize(texts), threshold)
 
     def score(self, texts: Iterable[str], spans: SpanLists, sample_weight: SampleWeight = None) -> float:
         """The F1 of `predict` against the spans as they are given: offsets and type must be exact."""
@@ -226,19 +221,21 @@ class SpanExtractor(Versioned, BaseEstimator):
     def tokenize(self, texts: Iterable[str]) -> list[list[str]]:
         """The words of each text, as `tagger_` takes them. Each list also has their `starts` and `ends`."""
         return SequenceList(
-            self._words(texts) if hasattr(self, "tokenizer_") else tokenize(texts, self.tokenizer)
+            self._fitted_model().tokenize(texts)
+            if hasattr(self, "tokenizer_")
+            else tokenize(texts, self.tokenizer)
         )
 
     @on_snapshot
     def explain(self, texts: Iterable[str]) -> Explanations:
         """For each token of each text, its word and what favours its tag over the runner-up."""
-        sequences = self._words(texts)
-        return Tagger(self.tagger_).explain(sequences)
+        model = self._fitted_model()
+        return model.explain(model.tokenize(texts))
 
     @on_snapshot
     def predict_entropy(self, texts: Iterable[str]) -> Floats:
         """For each text, the entropy of its labellings in nats. The highest are the most worth labelling."""
-        sequences = self._words(texts)
+        sequences = self._fitted_model().tokenize(texts)
         return Tagger(self.tagger_).predict_entropy(sequences)
 
     def find_label_errors(
@@ -301,10 +298,11 @@ class SpanExtractor(Versioned, BaseEstimator):
             warnings.warn(f"{summary} After fit, adjustments_ lists each case.", stacklevel=3)
         return X, y, aligner
 
-    def _words(self, texts: Iterable[str]) -> list[Words]:
+    def _fitted_model(self) -> FittedModel:
         check_is_fitted(self)
-        self._probe.check(self.tokenizer_)
-        return tokenize(texts, self.tokenizer_)
+        return fitted_model(self.tagger_)._replace(
+            tokenizer=self.tokenizer_, probe=self._probe, types=self.types_
+        )
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()

@@ -13,7 +13,7 @@ from .._utils.types import Mask
 from .base import ChainEstimator
 from .hmm import HMM
 from .vectorizers import SequenceVectorizer
-from .wrappers import Model, steps_of, unwrapped
+from .wrappers import Model, members_name, steps_of, unwrapped
 
 
 def pruned(model: Model) -> Model:
@@ -69,7 +69,7 @@ def _changed(model: Model, changes: Iterator[dict[str, Any]]) -> Any:
     """A copy in which each vectorizer and estimator in turn has the next of the changes."""
     model = copy.copy(unwrapped(model))
     if isinstance(model, (Pipeline, FeatureUnion)):
-        members = "steps" if isinstance(model, Pipeline) else "transformer_list"
+        members = members_name(model)
         setattr(model, members, [(name, _changed(step, changes)) for name, step in getattr(model, members)])
     elif isinstance(model, (SequenceVectorizer, ChainEstimator)):
         if getattr(model, "vectorizer_", None) is not None:

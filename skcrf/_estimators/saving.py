@@ -1,18 +1,50 @@
-"""`save` and `load`."""
+"""`save` and `load`: estimators to the entries of a file, and the parts of a file back to estimators."""
 
+import copy
+import inspect
 import os
+import warnings
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+from sklearn.base import BaseEstimator, clone
+from sklearn.pipeline import FeatureUnion, Pipeline
+from sklearn.utils.validation import check_is_fitted
+
+from .. import metrics
+from .._features.language.presets import PRESETS
+from .._features.text.tokenizers import tokenizer_as_data
 from .._predict.files.archive import Entry
-from .._predict.files.chain import Functions, Writer
-from .._predict.files.document import FORMAT_VERSION, checked_functions, read_document
-from .._utils import atomic_write, describe
+from .._predict.files.chain import Functions, Writer, write_markov
+from .._predict.files.loader import (
+    CONTAINER_PARAMETERS,
+    FITTED_ATTRIBUTE,
+    FORMAT_VERSION,
+    KINDS,
+    TABLES,
+    Part,
+    check_parameter_names,
+    checked_functions,
+    errors_in_file,
+    read_parts,
+)
+from .._predict.files.values import NotData, write_value
+from .._utils import atomic_write, check_number, check_option, describe
 from .._utils.types import FilePath
 from .._version import __version__
-from .kinds import read_object, write_object
+from ..encoders._pieces import POOLINGS, Reading, Signature
+from ..pickles import class_named, name_of
+from .extractor import SpanExtractor
 from .pruning import pruned
-from .wrappers import Model, snapshot_of
+from .vectorizers import DictSequenceVectorizer, TemplateVectorizer
+from .wrappers import Model, members_name, open_model, snapshot_of, unwrapped
+
+_SCORERS = {name: getattr(metrics, name) for name in metrics.__all__ if name.endswith("_scorer")}
+_CONTAINERS = {"Pipeline": Pipeline, "FeatureUnion": FeatureUnion}
+# An encoder's parameters that belong to one machine. A file should not decide where its reader writes.
+_LOCAL_PARAMETERS = ("device", "cache_dir", "cache_size")
 
 
 def save(model: Model, path: FilePath) -> None:
@@ -36,8 +68,8 @@ def save(model: Model, path: FilePath) -> None:
 
 def save_with_notes(model: Model, path: FilePath, notes: Entry | None) -> None:
     """`notes` is JSON that says how the command line read the training file."""
-    writer = Writer()
-    entry = write_object(pruned(snapshot_of(model)), writer)
+    writer = Writer(_SCORERS)
+    entry = _write_object(pruned(snapshot_of(model)), writer)
     header = {"format": "skcrf", "version": FORMAT_VERSION, "written_by": __version__}
     content = writer.pack({**header, "data": notes, "model": entry, "names": writer.name_lists()})
     with atomic_write(path) as file:
@@ -67,4 +99,195 @@ def load(path: FilePath, *, functions: Functions | None = None) -> Any:
 
 def load_bytes(content: bytes, name: str, functions: Functions) -> tuple[Any, Any]:
     """The model and its notes."""
-    return read_document(content, name, functions, read_object)
+    root, notes = read_parts(content, name, functions, _SCORERS)
+    with errors_in_file(name):
+        return estimator_of(root), notes
+
+
+def estimator_of(part: Any) -> Any:
+    """The object that a part stands for. A parameter that the file lacks takes its default."""
+    if not isinstance(part, Part):
+        return part
+    cls = _CONTAINERS.get(part.kind) or class_named(part.kind)
+    check_parameter_names(cls.__name__, part.parameters, inspect.signature(cls).parameters)
+    if part.steps:
+        return cls([(name, estimator_of(step)) for name, step in part.steps], **part.parameters)
+    model, state = cls(**part.parameters), {name: estimator_of(value) for name, value in part.state.items()}
+    if part.kind == "TransformerVectorizer":
+        if part.parameters.keys() & _LOCAL_PARAMETERS:
+            raise ValueError("an encoder names a device or a cache")
+        _set_encoder_state(model, state)
+    elif part.kind == "TemplateVectorizer":
+        if state:
+            model._set_fitted(**state)
+    elif wrong := [name for name in state if FITTED_ATTRIBUTE.fullmatch(name) and hasattr(cls, name)]:
+        raise ValueError(f"{wrong[0]!r} is not a fitted attribute")
+    else:
+        # A fitted tagger or vectorizer also stands for the parameter that it was cloned from.
+        if part.kind == "SpanExtractor":
+            open_model(state["tagger_"])  # refuses what is no fitted tagger
+            model.tagger = None if state.pop("has_default_tagger") else clone(state["tagger_"])
+        elif state.get("vectorizer_") is not None:
+            model.vectorizer = clone(state["vectorizer_"])
+        vars(model).update(state)
+    return model
+
+
+def _write_object(model: Any, writer: Writer) -> Any:
+    model = unwrapped(model)
+    if model is None or (isinstance(model, str) and model in ("passthrough", "drop")):
+        return model
+    kind = type(model).__name__ if type(model) in _CONTAINERS.values() else name_of(type(model))
+    if kind not in KINDS:
+        raise TypeError(
+            f"{describe(model)} cannot be saved, because loading runs no code. A file can hold {', '.join(KINDS)} "
+            "and the best estimator of a fitted search, but no subclass of them. Pickle other objects."
+        )
+    if kind in _CONTAINERS:
+        return {
+            "kind": kind,
+            "parameters": _write_all(
+                {name: getattr(model, name) for name in CONTAINER_PARAMETERS[kind]}, writer
+            ),
+            "steps": [
+                [name, _write_object(step, writer)] for name, step in getattr(model, members_name(model))
+            ],
+        }
+    return {"kind": kind, **_WRITERS.get(kind, _write_learner)(model, writer)}
+
+
+def _write_all(values: dict[str, Any], writer: Writer) -> Entry:
+    entries = {}
+    for name, value in values.items():
+        try:
+            entries[name] = write_value(value, writer)
+        except NotData as error:
+            raise TypeError(f"{name} cannot be saved: {error}.") from None
+    return entries
+
+
+def _write_learner(model: BaseEstimator, writer: Writer) -> Entry:
+    return {"chain": writer.chain(model._model), **_write_settings(model, writer)}
+
+
+def _write_hmm(model: BaseEstimator, writer: Writer) -> Entry:
+    return {"markov": write_markov(model._fitted_markov, writer), **_write_settings(model, writer)}
+
+
+def _write_settings(model: BaseEstimator, writer: Writer) -> Entry:
+    entry: Entry = {"parameters": {}, "attributes": {}}
+    attributes = {name: value for name, value in vars(model).items() if FITTED_ATTRIBUTE.fullmatch(name)}
+    for group, values in ("parameters", model.get_params(deep=False)), ("attributes", attributes):
+        for name, value in values.items():
+            try:
+                entry[group][name] = write_value(value, writer)
+            except NotData as error:  # the chain holds all that prediction needs, so this must not lose it
+                warnings.warn(
+                    f"{name} is left out of the file: {error}. Predictions do not change.", stacklevel=2
+                )
+    return entry
+
+
+def _write_dask_crf(model: BaseEstimator, writer: Writer) -> Entry:
+    """The fitted vectorizer also stands for the parameter that it was cloned from."""
+    bare = copy.copy(model)
+    bare.vectorizer = bare.vectorizer_ = None
+    return {**_write_learner(bare, writer), "vectorizer": _write_object(model.vectorizer_, writer)}
+
+
+def _write_dict_vectorizer(model: DictSequenceVectorizer, writer: Writer) -> Entry:
+    check_is_fitted(model)
+    return {"parameters": _write_all(model.get_params(), writer), "features": writer.space(model._space)}
+
+
+def _write_template_vectorizer(model: TemplateVectorizer, writer: Writer) -> Entry:
+    parameters, fitted = model.get_params(), None
+    if model.__sklearn_is_fitted__() or model.n_features is None:
+        check_is_fitted(model)
+        recipe = model._fitted_recipe()
+        values = {name: getattr(recipe, name) for name in ("templates", "edge_templates", "columns")}
+        values["functions"] = _function_names(recipe.functions, writer)
+        # The tables may be large, so they are stored again only if they have been replaced since the fit.
+        values |= {
+            n: getattr(recipe, n) for n in TABLES if not _same_items(getattr(recipe, n), parameters[n])
+        }
+        fitted = {**_write_all(values, writer), "features": writer.space(model._space)}
+    else:  # hashing needs no fit, but what a preset means must not change with the version that loads it
+        parameters |= {name: _without_presets(parameters[name]) for name in ("templates", "edge_templates")}
+    parameters["functions"] = _function_names(parameters["functions"], writer)
+    return {"parameters": _write_all(parameters, writer), "fitted": fitted}
+
+
+def _same_items(first: Mapping[str, object] | None, second: Mapping[str, object] | None) -> bool:
+    first, second = first or {}, second or {}
+    return first.keys() == second.keys() and all(first[name] is second[name] for name in first)
+
+
+def _without_presets(templates: str | Sequence[str] | None) -> list[str] | None:
+    texts = [templates] if isinstance(templates, str) else templates
+    return None if texts is None else [each for text in texts for each in PRESETS.get(text.strip(), [text])]
+
+
+def _function_names(functions: Functions | None, writer: Writer) -> list[str] | None:
+    for name, function in (functions or {}).items():
+        if writer.functions.setdefault(name, function) != function:
+            raise ValueError(
+                f"Two template functions or tokenizers are named {name!r}, so load could not tell them apart."
+            )
+    return None if functions is None else list(functions)
+
+
+def _write_extractor(model: SpanExtractor, writer: Writer) -> Entry:
+    """The fitted tagger and tokenizer also stand for the parameters that they came from."""
+    check_is_fitted(model)
+    if callable(model.tokenizer_):
+        _function_names({"tokenizer": model.tokenizer_}, writer)
+    return {
+        "parameters": _write_all(model.get_params(deep=False) | {"tagger": None, "tokenizer": None}, writer),
+        "tokenizer": {**tokenizer_as_data(model.tokenizer_), "probe": model._probe.cuts},
+        "tagger": _write_object(pruned(model.tagger_), writer),
+        "has_default_tagger": model.tagger is None,
+        "attributes": _write_all({"types_": model.types_, "adjustments_": model.adjustments_}, writer),
+    }
+
+
+def _write_encoder(model: BaseEstimator, writer: Writer) -> Entry:
+    """The network itself is only named."""
+    check_is_fitted(model)
+    parameters = {name: value for name, value in model.get_params().items() if name not in _LOCAL_PARAMETERS}
+    names = "model", "revision", "layers", "pooling", "window", "mean", "factor"
+    fitted = {name: getattr(model, f"{name}_") for name in names}
+    fitted["vocabulary"], fitted["probe"] = model._signature
+    return {"parameters": _write_all(parameters, writer), "fitted": _write_all(fitted, writer)}
+
+
+_WRITERS: dict[str, Callable[[Any, Writer], Entry]] = {
+    "DaskCRF": _write_dask_crf,
+    "HMM": _write_hmm,
+    "SpanExtractor": _write_extractor,
+    "DictSequenceVectorizer": _write_dict_vectorizer,
+    "TemplateVectorizer": _write_template_vectorizer,
+    "TransformerVectorizer": _write_encoder,
+}
+
+
+def _set_encoder_state(model: BaseEstimator, values: dict[str, Any]) -> None:
+    """This loads no network: the first call of `transform` does, and checks it."""
+    name, revision, vocabulary, layers = (
+        values[key] for key in ("model", "revision", "vocabulary", "layers")
+    )
+    if not (isinstance(name, str) and isinstance(vocabulary, str) and isinstance(revision, str | None)):
+        raise ValueError("an encoder has no proper name")
+    for layer in layers:
+        check_number("an encoder's layer", layer, 0, integer=True)
+    check_option("an encoder's pooling", values["pooling"], POOLINGS)
+    check_number("an encoder's window", values["window"], 1, integer=True)
+    mean, factor, probe = vectors = values["mean"], values["factor"], values["probe"]
+    is_sound = all(
+        vector.dtype == np.float32 and vector.shape == (mean.size,) and np.isfinite(vector).all()
+        for vector in vectors
+    )
+    if not (is_sound and layers and mean.size and mean.size % len(layers) == 0):
+        raise ValueError("an encoder's scaling does not fit its layers")
+    reading = Reading(tuple(layers), values["pooling"], values["window"])
+    model._set_fitted(name, revision, reading, Signature(vocabulary, probe), mean, factor)

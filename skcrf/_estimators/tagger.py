@@ -6,11 +6,11 @@ from typing import Any
 from sklearn.utils.metaestimators import available_if
 
 from .._predict.reports import Explanations, TopFeatures
-from .._predict.spans import Span, lengths_of, rereadable, with_text, with_words, words_of
+from .._predict.spans import Span
 from .._utils.types import Floats, LabelSequences, OptionalLabels, SampleWeight, Seed, Sequences
 from ..pickles import Versioned
 from .base import ChainEstimator
-from .wrappers import Model, Wrapper, columns_named_by, open_model
+from .wrappers import Model, Wrapper, fitted_model, open_model
 
 
 def _estimator_has(name: str) -> Callable[["Tagger"], bool]:
@@ -62,11 +62,11 @@ class Tagger(Versioned, Wrapper):
         self, X: Sequences, *, allowed: OptionalLabels = None, scheme: str | None = None
     ) -> list[list[Span]]:
         """The spans of each sequence. The `text` of each is its words, joined by spaces."""
-        return with_text(*self._call_with_words("predict_spans", X, allowed=allowed, scheme=scheme))
+        return fitted_model(self.model).predict_spans(X, allowed, scheme)
 
     def explain(self, X: Sequences, *, allowed: OptionalLabels = None) -> Explanations:
         """For each token, its word and what favours its label over the runner-up."""
-        return with_words(*self._call_with_words("explain", X, allowed=allowed))
+        return fitted_model(self.model).explain(X, allowed)
 
     def top_features(self, n: int = 10, *, lowest: bool = False) -> TopFeatures:
         """For each label, the `n` features with the highest weights, or the lowest."""
@@ -126,27 +126,5 @@ class Tagger(Versioned, Wrapper):
         return f"Tagger({self.model!r})"
 
     def _call(self, method: str, X: Sequences, *args: object, **kwargs: object) -> Any:
-        estimator, features = self._estimator_and_input(X)
-        return getattr(estimator, method)(features, *args, **kwargs)
-
-    def _estimator_and_input(self, X: Sequences) -> tuple[ChainEstimator, Any]:
-        """The final estimator as it was before the transformers ran, and what they make of `X`."""
-        transformers, estimator = open_model(self.model)
-        estimator = estimator._snapshot()
-        for transformer in transformers:
-            X = transformer.transform(X)
-        return estimator, X
-
-    def _call_with_words(
-        self, method: str, X: Sequences, **options: object
-    ) -> tuple[Any, list[list[str]] | None]:
-        """The words are the earliest that pair up with the tokens, as a step may split or drop some."""
-        transformers, estimator = open_model(self.model)
-        estimator, X, candidates = estimator._snapshot(), rereadable(X), []
-        for transformer in transformers:
-            candidates.append(words_of(X, columns_named_by(transformer)))
-            X = rereadable(transformer.transform(X))
-        candidates.append(words_of(X))
-        result = getattr(estimator, method)(X, **options)
-        lengths = lengths_of(X)
-        return result, next((words for words in candidates if words and lengths_of(words) == lengths), None)
+        model = fitted_model(self.model)
+        return getattr(model.labeller, method)(model.features(X), *args, **kwargs)

@@ -7,6 +7,7 @@ from sklearn.frozen import FrozenEstimator
 from sklearn.pipeline import FeatureUnion, Pipeline
 from sklearn.utils.validation import check_is_fitted
 
+from .._predict.model import FittedModel
 from .._utils import describe, shallow_copy
 from .base import ChainEstimator
 from .vectorizers import SequenceVectorizer, TemplateVectorizer
@@ -38,13 +39,17 @@ def _is_search(model: Model) -> bool:
     return not isinstance(model, ChainEstimator) and hasattr(model, "estimator") and hasattr(model, "refit")
 
 
+def members_name(container: Pipeline | FeatureUnion) -> str:
+    return "steps" if isinstance(container, Pipeline) else "transformer_list"
+
+
 def snapshot_of(model: Model) -> BaseEstimator:
     """The unwrapped model as it is now, in a copy that a refit in another thread leaves alone."""
     model = unwrapped(model)
     if isinstance(model, ChainEstimator):
         return model._snapshot()
     if isinstance(model, (Pipeline, FeatureUnion)):
-        model, members = shallow_copy(model), "steps" if isinstance(model, Pipeline) else "transformer_list"
+        model, members = shallow_copy(model), members_name(model)
         setattr(model, members, [(name, snapshot_of(step)) for name, step in getattr(model, members)])
     return shallow_copy(model) if isinstance(model, SequenceVectorizer) else model
 
@@ -79,6 +84,12 @@ def open_model(model: Model) -> tuple[list[BaseEstimator], ChainEstimator]:
         )
     check_is_fitted(last)
     return transformers, last
+
+
+def fitted_model(model: Model) -> FittedModel:
+    """The estimator in it is a snapshot, taken before any transformer runs."""
+    transformers, estimator = open_model(model)
+    return FittedModel(estimator._snapshot(), transformers, columns_named_by)
 
 
 def readers_in(transformer: Model | None) -> list[BaseEstimator]:

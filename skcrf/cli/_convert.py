@@ -27,10 +27,9 @@ from ._data_file import (
     open_data_file,
     refuse_options,
 )
-from ._estimator_file import EstimatorFile, open_estimator_file
 from ._found import TOOL_FORMATS, add_tool_arguments, check_tool_options, write_for_tool
 from ._layout import default_columns, new_layout
-from ._models import has_crfsuite_suffix, is_model_file
+from ._models import ModelFile, has_crfsuite_suffix, is_model_file, open_model_file
 from ._paths import STANDARD, check_output, destination
 from ._span_file import Annotated, add_alignment_arguments, aligned, read_annotations, warn_of_adjustments
 
@@ -121,12 +120,18 @@ def run(options: Namespace) -> None:
 
 
 def _convert_model(options: Namespace) -> None:
-    model = open_estimator_file(options.file)
+    model = open_model_file(options.file)
+    whole = model.estimator()
     to = options.to or ("crfsuite" if has_crfsuite_suffix(options.output) else "skcrf")
     if to == "skcrf":
-        save_with_notes(model.whole, options.output, model.trained and model.trained._asdict())
+        save_with_notes(whole, options.output, model.trained and model.trained._asdict())
     elif to == "crfsuite":
-        write_crfsuite(model.tagger, options.output, bias=options.bias, boundaries=options.boundaries)
+        write_crfsuite(
+            whole.tagger_ if model.tokenizer else whole,
+            options.output,
+            bias=options.bias,
+            boundaries=options.boundaries,
+        )
         if model.n_inputs():
             warnings.warn(
                 f"CRFsuite has no templates. Make its input with: skcrf convert FILE --model {options.file}",
@@ -137,12 +142,12 @@ def _convert_model(options: Namespace) -> None:
 
 
 def _convert_data(options: Namespace) -> None:
-    model = open_estimator_file(options.model) if options.model else None
+    model = open_model_file(options.model) if options.model else None
     with open_data_file(options.file, options, model.trained if model else None) as source:
         (_convert_texts if source.span_format else _convert_tokens)(source, model, options)
 
 
-def _convert_texts(source: DataFile, model: EstimatorFile | None, options: Namespace) -> None:
+def _convert_texts(source: DataFile, model: ModelFile | None, options: Namespace) -> None:
     refuse_options(options, ("from_scheme", "no_label"), "spans by offset")
     data = read_annotations(source, options, model.trained if model else None)
     to = options.to or _tool_format(options) or _target_format(options, _TOKENS)
@@ -167,17 +172,19 @@ def _tool_format(options: Namespace) -> str | None:
     return "label-studio" if suffix == "json" else "doccano"
 
 
-def _tokens_of(
-    data: Annotated, model: EstimatorFile | None, options: Namespace
-) -> tuple[list[Any], list[Any]]:
+def _tokens_of(data: Annotated, model: ModelFile | None, options: Namespace) -> tuple[list[Any], list[Any]]:
     """Cut as the model cuts, if it has a tokenizer. Texts without tokens are left out."""
-    own, own_scheme = (model.tokenizer, model.whole.scheme) if model and model.tokenizer else ("words", "bio")
+    own, own_scheme = (
+        (model.tokenizer, model.root.parameters.get("scheme", "bio"))
+        if model and model.tokenizer
+        else ("words", "bio")
+    )
     X, y, aligner = aligned(data, options.tokenizer or own, options.scheme or own_scheme, options)
     warn_of_adjustments(aligner, data)
     return [words for words in X if words], [tags for tags in y if tags]
 
 
-def _convert_tokens(source: DataFile, model: EstimatorFile | None, options: Namespace) -> None:
+def _convert_tokens(source: DataFile, model: ModelFile | None, options: Namespace) -> None:
     if options.tokenizer and not options.format:
         options.format = "text"
     labelled = not options.no_label and options.format != "text"
@@ -232,7 +239,7 @@ def _target_format(options: Namespace, layout: FileLayout) -> str:
 
 
 def _converted(
-    sentences: Iterator[Sentence], model: EstimatorFile | None, options: Namespace, as_text: bool
+    sentences: Iterator[Sentence], model: ModelFile | None, options: Namespace, as_text: bool
 ) -> Iterator[tuple[Any, Any]]:
     for first, batch in batches(sentences, BATCH_TOKENS):
         X, y = [each.tokens for each in batch], [each.labels or [] for each in batch]

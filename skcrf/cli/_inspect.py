@@ -5,9 +5,11 @@ import reprlib
 from argparse import ArgumentParser, Namespace
 from typing import Any
 
+from .._estimators.wrappers import steps_of
+from .._predict.model import recipe_of
 from .._utils import check_number, printable, suggestion
 from ._console import print_table
-from ._estimator_file import EstimatorFile, open_estimator_file
+from ._models import ModelFile, open_model_file
 from ._paths import STANDARD, check_output
 
 HELP = """\
@@ -28,19 +30,19 @@ def add_arguments(parser: ArgumentParser) -> None:
 def run(options: Namespace) -> None:
     check_output(STANDARD, options.model)
     check_number("--top", options.top, integer=True)
-    model = open_estimator_file(options.model)
-    estimator = model.estimator
+    model = open_model_file(options.model)
+    whole = model.estimator()
+    estimator = steps_of(whole.tagger_ if model.tokenizer else whole)[-1]
     features: dict[str, dict[Any, float]] = {str(label): {} for label in estimator.classes_}
     for label in options.label or ():
         if label not in features:
             raise ValueError(f"The model has no label {label!r}. {suggestion(label, features)}")
-    print_table(_summary(model))
-    if options.adjustments and getattr(model.whole, "adjustments_", None):
+    print_table(_summary(model, whole, estimator))
+    if options.adjustments and getattr(whole, "adjustments_", None):
         print("\nTraining spans that did not fit the tokens")
         header = ("record", "span", "text", "reason", "became")
         cases = (
-            (*each[:2], repr(each.text), each.reason, each.result or "dropped")
-            for each in model.whole.adjustments_
+            (*each[:2], repr(each.text), each.reason, each.result or "dropped") for each in whole.adjustments_
         )
         print_table([header, *cases], "  ")
     if not options.top:
@@ -58,8 +60,8 @@ def run(options: Namespace) -> None:
         _print_top(f"Highest features of {label}", features[label], options.top)
 
 
-def _summary(model: EstimatorFile) -> list[tuple[str, Any]]:
-    estimator, weights = model.estimator, model.estimator._model.weights
+def _summary(model: ModelFile, whole: Any, estimator: Any) -> list[tuple[str, Any]]:
+    weights = estimator._model.weights
     parameters = (f"{name}={reprlib.repr(value)}" for name, value in estimator.get_params().items())
     rows = [
         ("estimator", type(estimator).__name__),
@@ -69,20 +71,19 @@ def _summary(model: EstimatorFile) -> list[tuple[str, Any]]:
         ("edge weights", f"{len(weights.edge.indices):,}"),
     ]
     if model.tokenizer:
-        extractor = model.whole
         rows += [
-            ("span types", " ".join(extractor.types_)),
+            ("span types", " ".join(whole.types_)),
             ("tokenizer", getattr(model.tokenizer, "pattern", model.tokenizer)),
-            ("scheme", extractor.scheme),
-            ("adjustments", f"{len(extractor.adjustments_):,}"),
+            ("scheme", whole.scheme),
+            ("adjustments", f"{len(whole.adjustments_):,}"),
         ]
     rows += [("encoder", f"{each.model_}, layers {each.layers_}") for each in model.encoders]
     if hasattr(estimator, "n_iter_"):  # a CRFsuite file does not say how it was trained
         rows += [("iterations", str(estimator.n_iter_)), ("parameters", ", ".join(parameters))]
     if trained := model.trained:
         rows.append(("trained with", trained.as_options()))
-    for vectorizer in model.vectorizers:
-        templates = [*getattr(vectorizer, "templates_", ()), *getattr(vectorizer, "edge_templates_", ())]
+    for recipe in (recipe_of(part) for part in model.parts("TemplateVectorizer") if part.state):
+        templates = [*recipe.templates, *recipe.edge_templates]
         rows += [("" if number else "templates", text) for number, text in enumerate(templates)]
     return rows
 

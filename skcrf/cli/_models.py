@@ -10,20 +10,24 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from .._core import Vocabulary, are_span_tags, parse_tags
+from .._features.encoding import dicts_of
 from .._features.extraction.plan import Plan
 from .._features.text.spans import TextSpan
 from .._features.text.tokenizers import Tokenizer, tokenize
 from .._predict.files.crfsuite import MAGIC
-from .._predict.files.loader import NeedsEstimators, ServedModel, read_served
+from .._predict.files.loader import Part, read_either_format
 from .._predict.labeller import ProbabilisticLabeller
-from .._predict.texts import spans_in_texts
+from .._predict.model import Step, model_of_parts, recipe_of
 from .._utils import count_threads
 from .._utils.types import Floats, Int32s, Int64s, Sequences
 from ._data_file import DataFile, FileLayout
+from ._encoder import prepare_loading
 from ._layout import layout_for, read_notes
+from ._parameters import parameters_in
 from ._token_style import token_style
 
 _ZIP_MAGIC = b"PK\x03\x04"
+_RUN_PARAMETERS = ("model", "revision", "device", "batch_size", "cache_size", "cache_dir")
 _WORD_FEATURES = (b"word[0]=", b"word[0].lower=")
 
 
@@ -41,15 +45,34 @@ class Tagged(NamedTuple):
 
 
 class ModelFile:
-    """`tag` and `eval` reach the model only through this class, which needs no scikit-learn."""
+    """The commands reach a model only through this class. It imports scikit-learn only for an encoder."""
 
-    def __init__(self, served: ServedModel, trained: FileLayout | None, content: bytes | None = None) -> None:
-        self._served, self._labeller = served, served.labeller
-        self.trained = trained  # how the training file was read, if this command trained it
-        self.content = content  # of the file, if a worker process can serve it
-        self.tokenizer = served.tokenizer  # None unless the model was trained on raw text
-        self.labels = served.labeller._model.labels
+    def __init__(self, content: bytes, path: str) -> None:
+        self.root, notes = read_either_format(content, path, {})
+        self.trained = read_notes(notes, path)  # how the training file was read, if this command trained it
+        self.encoders: list[Any] = []
+        self.model = model_of_parts(self.root, path, self._open_encoder)
+        self._content, self._path, self._labeller = content, path, self.model.labeller
+        self.content = None if self.encoders else content  # for a worker process, if one can serve it
+        self.tokenizer = self.model.tokenizer  # None unless the model was trained on raw text
+        self.labels = self._labeller._model.labels
         self.classes: list[Any] = self.labels.as_array().tolist()
+
+    def _open_encoder(self, part: Part) -> Step:
+        from .._estimators.saving import estimator_of
+
+        self.encoders.append(estimator_of(part))
+        return Step(self.encoders[-1].transform)
+
+    def estimator(self) -> Any:
+        """The model as `skcrf.load` or `read_crfsuite` gives it."""
+        from .._estimators.saving import estimator_of, load_bytes
+
+        is_crfsuite = self._content.startswith(MAGIC)
+        return estimator_of(self.root) if is_crfsuite else load_bytes(self._content, self._path, {})[0]
+
+    def parts(self, kind: str) -> list[Part]:
+        return [part for part in self.root.walk() if part.kind == kind]
 
     @property
     def class_names(self) -> set[str]:
@@ -61,9 +84,7 @@ class ModelFile:
 
     @property
     def has_bare_span_labels(self) -> bool:
-        if self.tokenizer:
-            return self._served.scheme == "io"
-        return str(getattr(self._labeller, "constraints", "")).lower() == "io"
+        return self.model.scheme == "io"
 
     def check_probabilities(self, advice: str) -> None:
         if not self.has_probabilities:
@@ -74,11 +95,15 @@ class ModelFile:
 
     def set_encoders(self, options: Namespace) -> None:
         """Set what belongs to this run and machine."""
-        if options.encoder_set:
+        if options.encoder_set and not self.encoders:
             raise ValueError("--encoder-set does not apply to a model without an encoder.")
+        settings = parameters_in(options.encoder_set, _RUN_PARAMETERS, "A fitted encoder")
+        for encoder in self.encoders:
+            encoder.set_params(verbose=False, **settings)
+            prepare_loading(str(encoder.model), options, "If it moved, give --encoder-set model=FOLDER.")
 
     def tag(self, X: Sequences, *, marginals: bool = False, nbest: int | None = None) -> Tagged:
-        X = self._served.features(X)
+        X = self.model.features(X)
         lattices = self._labeller._lattices(X)
         return Tagged(
             lattices.offsets,
@@ -95,31 +120,31 @@ class ModelFile:
             raise ValueError(
                 "The model's labels mark no spans. If each run of one label is a span, train with --scheme io."
             )
-        return parse_tags(self.classes, self._span_scheme).type_names
-
-    @property
-    def _span_scheme(self) -> str | None:
-        return "io" if self.has_bare_span_labels else None
+        return parse_tags(self.classes, self.model.scheme).type_names
 
     def find_spans(
         self, texts: list[str], tokenizer: Tokenizer, threshold: float | None
     ) -> list[list[TextSpan]]:
         """`tokenizer` is for a model that has none of its own."""
-        words = self._served.tokenize(texts) if self.tokenizer else tokenize(texts, tokenizer)
-        return spans_in_texts(
-            self._labeller, words, self._served.features(words), self._span_scheme, threshold
-        )
+        words = self.model.tokenize(texts) if self.tokenizer else tokenize(texts, tokenizer)
+        return self.model.find_spans(words, threshold)
+
+    def attributes(self, X: Sequences) -> list[list[dict[str, float]]]:
+        """The features of each token by name."""
+        templates = self.parts("TemplateVectorizer")
+        if len(self.model.transformers) != 1 or not templates or self.parts("FeatureUnion"):
+            raise ValueError("--model needs a model with one set of templates, and no encoder.")
+        matrix: Any = self.model.features(X)
+        return dicts_of(matrix, matrix._space)
 
     def token_style(self) -> str | None:
         """The tokenizer that the training tokens resemble: as recorded, or as the known words show."""
         if self.trained and self.trained.token_style:
             return self.trained.token_style
         words = self._symbols()
-        for each in self._served.templates:
-            if each.space and each.space.sparse.names is not None:
-                words += [
-                    word for start in _WORD_FEATURES for word in _values(each.space.sparse.names, start)
-                ]
+        for part in self.parts("TemplateVectorizer"):
+            if part.state and (names := part.state["space"].sparse.names) is not None:
+                words += [word for start in _WORD_FEATURES for word in _values(names, start)]
         return token_style(words)
 
     def n_inputs(self) -> int | None:
@@ -127,12 +152,12 @@ class ModelFile:
         if self._labeller._kind in ("HMM", "SymbolCRF"):
             symbol = next(iter(self._symbols()), "")
             return len(symbol) if isinstance(symbol, tuple) else 1
-        plans = (each.plan or Plan(each.recipe) for each in self._served.templates)
-        return max((plan.n_columns_read or 1 for plan in plans), default=None)
+        plans = (part.state.get("plan") or Plan(recipe_of(part)) for part in self.parts("TemplateVectorizer"))
+        return max((plan.n_columns_read or 1 for plan in plans), default=1 if self.encoders else None)
 
     def _symbols(self) -> list[Any]:
         """Those of an HMM."""
-        return list(self._labeller.symbols)
+        return [symbol for part in self.parts("HMM") for symbol in part.state["_markov"].symbols]
 
     def layout(self, source: DataFile, options: Namespace, *, labelled: bool) -> FileLayout:
         return layout_for(source, options, self.trained, self.n_inputs(), self.class_names, labelled=labelled)
@@ -157,18 +182,7 @@ def has_crfsuite_suffix(path: str) -> bool:
     return path.lower().endswith(".crfsuite")
 
 
-def read_model_bytes(path: str) -> bytes:
+def open_model_file(path: str) -> ModelFile:
     if os.path.isfile(path) and not is_model_file(path):
         raise ValueError(f"{path} is not a model of skcrf or CRFsuite. The model comes before the data file.")
-    return Path(path).read_bytes()
-
-
-def open_model_file(path: str) -> ModelFile:
-    content = read_model_bytes(path)
-    try:
-        served, notes = read_served(content, path, {})
-    except NeedsEstimators:
-        from ._estimator_file import EstimatorFile
-
-        return EstimatorFile(content, path)
-    return ModelFile(served, read_notes(notes, path), content)
+    return ModelFile(Path(path).read_bytes(), path)

@@ -13,7 +13,6 @@ from contextlib import suppress
 from subprocess import DEVNULL, PIPE, Popen
 from typing import Any
 
-from .._predict.files.loader import read_served
 from ._models import ModelFile
 
 _START = f"import sys; sys.path[:] = sys.argv[1:]; from {__name__} import serve; serve()"
@@ -81,7 +80,7 @@ def serve() -> None:
         sys.stdout.buffer.flush()
 
     [content] = pickle.load(sys.stdin.buffer)
-    model = ModelFile(read_served(content, "The model", {})[0], None)
+    model = ModelFile(content, "The model")
     del content
     answer(True)
     warnings.simplefilter("error")

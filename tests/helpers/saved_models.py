@@ -26,7 +26,7 @@ from skcrf import (
     compat,
 )
 from skcrf._estimators.crf import SymbolCRF
-from skcrf._predict.files.document import FORMAT_VERSION
+from skcrf._predict.files.loader import FORMAT_VERSION
 from skcrf.metrics import extract_spans, span_f1_scorer
 
 FOLDER = Path(__file__).parents[1] / "fixtures"

@@ -14,13 +14,15 @@ from sklearn.pipeline import FeatureUnion, make_pipeline
 
 import skcrf
 from skcrf import CRF, HMM, DictSequenceVectorizer, SpanExtractor, StructuredPerceptron, TemplateVectorizer
-from skcrf._estimators.kinds import KINDS
-from skcrf._predict.files import loader as serving
+from skcrf._predict.files.loader import CONTAINER_PARAMETERS, KINDS, PARAMETERS
+from skcrf.pickles import class_named
 from skcrf.runtime import Predictor
 
 pytestmark = pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
 
-TAGGERS = [path for path in sorted(FOLDER.glob("format*/*.skcrf")) if path.stem not in serving.VECTORIZERS]
+TAGGERS = [
+    path for path in sorted(FOLDER.glob("format*/*.skcrf")) if not path.stem.endswith(("Vectorizer", "Union"))
+]
 TEXTS, SPANS = ["Ana flew to Lima.", "Ask Ana Paz"], [[(0, 3, "PER"), (12, 16, "LOC")], [(4, 11, "PER")]]
 
 
@@ -53,13 +55,12 @@ def test_stored_models_give_their_estimators_results(path):
 
 
 def test_it_knows_every_kind_and_parameter():
-    assert {*serving.SERVED_KINDS, *serving.UNSERVED_KINDS} == set(KINDS)
-    ours = [
-        KINDS[kind].cls for kind in serving.SERVED_KINDS if KINDS[kind].cls.__module__.startswith("skcrf")
-    ]
-    assert {name for cls in ours for name in inspect.signature(cls).parameters} <= serving.PARAMETERS
-    with_probabilities = {kind for kind in serving.LEARNERS if hasattr(KINDS[kind].cls, "predict_proba")}
-    assert with_probabilities == set(serving.WITH_PROBABILITIES)
+    classes = {name: class_named(name) for name in KINDS.keys() - CONTAINER_PARAMETERS}
+    ours = {name for cls in classes.values() for name in inspect.signature(cls).parameters}
+    assert ours.union(*CONTAINER_PARAMETERS.values()) == PARAMETERS
+    for name, cls in classes.items():
+        assert KINDS[name].has_probabilities == hasattr(cls, "predict_proba"), name
+        assert bool(KINDS[name].read_input) == hasattr(cls, "predict_nbest"), name
 
 
 def test_unions_with_weights_and_dropped_parts(served):

@@ -28,9 +28,8 @@ from sklearn.preprocessing import FunctionTransformer
 
 import skcrf
 from skcrf import CRF, DictSequenceVectorizer, SequenceMatrix, TemplateVectorizer
-from skcrf._estimators.kinds import KINDS
 from skcrf._features.language.presets import PRESETS
-from skcrf._predict.files.document import FORMAT_VERSION
+from skcrf._predict.files.loader import FORMAT_VERSION, KINDS
 from skcrf.datasets import load_sample
 from skcrf.io import write_crfsuite
 

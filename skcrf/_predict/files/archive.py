@@ -4,6 +4,7 @@ import io
 import json
 import math
 import zipfile
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
@@ -30,7 +31,8 @@ def _allowance(file_size: int) -> int:
 
 
 class ArchiveWriter:
-    def __init__(self) -> None:
+    def __init__(self, scorers: Mapping[str, object]) -> None:
+        self.scorers = scorers  # those that are stored by name
         self.arrays: dict[str, NDArray[Any]] = {}
 
     def add(self, array: NDArray[Any]) -> Entry:
@@ -65,7 +67,8 @@ class ArchiveWriter:
 
 
 class ArchiveReader:
-    def __init__(self, content: bytes) -> None:
+    def __init__(self, content: bytes, scorers: Mapping[str, object] | None) -> None:
+        self.scorers = scorers
         if not content.startswith(b"PK"):
             raise ValueError("it is not a zip file" if content else "it is empty")
         try:

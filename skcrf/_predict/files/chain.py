@@ -33,8 +33,8 @@ _BLOCKS = ("sparse", "dense", "edge")
 class Writer(ArchiveWriter):
     """Also keeps each list of feature names once, and the template functions that it meets."""
 
-    def __init__(self) -> None:
-        super().__init__()
+    def __init__(self, scorers: Mapping[str, object]) -> None:
+        super().__init__(scorers)
         self.vocabularies: list[Vocabulary] = []
         self.functions: dict[str, Callable[[Any], Any]] = {}
 
@@ -87,8 +87,8 @@ class Writer(ArchiveWriter):
 
 
 class Reader(ArchiveReader):
-    def __init__(self, content: bytes, functions: Functions) -> None:
-        super().__init__(content)
+    def __init__(self, content: bytes, functions: Functions, scorers: Mapping[str, object] | None) -> None:
+        super().__init__(content, scorers)
         self.vocabularies: dict[int, Vocabulary] = {}
         self.functions = functions
 

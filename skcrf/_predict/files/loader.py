@@ -1,47 +1,273 @@
-"""A model file as the few objects that prediction needs, none of which is an estimator."""
+"""The one reader of model files. It checks a file and gives its parts, without importing an estimator."""
 
-from collections.abc import Callable
-from functools import partial
-from typing import Any, NamedTuple, cast
-
-import numpy as np
+import math
+import re
+import struct
+import zipfile
+import zlib
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from contextlib import contextmanager
+from typing import Any, NamedTuple
 
 from ..._core import ChainModel, FeatureSpace, SequenceMatrix
-from ..._features.encoding import matrix_for_predict, read_dicts
+from ..._features.encoding import matrix_for_predict
 from ..._features.extraction.plan import Plan, Recipe
-from ..._features.extraction.transformer import HashingTransformer, TemplateTransformer
-from ..._features.symbols import Symbol, symbol_features
-from ..._features.text.tokenizers import Tokenizer, TokenizerProbe, Words, tokenize
-from ..._utils import check_number, check_option, iter_sequences
+from ..._features.symbols import symbol_features
+from ..._features.text.spans import Adjustment
+from ..._features.text.tokenizers import TokenizerProbe, tokenizer_from_data
+from ..._utils import ParameterError, check_number, describe
 from ..._utils.types import Sequences
+from ..._version import __version__
 from ...compat._items import matrix_of
-from ..labeller import DECODERS, Labeller, ProbabilisticLabeller
-from ..spans import rereadable
-from ..texts import scheme_of
 from .archive import Entry
 from .chain import Functions, Reader, read_markov
 from .crfsuite import MAGIC, read_chain
-from .document import (
-    TABLES,
-    CannotLoad,
-    check_kind,
-    check_parameter_names,
-    check_union_weights,
-    functions_named,
-    read_all,
-    read_document,
-    read_fitted_templates,
-    read_output_space,
-    read_tokenizer,
-)
+from .values import read_value
 
-WITH_PROBABILITIES = ("CRF", "CRFCV", "DaskCRF", "HMM", "SymbolCRF", "compat.CRF")
-LEARNERS = (*WITH_PROBABILITIES, "StructuredPerceptron", "StructuredSVM")
-VECTORIZERS = ("DictSequenceVectorizer", "TemplateVectorizer", "FeatureUnion")
-SERVED_KINDS = (*LEARNERS, *VECTORIZERS, "Pipeline", "SpanExtractor")
-UNSERVED_KINDS = ("TransformerVectorizer",)
+FORMAT_VERSION = 1
+FITTED_ATTRIBUTE = re.compile(r"[a-z]\w*_")
+TABLES = ("lexicons", "embeddings")
 
-# Those of all served kinds. One that a later version adds might change predictions, so it is refused.
+# What a damaged zip raises, and a document in which something is missing or has another type.
+_DAMAGE = (zipfile.BadZipFile, zlib.error, struct.error, EOFError, OSError, RuntimeError)
+_WRONG_STRUCTURE = (LookupError, TypeError, AttributeError, OverflowError)
+_OTHER_FORMATS = {
+    MAGIC: " For a CRFsuite model, use skcrf.io.read_crfsuite.",
+    b"\x80": " It looks like a pickle, which skcrf.load never runs.",
+}
+_MAX_PROCESSES = 1024
+
+
+class CannotLoad(ValueError):
+    """A file that may be sound, but needs more than this call has. The message follows the file's name."""
+
+
+class Part(NamedTuple):
+    """An estimator, a vectorizer or a container of them, as a file holds it."""
+
+    kind: str
+    parameters: dict[str, Any]
+    state: dict[str, Any]  # what the fit gave it, under the names of the object's attributes
+
+    @property
+    def steps(self) -> list[tuple[str, Any]]:
+        """Those of a Pipeline or a union, each a name with a Part, None, "passthrough" or "drop"."""
+        return self.state.get("steps", [])
+
+    def walk(self) -> Iterator["Part"]:
+        """This part and all within it, in the order in which the input reaches them."""
+        for value in *self.state.values(), *(step for _, step in self.steps):
+            if isinstance(value, Part):
+                yield from value.walk()
+        yield self
+
+
+def checked_functions(functions: Functions | None) -> Functions:
+    if not (functions is None or (isinstance(functions, Mapping) and all(map(callable, functions.values())))):
+        raise ParameterError(f"functions must be a dict from names to functions, not {describe(functions)}.")
+    return functions or {}
+
+
+@contextmanager
+def errors_in_file(name: str, content: bytes = b"") -> Iterator[None]:
+    """Turn whatever goes wrong in reading a model into one clear ValueError that names the file."""
+    try:
+        yield
+    except CannotLoad as error:
+        raise CannotLoad(f"{name} {error}") from None
+    except (ValueError, *_DAMAGE) as error:
+        hint = "".join(hint for start, hint in _OTHER_FORMATS.items() if content.startswith(start))
+        cause = str(error).rstrip(".") or "it is cut short"
+        raise ValueError(f"{name} is not a valid skcrf model: {cause}.{hint}") from None
+    except _WRONG_STRUCTURE as error:
+        raise ValueError(
+            f"{name} is not a valid skcrf model: an entry is missing or wrong ({error!r})."
+        ) from None
+
+
+def read_either_format(content: bytes, name: str, functions: Functions) -> tuple[Part, Any]:
+    """As `read_parts`, but a file of CRFsuite's is taken too."""
+    if content.startswith(MAGIC):
+        parameters = {"fit_boundaries": False, "all_possible_transitions": False}
+        return Part("CRF", parameters, {"_fitted": read_chain(content, name)}), None
+    return read_parts(content, name, functions)
+
+
+def read_parts(
+    content: bytes, name: str, functions: Functions, scorers: Mapping[str, object] | None = None
+) -> tuple[Part, Any]:
+    """The file's model, and the command's notes. Without `scorers`, a scorer is read as its name."""
+    with errors_in_file(name, content):
+        reader = Reader(content, functions, scorers)
+        document = reader.document()
+        if document["format"] != "skcrf" or document["version"] < 1:
+            raise ValueError("it names another format")
+        if document["version"] > FORMAT_VERSION:
+            raise CannotLoad(
+                f"is in format {document['version']}, from skcrf {document.get('written_by')}, which is newer than "
+                f"skcrf {__version__} can read (format {FORMAT_VERSION}). Upgrade skcrf."
+            )
+        if not isinstance(document["model"], dict):
+            raise ValueError("it holds no model")
+        reader.read_name_lists(document["names"])
+        return _read_part(document["model"], reader), document.get("data")
+
+
+def check_parameter_names(kind: str, names: Iterable[str], known: Iterable[str]) -> None:
+    if unknown := set(names).difference(known):
+        raise CannotLoad(
+            f"gives {kind} the parameter {min(unknown)!r}, which this version of skcrf lacks. Upgrade skcrf."
+        )
+
+
+def _read_part(entry: Any, reader: Reader) -> Any:
+    if entry in (None, "passthrough", "drop"):
+        return entry
+    kind = entry["kind"]
+    if kind not in KINDS:
+        raise CannotLoad(f"holds a {kind!r}, which this version of skcrf lacks. Upgrade skcrf.")
+    check_parameter_names(kind, entry["parameters"], PARAMETERS)
+    parameters = _read_values(entry["parameters"], reader)
+    return Part(kind, parameters, KINDS[kind].read_state(entry, parameters, reader))
+
+
+def _read_values(entries: Entry, reader: Reader) -> dict[str, Any]:
+    return {name: read_value(entry, reader) for name, entry in entries.items()}
+
+
+def _read_learner(entry: Entry, parameters: dict[str, Any], reader: Reader) -> dict[str, Any]:
+    state = _read_values(entry["attributes"], reader)
+    if wrong := [name for name in state if not FITTED_ATTRIBUTE.fullmatch(name)]:
+        raise ValueError(f"{wrong[0]!r} is not a fitted attribute")
+    if entry["kind"] == "HMM":
+        return state | {"_markov": read_markov(entry["markov"], reader)}
+    if entry["kind"] == "DaskCRF":
+        state["vectorizer_"] = vectorizer = _read_part(entry["vectorizer"], reader)
+        if vectorizer is not None and vectorizer.kind not in ("DictSequenceVectorizer", "TemplateVectorizer"):
+            raise ValueError("a DaskCRF has no proper vectorizer")
+    return state | {"_fitted": reader.chain(entry["chain"])}
+
+
+def _read_output_space(entry: Entry, reader: Reader, *, has_dense: bool, has_edge: bool) -> FeatureSpace:
+    space = reader.space(entry["features"])
+    if (space.dense.width and not (has_dense and space.dense.names)) or (space.edge.width and not has_edge):
+        raise ValueError("a vectorizer has features that it cannot make")
+    return space
+
+
+def _read_dict_vectorizer(entry: Entry, parameters: dict[str, Any], reader: Reader) -> dict[str, Any]:
+    return {"_space": _read_output_space(entry, reader, has_dense=True, has_edge=False)}
+
+
+def _functions_named(names: list[str] | None, reader: Reader, what: str = "template functions") -> Any:
+    if missing := [name for name in names or () if name not in reader.functions]:
+        example = ", ".join(f"{name!r}: ..." for name in missing)
+        raise CannotLoad(
+            f"uses {what} of your own, and a file holds no code. Hand them over: "
+            f"skcrf.load(path, functions={{{example}}})."
+        )
+    return None if names is None else {name: reader.functions[name] for name in names}
+
+
+def _read_template_vectorizer(entry: Entry, parameters: dict[str, Any], reader: Reader) -> dict[str, Any]:
+    parameters["functions"] = _functions_named(parameters.get("functions"), reader)
+    if (fitted := entry["fitted"]) is None:
+        check_number("n_features", parameters["n_features"], 1, 2**30, integer=True)
+        return {}
+    values = _read_values({name: value for name, value in fitted.items() if name != "features"}, reader)
+    values["functions"] = _functions_named(values["functions"], reader)
+    # The lexicons and embeddings are those of the parameters, unless the entry has its own.
+    plan = Plan(Recipe(**({name: parameters.get(name) for name in TABLES} | values)))
+    has_dense = any(template.is_dense for template in plan.state)
+    space = _read_output_space(fitted, reader, has_dense=has_dense, has_edge=bool(plan.edge))
+    return {"plan": plan, "space": space}
+
+
+def _read_encoder(entry: Entry, parameters: dict[str, Any], reader: Reader) -> dict[str, Any]:
+    return _read_values(entry["fitted"], reader)
+
+
+def _read_extractor(entry: Entry, parameters: dict[str, Any], reader: Reader) -> dict[str, Any]:
+    stored, attributes = entry["tokenizer"], _read_values(entry["attributes"], reader)
+    if stored["kind"] == "function":
+        _functions_named(["tokenizer"], reader, "a tokenizer")
+    parameters["tokenizer"] = tokenizer_from_data(stored, reader.functions)
+    cuts = {sample: list(map(str.__str__, words)) for sample, words in stored.get("probe", {}).items()}
+    return {
+        "tagger_": _read_part(entry["tagger"], reader),
+        "tokenizer_": parameters["tokenizer"],
+        "types_": attributes["types_"],
+        "adjustments_": [Adjustment(*fields) for fields in attributes["adjustments_"]],
+        "_probe": TokenizerProbe(cuts),
+        "has_default_tagger": entry["has_default_tagger"],
+    }
+
+
+def _read_container(entry: Entry, parameters: dict[str, Any], reader: Reader) -> dict[str, Any]:
+    """scikit-learn makes these checks in fit, which a loaded model does not go through."""
+    kind, steps = entry["kind"], [(name, _read_part(step, reader)) for name, step in entry["steps"]]
+    names_are_right = all(isinstance(name, str) for name, _ in steps)
+    if not (steps and names_are_right) or parameters.keys() - CONTAINER_PARAMETERS[kind]:
+        raise ValueError(f"a {kind} has wrong steps or parameters")
+    is_union = kind == "FeatureUnion"
+    for name, step in steps if is_union else steps[:-1]:
+        if step not in ("passthrough", "drop" if is_union else None) and not _transforms(step):
+            raise ValueError(f"the step {name!r} is not a transformer")
+    if parameters.get("n_jobs") is not None:
+        check_number("n_jobs", parameters["n_jobs"], -_MAX_PROCESSES, _MAX_PROCESSES, integer=True)
+    if not isinstance(weights := parameters.get("transformer_weights"), dict | None):
+        raise ValueError("transformer_weights is not a dict")
+    for weight in (weights or {}).values():
+        if weight is not None:
+            check_number("a transformer's weight", weight, -math.inf)
+    return {"steps": steps}
+
+
+def _transforms(step: object) -> bool:
+    return isinstance(step, Part) and not any(KINDS[each.kind].read_input for each in step.walk())
+
+
+def _read_features(X: Sequences, chain: ChainModel) -> SequenceMatrix:
+    return matrix_for_predict(X, chain.matcher)
+
+
+def _read_symbols(X: Sequences, chain: ChainModel) -> SequenceMatrix:
+    return _read_features(symbol_features(X), chain)
+
+
+class Kind(NamedTuple):
+    """How to read one kind of part, and for a learner, how it predicts."""
+
+    read_state: Callable[[Entry, dict[str, Any], Reader], dict[str, Any]]
+    read_input: Callable[[Sequences, ChainModel], SequenceMatrix] | None = None  # only learners have one
+    has_probabilities: bool = False
+
+
+# All that a file can hold. The names are part of the format, and `pickles.class_named` finds their classes.
+KINDS = {
+    "CRF": Kind(_read_learner, _read_features, has_probabilities=True),
+    "CRFCV": Kind(_read_learner, _read_features, has_probabilities=True),
+    "DaskCRF": Kind(_read_learner, _read_features, has_probabilities=True),
+    "HMM": Kind(_read_learner, _read_symbols, has_probabilities=True),
+    "SpanExtractor": Kind(_read_extractor),
+    "StructuredPerceptron": Kind(_read_learner, _read_features),
+    "StructuredSVM": Kind(_read_learner, _read_features),
+    "SymbolCRF": Kind(_read_learner, _read_symbols, has_probabilities=True),
+    "compat.CRF": Kind(_read_learner, matrix_of, has_probabilities=True),
+    "DictSequenceVectorizer": Kind(_read_dict_vectorizer),
+    "TemplateVectorizer": Kind(_read_template_vectorizer),
+    "TransformerVectorizer": Kind(_read_encoder),
+    "Pipeline": Kind(_read_container),
+    "FeatureUnion": Kind(_read_container),
+}
+
+# Those that every supported version of scikit-learn has, but no cache.
+CONTAINER_PARAMETERS = {
+    "Pipeline": ("verbose",),
+    "FeatureUnion": ("transformer_weights", "n_jobs", "verbose", "verbose_feature_names_out"),
+}
+
+# Those of all kinds. One that a later version adds might change predictions, so it is refused.
 _PARAMETERS = """
 algorithm all_possible_states all_possible_transitions alpha average averaging C c c1 c1s c2 c2s
 calibration_candidates calibration_eta calibration_max_trials calibration_rate calibration_samples
@@ -51,206 +277,6 @@ keep_tempfiles lexicons linesearch max_iter max_iterations max_linesearch min_co
 n_features n_init n_iter_no_change n_jobs n_states num_memories on_cut on_overlap pa_type partial_labels
 period random_state scheme scoring search_tol shuffle solver start_init symbols tagger templates tokenizer
 tol trainer_cls transformer_weights transitions_init update validation_fraction variance vectorizer verbose
-verbose_feature_names_out warm_start
+verbose_feature_names_out warm_start batch_size cache_dir cache_size device layers model pooling revision scale window
 """
 PARAMETERS = frozenset(_PARAMETERS.split())
-
-
-class NeedsEstimators(CannotLoad):
-    """A sound model that only `skcrf.load` can open."""
-
-
-class Templates(NamedTuple):
-    """Those of one vectorizer. If it hashes and was never fitted, it has only a recipe."""
-
-    recipe: Recipe
-    plan: Plan | None = None
-    space: FeatureSpace | None = None
-
-
-class Features(NamedTuple):
-    """What a vectorizer or a union of them does, and its templates."""
-
-    transform: Callable[[Sequences], SequenceMatrix]
-    templates: list[Templates]
-
-
-class StoredLabeller(Labeller):
-    """What a learner of the `kind` predicts with its chain."""
-
-    def __init__(self, kind: str, chain: ChainModel, read: Callable[[Sequences], SequenceMatrix]) -> None:
-        self.kind, self.chain, self.read, self.n_jobs = kind, chain, read, None
-        self.decoder, self.pathless_hint = "viterbi", ""
-        self.constraints: str | None = None  # the name of a scheme; the chain has the barriers
-        self.symbols: list[Symbol] = []  # of an HMM
-
-    @property
-    def _model(self) -> ChainModel:
-        return self.chain
-
-    @property
-    def _kind(self) -> str:
-        return self.kind
-
-    @property
-    def _pathless_hint(self) -> str:
-        return self.pathless_hint
-
-    def _matrix(self, X: Sequences) -> SequenceMatrix:
-        return self.read(X)
-
-
-class _StoredProbabilisticLabeller(StoredLabeller, ProbabilisticLabeller):
-    pass
-
-
-class ServedModel(NamedTuple):
-    labeller: StoredLabeller
-    steps: list[Features]  # which X passes through first
-    tokenizer: Tokenizer | None = None  # if it reads raw text
-    scheme: str | None = None  # of its spans in raw text: see spans_in_texts
-    probe: TokenizerProbe = TokenizerProbe({})
-
-    def tokenize(self, texts: Any) -> list[Words]:
-        if self.tokenizer is None:
-            raise TypeError("This model reads tokens, and has no tokenizer.")
-        self.probe.check(self.tokenizer)
-        return tokenize(texts, self.tokenizer)
-
-    def features(self, X: Sequences) -> Sequences:
-        for step in self.steps:
-            X = step.transform(X)
-        return X
-
-    @property
-    def templates(self) -> list[Templates]:
-        return [each for step in self.steps for each in step.templates]
-
-    @property
-    def plans(self) -> list[Plan]:
-        """Of the templates that read the input."""
-        return [each.plan for step in self.steps[:1] for each in step.templates if each.plan]
-
-
-def read_served(content: bytes, name: str, functions: Functions) -> tuple[ServedModel, Any]:
-    """The model in a file of skcrf or of CRFsuite, and the command line's notes."""
-    if content.startswith(MAGIC):
-        chain = read_chain(content, name)
-        return ServedModel(
-            _StoredProbabilisticLabeller("CRF", chain, partial(_read_features, chain)), []
-        ), None
-    return read_document(content, name, functions, _read_model)
-
-
-def _read_model(entry: Entry, reader: Reader) -> ServedModel:
-    if entry["kind"] == "SpanExtractor":
-        _check(entry)
-        types = read_all({"types": entry["attributes"]["types_"]}, reader)["types"]
-        tagger = _read_model(entry["tagger"], reader)
-        tokenizer, probe = read_tokenizer(entry["tokenizer"], reader)
-        return tagger._replace(tokenizer=tokenizer, probe=probe, scheme=scheme_of(tagger.labeller, types))
-    steps = _steps_of(entry)
-    if not steps or steps[-1]["kind"] not in LEARNERS:
-        raise NeedsEstimators(f"holds a {entry['kind']} that cannot label anything. Open it with skcrf.load.")
-    *vectorizers, learner = steps
-    return ServedModel(
-        _read_learner(learner, reader), [_read_vectorizer(each, reader) for each in vectorizers]
-    )
-
-
-def _check(entry: Entry) -> None:
-    if entry["kind"] in UNSERVED_KINDS:
-        raise NeedsEstimators(
-            f"holds a {entry['kind']}, which needs more than NumPy. Open it with skcrf.load."
-        )
-    check_kind(entry["kind"], SERVED_KINDS)
-    check_parameter_names(entry["kind"], entry["parameters"], PARAMETERS)
-
-
-def _steps_of(entry: Any) -> list[Entry]:
-    """The checked entries that X passes through, in order."""
-    if entry in (None, "passthrough"):
-        return []
-    _check(entry)
-    if entry["kind"] == "Pipeline":
-        return [inner for _, step in entry["steps"] for inner in _steps_of(step)]
-    return [*_steps_of(entry.get("vectorizer")), entry]
-
-
-def _read_learner(entry: Entry, reader: Reader) -> StoredLabeller:
-    kind, parameters = entry["kind"], entry["parameters"]
-    if kind == "HMM":
-        markov = read_markov(entry["markov"], reader)
-        labeller: StoredLabeller = _StoredProbabilisticLabeller(kind, markov.chain, markov.matrix)
-        labeller.pathless_hint, labeller.symbols = markov.pathless_hint, markov.symbols
-    else:
-        chain = reader.chain(entry["chain"])
-        read = {"SymbolCRF": _read_symbols, "compat.CRF": _read_items}.get(kind, _read_features)
-        cls = _StoredProbabilisticLabeller if kind in WITH_PROBABILITIES else StoredLabeller
-        labeller = cls(kind, chain, partial(read, chain))
-    chosen = read_all(
-        {name: parameters[name] for name in parameters.keys() & {"decoder", "constraints"}}, reader
-    )
-    labeller.decoder = chosen.get("decoder", "viterbi")
-    check_option("decoder", labeller.decoder, DECODERS)
-    if isinstance(chosen.get("constraints"), str):
-        labeller.constraints = chosen["constraints"]
-    return labeller
-
-
-def _read_features(chain: ChainModel, X: Sequences) -> SequenceMatrix:
-    return matrix_for_predict(X, chain.matcher)
-
-
-def _read_symbols(chain: ChainModel, X: Sequences) -> SequenceMatrix:
-    return _read_features(chain, symbol_features(X))
-
-
-def _read_items(chain: ChainModel, X: Sequences) -> SequenceMatrix:
-    return matrix_of(X, chain)
-
-
-def _read_vectorizer(entry: Entry, reader: Reader) -> Features:
-    if entry["kind"] not in VECTORIZERS:
-        raise ValueError(f"a {entry['kind']} stands where a transformer belongs")
-    parameters = read_all(entry["parameters"], reader)
-    if entry["kind"] == "FeatureUnion":
-        return _read_union(entry, parameters.get("transformer_weights"), reader)
-    if entry["kind"] == "DictSequenceVectorizer":
-        space = read_output_space(entry["features"], reader, has_dense=True, has_edge=False)
-        return Features(partial(_transform_dicts, space), [])
-    if entry["fitted"] is not None:
-        tables = {name: parameters.get(name) for name in TABLES}
-        plan, space = read_fitted_templates(entry["fitted"], tables, reader)
-        return Features(TemplateTransformer(plan, space).transform, [Templates(plan.recipe, plan, space)])
-    check_number("n_features", parameters["n_features"], 1, 2**30, integer=True)
-    parameters["functions"] = functions_named(parameters["functions"], reader)
-    recipe = Recipe(*map(parameters.get, Recipe._fields))
-    return Features(HashingTransformer(recipe, parameters["n_features"]).transform, [Templates(recipe)])
-
-
-def _transform_dicts(space: FeatureSpace, X: Sequences) -> SequenceMatrix:
-    return read_dicts(iter_sequences(X), space)
-
-
-def _read_union(entry: Entry, weights: Any, reader: Reader) -> Features:
-    check_union_weights(weights)
-    parts = []
-    for name, part in entry["steps"]:
-        if part == "drop":
-            continue
-        steps = _steps_of(part)
-        if len(steps) != 1:
-            raise NeedsEstimators(
-                f"has a union whose part {name!r} is no vectorizer. Open it with skcrf.load."
-            )
-        parts.append((_read_vectorizer(steps[0], reader), (weights or {}).get(name)))
-    return Features(partial(_transform_union, parts), [each for part, _ in parts for each in part.templates])
-
-
-def _transform_union(parts: list[tuple[Features, float | None]], X: Sequences) -> SequenceMatrix:
-    X = rereadable(X)
-    matrices: Any = [
-        part.transform(X) if weight is None else part.transform(X) * weight for part, weight in parts
-    ]
-    return cast(SequenceMatrix, np.hstack(matrices))

@@ -77,16 +77,10 @@ def _write_object(value: Any, archive: ArchiveWriter) -> Any:
         return write_value((list(rows), np.asarray(value.vectors)[list(rows.values())]), archive)
     if isinstance(value, PurePath):
         return str(value)
-    for name, scorer in _scorers().items():
+    for name, scorer in archive.scorers.items():
         if type(value) is type(scorer) and repr(value) == repr(scorer):
             return _typed("scorer", name)
     raise NotData(f"{describe(value)} is not plain data")
-
-
-def _scorers() -> dict[str, object]:
-    from ... import metrics  # which imports scikit-learn
-
-    return {name: getattr(metrics, name) for name in metrics.__all__ if name.endswith("_scorer")}
 
 
 def read_value(entry: Any, archive: ArchiveReader) -> Any:
@@ -114,7 +108,7 @@ def read_value(entry: Any, archive: ArchiveReader) -> Any:
         case "random_state":
             return _read_random_state(*_as_list(value))
         case "scorer":
-            return _scorers()[value]
+            return archive.scorers[value] if archive.scorers else value
     raise ValueError(f"a value has the unknown type {describe(kind)}")
 
 
