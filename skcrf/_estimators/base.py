@@ -80,7 +80,7 @@ class ChainEstimator(Versioned, Labeller, BaseEstimator):
     _RULES: ClassVar[dict[str, Rule]] = {}
     _WEIGHTS_ARE_FREE = True  # not derived from something else, such as probabilities
 
-    _fitted: ChainModel  # replaced at a stroke, so that a failed refit leaves the earlier model whole
+    _fitted: ChainModel  # replaced in one assignment, so that a failed refit leaves the earlier model whole
 
     def top_features(self, n: int = 10, *, lowest: bool = False) -> TopFeatures:
         """For each label, the `n` of its `state_features_` with the highest weights, or the lowest.

@@ -47,7 +47,7 @@ class CRF(ProbabilisticEstimator, OnlineEstimator):
     fit_boundaries : bool, default=True
         Learn weights for the first and the last label. CRFsuite has none.
     constraints : {"bio", "bioes", "bilou"}, list or dict, optional
-        Moves that never happen, in training or prediction: those that a tagging scheme forbids, a list
+        Transitions that never happen, in training or prediction: those that a tagging scheme forbids, a list
         of forbidden ``(from, to)`` pairs, or a dict with lists of forbidden ``"transitions"``,
         ``"starts"`` and ``"ends"``.
     partial_labels : bool, default=False
@@ -157,7 +157,7 @@ class CRF(ProbabilisticEstimator, OnlineEstimator):
         return isinstance(self.solver, str) and self.solver == "sgd"
 
     def _harmful_faults(self) -> list[Fault]:
-        # Under a penalty of any size, tiny values have no say at the optimum either.
+        # With a penalty, features with tiny values matter little even at the optimum, so they do no harm.
         return [fault for fault in Fault if fault is not Fault.TINY or self.c1 + self.c2 < 1e-3]
 
     def _online_trainer(self, job: Job) -> OnlineTrainer:

@@ -26,8 +26,7 @@ from .._utils.types import (
 )
 from .base import ProbabilisticEstimator
 from .crf import CRF
-from .folds import folds_of, take
-from .preparation import read_labelled
+from .preparation import folds_of, read_labelled, take
 
 _Part = tuple[SequenceMatrix, list[Any], Floats | None]
 

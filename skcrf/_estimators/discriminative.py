@@ -143,10 +143,10 @@ class DiscriminativeEstimator(ChainEstimator):
         """Which weights to train, and what an earlier model says that they are."""
         carried = earlier.relabelling(space, labels).apply(earlier.weights) if earlier else None
         support = observed | support_of(carried) if carried else observed
-        marks = Transitions(support.transitions.table & transition_mask.possible().table)
+        trained = Transitions(support.transitions.table & transition_mask.possible().table)
         if not self.fit_boundaries:
-            marks.start[:] = marks.end[:] = False
-        support = support._replace(transitions=marks)
+            trained.start[:] = trained.end[:] = False
+        support = support._replace(transitions=trained)
         check_memory(BYTES_PER_WEIGHT * support.size, f"training {support.size:,} weights")
         return support, support.flatten(carried) if carried else None
 
@@ -176,7 +176,7 @@ class DiscriminativeEstimator(ChainEstimator):
         return Threads(threads_for_training(self.n_jobs, problem.matrix.n_tokens))
 
     def _train(self, start: FitStart, earlier: ChainModel | None) -> dict[str, Any]:
-        """Return the fitted attributes. The caller stores them at a stroke, as other threads may be predicting."""
+        """Return the fitted attributes. The caller stores them at once, as other threads may predict."""
         problem = start.problem
         with self._threads_for(problem) as threads:
             return self._run(self._trainer(problem, start.weights, threads), problem.model, start.held_out)

@@ -52,7 +52,7 @@ class HMM(ProbabilisticEstimator):
         Stop when ten iterations have lowered the loss by less than this share of it. None runs exactly
         `max_iter` iterations, with no warning.
     constraints : {"bio", "bioes", "bilou"}, list or dict, optional
-        Moves whose probability is 0, as for `CRF`.
+        Transitions whose probability is 0, as for `CRF`.
     partial_labels : bool, default=False
         Let a token's label be None (unknown) or a set. A whole sequence may be None in any case.
     decoder : {"viterbi", "marginal"}, default="viterbi"

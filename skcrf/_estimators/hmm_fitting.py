@@ -70,7 +70,7 @@ def read_corpus(
     constraints: Constraints,
     known_labels: Iterable[Any],
 ) -> tuple[SymbolCorpus, Transitions]:
-    """The sequences that have tokens and weight, and the barriers of the constraints."""
+    """The sequences that have tokens and weight, and the transition mask of the constraints."""
     matrix = text.matrix(
         np.arange(len(text.symbols), dtype=np.int32), FeatureSpace(Columns(len(text.symbols)))
     )
@@ -193,7 +193,7 @@ class HMMFit:
         check_memory(32 * longest * n_states, f"a sequence of {longest:,} tokens with {n_states:,} states")
 
     def _starts(self) -> Iterator[Tables]:
-        """States that start alike stay alike. So starts are random, unless labels or given tables tell all apart."""
+        """Starts are random unless labels or given tables tell the states apart: equal states would stay equal."""
         guess = baum_welch.first_guess(self.corpus, self.evidence, self.classes, self.possible)
         labels = self.corpus.targets.labels
         distinct = set(np.unique(self.corpus.targets.ids).tolist())

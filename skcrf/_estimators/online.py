@@ -20,7 +20,7 @@ from .._utils.types import Floats, Label, LabelSequences, SampleWeight, Sequence
 from .discriminative import DiscriminativeEstimator, FitStart
 from .preparation import BYTES_PER_WEIGHT, Labelled, class_weights, label_totals
 
-# A warning needs better grounds than a change of optimiser does. A small batch may look odd by chance.
+# A feature must have this many values before it causes a warning, since a small batch may look odd by chance.
 _MIN_VALUES, _MIN_OWN_SHARE = 100, 0.01
 
 
@@ -65,7 +65,7 @@ class OnlineEstimator(DiscriminativeEstimator):
             X, y, sample_weight, model, classes=_checked_classes(classes), whole=False
         ).problem
         space, labels = batch.matrix._space, batch.targets.labels
-        batch.check_magnitudes()  # now, as narrowed() numbers the features anew
+        batch.check_magnitudes()  # before narrowed() renumbers the features, so that errors name the right one
         self._warn_of_faults(batch)
         keys, state = keys_of(batch.support), State({}, {})
         totals = _totals_by_label(batch)
@@ -122,9 +122,7 @@ class OnlineEstimator(DiscriminativeEstimator):
 
     def _train(self, start: FitStart, earlier: ChainModel | None) -> dict[str, Any]:
         if not self._learns_online():
-            return super()._train(start, earlier) | (
-                {"_optimiser_state": None} if "_optimiser_state" in self.__dict__ else {}
-            )
+            return super()._train(start, earlier) | {"_optimiser_state": None}
         problem, state = start.problem, State({}, {})
         self._warn_of_faults(problem)
         keys, totals = keys_of(problem.support), dict(_totals_by_label(problem))
@@ -132,7 +130,8 @@ class OnlineEstimator(DiscriminativeEstimator):
             optimiser_state = self._optimiser_state_of(earlier)
             known, state = optimiser_state.extended(problem)
             state = state.take(np.searchsorted(known, keys))
-            if totals != optimiser_state.label_totals:  # other data, on which the old average would be a drag
+            # Other label counts mean other data, where the old average would only slow learning down.
+            if totals != optimiser_state.label_totals:
                 state = state.settled()
         trainer = self._online_trainer(self._job(problem, state))
         best_state = None

@@ -38,7 +38,7 @@ class StructuredPerceptron(OnlineEstimator):
     shuffle : bool, default=True
         Visit the sequences in a new random order in each epoch.
     all_possible_states, all_possible_transitions, fit_boundaries, constraints
-        Which weights and moves exist, as in `CRF`.
+        Which weights and transitions exist, as in `CRF`.
     class_weight : dict or "balanced", optional
         How much a mistake on each true label counts.
     early_stopping, validation_fraction

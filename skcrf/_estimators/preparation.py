@@ -1,9 +1,11 @@
-"""From users' training data to a checked Problem."""
+"""From users' training data to checked sequences, labels and weights, and their folds."""
 
 from collections.abc import Iterable, Mapping
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
+from numpy.typing import ArrayLike
+from sklearn.model_selection import check_cv
 
 from .._core import (
     Labels,
@@ -15,8 +17,17 @@ from .._core import (
     read_aligned,
     transition_mask_for,
 )
-from .._utils import ParameterError, check_memory, check_number, check_sample_weight, describe
-from .._utils.types import ClassWeight, Constraints, Floats, Label, LabelSequences, Positions, SampleWeight
+from .._utils import ParameterError, as_native, check_memory, check_number, check_sample_weight, describe
+from .._utils.types import (
+    ClassWeight,
+    Constraints,
+    Floats,
+    Folds,
+    Label,
+    LabelSequences,
+    Positions,
+    SampleWeight,
+)
 
 # About what training needs: for the kernels' label × label tables, and for an optimiser's vectors.
 BYTES_PER_TRANSITION = 200
@@ -32,7 +43,7 @@ class Labelled(NamedTuple):
 
     def take(self, sequences: Positions) -> "Labelled":
         matrix = self.matrix
-        if matrix.lengths[sequences].sum() == matrix.n_tokens:  # only empty ones go, so copy nothing
+        if matrix.lengths[sequences].sum() == matrix.n_tokens:  # only empty ones are dropped, so share memory
             offsets = np.append(matrix._offsets[sequences], matrix.n_tokens)
             matrix = SequenceMatrix._of(offsets, matrix._space, matrix._sparse, matrix._dense, matrix._edge)
         else:
@@ -49,7 +60,7 @@ def read_labelled(
     partial_labels: bool,
     known_labels: Iterable[Label] = (),
 ) -> tuple[Labelled, Transitions]:
-    """The sequences that have tokens and weight, and the barriers of the constraints.
+    """The sequences that have tokens and weight, and the transition mask of the constraints.
 
     RawLabels must already pair up with the matrix.
     """
@@ -90,6 +101,22 @@ def hold_out(data: Labelled, fraction: float, random: np.random.RandomState) -> 
     return data.take(np.sort(order[n_held:])), data.take(np.sort(order[:n_held]))
 
 
+def folds_of(
+    cv: Folds, n_sequences: int, groups: ArrayLike | None = None
+) -> list[tuple[Positions, Positions]]:
+    """For each fold, the sequences to train on and those to test on."""
+    numbers, groups = np.arange(n_sequences), as_native(groups)
+    return [(numbers[train], numbers[test]) for train, test in check_cv(cv).split(numbers, None, groups)]
+
+
+def take(items: Any, chosen: Positions) -> Any:
+    """The chosen sequences of a list, an array, a Series or a SequenceMatrix. None stays None."""
+    items = as_native(items)
+    if isinstance(items, (list, tuple)):
+        return [items[index] for index in chosen.tolist()]
+    return None if items is None else getattr(items, "iloc", items)[chosen]
+
+
 def label_totals(data: Labelled) -> Floats:
     """The summed weight of the tokens that have each label."""
     token_weights = np.repeat(data.sample_weight, data.matrix.lengths)
@@ -113,7 +140,7 @@ def class_weights(
         )
     for label, weight in class_weight.items():
         check_number(f"class_weight[{label!r}]", weight)
-        # A fold may lack a rare label. With every label named, a stray key cannot be a misspelling.
+        # A fold may lack a rare label. If the dict names every label, an extra key is no misspelling.
         if labels_are_final and label not in labels.index and labels.index.keys() - class_weight.keys():
             raise ValueError(f"class_weight names the label {label!r}, which is not in y.")
     return np.array([class_weight.get(label, 1) for label in labels.values], dtype=np.float64)

@@ -51,7 +51,7 @@ def _spaces(steps: list[Any]) -> Iterator[FeatureSpace | None]:
 def _masks(has_weight: Mask, columns: Columns, parts: list[Columns]) -> list[Mask]:
     """For each part of a block, the features to keep."""
     joined = Columns.side_by_side(parts)
-    # Version 0.1 kept one list of names for a union.
+    # A model from an early file has one list of names for all parts of a union.
     if joined != columns and not (joined.is_named and joined.names and joined.names == columns.names):
         return [np.ones(part.width, dtype=bool) for part in parts]
     is_hashed = np.repeat(

@@ -78,8 +78,9 @@ class _Explainer:
         own = best[tokens, path]
         best[tokens, path] = -np.inf
         margins = own - best.max(axis=1)
-        rivals = np.where(margins < np.inf, best.argmax(axis=1), path)  # against itself, every part is 0
-        pairs = np.stack([path, rivals], axis=1).astype(np.int64)
+        # A label that has no competitor is compared with itself, so that every contribution is 0.
+        competitors = np.where(margins < np.inf, best.argmax(axis=1), path)
+        pairs = np.stack([path, competitors], axis=1).astype(np.int64)
         parts = [
             _Parts(
                 "feature",
@@ -92,7 +93,7 @@ class _Explainer:
             *self._parts_of_side(batch, right, edges, pairs, is_left=False),
         ]
         labels = [self.labels[label] for label in path.tolist()]
-        runners_up = [None if rival == label else self.labels[rival] for label, rival in pairs.tolist()]
+        runners_up = [None if other == label else self.labels[other] for label, other in pairs.tolist()]
         words = [None] * len(path)
         columns = [labels, runners_up, margins.tolist(), _merged(parts, len(path)), words]
         return split_records(TokenExplanation, columns, batch._offsets)
@@ -100,29 +101,29 @@ class _Explainer:
     def _parts_of_side(
         self, batch: SequenceMatrix, side: Side, edges: Products | None, pairs: Int64s, *, is_left: bool
     ) -> Iterator[_Parts]:
-        """What comes from each token's move on one side, and from the tokens beyond."""
+        """What comes from each token's transition on one side, and from the tokens beyond."""
         n_labels, filled = self.n_labels, batch.lengths > 0
         outer = batch._offsets[:-1][filled] if is_left else batch._offsets[1:][filled] - 1
         verb, boundary = ("start", self.transitions.start) if is_left else ("end", self.transitions.end)
-        own, rival = pairs[outer].T
+        own, other = pairs[outer].T
         yield _Parts(
             "transition",
             outer,
-            own * n_labels + rival,
-            boundary[own] - boundary[rival],
+            own * n_labels + other,
+            boundary[own] - boundary[other],
             lambda codes: self._spelt(f"{verb} with {{}}, not {{}}", codes, 2),
         )
 
         inner = np.delete(np.arange(len(pairs), dtype=np.int64), outer)
         neighbours, beyond = side.neighbours(inner, pairs, pairs[:, 0].astype(np.int32))
         cells = neighbours * n_labels + pairs[inner] if is_left else pairs[inner] * n_labels + neighbours
-        own, rival = cells.T
-        moves = self.transitions.between.ravel()
+        own, other = cells.T
+        weights = self.transitions.between.ravel()
         yield _Parts(
             "transition",
             inner,
-            own * n_labels**2 + rival,
-            moves[own] - moves[rival],
+            own * n_labels**2 + other,
+            weights[own] - weights[other],
             lambda codes: self._spelt("{} -> {}, not {} -> {}", codes, 4),
         )
         context = "(tokens before)" if is_left else "(tokens after)"

@@ -30,7 +30,7 @@ from ..pickles import Versioned, pickled_by_name
 
 @pickled_by_name
 class Tables(NamedTuple):
-    """Counts, probabilities, their logarithms, or marks on them."""
+    """Counts, probabilities, their logarithms, or a mask of those that are possible."""
 
     start: NDArray[Any]  # (n_states,)
     moves: NDArray[Any]  # (n_states, n_states + 1): to each state, then to the end (0 without ends)
@@ -95,7 +95,7 @@ class MarkovModel(Versioned):
 
     @cached_property
     def pathless_hint(self) -> str:
-        """What else than constraints may leave a sequence without a path."""
+        """Advice for a sequence that has no possible path, if zero probabilities may be the cause."""
         start, moves, emissions = self.probabilities
         if start.all() and moves[:, :-1].all() and emissions.all():
             return ""
@@ -133,7 +133,7 @@ class MarkovModel(Versioned):
         return np.array(columns, dtype=np.int32)
 
     def draw_lengths(self, n_sequences: int, random: "np.random.RandomState") -> Int64s:
-        """Invert P(length > n), which is the mass still in the states after n moves."""
+        """Invert P(length > n), which is the mass still in the states after n steps."""
         uniforms = 1 - random.random_sample(n_sequences)
         mass, moves, least = self.probabilities.start, self.probabilities.moves[:, :-1], uniforms.min()
         surviving = [1.0]
