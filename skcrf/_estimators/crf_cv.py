@@ -26,7 +26,8 @@ from .._utils.types import (
 )
 from .base import ProbabilisticEstimator
 from .crf import CRF
-from .preparation import folds_of, read_labelled, take
+from .folds import folds_of, take
+from .preparation import read_labelled
 
 _Part = tuple[SequenceMatrix, list[Any], Floats | None]
 

@@ -30,8 +30,8 @@ from ..pickles import pickled_by_name
 from .base import ChainEstimator
 from .crf import CRF
 from .dask import DaskCRF
+from .folds import folds_of, take
 from .hmm import HMM
-from .preparation import folds_of, take
 from .wrappers import Model, Wrapper, columns_named_by, named_steps_of, steps_of
 
 

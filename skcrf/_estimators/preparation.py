@@ -1,11 +1,9 @@
-"""From users' training data to checked sequences, labels and weights, and their folds."""
+"""From users' training data to checked sequences, labels and weights."""
 
 from collections.abc import Iterable, Mapping
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import ArrayLike
-from sklearn.model_selection import check_cv
 
 from .._core import (
     Labels,
@@ -17,17 +15,8 @@ from .._core import (
     read_aligned,
     transition_mask_for,
 )
-from .._utils import ParameterError, as_native, check_memory, check_number, check_sample_weight, describe
-from .._utils.types import (
-    ClassWeight,
-    Constraints,
-    Floats,
-    Folds,
-    Label,
-    LabelSequences,
-    Positions,
-    SampleWeight,
-)
+from .._utils import ParameterError, check_memory, check_number, check_sample_weight, describe
+from .._utils.types import ClassWeight, Constraints, Floats, Label, LabelSequences, Positions, SampleWeight
 
 # About what training needs: for the kernels' label × label tables, and for an optimiser's vectors.
 BYTES_PER_TRANSITION = 200
@@ -99,22 +88,6 @@ def hold_out(data: Labelled, fraction: float, random: np.random.RandomState) -> 
     n_held = min(max(round(fraction * n_sequences), 1), n_sequences - 1)
     order = random.permutation(n_sequences)
     return data.take(np.sort(order[n_held:])), data.take(np.sort(order[:n_held]))
-
-
-def folds_of(
-    cv: Folds, n_sequences: int, groups: ArrayLike | None = None
-) -> list[tuple[Positions, Positions]]:
-    """For each fold, the sequences to train on and those to test on."""
-    numbers, groups = np.arange(n_sequences), as_native(groups)
-    return [(numbers[train], numbers[test]) for train, test in check_cv(cv).split(numbers, None, groups)]
-
-
-def take(items: Any, chosen: Positions) -> Any:
-    """The chosen sequences of a list, an array, a Series or a SequenceMatrix. None stays None."""
-    items = as_native(items)
-    if isinstance(items, (list, tuple)):
-        return [items[index] for index in chosen.tolist()]
-    return None if items is None else getattr(items, "iloc", items)[chosen]
 
 
 def label_totals(data: Labelled) -> Floats:
