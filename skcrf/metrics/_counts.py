@@ -1,14 +1,29 @@
-"""What the measures share: checks on their input, precision, recall and F1 from counts, and parameter descriptions."""
+"""What the measures share: checks on their input, and precision, recall, F1 and reports from counts."""
 
-from collections.abc import Callable, Hashable, Iterable, Set
-from typing import Any, NamedTuple, TypeVar
+from collections.abc import Hashable, Iterable, Set
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from .._core import Labels, RawLabels, as_builtin, is_partial
-from .._utils import PLACE, InputError, check_option, check_same_lengths, check_sample_weight, describe
+from .._utils import (
+    PLACE,
+    InputError,
+    check_flags,
+    check_number,
+    check_option,
+    check_same_lengths,
+    check_sample_weight,
+    describe,
+    printable,
+)
 from .._utils.types import Floats, Label, LabelSequences, SampleWeight
+
+AVERAGES = ("micro", "macro", "weighted")
+_COLUMNS = ("precision", "recall", "f1-score", "support")
+
+Score = float | Floats
 
 
 def read_labelling(y: LabelSequences, name: str) -> RawLabels:
@@ -51,10 +66,6 @@ def read_labels(labels: Iterable[Label]) -> Labels:
     return Labels.in_order(chosen) if isinstance(labels, Set) else Labels(chosen)
 
 
-AVERAGES = ("micro", "macro", "weighted")
-Score = float | Floats
-
-
 class Counts(NamedTuple):
     """Weighted counts for each label."""
 
@@ -92,42 +103,25 @@ def tally(codes: NDArray[np.integer], weights: Floats, size: int) -> Floats:
     return np.bincount(codes + 1, weights, size + 1)[1:].astype(np.float64)
 
 
-Function = TypeVar("Function", bound=Callable[..., Any])
-
-_PARTS = {
-    "y": """y_true, y_pred : list of sequences of labels
-    The right and the predicted label of each token.""",
-    "sample_weight": """sample_weight : array-like of shape (n_sequences,), optional
-    How much each sequence counts.""",
-    "average": """average : {"micro", "macro", "weighted", None}
-    Pool the counts of all labels, take the mean over labels, weight that mean by each label's support,
-    or give one score for each label.""",
-    "labels": """labels : list, optional
-    The labels to count, in order. By default all that occur in `y_true` or `y_pred`, sorted.""",
-    "types": """labels : list of str, optional
-    The span types to count, such as ``["PER", "LOC"]``, in order. By default all that occur, sorted.""",
-    "scheme": """scheme : {"bio", "iob2", "iob1", "ioe2", "bioes", "iobes", "bilou", "bmes", "io"}, optional
-    Count only spans that are well formed in this scheme. By default conlleval's rules hold: tags of any
-    scheme are read, and a stray ``I-`` tag starts a span. Bare labels such as ``PER`` need "io", in which
-    a run of one label is a span.""",
-    "score": """float or ndarray of shape (n_labels,)
-    An array if `average` is None. A score with nothing to divide by is 0.""",
-    "report_options": """digits : int, default=4
-    Decimal places in the text.
-output_dict : bool, default=False
-    Return a dict instead of text.""",
-    "report": """str or dict
-    A row for each label, then ``"micro avg"``, ``"macro avg"`` and ``"weighted avg"``. In the dict, each
-    row maps ``"precision"``, ``"recall"``, ``"f1-score"`` and ``"support"`` to a number.""",
-}
+def report_of(counts: Counts, digits: int, output_dict: bool) -> str | dict[Any, dict[str, float]]:
+    check_number("digits", digits, 0, 17, integer=True)
+    check_flags(output_dict=output_dict)
+    measures = (counts.precision, counts.recall, counts.f1)
+    names = [*counts.labels, *(f"{average} avg" for average in AVERAGES)]
+    rows = np.column_stack([*(measure(None) for measure in measures), counts.true]).tolist()
+    rows += [[*(measure(average) for measure in measures), float(counts.true.sum())] for average in AVERAGES]
+    if not output_dict:
+        return _as_text(names, rows, digits)
+    if len(set(names)) < len(names):
+        raise ValueError("A label has the name of an average, such as 'micro avg'. Use output_dict=False.")
+    return {name: dict(zip(_COLUMNS, row, strict=True)) for name, row in zip(names, rows, strict=True)}
 
 
-def shared_docs(function: Function) -> Function:
-    """Replace each docstring line of the form ``{name}`` by the description of that name."""
-    lines = []
-    for line in (function.__doc__ or "").split("\n"):
-        indent, brace, name = line.partition("{")
-        is_slot = brace and not indent.strip()
-        lines += [indent + part for part in _PARTS[name[:-1]].split("\n")] if is_slot else [line]
-    function.__doc__ = "\n".join(lines)
-    return function
+def _as_text(names: list[Any], rows: list[list[float]], digits: int) -> str:
+    table = [["", *_COLUMNS]]
+    for name, (*scores, support) in zip(map(str, names), rows, strict=True):
+        shown = name if name and name.isprintable() else f"'{printable(name)}'"
+        table.append([shown, *(f"{score:.{digits}f}" for score in scores), f"{round(support, digits):.15g}"])
+    widths = [max(map(len, column)) for column in zip(*table, strict=True)]
+    header, *lines = ("  ".join(map(str.rjust, row, widths)) for row in table)
+    return "\n".join([header, "", *lines[: -len(AVERAGES)], "", *lines[-len(AVERAGES) :]]) + "\n"

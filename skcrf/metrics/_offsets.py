@@ -8,9 +8,9 @@ import numpy as np
 from .._features.text.spans import SpanLists, Triple, read_span_lists
 from .._utils import InputError, check_sample_weight, describe
 from .._utils.types import Floats, SampleWeight
-from ._counts import Counts, Score, read_labels, shared_docs, tally
-from ._reports import _report
-from ._scorers import _scorer
+from ._counts import Counts, Score, read_labels, report_of, tally
+from ._docs import OFFSETS, REPORT, SCORE, documented
+from ._scorers import scorer_of
 
 Records = list[set[Triple]]
 
@@ -49,7 +49,7 @@ def _count(
     return Counts(types, by_type(list(map(set.intersection, true, found))), by_type(true), by_type(found))
 
 
-@shared_docs
+@documented(OFFSETS, SCORE)
 def offset_precision_score(
     y_true: SpanLists,
     y_pred: SpanLists,
@@ -58,24 +58,11 @@ def offset_precision_score(
     labels: Iterable[str] | None = None,
     sample_weight: SampleWeight = None,
 ) -> Score:
-    """The share of predicted spans whose offsets and type are those of a true span.
-
-    Parameters
-    ----------
-    y_true, y_pred : list of lists of (start, end, type)
-        The right and the predicted spans of each text. They may overlap, and a repeated one counts once.
-    {average}
-    {types}
-    {sample_weight}
-
-    Returns
-    -------
-    {score}
-    """
+    """The share of predicted spans whose offsets and type are those of a true span."""
     return _count(y_true, y_pred, labels, sample_weight).precision(average)
 
 
-@shared_docs
+@documented(OFFSETS, SCORE)
 def offset_recall_score(
     y_true: SpanLists,
     y_pred: SpanLists,
@@ -84,24 +71,11 @@ def offset_recall_score(
     labels: Iterable[str] | None = None,
     sample_weight: SampleWeight = None,
 ) -> Score:
-    """The share of true spans that were predicted with their exact offsets and type.
-
-    Parameters
-    ----------
-    y_true, y_pred : list of lists of (start, end, type)
-        The right and the predicted spans of each text. They may overlap, and a repeated one counts once.
-    {average}
-    {types}
-    {sample_weight}
-
-    Returns
-    -------
-    {score}
-    """
+    """The share of true spans that were predicted with their exact offsets and type."""
     return _count(y_true, y_pred, labels, sample_weight).recall(average)
 
 
-@shared_docs
+@documented(OFFSETS, SCORE)
 def offset_f1_score(
     y_true: SpanLists,
     y_pred: SpanLists,
@@ -110,44 +84,20 @@ def offset_f1_score(
     labels: Iterable[str] | None = None,
     sample_weight: SampleWeight = None,
 ) -> Score:
-    """The harmonic mean of offset precision and recall.
-
-    Parameters
-    ----------
-    y_true, y_pred : list of lists of (start, end, type)
-        The right and the predicted spans of each text. They may overlap, and a repeated one counts once.
-    {average}
-    {types}
-    {sample_weight}
-
-    Returns
-    -------
-    {score}
-    """
+    """The harmonic mean of offset precision and recall."""
     return _count(y_true, y_pred, labels, sample_weight).f1(average)
 
 
-@shared_docs
+@documented(OFFSETS, "float")
 def offset_accuracy_score(
     y_true: SpanLists, y_pred: SpanLists, *, sample_weight: SampleWeight = None
 ) -> float:
-    """The share of texts whose predicted spans are exactly their true ones.
-
-    Parameters
-    ----------
-    y_true, y_pred : list of lists of (start, end, type)
-        The right and the predicted spans of each text. They may overlap, and a repeated one counts once.
-    {sample_weight}
-
-    Returns
-    -------
-    float
-    """
+    """The share of texts whose predicted spans are exactly their true ones."""
     true, found, weights = _read(y_true, y_pred, sample_weight)
     return float(np.average([one == other for one, other in zip(true, found, strict=True)], weights=weights))
 
 
-@shared_docs
+@documented(OFFSETS, REPORT)
 def offset_report(
     y_true: SpanLists,
     y_pred: SpanLists,
@@ -157,24 +107,11 @@ def offset_report(
     digits: int = 4,
     output_dict: bool = False,
 ) -> Any:
-    """Offset precision, recall and F1 for each span type.
-
-    Parameters
-    ----------
-    y_true, y_pred : list of lists of (start, end, type)
-        The right and the predicted spans of each text. They may overlap, and a repeated one counts once.
-    {types}
-    {sample_weight}
-    {report_options}
-
-    Returns
-    -------
-    {report}
-    """
-    return _report(_count(y_true, y_pred, labels, sample_weight), digits, output_dict)
+    """Offset precision, recall and F1 for each span type."""
+    return report_of(_count(y_true, y_pred, labels, sample_weight), digits, output_dict)
 
 
-offset_precision_scorer = _scorer(offset_precision_score)
-offset_recall_scorer = _scorer(offset_recall_score)
-offset_f1_scorer = _scorer(offset_f1_score)
-offset_accuracy_scorer = _scorer(offset_accuracy_score)
+offset_precision_scorer = scorer_of(offset_precision_score)
+offset_recall_scorer = scorer_of(offset_recall_score)
+offset_f1_scorer = scorer_of(offset_f1_score)
+offset_accuracy_scorer = scorer_of(offset_accuracy_score)

@@ -21,8 +21,8 @@ from ._token_scores import (
 )
 
 
-def _scorer(measure: Callable[..., Any]) -> Any:
-    # The scorers are shared, so they ask for weights from the start and nobody needs to change them.
+def scorer_of(measure: Callable[..., Any]) -> Any:
+    # All users share these scorers, so each requests sample_weight and need not be changed for routing.
     with config_context(enable_metadata_routing=True):
         return make_scorer(measure).set_score_request(sample_weight=True)
 
@@ -58,13 +58,13 @@ class _NegLogLossScorer(Versioned):
         return True
 
 
-token_accuracy_scorer = _scorer(token_accuracy_score)
-token_precision_scorer = _scorer(token_precision_score)
-token_recall_scorer = _scorer(token_recall_score)
-token_f1_scorer = _scorer(token_f1_score)
-sequence_accuracy_scorer = _scorer(sequence_accuracy_score)
-many_to_one_accuracy_scorer = _scorer(many_to_one_accuracy_score)
-span_precision_scorer = _scorer(span_precision_score)
-span_recall_scorer = _scorer(span_recall_score)
-span_f1_scorer = _scorer(span_f1_score)
+token_accuracy_scorer = scorer_of(token_accuracy_score)
+token_precision_scorer = scorer_of(token_precision_score)
+token_recall_scorer = scorer_of(token_recall_score)
+token_f1_scorer = scorer_of(token_f1_score)
+sequence_accuracy_scorer = scorer_of(sequence_accuracy_score)
+many_to_one_accuracy_scorer = scorer_of(many_to_one_accuracy_score)
+span_precision_scorer = scorer_of(span_precision_score)
+span_recall_scorer = scorer_of(span_recall_score)
+span_f1_scorer = scorer_of(span_f1_score)
 neg_log_loss_scorer = _NegLogLossScorer()

@@ -2,6 +2,7 @@
 
 import warnings
 from collections.abc import Iterable
+from typing import Any
 
 import numpy as np
 
@@ -19,7 +20,8 @@ from .._core import (
 )
 from .._utils import PLACE, Hint, InputError, check_option, describe, plural
 from .._utils.types import Label, LabelSequences, SampleWeight
-from ._counts import Counts, Score, read_labelling, read_labels, read_pair, read_weights, shared_docs, tally
+from ._counts import Counts, Score, read_labelling, read_labels, read_pair, read_weights, report_of, tally
+from ._docs import REPORT, SCORE, SPANS, documented
 
 _NO_SPANS = Hint(
     "If each run of one label is a span, pass scheme='io'. Labels that mark no spans, such as parts of "
@@ -40,7 +42,6 @@ def spans_in(raw: RawLabels, scheme: str | None) -> Spans:
     return find_spans(parse_tags(labels, scheme), raw.codes, raw.offsets, scheme)
 
 
-@shared_docs
 def extract_spans(y: LabelSequences, *, scheme: str | None = None) -> list[list[tuple[int, int, str]]]:
     """Find the spans that tags such as ``B-PER`` mark.
 
@@ -48,7 +49,10 @@ def extract_spans(y: LabelSequences, *, scheme: str | None = None) -> list[list[
     ----------
     y : list of sequences of str
         The tag of each token.
-    {scheme}
+    scheme : {"bio", "iob2", "iob1", "ioe2", "bioes", "iobes", "bilou", "bmes", "io"}, optional
+        Count only spans that are well formed in this scheme. By default conlleval's rules hold: tags of any
+        scheme are read, and a stray ``I-`` tag starts a span. Bare labels such as ``PER`` need "io", in which
+        a run of one label is a span.
 
     Returns
     -------
@@ -64,7 +68,6 @@ def extract_spans(y: LabelSequences, *, scheme: str | None = None) -> list[list[
     return spans_in(raw, scheme).by_sequence(raw.offsets)
 
 
-@shared_docs
 def convert_scheme(y: LabelSequences, to: str = "bio", *, scheme: str | None = None) -> list[list[str]]:
     """Rewrite span tags in another scheme, or repair them in their own.
 
@@ -76,7 +79,10 @@ def convert_scheme(y: LabelSequences, to: str = "bio", *, scheme: str | None = N
         The tag of each token.
     to : {"bio", "iob2", "iob1", "ioe2", "bioes", "iobes", "bilou", "bmes", "io"}, default="bio"
         The scheme to write. "io" writes bare labels, and warns if that joins spans of one type that touch.
-    {scheme}
+    scheme : {"bio", "iob2", "iob1", "ioe2", "bioes", "iobes", "bilou", "bmes", "io"}, optional
+        Count only spans that are well formed in this scheme. By default conlleval's rules hold: tags of any
+        scheme are read, and a stray ``I-`` tag starts a span. Bare labels such as ``PER`` need "io", in which
+        a run of one label is a span.
 
     Returns
     -------
@@ -137,7 +143,7 @@ def _chosen_types(labels: Iterable[Label], tags: set[str]) -> list[str]:
     return types
 
 
-@shared_docs
+@documented(SPANS, SCORE)
 def span_precision_score(
     y_true: LabelSequences,
     y_pred: LabelSequences,
@@ -147,24 +153,11 @@ def span_precision_score(
     scheme: str | None = None,
     sample_weight: SampleWeight = None,
 ) -> Score:
-    """The share of predicted spans that are true spans.
-
-    Parameters
-    ----------
-    {y}
-    {average}
-    {types}
-    {scheme}
-    {sample_weight}
-
-    Returns
-    -------
-    {score}
-    """
+    """The share of predicted spans that are true spans."""
     return count_spans(y_true, y_pred, labels, scheme, sample_weight).precision(average)
 
 
-@shared_docs
+@documented(SPANS, SCORE)
 def span_recall_score(
     y_true: LabelSequences,
     y_pred: LabelSequences,
@@ -174,24 +167,11 @@ def span_recall_score(
     scheme: str | None = None,
     sample_weight: SampleWeight = None,
 ) -> Score:
-    """The share of true spans that were predicted.
-
-    Parameters
-    ----------
-    {y}
-    {average}
-    {types}
-    {scheme}
-    {sample_weight}
-
-    Returns
-    -------
-    {score}
-    """
+    """The share of true spans that were predicted."""
     return count_spans(y_true, y_pred, labels, scheme, sample_weight).recall(average)
 
 
-@shared_docs
+@documented(SPANS, SCORE)
 def span_f1_score(
     y_true: LabelSequences,
     y_pred: LabelSequences,
@@ -201,18 +181,20 @@ def span_f1_score(
     scheme: str | None = None,
     sample_weight: SampleWeight = None,
 ) -> Score:
-    """The harmonic mean of span precision and recall, as in the CoNLL shared tasks.
-
-    Parameters
-    ----------
-    {y}
-    {average}
-    {types}
-    {scheme}
-    {sample_weight}
-
-    Returns
-    -------
-    {score}
-    """
+    """The harmonic mean of span precision and recall, as in the CoNLL shared tasks."""
     return count_spans(y_true, y_pred, labels, scheme, sample_weight).f1(average)
+
+
+@documented(SPANS, REPORT)
+def span_report(
+    y_true: LabelSequences,
+    y_pred: LabelSequences,
+    *,
+    labels: Iterable[Label] | None = None,
+    scheme: str | None = None,
+    sample_weight: SampleWeight = None,
+    digits: int = 4,
+    output_dict: bool = False,
+) -> Any:
+    """Span precision, recall and F1 for each span type."""
+    return report_of(count_spans(y_true, y_pred, labels, scheme, sample_weight), digits, output_dict)

@@ -10,7 +10,10 @@ from scipy import sparse
 from .._core import Labels, RawLabels, as_builtin, locate, runs_of
 from .._utils import PLACE, InputError, check_same_lengths, iter_sequences
 from .._utils.types import Floats, Label, LabelSequences, SampleWeight
-from ._counts import Counts, Score, read_labelling, read_labels, read_pair, read_weights, shared_docs, tally
+from ._counts import Counts, Score, read_labelling, read_labels, read_pair, read_weights, report_of, tally
+from ._docs import REPORT, SCORE, TOKENS, documented
+
+_SUM_TOLERANCE = 1e-3  # wide enough for probabilities that were rounded or stored in few bits
 
 
 def _token_weights(truth: RawLabels, sample_weight: SampleWeight) -> Floats:
@@ -42,74 +45,44 @@ def count_tokens(
     )
 
 
-@shared_docs
+@documented(TOKENS, "float")
 def token_accuracy_score(
     y_true: LabelSequences, y_pred: LabelSequences, *, sample_weight: SampleWeight = None
 ) -> float:
-    """The share of tokens that have the right label.
-
-    Parameters
-    ----------
-    {y}
-    {sample_weight}
-
-    Returns
-    -------
-    float
-    """
+    """The share of tokens that have the right label."""
     truth, predicted = read_pair(y_true, y_pred)
     weights = _token_weights(truth, sample_weight)
     return float(np.average(truth.codes == predicted.codes_in(truth.distinct), weights=weights))
 
 
-@shared_docs
+@documented(TOKENS, "float")
 def sequence_accuracy_score(
     y_true: LabelSequences, y_pred: LabelSequences, *, sample_weight: SampleWeight = None
 ) -> float:
-    """The share of sequences with no wrong label. An empty sequence has none.
-
-    Parameters
-    ----------
-    {y}
-    {sample_weight}
-
-    Returns
-    -------
-    float
-    """
+    """The share of sequences with no wrong label. An empty sequence has none."""
     truth, predicted = read_pair(y_true, y_pred)
     weights = read_weights(truth, sample_weight, by_token=False)
     is_right = np.ones(len(weights), dtype=bool)
-    is_right[runs_of(np.flatnonzero(truth.codes != predicted.codes_in(truth.distinct)), truth.offsets)] = (
-        False
-    )
+    wrong_tokens = np.flatnonzero(truth.codes != predicted.codes_in(truth.distinct))
+    is_right[runs_of(wrong_tokens, truth.offsets)] = False
     return float(np.average(is_right, weights=weights))
 
 
-@shared_docs
+@documented(TOKENS, "float")
 def many_to_one_accuracy_score(
     y_true: LabelSequences, y_pred: LabelSequences, *, sample_weight: SampleWeight = None
 ) -> float:
     """Token accuracy once each predicted label stands for the true label that it meets most often.
 
     For induced tags, such as the states of an unsupervised HMM. More states can only make it easier.
-
-    Parameters
-    ----------
-    {y}
-    {sample_weight}
-
-    Returns
-    -------
-    float
     """
     truth, predicted = read_pair(y_true, y_pred, same_labels=False)
     weights = _token_weights(truth, sample_weight)
-    meetings = sparse.csr_matrix((weights, (predicted.codes, truth.codes)))
-    return float(meetings.max(axis=1).sum() / weights.sum())
+    contingency = sparse.csr_matrix((weights, (predicted.codes, truth.codes)))
+    return float(contingency.max(axis=1).sum() / weights.sum())
 
 
-@shared_docs
+@documented(TOKENS, SCORE)
 def token_precision_score(
     y_true: LabelSequences,
     y_pred: LabelSequences,
@@ -118,23 +91,11 @@ def token_precision_score(
     labels: Iterable[Label] | None = None,
     sample_weight: SampleWeight = None,
 ) -> Score:
-    """Of the tokens that were given a label, the share that truly have it.
-
-    Parameters
-    ----------
-    {y}
-    {average}
-    {labels}
-    {sample_weight}
-
-    Returns
-    -------
-    {score}
-    """
+    """Of the tokens that were given a label, the share that truly have it."""
     return count_tokens(y_true, y_pred, labels, sample_weight).precision(average)
 
 
-@shared_docs
+@documented(TOKENS, SCORE)
 def token_recall_score(
     y_true: LabelSequences,
     y_pred: LabelSequences,
@@ -143,23 +104,11 @@ def token_recall_score(
     labels: Iterable[Label] | None = None,
     sample_weight: SampleWeight = None,
 ) -> Score:
-    """Of the tokens that truly have a label, the share that were given it.
-
-    Parameters
-    ----------
-    {y}
-    {average}
-    {labels}
-    {sample_weight}
-
-    Returns
-    -------
-    {score}
-    """
+    """Of the tokens that truly have a label, the share that were given it."""
     return count_tokens(y_true, y_pred, labels, sample_weight).recall(average)
 
 
-@shared_docs
+@documented(TOKENS, SCORE)
 def token_f1_score(
     y_true: LabelSequences,
     y_pred: LabelSequences,
@@ -168,23 +117,11 @@ def token_f1_score(
     labels: Iterable[Label] | None = None,
     sample_weight: SampleWeight = None,
 ) -> Score:
-    """The harmonic mean of token precision and recall.
-
-    Parameters
-    ----------
-    {y}
-    {average}
-    {labels}
-    {sample_weight}
-
-    Returns
-    -------
-    {score}
-    """
+    """The harmonic mean of token precision and recall."""
     return count_tokens(y_true, y_pred, labels, sample_weight).f1(average)
 
 
-@shared_docs
+@documented(TOKENS, "ndarray of shape (n_labels, n_labels)\n    Integers, or floats with `sample_weight`.")
 def confusion_matrix(
     y_true: LabelSequences,
     y_pred: LabelSequences,
@@ -192,19 +129,7 @@ def confusion_matrix(
     labels: Iterable[Label] | None = None,
     sample_weight: SampleWeight = None,
 ) -> NDArray[Any]:
-    """Count tokens by their true label (row) and predicted label (column).
-
-    Parameters
-    ----------
-    {y}
-    {labels}
-    {sample_weight}
-
-    Returns
-    -------
-    ndarray of shape (n_labels, n_labels)
-        Integers, or floats with `sample_weight`.
-    """
+    """Count tokens by their true label (row) and predicted label (column)."""
     truth, predicted = read_pair(y_true, y_pred)
     weights, chosen = _token_weights(truth, sample_weight), _chosen_labels(truth, predicted, labels)
     rows, columns, size = truth.codes_in(chosen), predicted.codes_in(chosen), len(chosen)
@@ -213,10 +138,6 @@ def confusion_matrix(
     return matrix.astype(np.int64) if sample_weight is None else matrix
 
 
-_SUM_TOLERANCE = 1e-3  # wide enough for probabilities that were rounded or stored in few bits
-
-
-@shared_docs
 def log_loss(
     y_true: LabelSequences,
     y_proba: Iterable[ArrayLike],
@@ -236,7 +157,8 @@ def log_loss(
         What ``predict_proba`` returns.
     labels : list
         The label of each column: the model's ``classes_``.
-    {sample_weight}
+    sample_weight : array-like of shape (n_sequences,), optional
+        How much each sequence counts.
 
     Returns
     -------
@@ -244,7 +166,7 @@ def log_loss(
     """
     truth, classes = read_labelling(y_true, "y_true"), read_labels(labels)
     truth.check_comparable(classes, "labels")
-    weights = np.repeat(read_weights(truth, sample_weight), truth.lengths)
+    weights = _token_weights(truth, sample_weight)
     probabilities, columns = _read_probabilities(y_proba, truth, len(classes)), truth.codes_in(classes)
     right = np.where(columns >= 0, probabilities[np.arange(len(columns)), columns], 0)
     return float(np.average(-np.log(np.clip(right, np.finfo(np.float64).eps, 1)), weights=weights))
@@ -272,3 +194,17 @@ def _read_block(block: ArrayLike, index: int, n_labels: int) -> Floats:
     if len(array) and array.shape[1:] != (n_labels,):
         raise ValueError(f"{rule}, with a column for each of labels; got shape {array.shape}.")
     return array.reshape(len(array), n_labels)
+
+
+@documented(TOKENS, REPORT)
+def token_report(
+    y_true: LabelSequences,
+    y_pred: LabelSequences,
+    *,
+    labels: Iterable[Label] | None = None,
+    sample_weight: SampleWeight = None,
+    digits: int = 4,
+    output_dict: bool = False,
+) -> Any:
+    """Token precision, recall and F1 for each label. Over all labels, the micro average is the accuracy."""
+    return report_of(count_tokens(y_true, y_pred, labels, sample_weight), digits, output_dict)
