@@ -4,7 +4,7 @@ Labels are column numbers. The path ``y`` scores::
 
     start[y[0]] + sum(scores[t, y[t]]) + sum(transitions[y[t - 1], y[t]]) + end[y[-1]]
 
-and has the probability ``exp(score) / Z``. A score of -inf forbids a label or a move.
+and has the probability ``exp(score) / Z``. A score of -inf forbids a label or a transition.
 """
 
 from collections.abc import Callable, Iterable
@@ -25,7 +25,7 @@ _CHAIN = """scores : array of shape (n_tokens, n_labels), or a batch of them
         The score of each label at each token. A batch is a list of such arrays, or one padded array of
         shape (n_sequences, n_tokens, n_labels). It gives a list, with the result of each sequence.
     transitions : array of shape (n_labels, n_labels)
-        The score of moving from each label (row) to each label (column).
+        The score of the transition from each label (row) to each label (column).
     start, end : arrays of shape (n_labels,), optional
         The scores of starting and of ending with each label.
     mask : boolean array or list of them, optional
@@ -196,7 +196,7 @@ def sample(
 
 
 def scheme_constraints(labels: Iterable[str], scheme: str = "bio") -> tuple[Floats, Floats, Floats]:
-    """Make the scores that allow only well-formed tags: 0 for a valid move, and -inf for any other.
+    """Make the scores that allow only well-formed tags: 0 for a valid transition, and -inf for any other.
 
     Parameters
     ----------

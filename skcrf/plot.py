@@ -24,68 +24,16 @@ if TYPE_CHECKING:
     from matplotlib.axes import Axes
     from matplotlib.axis import Axis
 
-BLUE, ORANGE, GREY = "#2a78d6", "#d6582a", "#b5b5b5"
-# Users' text is neither mathematics nor TeX.
-PLAIN: dict[str, Any] = {"parse_math": False, "usetex": False}
+_BLUE, _ORANGE, _GREY = "#2a78d6", "#d6582a", "#b5b5b5"
+# Labels and words are drawn as they are, even if they look like mathematics or TeX.
+_PLAIN: dict[str, Any] = {"parse_math": False, "usetex": False}
 
-_LONGEST_TEXT = 72  # room for the presets' conjunctions
+_LONGEST_TEXT = 72  # enough for the longest feature names of the presets
 _MAX_INCHES = 30
+_MAX_TOKENS = 1000
+_MAX_NUMBERED = 30, 16  # columns and rows whose cells still have room for a number
 
-
-def axes_for(ax: "Axes | None", width: float = 5, height: float = 3.5) -> "Axes":
-    """`ax`, or if that is None the Axes of a new figure of this many inches."""
-    if ax is not None:
-        return ax
-    try:
-        from matplotlib import pyplot
-    except ImportError as error:
-        raise ImportError("skcrf.plot needs matplotlib: pip install matplotlib") from error
-    size = min(width, _MAX_INCHES), min(height, _MAX_INCHES)
-    return pyplot.subplots(figsize=size, layout="constrained")[1]
-
-
-def shortened(value: object) -> str:
-    text = printable(value)
-    return text if len(text) <= _LONGEST_TEXT else f"{text[: _LONGEST_TEXT - 21]}…{text[-20:]}"
-
-
-def inches_for(names: Iterable[Any]) -> float:
-    """About the length of the longest name."""
-    return 0.08 * max((len(shortened(name)) for name in names), default=0)
-
-
-def name_ticks(axis: "Axis", names: list[Any], **style: Any) -> None:
-    axis.set_ticks(range(len(names)), [shortened(name) for name in names], **PLAIN, **style)
-
-
-def label_columns(tagger: Tagger, labels: Label | Iterable[Label]) -> tuple[list[Any], list[int]]:
-    """The chosen labels, or all, and their places in `classes_`."""
-    known = list(tagger.estimator._model.labels.values)
-    labels = as_native(labels)
-    if isinstance(labels, str) or not (labels is None or isinstance(labels, Iterable)):
-        labels = [labels]
-    chosen = known if labels is None else list(labels)
-    for label in chosen:
-        if label not in known:
-            raise ValueError(f"{label!r} is not a label of the model.")
-    if not chosen:
-        raise ValueError("labels is empty, so there is nothing to draw.")
-    return chosen, [known.index(label) for label in chosen]
-
-
-def tagger_of(model: Model) -> Tagger:
-    """A picture takes several calls, and all must see the same fit."""
-    return Tagger(snapshot_of(model))
-
-
-def with_probabilities(model: Model) -> Tagger:
-    tagger = tagger_of(model)
-    if not hasattr(tagger, "predict_proba"):
-        raise TypeError(f"A {type(tagger.estimator).__name__} gives no probabilities to draw.")
-    return tagger
-
-
-Outcomes = tuple[Floats, Mask]  # each answer's probability, and if it is right
+_Outcomes = tuple[Floats, Mask]  # each answer's probability, and if it is right
 
 
 def loss_curve(model: Model, *, ax: "Axes | None" = None) -> "Axes":
@@ -105,7 +53,7 @@ def loss_curve(model: Model, *, ax: "Axes | None" = None) -> "Axes":
     if not losses.size:
         cause = "it made no iterations, or came from a file without them"
         raise ValueError(f"This {type(estimator).__name__} has no loss curve: {cause}.")
-    ax = axes_for(ax)
+    ax = _axes_for(ax)
     ax.plot(np.arange(1, len(losses) + 1), losses, marker="." if len(losses) < 30 else None)
     if 0 < 10 * losses.min() < losses.max():
         ax.set_yscale("log")
@@ -146,7 +94,7 @@ def calibration_curve(
     check_option("level", level, ("token", "span"))
     check_number("n_bins", n_bins, 1, 1000, integer=True)
     outcomes = _token_outcomes if level == "token" else _span_outcomes
-    probabilities, right = outcomes(with_probabilities(model), X, y)
+    probabilities, right = outcomes(_with_probabilities(model), X, y)
     if not len(right):
         raise ValueError(
             f"There are no {'labelled tokens' if level == 'token' else 'predicted spans'} to draw."
@@ -154,11 +102,11 @@ def calibration_curve(
     _, bins, counts = np.unique(
         np.minimum((probabilities * n_bins).astype(int), n_bins - 1), return_inverse=True, return_counts=True
     )
-    promised, delivered = np.bincount(bins, probabilities) / counts, np.bincount(bins, right) / counts
-    ax = axes_for(ax, 4.2, 4)
-    ax.plot([0, 1], [0, 1], color=GREY, linestyle="--", linewidth=1)
-    ax.plot(promised, delivered, marker="o")
-    for count, point in zip(counts, zip(promised, delivered, strict=True), strict=True):
+    confidence, accuracy = np.bincount(bins, probabilities) / counts, np.bincount(bins, right) / counts
+    ax = _axes_for(ax, 4.2, 4)
+    ax.plot([0, 1], [0, 1], color=_GREY, linestyle="--", linewidth=1)
+    ax.plot(confidence, accuracy, marker="o")
+    for count, point in zip(counts, zip(confidence, accuracy, strict=True), strict=True):
         ax.annotate(f"{count:,}", point, xytext=(-3, 5), textcoords="offset points", ha="right", size=7)
     answer = "token's label" if level == "token" else "span"
     ax.set(xlabel=f"Probability of the {answer}", ylabel="Share that is right")
@@ -166,40 +114,8 @@ def calibration_curve(
     return ax
 
 
-def _token_outcomes(tagger: Tagger, X: Sequences, y: LabelSequences) -> Outcomes:
-    tables, labels = tagger.predict_proba(X), tagger.estimator._model.labels
-    raw = _read_truth(y, [len(table) for table in tables], labels)
-    marginals, targets = np.concatenate([np.zeros((0, len(labels))), *tables]), raw.encode(labels)
-    known = targets.is_labelled()
-    return marginals.max(axis=1)[known], targets.permitted()[targets.ids, marginals.argmax(axis=1)][known]
-
-
-def _span_outcomes(tagger: Tagger, X: Sequences, y: LabelSequences) -> Outcomes:
-    estimator, features = tagger._estimator_and_input(X)
-    features = rereadable(features)
-    found = estimator.predict_spans(features)
-    raw = _read_truth(y, lengths_of(features), estimator._model.labels)
-    is_unlabelled = np.array([all(map(is_missing, labels)) for labels in split(raw.flat, raw.offsets)])
-    raw = raw.emptied(is_unlabelled)
-    raw.refuse_partial()
-    found = [[] if skip else spans for spans, skip in zip(found, is_unlabelled, strict=True)]
-    truth = extract_spans(split(raw.flat, raw.offsets))
-    right = [span[:3] in true for spans, true in zip(found, map(set, truth), strict=True) for span in spans]
-    return np.array([span.probability for spans in found for span in spans]), np.array(right)
-
-
-def _read_truth(y: LabelSequences, lengths: list[int], labels: Labels) -> RawLabels:
-    raw = read_aligned(fill_none_sequences(y, np.array(lengths, dtype=np.int64)), lengths)
-    raw.check_comparable(labels, "the model")
-    return raw
-
-
-_MAX_TOKENS = 1000
-_MAX_NUMBERED = 30, 16  # columns and rows whose cells still have room for a number
-
-
 def transitions(model: Model, *, labels: Iterable[Any] | None = None, ax: "Axes | None" = None) -> "Axes":
-    """Draw the transition, start and end weights as a heat map. Forbidden moves are grey, with a cross.
+    """Draw the transition, start and end weights as a heat map. Forbidden ones are grey, with a cross.
 
     Parameters
     ----------
@@ -212,28 +128,21 @@ def transitions(model: Model, *, labels: Iterable[Any] | None = None, ax: "Axes 
     -------
     matplotlib Axes
     """
-    tagger = tagger_of(model)
-    names, columns = label_columns(tagger, labels)
-    moves, start, end = tagger.estimator._model.decoding_weights.transitions.parts()
-    table = np.block([[start[columns], np.nan], [moves[np.ix_(columns, columns)], end[columns, None]]])
+    tagger = _tagger_of(model)
+    names, columns = _label_columns(tagger, labels)
+    between, start, end = tagger.estimator._model.decoding_weights.transitions.parts()
+    table = np.block([[start[columns], np.nan], [between[np.ix_(columns, columns)], end[columns, None]]])
     limit = np.abs(table[np.isfinite(table)]).max(initial=0) or 1
-    side = _cell_inches(len(table)) * len(table) + inches_for([*names, "(start)"])
-    ax = axes_for(ax, max(side + 1.6, 4), max(side + 0.5, 3))
-    image = ax.imshow(table, cmap="RdBu", vmin=-limit, vmax=limit, aspect="auto", interpolation="nearest")
-    ax.imshow(
-        np.where(table == -np.inf, 0.35, np.nan),
-        cmap="Greys",
-        vmin=0,
-        vmax=1,
-        aspect="auto",
-        interpolation="nearest",
-    )
+    side = _cell_inches(len(table)) * len(table) + _inches_for([*names, "(start)"])
+    ax = _axes_for(ax, max(side + 1.6, 4), max(side + 0.5, 3))
+    image = _heat_map(ax, table, "RdBu", -limit, limit)
+    _heat_map(ax, np.where(table == -np.inf, 0.35, np.nan), "Greys")
     rows, cells = np.nonzero(table == -np.inf)
     ax.scatter(cells, rows, marker="x", color="white", s=16, linewidths=1)
     if len(table) <= _MAX_NUMBERED[1]:
         _write_numbers(ax, table, np.isfinite(table), np.abs(table) > 0.6 * limit, "{:.1f}")
-    name_ticks(ax.xaxis, [*names, "(end)"], rotation=90)
-    name_ticks(ax.yaxis, ["(start)", *names])
+    _name_ticks(ax.xaxis, [*names, "(end)"], rotation=90)
+    _name_ticks(ax.yaxis, ["(start)", *names])
     ax.set(xlabel="To", ylabel="From")
     ax.figure.colorbar(image, ax=ax, label="Weight")
     return ax
@@ -264,8 +173,8 @@ def marginals(
     -------
     matplotlib Axes
     """
-    tagger = with_probabilities(model)
-    names, columns = label_columns(tagger, labels)
+    tagger = _with_probabilities(model)
+    names, columns = _label_columns(tagger, labels)
     X = sequence if isinstance(sequence, SequenceMatrix) else rereadable([sequence])
     restriction = None if allowed is None else [allowed]
     tables, words = tagger._call_with_words("predict_proba", X, allowed=restriction)
@@ -275,17 +184,17 @@ def marginals(
         )
     table = tables[0][:, columns].T
     ticks: list[Any] = words[0] if words else list(range(table.shape[1]))
-    width = max(_cell_inches(len(ticks)) * len(ticks) + inches_for(names) + 1.4, 4)
-    ax = axes_for(ax, width, max(0.26 * len(names) + inches_for(ticks) + 0.4, 2))
-    image = ax.imshow(table, cmap="Blues", vmin=0, vmax=1, aspect="auto", interpolation="nearest")
+    width = max(_cell_inches(len(ticks)) * len(ticks) + _inches_for(names) + 1.4, 4)
+    ax = _axes_for(ax, width, max(0.26 * len(names) + _inches_for(ticks) + 0.4, 2))
+    image = _heat_map(ax, table, "Blues")
     for token, label in enumerate(tagger.predict(X, allowed=restriction)[0]):
         if label in names:
             row, sides = names.index(label), [token - 0.5, token + 0.5]
-            ax.fill_between(sides, row - 0.5, row + 0.5, facecolor="none", edgecolor=ORANGE, linewidth=1.5)
+            ax.fill_between(sides, row - 0.5, row + 0.5, facecolor="none", edgecolor=_ORANGE, linewidth=1.5)
     if len(ticks) <= _MAX_NUMBERED[0]:
         _write_numbers(ax, table, table >= 0.05, table > 0.6, "{:.2f}")
-    name_ticks(ax.xaxis, ticks, rotation=45, ha="right", rotation_mode="anchor")
-    name_ticks(ax.yaxis, names)
+    _name_ticks(ax.xaxis, ticks, rotation=45, ha="right", rotation_mode="anchor")
+    _name_ticks(ax.yaxis, names)
     ax.figure.colorbar(image, ax=ax, label="Probability")
     return ax
 
@@ -315,21 +224,25 @@ def top_features(
     -------
     matplotlib Axes
     """
-    tagger = tagger_of(model)
-    chosen, top = label_columns(tagger, labels)[0], tagger.top_features(n, lowest=lowest)
+    tagger = _tagger_of(model)
+    chosen, top = _label_columns(tagger, labels)[0], tagger.top_features(n, lowest=lowest)
     names = [name for label in chosen for name, _ in top[label]]
     weights = [weight for label in chosen for _, weight in top[label]]
-    ax = axes_for(ax, 3.5 + inches_for(names) + inches_for(chosen), 0.2 * len(names) + 1)
-    ax.barh(range(len(names)), weights, color=[BLUE if weight > 0 else ORANGE for weight in weights])
+    ax = _axes_for(ax, 3.5 + _inches_for(names) + _inches_for(chosen), 0.2 * len(names) + 1)
+    ax.barh(range(len(names)), weights, color=[_BLUE if weight > 0 else _ORANGE for weight in weights])
     first = 0
     for label in filter(top.get, chosen):
         middle = first + (len(top[label]) - 1) / 2
-        ax.text(1.02, middle, shortened(label), transform=ax.get_yaxis_transform(), va="center", **PLAIN)
-        ax.axhline(first - 0.5, color=GREY, linewidth=0.8)
+        ax.text(1.02, middle, _shortened(label), transform=ax.get_yaxis_transform(), va="center", **_PLAIN)
+        ax.axhline(first - 0.5, color=_GREY, linewidth=0.8)
         first += len(top[label])
-    name_ticks(ax.yaxis, names)
+    _name_ticks(ax.yaxis, names)
     ax.set(xlabel="Weight", ylim=(max(len(names), 1) - 0.5, -0.5))
     return ax
+
+
+def _heat_map(ax: "Axes", table: NDArray[Any], colours: str, low: float = 0, high: float = 1) -> Any:
+    return ax.imshow(table, cmap=colours, vmin=low, vmax=high, aspect="auto", interpolation="nearest")
 
 
 def _cell_inches(n_cells: int) -> float:
@@ -342,3 +255,84 @@ def _write_numbers(
     for row, column in np.argwhere(shown):
         color = "white" if dark[row, column] else "black"
         ax.text(column, row, style.format(table[row, column]), ha="center", va="center", color=color, size=8)
+
+
+def _axes_for(ax: "Axes | None", width: float = 5, height: float = 3.5) -> "Axes":
+    """`ax`, or if that is None the Axes of a new figure of this many inches."""
+    if ax is not None:
+        return ax
+    try:
+        from matplotlib import pyplot
+    except ImportError as error:
+        raise ImportError("skcrf.plot needs matplotlib: pip install matplotlib") from error
+    size = min(width, _MAX_INCHES), min(height, _MAX_INCHES)
+    return pyplot.subplots(figsize=size, layout="constrained")[1]
+
+
+def _shortened(value: object) -> str:
+    text = printable(value)
+    return text if len(text) <= _LONGEST_TEXT else f"{text[: _LONGEST_TEXT - 21]}…{text[-20:]}"
+
+
+def _inches_for(names: Iterable[Any]) -> float:
+    """About the length of the longest name."""
+    return 0.08 * max((len(_shortened(name)) for name in names), default=0)
+
+
+def _name_ticks(axis: "Axis", names: list[Any], **style: Any) -> None:
+    axis.set_ticks(range(len(names)), [_shortened(name) for name in names], **_PLAIN, **style)
+
+
+def _label_columns(tagger: Tagger, labels: Label | Iterable[Label]) -> tuple[list[Any], list[int]]:
+    """The chosen labels, or all, and their places in `classes_`."""
+    known = list(tagger.estimator._model.labels.values)
+    labels = as_native(labels)
+    if isinstance(labels, str) or not (labels is None or isinstance(labels, Iterable)):
+        labels = [labels]
+    chosen = known if labels is None else list(labels)
+    for label in chosen:
+        if label not in known:
+            raise ValueError(f"{label!r} is not a label of the model.")
+    if not chosen:
+        raise ValueError("labels is empty, so there is nothing to draw.")
+    return chosen, [known.index(label) for label in chosen]
+
+
+def _tagger_of(model: Model) -> Tagger:
+    """A tagger on a snapshot, so that all the calls behind a picture see the same fit."""
+    return Tagger(snapshot_of(model))
+
+
+def _with_probabilities(model: Model) -> Tagger:
+    tagger = _tagger_of(model)
+    if not hasattr(tagger, "predict_proba"):
+        raise TypeError(f"A {type(tagger.estimator).__name__} gives no probabilities to draw.")
+    return tagger
+
+
+def _token_outcomes(tagger: Tagger, X: Sequences, y: LabelSequences) -> _Outcomes:
+    tables, labels = tagger.predict_proba(X), tagger.estimator._model.labels
+    raw = _read_truth(y, [len(table) for table in tables], labels)
+    marginals, targets = np.concatenate([np.zeros((0, len(labels))), *tables]), raw.encode(labels)
+    known = targets.is_labelled()
+    return marginals.max(axis=1)[known], targets.permitted()[targets.ids, marginals.argmax(axis=1)][known]
+
+
+def _span_outcomes(tagger: Tagger, X: Sequences, y: LabelSequences) -> _Outcomes:
+    estimator, features = tagger._estimator_and_input(X)
+    features = rereadable(features)
+    found = estimator.predict_spans(features)
+    raw = _read_truth(y, lengths_of(features), estimator._model.labels)
+    is_unlabelled = np.array([all(map(is_missing, labels)) for labels in split(raw.flat, raw.offsets)])
+    raw = raw.emptied(is_unlabelled)
+    raw.refuse_partial()
+    found = [[] if skip else spans for spans, skip in zip(found, is_unlabelled, strict=True)]
+    truth = extract_spans(split(raw.flat, raw.offsets))
+    right = [span[:3] in true for spans, true in zip(found, map(set, truth), strict=True) for span in spans]
+    return np.array([span.probability for spans in found for span in spans]), np.array(right)
+
+
+def _read_truth(y: LabelSequences, lengths: list[int], labels: Labels) -> RawLabels:
+    raw = read_aligned(fill_none_sequences(y, np.array(lengths, dtype=np.int64)), lengths)
+    raw.check_comparable(labels, "the model")
+    return raw

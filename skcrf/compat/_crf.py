@@ -19,7 +19,7 @@ from .._utils.types import FilePath, LabelSequences, OptionalLabels, SampleWeigh
 from ..io._crfsuite import chain_bytes, crf_from_bytes
 from ._items import as_label, matrix_of, sequences_of
 from ._log import TrainLogParser
-from ._run import DEFAULTS, PARAMETERS, algorithm_named, checked
+from ._parameters import DEFAULTS, PARAMETERS, algorithm_named, checked
 from ._tagger import Tagger, header_of
 from ._trainer import BaseTrainer
 from .trainer import LinePerIterationTrainer
@@ -86,7 +86,7 @@ _NAMES = {name: name.replace(".", "_") for name in PARAMETERS} | {
     "feature.possible_transitions": "all_possible_transitions",
     "type": "pa_type",
 }
-_ENDED: Any = object()
+_ENDED: Any = object()  # fills in for the shorter of X and y
 
 
 class CRF(ProbabilisticEstimator):

@@ -98,6 +98,6 @@ def _tokens(sequence: Iterable[Token]) -> list[Token]:
 
 
 def as_label(label: Label) -> Any:
-    """Bytes are text to python-crfsuite, and NumPy's scalars become Python's."""
+    """Decode a bytes label, as python-crfsuite does, and turn a NumPy scalar into a Python one."""
     label = as_builtin(label)
     return label.decode() if isinstance(label, bytes) else label

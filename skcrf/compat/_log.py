@@ -73,7 +73,7 @@ class TrainLogParser(Versioned):
         self.log.append(line)
         event = self._read(line) if self.events else "start"
         if event:
-            # These two are known only from the first line of what follows them.
+            # These two events show only in the first line of the next one, so that line is not theirs.
             stop = len(self.log) - (event in ("prepared", "optimization_end"))
             self.events.append((event, self.events[-1][2] if self.events else 0, stop))
         return event

@@ -1,144 +1,19 @@
 """One training run: our learners, under CRFsuite's parameters and its rules for keeping weights and stopping."""
 
-import contextlib
 import dataclasses
-import math
 import time
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from .._core import ChainModel, Labels, Lattices, RawLabels, SequenceMatrix, Transitions, offsets_of
-from .._estimators.crf import CRF
 from .._estimators.discriminative import DiscriminativeEstimator
-from .._estimators.perceptron import StructuredPerceptron
 from .._training.loop import Ending, Trainer, recent_gain, train, warn_if_unfinished
 from .._training.problem import Problem
-from .._utils import ParameterError, check_number, check_option, count_threads, describe
+from .._utils import count_threads
 from .._utils.types import Floats
-
-UNLIMITED = 2**31 - 1
-
-
-class Parameter(NamedTuple):
-    kind: type
-    help: str
-    low: float = 0
-    high: float = math.inf
-    exclusive: bool = False
-
-
-_UNUSED_BY_LBFGS = "Has no effect: skcrf's L-BFGS has one line search and a fixed memory."
-_UNUSED_BY_SGD = "Has no effect: skcrf's SGD adapts its steps and needs no calibration."
-
-PARAMETERS = {
-    "feature.minfreq": Parameter(
-        float, "Give a weight only to pairs whose absolute values sum to this.", -math.inf
-    ),
-    "feature.possible_states": Parameter(bool, "Give every feature a weight for every label."),
-    "feature.possible_transitions": Parameter(bool, "Give every pair of labels a weight."),
-    "c1": Parameter(float, "The L1 penalty."),
-    "c2": Parameter(float, "The L2 penalty."),
-    "max_iterations": Parameter(int, "The most iterations or epochs. For lbfgs, 0 sets no limit."),
-    "epsilon": Parameter(float, "For ap, pa and arow: stop when a sequence's mean loss is under this."),
-    "period": Parameter(int, "The iterations over which delta is measured. 0 turns that test off."),
-    "delta": Parameter(float, "Stop when a period lowers the objective by less than this share of it."),
-    "num_memories": Parameter(int, _UNUSED_BY_LBFGS, 1),
-    "linesearch": Parameter(str, _UNUSED_BY_LBFGS),
-    "max_linesearch": Parameter(int, _UNUSED_BY_LBFGS, 1),
-    "calibration.eta": Parameter(float, _UNUSED_BY_SGD),
-    "calibration.rate": Parameter(float, _UNUSED_BY_SGD),
-    "calibration.samples": Parameter(float, _UNUSED_BY_SGD),
-    "calibration.candidates": Parameter(int, _UNUSED_BY_SGD),
-    "calibration.max_trials": Parameter(int, _UNUSED_BY_SGD),
-    "type": Parameter(
-        int, "The passive-aggressive update: 0 without slack, 1 for PA-I, 2 for PA-II.", high=2
-    ),
-    "c": Parameter(float, "How aggressive the steps of PA-I and PA-II are.", exclusive=True),
-    "error_sensitive": Parameter(bool, "Let the margin grow with the number of wrong labels."),
-    "averaging": Parameter(bool, "Keep the mean of the weights over all visits."),
-    "variance": Parameter(float, "The variance that each weight starts with.", exclusive=True),
-    "gamma": Parameter(float, "Higher values take smaller steps.", exclusive=True),
-}
-_LINE_SEARCHES = ("MoreThuente", "Backtracking", "StrongBacktracking")
-
-_FEATURES = {"feature.minfreq": 0.0, "feature.possible_states": False, "feature.possible_transitions": False}
-_EPOCHS = {"max_iterations": 100, "epsilon": 0.0}
-DEFAULTS: dict[str, dict[str, Any]] = {
-    "lbfgs": {
-        **_FEATURES,
-        "c1": 0.0,
-        "c2": 1.0,
-        "max_iterations": UNLIMITED,
-        "num_memories": 6,
-        "epsilon": 1e-5,
-        "period": 10,
-        "delta": 1e-5,
-        "linesearch": "MoreThuente",
-        "max_linesearch": 20,
-    },
-    "l2sgd": {
-        **_FEATURES,
-        "c2": 1.0,
-        "max_iterations": 1000,
-        "period": 10,
-        "delta": 1e-6,
-        "calibration.eta": 0.1,
-        "calibration.rate": 2.0,
-        "calibration.samples": 1000.0,
-        "calibration.candidates": 10,
-        "calibration.max_trials": 20,
-    },
-    "ap": {**_FEATURES, **_EPOCHS},
-    "pa": {**_FEATURES, "type": 1, "c": 1.0, "error_sensitive": True, "averaging": True, **_EPOCHS},
-    "arow": {**_FEATURES, "variance": 1.0, "gamma": 1.0, **_EPOCHS},
-}
-_LONG_NAMES = {"averaged-perceptron": "ap", "passive-aggressive": "pa"}
-
-
-def algorithm_named(name: str) -> str:
-    name = name.lower() if isinstance(name, str) else name
-    check_option("algorithm", name, [*DEFAULTS, *_LONG_NAMES])
-    return _LONG_NAMES.get(name, name)
-
-
-def checked(name: str, value: Any, shown: str) -> Any:
-    """A parameter's value in its own type. As in CRFsuite, numbers may come as text, and counts as floats."""
-    parameter = PARAMETERS[name]
-    if parameter.kind is str:
-        check_option(shown, value, _LINE_SEARCHES)
-        return value
-    if isinstance(value, (str, bool, np.bool_)):
-        with contextlib.suppress(ValueError):  # the check below names the parameter
-            value = float(value)
-    if parameter.kind is bool and not (np.isscalar(value) and value in (0, 1)):
-        raise ParameterError(f"{shown} must be True or False, not {describe(value)}.")
-    check_number(shown, value, parameter.low, parameter.high, exclusive=parameter.exclusive)
-    return parameter.kind(value)
-
-
-def learner_for(algorithm: str, values: Mapping[str, Any], n_jobs: int | None) -> DiscriminativeEstimator:
-    """Only its weights and steps are used: CRFsuite's rules say when to stop."""
-    common = {
-        "all_possible_states": values["feature.possible_states"],
-        "all_possible_transitions": values["feature.possible_transitions"],
-        "fit_boundaries": False,
-        "n_jobs": n_jobs,
-        "random_state": 0,
-    }
-    if algorithm == "lbfgs":
-        return CRF(c1=values["c1"], c2=values["c2"], tol=values["delta"], **common)
-    if algorithm == "l2sgd":
-        return CRF(solver="sgd", c2=values["c2"], tol=None, **common)
-    if algorithm == "pa":
-        own = {"pa_type": values["type"], "C": values["c"], "error_sensitive": values["error_sensitive"]}
-        return StructuredPerceptron(update="pa", average=values["averaging"], tol=None, **own, **common)
-    if algorithm == "arow":
-        own = {"variance": values["variance"], "gamma": values["gamma"]}
-        return StructuredPerceptron(update="arow", average=False, tol=None, **own, **common)
-    return StructuredPerceptron(tol=None, **common)
-
+from ._parameters import UNLIMITED, learner_for
 
 _TITLES = {
     "lbfgs": "L-BFGS optimization",
@@ -147,8 +22,6 @@ _TITLES = {
     "pa": "Passive Aggressive",
     "arow": "Adaptive Regularization of Weights (AROW)",
 }
-
-
 _ENDINGS = {
     Ending.DONE: "Terminated with the stopping criterion\n",
     Ending.NO_STEP_FOUND: "{} terminated with error: the line search failed\n",
@@ -204,7 +77,7 @@ class CRFsuiteRun:
 
     def _iterate(self, trainer: Trainer, problem: Problem, held_out: LabelledMatrix | None) -> None:
         has_objective = "delta" in self.values
-        most = self.values["max_iterations"] or (UNLIMITED if self.algorithm == "lbfgs" else 0)
+        max_iterations = self.values["max_iterations"] or (UNLIMITED if self.algorithm == "lbfgs" else 0)
         started = time.perf_counter()
 
         def log_and_decide(losses: list[float]) -> bool:
@@ -225,10 +98,12 @@ class CRFsuiteRun:
             period = self.values["period"]
             return period > 0 and recent_gain(losses, period) < self.values["delta"] * loss
 
-        self.losses, ending = train(trainer, most, is_done=log_and_decide)
+        self.losses, ending = train(trainer, max_iterations, is_done=log_and_decide)
         self.say(_ENDINGS[ending].format(_TITLES[self.algorithm]))
         # Without an objective, an algorithm is meant to run a set number of epochs.
-        warn_if_unfinished("CRF", ending, most if has_objective else None, ("max_iterations", "delta"))
+        warn_if_unfinished(
+            "CRF", ending, max_iterations if has_objective else None, ("max_iterations", "delta")
+        )
 
     def _settings(self, *, of_features: bool) -> Iterator[str]:
         for name, value in self.values.items():
@@ -245,17 +120,17 @@ def _since(started: float) -> str:
     return f"{time.perf_counter() - started:.3f}"
 
 
-def _without_rare_pairs(problem: Problem, least: float) -> Problem:
+def _without_rare_pairs(problem: Problem, min_freq: float) -> Problem:
     """CRFsuite sums signed values, and so drops a frequent feature that is mostly negative."""
     support, rows, targets = problem.support, problem.matrix._sparse, problem.targets
     n_labels = support.n_labels
     keys = rows.indices.astype(np.int64) * n_labels + np.repeat(targets.ids, np.diff(rows.indptr))
     places = np.searchsorted(support.state.keys(n_labels), keys)
     totals = np.bincount(places, np.abs(rows.all_values()), len(support.state.indices))
-    steps = np.delete(np.roll(targets.ids, 1).astype(np.int64) * n_labels + targets.ids, targets.offsets[:-1])
-    counts = np.bincount(steps, minlength=support.transitions.table.size).reshape(-1, n_labels)
+    pairs = np.delete(np.roll(targets.ids, 1).astype(np.int64) * n_labels + targets.ids, targets.offsets[:-1])
+    counts = np.bincount(pairs, minlength=support.transitions.table.size).reshape(-1, n_labels)
     support = support._replace(
-        state=support.state.keep(totals >= least), transitions=Transitions(counts >= least)
+        state=support.state.keep(totals >= min_freq), transitions=Transitions(counts >= min_freq)
     )
     return dataclasses.replace(problem, support=support)
 
@@ -275,5 +150,5 @@ def _evaluation(model: ChainModel, held_out: LabelledMatrix, n_jobs: int | None)
         yield f"    {label}: {tuple(own_counts)} ({', '.join(shown)})\n"
     yield "Macro-average precision, recall, F1: ({:f}, {:f}, {:f})\n".format(*shares.mean(axis=1))
     wholly_right = np.diff(offsets_of(~right)[held_out.y.offsets]) == 0
-    for unit, marks in ("Item", right), ("Instance", wholly_right):
-        yield f"{unit} accuracy: {marks.sum()} / {len(marks)} ({marks.mean():.4f})\n"
+    for unit, is_right in ("Item", right), ("Instance", wholly_right):
+        yield f"{unit} accuracy: {is_right.sum()} / {len(is_right)} ({is_right.mean():.4f})\n"

@@ -20,7 +20,7 @@ from ..pickles import Versioned
 from ._items import as_label, matrix_of
 
 _COUNTS = ("magic", "size", "type", "version", "num_features", "num_labels", "num_attrs")
-_PLACES = ("off_features", "off_labels", "off_attrs", "off_labelrefs", "off_attrrefs")
+_OFFSETS = ("off_features", "off_labels", "off_attrs", "off_labelrefs", "off_attrrefs")
 
 
 @dataclass(repr=False)
@@ -37,25 +37,14 @@ class ParsedDump(Versioned):
 def header_of(model: ChainModel, content: bytes | None = None) -> dict[str, str]:
     """The header of the model's file, or of the one that it would have."""
     if content is None:
-        labels, attributes = (
-            Vocabulary(map(str, model.labels.values)),
-            model.space.sparse.names or Vocabulary(),
-        )
+        labels = Vocabulary(map(str, model.labels.values))
+        attributes = model.space.sparse.names or Vocabulary()
         transitions = Rows.from_array(model.weights.transitions.between)
         content = format_model(labels, attributes, model.weights.state, transitions)
     fields = parse_header(content)
     texts = [field.decode() if isinstance(field, bytes) else str(field) for field in fields[: len(_COUNTS)]]
-    return dict(
-        zip(_COUNTS + _PLACES, texts + [f"0x{place:X}" for place in fields[len(_COUNTS) :]], strict=True)
-    )
-
-
-def contents_of(model: ChainModel, header: dict[str, str]) -> ParsedDump:
-    labels, attributes = (
-        {name: str(number) for number, name in enumerate(names)}
-        for names in (model.labels.values, model.space.sparse.names or ())
-    )
-    return ParsedDump(header, labels, attributes, dict(model.transition_features), dict(model.state_features))
+    texts += [f"0x{offset:X}" for offset in fields[len(_COUNTS) :]]
+    return dict(zip(_COUNTS + _OFFSETS, texts, strict=True))
 
 
 def as_text(dump: ParsedDump) -> Iterator[str]:
@@ -149,7 +138,15 @@ class Tagger(Versioned):
 
     def info(self) -> ParsedDump:
         """The model's contents, as the dicts `header`, `labels`, `attributes`, `transitions` and `state_features`."""
-        return contents_of(self._model, dict(self._header or header_of(self._model)))
+        model = self._model
+        labels, attributes = (
+            {name: str(number) for number, name in enumerate(names)}
+            for names in (model.labels.values, model.space.sparse.names or ())
+        )
+        header = dict(self._header or header_of(model))
+        return ParsedDump(
+            header, labels, attributes, dict(model.transition_features), dict(model.state_features)
+        )
 
     def dump(self, filename: FilePath | None = None) -> None:
         """Write the model's contents as text, to a file in UTF-8 or else to standard output."""

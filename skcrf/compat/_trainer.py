@@ -25,7 +25,8 @@ from ..io._crfsuite import chain_bytes, check_labels, check_names
 from ..pickles import Versioned, pickled_by_name
 from ._items import add_features, as_label
 from ._log import TrainLogParser
-from ._run import DEFAULTS, PARAMETERS, CRFsuiteRun, LabelledMatrix, algorithm_named, checked
+from ._parameters import DEFAULTS, PARAMETERS, algorithm_named, checked
+from ._run import CRFsuiteRun, LabelledMatrix
 
 
 @pickled_by_name

@@ -38,7 +38,7 @@ def _usable_device(name: str) -> torch.device:
 
 
 class Network:
-    """Threads may share one."""
+    """A model and its tokenizer. Threads may share one."""
 
     def __init__(self, name: str, revision: str | None, device: str) -> None:
         self.device = _usable_device(device)
@@ -50,7 +50,7 @@ class Network:
         self.longest = _longest_input(self.model, tokenizer)
         vocabulary = json.dumps(sorted(tokenizer.get_vocab().items()))
         self._vocabulary_digest = _digest(vocabulary, [self.model.get_input_embeddings().weight])
-        # Of all that could change a state. It may differ between versions of transformers.
+        # The cache's key covers all that could change a state. It may differ between versions of transformers.
         self.digest = _digest(
             self.model.config.to_json_string() + tokenizer.backend_tokenizer.to_str(),
             [weight for key, weight in self.model.named_parameters() if not _is_unused(key)],
@@ -154,7 +154,7 @@ def _load(name: str, revision: str | None) -> tuple[Any, Any]:
 
 @contextmanager
 def _without_warnings() -> Iterator[None]:
-    """Those of loading list the weights of a task's head, which is left out on purpose."""
+    """Loading warns about the unused weights of a task's head, which is left out on purpose."""
     level = transformers.logging.get_verbosity()
     transformers.logging.set_verbosity_error()
     try:
@@ -180,9 +180,8 @@ def _longest_input(model: Any, tokenizer: Any) -> int:
     positions = getattr(model.config, "max_position_embeddings", -1)
     # RoBERTa and its relatives number the positions from just after their padding id.
     reserved = getattr(getattr(model, "embeddings", None), "padding_idx", -1) + 1
-    return (
-        min(positions - reserved, tokenizer.model_max_length) if positions > 0 else tokenizer.model_max_length
-    )
+    limit = tokenizer.model_max_length
+    return min(positions - reserved, limit) if positions > 0 else limit
 
 
 def _digest(text: str, weights: Sequence[torch.Tensor]) -> str:

@@ -8,6 +8,8 @@ import numpy as np
 from .._core import offsets_of
 from .._utils.types import Int64s, Reals
 
+Words = tuple[str, ...]
+
 POOLINGS = ("mean", "first", "last")
 
 # Saved models hold the states of these words, so they must never change.
@@ -15,7 +17,7 @@ PROBE = ("In", "1987", ",", "Zoë", "O'Neil", "flew", "from", "SÃO", "Paulo", "
 
 
 class Reading(NamedTuple):
-    """All that decides a sentence's states, but for the network."""
+    """The settings that, together with the network, decide a sentence's states."""
 
     layers: tuple[int, ...]
     pooling: str
@@ -23,7 +25,7 @@ class Reading(NamedTuple):
 
 
 class Signature(NamedTuple):
-    """Tells networks apart by what they do, so that it outlasts a change of file format, library or device."""
+    """Identifies a network by its output, which a change of file format, library or device leaves alone."""
 
     vocabulary: str  # a digest of the pieces and their embeddings
     states: Reals  # the mean over the words of PROBE
@@ -32,9 +34,6 @@ class Signature(NamedTuple):
         if self.vocabulary != other.vocabulary or self.states.shape != other.states.shape:
             return False
         return bool(np.linalg.norm(self.states - other.states) <= 2e-3 * np.linalg.norm(self.states))
-
-
-Words = tuple[str, ...]
 
 
 class Pieces(NamedTuple):
@@ -93,7 +92,7 @@ class Window(NamedTuple):
 
 
 def windows_of(sentence: int, n_pieces: int, size: int) -> Iterator[Window]:
-    """Windows of one length, which keep each piece once, with an eighth of `size` as its least context."""
+    """Overlapping windows that keep each piece once, with at least `size // 8` pieces of context on each side."""
     margin, done = size // 8, 0
     while done < n_pieces:
         start = max(0, min(done - margin, n_pieces - size))
@@ -103,11 +102,11 @@ def windows_of(sentence: int, n_pieces: int, size: int) -> Iterator[Window]:
         done = end
 
 
-def batches_of(windows: list[Window], most_pieces: int) -> Iterator[list[Window]]:
+def batches_of(windows: list[Window], max_pieces: int) -> Iterator[list[Window]]:
     """Windows of like length together, so that little is padding. Those of a sentence stay in order."""
     windows = sorted(windows, key=lambda window: window.stop - window.start, reverse=True)
     first = 0
     while first < len(windows):
-        count = max(1, most_pieces // (windows[first].stop - windows[first].start))
+        count = max(1, max_pieces // (windows[first].stop - windows[first].start))
         yield windows[first : first + count]
         first += count

@@ -8,7 +8,7 @@ from collections import OrderedDict, defaultdict, deque
 from collections.abc import Hashable, Iterator, Mapping, Sequence
 from contextlib import closing, contextmanager
 from pathlib import Path
-from typing import TYPE_CHECKING, Protocol
+from typing import TYPE_CHECKING
 
 import numpy as np
 from tqdm import tqdm
@@ -23,17 +23,13 @@ if TYPE_CHECKING:
 
     from ._network import Network
 
-_BYTES_PER_ENTRY = 200  # its key, and Python's objects
+_BYTES_PER_ENTRY = 200  # what an entry's key and Python's objects take, beyond its states
+_STORED = np.dtype("<f4")
+_ENTRIES_PER_WRITE = 256
 
-# The last few that were loaded, each with its source and the revision that was asked for.
+# The networks that were loaded last, each with its source and the revision that was asked for.
 _NETWORKS: deque[tuple[Hashable, str | None, "Network"]] = deque(maxlen=4)
 _LOADING = threading.Lock()
-
-
-class Cache(Protocol):
-    def get(self, key: bytes) -> bytes | None: ...
-
-    def update(self, entries: Mapping[bytes, bytes]) -> None: ...
 
 
 class _Memory:
@@ -44,8 +40,8 @@ class _Memory:
         self.n_bytes = 0
         self.lock = threading.Lock()
 
-    def shrink(self, most_bytes: float) -> None:
-        while self.n_bytes > most_bytes:
+    def shrink(self, max_bytes: float) -> None:
+        while self.n_bytes > max_bytes:
             self.n_bytes -= len(self.entries.popitem(last=False)[1]) + _BYTES_PER_ENTRY
 
 
@@ -53,8 +49,8 @@ _MEMORY = _Memory()
 
 
 class MemoryCache:
-    def __init__(self, most_bytes: float) -> None:
-        self.most_bytes = most_bytes
+    def __init__(self, max_bytes: float) -> None:
+        self.max_bytes = max_bytes
 
     def get(self, key: bytes) -> bytes | None:
         with _MEMORY.lock:
@@ -63,14 +59,14 @@ class MemoryCache:
             return _MEMORY.entries.get(key)
 
     def update(self, entries: Mapping[bytes, bytes]) -> None:
-        if not self.most_bytes:  # wanting no cache is no reason to empty that of other vectorizers
+        if not self.max_bytes:  # shrinking to 0 would drop the entries of other vectorizers too
             return
         with _MEMORY.lock:
             for key, value in entries.items():
                 if key not in _MEMORY.entries:
                     _MEMORY.entries[key] = value
                     _MEMORY.n_bytes += len(value) + _BYTES_PER_ENTRY
-            _MEMORY.shrink(self.most_bytes)
+            _MEMORY.shrink(self.max_bytes)
 
 
 class DiskCache:
@@ -90,7 +86,7 @@ class DiskCache:
 
 
 @contextmanager
-def open_cache(folder: FilePath | None, megabytes: float) -> Iterator[Cache]:
+def open_cache(folder: FilePath | None, megabytes: float) -> Iterator[MemoryCache | DiskCache]:
     if folder is None:
         yield MemoryCache(megabytes * 1e6)
         return
@@ -132,10 +128,6 @@ def clear_cache() -> None:
         _MEMORY.shrink(0)
 
 
-_STORED = np.dtype("<f4")
-_ENTRIES_PER_WRITE = 256
-
-
 def read_words(X: Sequences) -> list[Words]:
     return [
         tuple(_word_of(token, sequence, place) for place, token in enumerate(tokens))
@@ -163,7 +155,7 @@ def states_of(
     sentences: Sequence[Words],
     network: "Network",
     reading: Reading,
-    cache: Cache,
+    cache: MemoryCache | DiskCache,
     batch_size: int,
     verbose: bool,
 ) -> tuple[Reals, Int64s]:

@@ -18,7 +18,7 @@ if TYPE_CHECKING:
     from ._network import Network
 
 _USUAL_WINDOW = 512
-_MIN_DEVIATION = 1e-5  # less is rounding
+_MIN_DEVIATION = 1e-5  # a smaller deviation is rounding error, so its column is constant
 
 
 class TransformerVectorizer(SequenceVectorizer):

@@ -16,7 +16,7 @@ from .._predict.files.crfsuite import format_model, read_chain
 from .._utils import Hint, InputError, ParameterError, atomic_write, describe
 from .._utils.types import FilePath, Floats
 
-# No sum of real scores makes up for this, and its exp is 0. CRFsuite's decoder cannot take -inf.
+# CRFsuite's decoder cannot take -inf, so a forbidden transition gets a weight that no score can outweigh.
 _FORBIDDEN = -1e30
 
 
@@ -73,27 +73,20 @@ def write_crfsuite(
         Attributes that the first and the last token of each sequence, and no others, will have with the
         value 1. These also carry constraints on the first and the last label.
     """
-    content = crfsuite_bytes(model, bias=bias, boundaries=boundaries)
-    with atomic_write(path) as file:
-        file.write(content)
-
-
-def crfsuite_bytes(
-    model: Model, *, bias: str | None = None, boundaries: tuple[str, str] | None = None
-) -> bytes:
-    """The content of the file that `write_crfsuite` writes."""
     before, estimator = open_model(model)
     fitted = estimator._model
     _check_expressible(estimator, fitted)
     if bias is None and len(before) == 1 and "bias" in getattr(before[0], "templates_", ()):
         bias = "bias"
-    return chain_bytes(fitted, bias, boundaries)
+    content = chain_bytes(fitted, bias, boundaries)
+    with atomic_write(path) as file:
+        file.write(content)
 
 
 def chain_bytes(
     fitted: ChainModel, bias: str | None = None, boundaries: tuple[str, str] | None = None
 ) -> bytes:
-    """As `crfsuite_bytes`, for a model with named features and no edge features."""
+    """The content of a CRFsuite file, for a model with named features and no edge features."""
     check_labels(fitted.labels.values)
     transitions, carriers = _without_boundaries(fitted, bias, boundaries)
     attributes, state = _attributes(fitted, carriers)
@@ -129,7 +122,7 @@ def check_labels(labels: list[Any]) -> None:
 def _without_boundaries(
     fitted: ChainModel, bias: str | None, boundaries: tuple[str, str] | None
 ) -> tuple[Floats, dict[str, Floats]]:
-    """The transitions, and the weights to add to some attributes, that stand for the starts and ends."""
+    """Fold the start and end weights into the transitions and some attributes' weights, and return both."""
     if not (bias is None or isinstance(bias, str)):
         raise ParameterError(f"bias must be the name of an attribute, not {describe(bias)}.")
     forbidden = Transitions(fitted.transition_mask.table < 0)

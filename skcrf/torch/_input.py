@@ -45,7 +45,7 @@ def check_emissions(emissions: Tensor, mask: Tensor | None, num_tags: int) -> No
     if emissions.is_complex():
         raise InputTypeError(f"emissions must be real numbers, not {emissions.dtype}.")
     if mask is not None:
-        _check_places("mask", mask, emissions)
+        _check_token_shape("mask", mask, emissions)
 
 
 def check_tags(tags: Tensor, emissions: Tensor) -> None:
@@ -53,7 +53,7 @@ def check_tags(tags: Tensor, emissions: Tensor) -> None:
     if tags.dim() == 3:
         check_sets("Partial labels", tags, emissions)
         return
-    _check_places("tags", tags, emissions)
+    _check_token_shape("tags", tags, emissions)
     if tags.is_floating_point() or tags.is_complex() or tags.dtype == torch.bool:
         raise InputTypeError(f"tags must be integers, not {tags.dtype}.")
 
@@ -72,7 +72,7 @@ def _check_tensor(name: str, value: object) -> None:
         raise InputTypeError(f"{name} must be a tensor, not {describe(value)}.")
 
 
-def _check_places(name: str, values: Tensor, emissions: Tensor) -> None:
+def _check_token_shape(name: str, values: Tensor, emissions: Tensor) -> None:
     _check_tensor(name, values)
     if values.shape != emissions.shape[:2]:
         raise InputError(
@@ -82,7 +82,7 @@ def _check_places(name: str, values: Tensor, emissions: Tensor) -> None:
 
 
 def result_type(emissions: Tensor, transitions: Tensor) -> torch.dtype:
-    """Never half precision, which cannot hold a sum over a sequence."""
+    """The result is never in half precision, in which a sum over a sequence could overflow."""
     return torch.float64 if torch.float64 in (emissions.dtype, transitions.dtype) else torch.float32
 
 
@@ -100,17 +100,17 @@ def read_mask(mask: Tensor | None, shape: tuple[int, ...], batch_first: bool) ->
     if mask is None:
         return np.ones(shape, dtype=bool)
     values = by_sequence(to_array(mask), batch_first)
-    marks = values.astype(bool, copy=False)
+    is_token = values.astype(bool, copy=False)
     # An additive mask has 0 where a mask of ones and zeros has 1, so other numbers would be ambiguous.
-    if marks is not values and (marks != values).any():
-        sequence, token = first_place(marks != values)
+    if is_token is not values and (is_token != values).any():
+        sequence, token = first_place(is_token != values)
         raise InputError(
             f"mask must hold 0 and 1, but is {values[sequence, token]} at {PLACE}.", sequence, token
         )
-    return marks
+    return is_token
 
 
-def read_moves(transitions: Tensor, start: Tensor, end: Tensor, transition_mask: Tensor) -> Transitions:
+def read_transitions(transitions: Tensor, start: Tensor, end: Tensor, transition_mask: Tensor) -> Transitions:
     table = Transitions.of(to_array(transitions), to_array(start), to_array(end)).table
     if table.shape != transition_mask.shape:
         raise InputError(
@@ -120,7 +120,7 @@ def read_moves(transitions: Tensor, start: Tensor, end: Tensor, transition_mask:
         return Transitions(table + transition_mask.numpy())
 
 
-def first_place(marks: Mask) -> tuple[int, int]:
-    """The sequence and the token of the first mark."""
-    sequence, token = np.argwhere(marks)[0, :2].tolist()
+def first_place(flags: Mask) -> tuple[int, int]:
+    """The sequence and the token of the first True."""
+    sequence, token = np.argwhere(flags)[0, :2].tolist()
     return sequence, token

@@ -33,7 +33,7 @@ class CRF(Versioned, nn.Module):
     labels : list or dict, optional
         The name of each tag, or an ``id2label`` dict. A scheme of constraints and `spans` need them.
     constraints : {"bio", "bioes", "bilou"}, list or dict, optional
-        The moves to forbid in training and prediction, as for `skcrf.CRF`. Without `labels`, give tags by
+        The transitions to forbid in training and prediction, as for `skcrf.CRF`. Without `labels`, give tags by
         their numbers. They are not part of the state dict.
     ignore_index : int, default=-100
         `forward` skips the tokens with this tag, as if they were masked.
@@ -41,7 +41,7 @@ class CRF(Versioned, nn.Module):
     Attributes
     ----------
     transitions : Parameter of shape (num_tags, num_tags)
-        The score of moving from each tag (row) to each tag (column).
+        The score of the transition from each tag (row) to each tag (column).
     start_transitions, end_transitions : Parameters of shape (num_tags,)
         The scores of starting and of ending with each tag.
     """
@@ -156,7 +156,7 @@ class CRF(Versioned, nn.Module):
         result = torch.zeros(
             emissions.shape, dtype=_input.result_type(emissions, self.transitions), device="cpu"
         )
-        by_sequence(result.numpy(), self.batch_first)[given.marks] = given.lattices().marginals()[0]
+        by_sequence(result.numpy(), self.batch_first)[given.is_token] = given.lattices().marginals()[0]
         return result.to(emissions.device)
 
     @torch.compiler.disable
@@ -182,7 +182,7 @@ class CRF(Versioned, nn.Module):
         return Batch(
             scores,
             _input.read_mask(mask, scores.shape[:2], self.batch_first),
-            _input.read_moves(
+            _input.read_transitions(
                 self.transitions, self.start_transitions, self.end_transitions, self._transition_mask
             ),
             None if allowed is None else by_sequence(to_array(allowed), self.batch_first),

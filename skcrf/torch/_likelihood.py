@@ -24,7 +24,7 @@ from .._core import (
 from .._core.kernels import choose_kernels
 from .._utils import PLACE, InputError
 from .._utils.types import Floats, Int32s, Int64s, Mask, Reals
-from ._input import by_sequence, first_place, read_mask, read_moves, to_array
+from ._input import by_sequence, first_place, read_mask, read_transitions, to_array
 
 if TYPE_CHECKING:
     from .._core.kernels.interface import PaddedBatch
@@ -34,56 +34,60 @@ _LONGEST_IN_SINGLE_PRECISION = 2048
 
 
 class Batch(NamedTuple):
-    scores: Reals  # (n_sequences, n_places, n_labels)
-    marks: Mask  # the places that are tokens
-    moves: Transitions
+    scores: Reals  # (n_sequences, padded_length, n_labels)
+    is_token: Mask  # False at padding and masked tokens
+    transitions: Transitions
     allowed: Mask | None = None  # the labels that a prediction may use
 
     @property
     def offsets(self) -> Int64s:
-        return offsets_of(self.marks.sum(axis=1))
+        return offsets_of(self.is_token.sum(axis=1))
 
     def log_likelihoods(self, labels: NDArray[Any], summed: bool) -> tuple[Floats, Reals, Reals]:
-        """A value for each sequence, and the gradients by the scores and the moves; one table of those if `summed`.
+        """A value for each sequence, and the gradients by the scores and the transitions.
 
-        Scores that have overflowed give NaN and no error, so that a gradient scaler can skip the step.
+        If `summed`, the batch shares one table of transition gradients. Scores that have overflowed give NaN
+        and no error, so that a gradient scaler can skip the step.
         """
         tags, sets = (labels, None) if labels.ndim == 2 else (None, labels.view(np.uint8))
         if tags is not None:
-            _check_range(tags, self.marks, self.scores.shape[2])
+            _check_range(tags, self.is_token, self.scores.shape[2])
         compiled, scores = self._compiled(for_gradients=True)
         by_emission = np.zeros_like(scores)
-        by_move = np.zeros((1 if summed else len(scores), *self.moves.table.shape), dtype=scores.dtype)
-        totals = compiled.log_likelihoods(tags, sets, by_emission, by_move)
-        if not self._has_sound_moves():
+        by_transition = np.zeros(
+            (1 if summed else len(scores), *self.transitions.table.shape), dtype=scores.dtype
+        )
+        totals = compiled.log_likelihoods(tags, sets, by_emission, by_transition)
+        if not self._has_valid_transitions():
             totals[:] = by_emission[:] = np.nan
         if not np.isfinite(totals).all():
-            by_move[0 if summed else ~np.isfinite(totals)] = np.nan
-        return totals, by_emission, by_move
+            by_transition[0 if summed else ~np.isfinite(totals)] = np.nan
+        return totals, by_emission, by_transition
 
     def best_paths(self) -> Int32s:
         """The labels of all tokens, end to end."""
-        labels = np.empty(np.count_nonzero(self.marks), dtype=np.int32)
+        labels = np.empty(np.count_nonzero(self.is_token), dtype=np.int32)
         sets = None if self.allowed is None else self.allowed.view(np.uint8)
-        if self._has_sound_moves() and self._compiled(for_gradients=False)[0].viterbi(sets, labels):
+        if self._has_valid_transitions() and self._compiled(for_gradients=False)[0].viterbi(sets, labels):
             return labels
-        return self.lattices().viterbi()[0]  # which says what is wrong, unless double precision is enough
+        # The general decoder either succeeds in double precision, or raises an error that names the cause.
+        return self.lattices().viterbi()[0]
 
     def lattices(self) -> Lattices:
-        if not self._has_sound_moves():
+        if not self._has_valid_transitions():
             raise InputError(
                 "The layer's parameters hold NaN or +inf.", hint="Its training may have diverged."
             )
-        flat = self.scores[self.marks].astype(np.float64, copy=False)
+        flat = self.scores[self.is_token].astype(np.float64, copy=False)
         if not (flat < np.inf).all():
-            place = first_place(self.marks & ~(self.scores < np.inf).all(axis=2))
+            place = first_place(self.is_token & ~(self.scores < np.inf).all(axis=2))
             raise InputError(f"emissions must be finite or -inf, but hold NaN or +inf at {PLACE}.", *place)
         if self.allowed is not None:
-            flat[~self.allowed[self.marks]] = -np.inf
-        return Lattices(DecodingWeights(self.moves), matrix_of_scores(flat, self.offsets))
+            flat[~self.allowed[self.is_token]] = -np.inf
+        return Lattices(DecodingWeights(self.transitions), matrix_of_scores(flat, self.offsets))
 
-    def _has_sound_moves(self) -> bool:
-        return bool(self.moves.table.max() < np.inf)
+    def _has_valid_transitions(self) -> bool:
+        return bool(self.transitions.table.max() < np.inf)
 
     def _compiled(self, *, for_gradients: bool) -> tuple["PaddedBatch", Reals]:
         """The kernel, and the scores as it reads them: in its precision, with the labels innermost."""
@@ -93,12 +97,12 @@ class Batch(NamedTuple):
         if not scores.swapaxes(0, 1).flags.c_contiguous:
             scores = np.ascontiguousarray(scores)
         kernels = choose_kernels(scores.shape[2], 8 * scores.itemsize)
-        moves = self.moves.table.astype(scores.dtype, order="C")
-        return kernels.PaddedBatch(moves, scores, self.marks.view(np.uint8), for_gradients), scores
+        transitions = self.transitions.table.astype(scores.dtype, order="C")
+        return kernels.PaddedBatch(transitions, scores, self.is_token.view(np.uint8), for_gradients), scores
 
 
-def _check_range(labels: NDArray[np.int64], marks: Mask, n_labels: int) -> None:
-    is_wrong = ((labels < 0) | (labels >= n_labels)) & marks
+def _check_range(labels: NDArray[np.int64], is_token: Mask, n_labels: int) -> None:
+    is_wrong = ((labels < 0) | (labels >= n_labels)) & is_token
     if is_wrong.any():
         place = first_place(is_wrong)
         raise InputError(
@@ -108,27 +112,27 @@ def _check_range(labels: NDArray[np.int64], marks: Mask, n_labels: int) -> None:
         )
 
 
-def check_possible(labels: NDArray[Any], marks: Mask, transition_mask: Transitions, names: Labels) -> None:
+def check_possible(labels: NDArray[Any], is_token: Mask, transition_mask: Transitions, names: Labels) -> None:
     """Refuse labels that no emissions could make possible."""
     if labels.ndim == 2:
-        ids, sets = labels[marks], np.zeros((0, len(names)), dtype=bool)
+        ids, sets = labels[is_token], np.zeros((0, len(names)), dtype=bool)
     else:
-        is_empty = marks & ~labels.any(axis=2)
+        is_empty = is_token & ~labels.any(axis=2)
         if is_empty.any():
             raise InputError(
                 f"The partial labels permit no tag at {PLACE}.",
                 *first_place(is_empty),
                 hint="An unknown tag is a row of True. To skip a token, mask it.",
             )
-        sets = labels[marks]
+        sets = labels[is_token]
         ids = np.where(sets.sum(axis=1) == 1, sets.argmax(axis=1), len(names) + np.arange(len(sets)))
     try:
         check_obeyed(
-            Targets(names, offsets_of(marks.sum(axis=1)), ids.astype(np.int32), sets), transition_mask
+            Targets(names, offsets_of(is_token.sum(axis=1)), ids.astype(np.int32), sets), transition_mask
         )
     except InputError as error:
         error.cause = error.cause.replace("y breaks", "The tags break", 1)
-        error.token = int(np.flatnonzero(marks[error.sequence])[error.token])  # masked places count too
+        error.token = int(np.flatnonzero(is_token[error.sequence])[error.token])  # masked tokens count too
         raise error.restate() from None
 
 
@@ -153,21 +157,21 @@ def _compute(
     summed: bool,
     names: str,
 ) -> tuple[Tensor, Tensor, Tensor, Tensor]:
-    """The log-likelihoods, their gradients by the emissions and by the moves, and the number of tokens.
+    """The log-likelihoods, their gradients by the emissions and by the transitions, and the number of tokens.
 
-    If `summed`, one value and one table of moves stand for the batch. The labels' `names`, for messages, are
-    joined by NUL, since an operator takes no list of strings.
+    If `summed`, one value and one table of transitions stand for the batch. The labels' `names`, for messages,
+    are joined by NUL, since an operator takes no list of strings.
     """
     scores, labels = (by_sequence(to_array(tensor), batch_first) for tensor in (emissions, tags))
-    marks = read_mask(mask, scores.shape[:2], batch_first)
+    is_token = read_mask(mask, scores.shape[:2], batch_first)
     if labels.ndim == 2:
         labels = labels.astype(np.int64, copy=False)
-        marks = marks & (labels != ignore_index)
-    moves = read_moves(transitions, start, end, transition_mask)
-    totals, by_emission, by_move = Batch(scores, marks, moves).log_likelihoods(labels, summed)
+        is_token = is_token & (labels != ignore_index)
+    batch = Batch(scores, is_token, read_transitions(transitions, start, end, transition_mask))
+    totals, by_emission, by_transition = batch.log_likelihoods(labels, summed)
     if not np.isfinite(totals).all():
         known = Labels(names.split("\0")[: scores.shape[2]])
-        check_possible(labels, marks, Transitions(transition_mask.numpy()), known)
+        check_possible(labels, is_token, Transitions(transition_mask.numpy()), known)
 
     def like_emissions(array: np.ndarray) -> Tensor:
         return torch.from_numpy(array).to(emissions.dtype).contiguous().to(emissions.device)
@@ -177,8 +181,8 @@ def _compute(
     return (
         like_emissions(values),
         like_emissions(by_sequence(by_emission, batch_first)),
-        like_emissions(by_move),
-        torch.tensor(max(np.count_nonzero(marks), 1), dtype=torch.int64, device=emissions.device),
+        like_emissions(by_transition),
+        torch.tensor(max(np.count_nonzero(is_token), 1), dtype=torch.int64, device=emissions.device),
     )
 
 
@@ -206,11 +210,11 @@ def _backward(
         raise NotImplementedError("skcrf.torch.CRF has no second derivative.")
     if upstream is None:
         return (None,) * 11
-    by_emission, by_move = ctx.saved_tensors
+    by_emission, by_transition = ctx.saved_tensors
     # Not a matrix product, which autocast would round to half precision.
-    moves = (by_move * upstream.reshape(-1, 1, 1)).sum(dim=0)
+    transitions = (by_transition * upstream.reshape(-1, 1, 1)).sum(dim=0)
     by_emission = by_emission * upstream.reshape((-1, 1, 1) if ctx.batch_first else (1, -1, 1))
-    return by_emission, moves[:-2], moves[-2], moves[-1], *(None,) * 7
+    return by_emission, transitions[:-2], transitions[-2], transitions[-1], *(None,) * 7
 
 
 class _EagerStep(torch.autograd.Function):
