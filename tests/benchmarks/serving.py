@@ -1,16 +1,12 @@
-"""Starting and tagging, beside an earlier version of skcrf that is built in place in another folder.
+"""How long it takes to start, to tag, and to explain.
 
-python tests/benchmarks/serving.py FOLDER [JOB ...] [--repeats 3]
+python tests/benchmarks/serving.py [JOB ...] [--repeats 3]
 
-Each run is a fresh process, and the two versions take turns on the same model files. A ratio is the earlier
-version's median time over this one's. Memory is a process's peak, on Linux.
+Memory is a process's peak, on Linux.
 """
 
 import argparse
-import json
 import os
-import pickle
-import statistics
 import subprocess
 import sys
 import tempfile
@@ -37,8 +33,8 @@ def seconds(function, *arguments):
     return time.perf_counter() - start
 
 
-def run(version, *arguments):
-    """The seconds, the peak megabytes and the output of a Python process."""
+def run(*arguments):
+    """The seconds and the peak megabytes of a Python process."""
     # A small process starts it, since Linux lets a child inherit its parent's peak.
     starter = """if True:
         import os, subprocess, sys, time
@@ -46,20 +42,19 @@ def run(version, *arguments):
         _, status, usage = os.wait4(subprocess.Popen([sys.executable, *sys.argv[1:]]).pid, 0)
         print(time.perf_counter() - start, usage.ru_maxrss / 1000)
         sys.exit(bool(status))"""
-    environment = os.environ | {"PYTHONPATH": str(version)}
+    environment = os.environ | {"PYTHONPATH": str(HERE)}
     environment.pop("PYTHONDONTWRITEBYTECODE", None)
     printed = subprocess.check_output([sys.executable, "-c", starter, *arguments], env=environment, text=True)
-    *output, last = printed.splitlines()
-    return *map(float, last.split()), output
+    return list(map(float, printed.splitlines()[-1].split()))
 
 
 def in_turns(commands, repeats):
-    """For each (version, *arguments), its median seconds and megabytes."""
-    runs = [[run(*command)[:2] for command in commands] for _ in range(repeats)]
+    """For each list of Python's arguments, its median seconds and megabytes."""
+    runs = [[run(*command) for command in commands] for _ in range(repeats)]
     return np.median(runs, axis=0).tolist()
 
 
-def start(earlier, repeats):
+def start(repeats):
     X, y = datasets.fetch_conll2002("train", columns=0)
     model = make_pipeline(TemplateVectorizer("ner"), CRF(c1=0.03, c2=0.1)).fit(X, y)
     skcrf.save(model, "small.skcrf")
@@ -74,71 +69,45 @@ def start(earlier, repeats):
         f"tagger.tag({data.X_test[0]})"
     )
     command = ["-m", "skcrf", "tag", "small.skcrf", "line.txt", "--format", "text", "-q"]
-    for name, before, now in [
-        (
-            "Python",
-            ["-c", f"import skcrf; skcrf{tag}"],
-            ["-c", f"from skcrf.runtime import *; Predictor{tag}"],
-        ),
-        ("skcrf tag", command, command),
-        ("compat.Tagger", ["-c", by_compat], ["-c", by_compat]),
-    ]:
-        commands = [(HERE, "-c", "import numpy"), (earlier, *before), (HERE, *now)]
-        numpy, old, new = in_turns(commands, 3 * repeats)
-        cells = (f"{time:.3f} s ({time / numpy[0]:.1f} × NumPy), {size:.0f} MB" for time, size in (old, new))
-        print(f"| start: {name} |", " | ".join(cells), f"| {old[0] / new[0]:.1f}× |", flush=True)
+    ways = {
+        "Predictor": ["-c", f"from skcrf.runtime import Predictor; Predictor{tag}"],
+        "skcrf tag": command,
+        "compat.Tagger": ["-c", by_compat],
+    }
+    (numpy, _), *results = in_turns([["-c", "import numpy"], *ways.values()], 3 * repeats)
+    for name, (taken, size) in zip(ways, results, strict=True):
+        print(f"| start: {name} | {taken:.3f} s, {taken / numpy:.1f} × NumPy | {size:.0f} MB |", flush=True)
 
 
 def save_preset(preset):
+    """Save a model under the preset's name, unless an earlier job has, and return the test split."""
+    X, y, X_test, _ = presets.load(presets.TASKS[PRESET_TASKS[preset]], "test")
     if not os.path.exists(f"{preset}.skcrf"):
-        X, y, X_test, _ = presets.load(presets.TASKS[PRESET_TASKS[preset]], "test")
-        skcrf.save(
-            make_pipeline(TemplateVectorizer(preset), CRF(n_jobs=2)).fit(X, y).set_params(crf__n_jobs=1),
-            f"{preset}.skcrf",
-        )
-        Path(f"{preset}.pickle").write_bytes(pickle.dumps(X_test))
+        model = make_pipeline(TemplateVectorizer(preset), CRF(n_jobs=2)).fit(X, y)
+        skcrf.save(model.set_params(crf__n_jobs=1), f"{preset}.skcrf")
+    return X_test
 
 
-def time_tagging(preset):
+def tokens(repeats):
     """First sight is a test split in a model that was just loaded."""
-    X, runs = pickle.loads(Path(f"{preset}.pickle").read_bytes()), []
-    for _ in range(5):
-        model = skcrf.load(f"{preset}.skcrf")
-        runs.append([seconds(model.predict, X), seconds(model.predict, X)])
-    return dict(zip(["first sight", "warm"], np.median(runs, axis=0).tolist(), strict=True))
-
-
-def time_explaining(preset):
-    X, tagger = (
-        pickle.loads(Path(f"{preset}.pickle").read_bytes())[:500],
-        Tagger(skcrf.load(f"{preset}.skcrf")),
-    )
-    tagger.explain(X[:1])
-    return {"explain, 500 sentences": seconds(tagger.explain, X)}
-
-
-def compare_in_processes(function, preset, earlier, repeats):
-    save_preset(preset)
-    arguments = __file__, "--here", function.__name__, preset
-    runs = [[json.loads(run(each, *arguments)[2][0]) for each in (earlier, HERE)] for _ in range(repeats)]
-    for work in runs[0][0]:
-        old, new = (statistics.median(pair[side][work] for pair in runs) for side in (0, 1))
-        print(
-            f"| {preset}: {work} | {1000 * old:.1f} ms | {1000 * new:.1f} ms | {old / new:.1f}× |", flush=True
-        )
-
-
-def tokens(earlier, repeats):
     for preset in PRESET_TASKS:
-        compare_in_processes(time_tagging, preset, earlier, repeats)
+        X = save_preset(preset)
+        models = (skcrf.load(f"{preset}.skcrf") for _ in range(3 * repeats))
+        runs = [[seconds(model.predict, X), seconds(model.predict, X)] for model in models]
+        first, again = 1e6 * np.median(runs, axis=0) / sum(map(len, X))
+        print(f"| {preset}: µs a token | {first:.2f} at first sight | {again:.2f} again |", flush=True)
 
 
-def explain(earlier, repeats):
+def explain(repeats):
     for preset in "ner", "pos":
-        compare_in_processes(time_explaining, preset, earlier, repeats)
+        X = save_preset(preset)[:500]
+        tagger = Tagger(skcrf.load(f"{preset}.skcrf"))
+        tagger.explain(X[:1])
+        taken = np.median([seconds(tagger.explain, X) for _ in range(repeats)])
+        print(f"| {preset}: explain | {1e6 * taken / sum(map(len, X)):.0f} µs a token |", flush=True)
 
 
-def command(earlier, repeats):
+def command(repeats):
     """The Spanish training split, over and over."""
     save_preset("ner")
     X = datasets.fetch_conll2002("train", columns=0)[0]
@@ -146,16 +115,11 @@ def command(earlier, repeats):
     for millions in 1, 10:
         Path("many.conll").write_text(text * round(millions * 1e6 / sum(map(len, X))), encoding="utf-8")
         tag = "-m", "skcrf", "tag", "ner.skcrf", "many.conll", "-q", "-o", "tagged.conll"
-        old, new, two = in_turns([(earlier, *tag), (HERE, *tag), (HERE, *tag, "-j", "2")], repeats)
-        for work, before, now in (
-            (f"{millions} million tokens", old, new),
-            ("the same, -j 2 against -j 1", new, two),
-        ):
-            cells = (f"{time:.2f} s, {size:.0f} MB" for time, size in (before, now))
-            print(f"| skcrf tag: {work} |", " | ".join(cells), f"| {before[0] / now[0]:.1f}× |", flush=True)
+        for n_jobs, (taken, size) in enumerate(in_turns([tag, (*tag, "-j", "2")], repeats), 1):
+            print(f"| skcrf tag -j {n_jobs}: {millions} million tokens | {taken:.2f} s | {size:.0f} MB |")
 
 
-def confidence(_, repeats):
+def confidence(repeats):
     """Times as long as predict_proba, with Spanish names whose types are split at random into 4 or 150."""
     (X, y), X_test = (
         datasets.fetch_conll2002("train", columns=0),
@@ -182,20 +146,14 @@ JOBS = {job.__name__: job for job in (start, tokens, command, explain, confidenc
 
 def main():
     warnings.simplefilter("ignore")
-    if sys.argv[1:2] == ["--here"]:
-        print(json.dumps(globals()[sys.argv[2]](sys.argv[3])))
-        return
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
-    parser.add_argument("earlier", type=Path)
     parser.add_argument("jobs", nargs="*", help=f"any of {', '.join(JOBS)}; all by default")
     parser.add_argument("--repeats", type=int, default=3)
-    options = parser.parse_intermixed_args()
-    earlier = options.earlier.resolve()
-    print("| Work | Earlier | Now | Ratio |\n|---|--:|--:|--:|")
+    options = parser.parse_args()
     with tempfile.TemporaryDirectory() as folder:
         os.chdir(folder)
         for job in options.jobs or JOBS:
-            JOBS[job](earlier, options.repeats)
+            JOBS[job](options.repeats)
         os.chdir(HERE)
 
 
