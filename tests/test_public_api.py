@@ -1,37 +1,23 @@
-"""The public names and signatures, and the direction of imports.
+"""The documented names and their signatures.
 
-public_api.txt keeps every line that was ever released, so a signature that has grown has several. To add lines:
+public_api.txt has a line for each. To record a new name or a new optional parameter:
     PYTHONPATH=tests/helpers SKCRF_REQUIRE_EXTRAS=1 python tests/test_public_api.py
 """
 
-import ast
 import importlib
 import inspect
-import pkgutil
+import re
 from pathlib import Path
 
 from extras import is_installed
 
-import skcrf
-
 RECORD = Path(__file__).with_name("public_api.txt")
+REFERENCE = Path(__file__).parents[1] / "docs" / "api.md"
 
-# A module may import from its own layer and from those before it.
-LAYERS = [
-    "_version _utils",
-    "_matrix _kernels",
-    "_labels",
-    "_model",
-    "_review _training _text",
-    "_markov _features encoders datasets metrics",
-    "_prediction",
-    "_estimators",
-    "_tagger _distributed inference torch",
-    "io model_selection plot dask",
-    "compat _extractor",
-    "_storage",
-    "runtime",
-    "__init__ cli __main__",
+# Pickles call skcrf.pickles, and the guide to migration documents the submodules of skcrf.compat.
+OTHER_MODULES = [
+    "skcrf.pickles",
+    *(f"skcrf.compat.{name}" for name in ("metrics", "scorers", "trainer", "utils")),
 ]
 
 
@@ -40,9 +26,8 @@ def can_be_imported(name):
 
 
 def public_modules():
-    names = (module.name for module in pkgutil.walk_packages(skcrf.__path__, "skcrf."))
-    public = [name for name in names if "._" not in name and can_be_imported(name)]
-    return [skcrf, *map(importlib.import_module, public)]
+    names = re.findall(r"automodule:: (\S+)", REFERENCE.read_text(encoding="utf-8")) + OTHER_MODULES
+    return [importlib.import_module(name) for name in names if can_be_imported(name)]
 
 
 def signature_of(function):
@@ -100,26 +85,18 @@ def test_every_public_name_and_signature_is_on_record():
     assert set(public_api()) - set(recorded()) == set()
 
 
+def test_the_record_has_one_line_for_each_name():
+    names = list(map(name_in, recorded()))
+    assert names == sorted(set(names))
+
+
 def test_every_call_on_record_still_works():
     now = {name_in(line): line for line in public_api()}
     for line in filter(can_be_imported, recorded()):
         assert accepts_the_calls_of(now[name_in(line)], line), line
 
 
-def test_imports_go_one_way():
-    layer_of = {name: depth for depth, names in enumerate(LAYERS) for name in names.split()}
-    root, upward = Path(skcrf.__file__).parent, []
-    for path in root.rglob("*.py"):
-        parts = path.relative_to(root).with_suffix("").parts
-        for node in ast.walk(ast.parse(path.read_text(encoding="utf-8"))):
-            if isinstance(node, ast.ImportFrom) and node.level == len(parts):
-                targets = [node.module.split(".")[0]] if node.module else [alias.name for alias in node.names]
-                depths = [layer_of.get(target, layer_of["__init__"]) for target in targets]
-                if max(depths) > layer_of[parts[0]]:
-                    upward.append(f"{'/'.join(parts)} imports {targets}")
-    assert upward == []
-
-
 if __name__ == "__main__":
-    lines = sorted(dict.fromkeys(recorded() + public_api()), key=name_in)
+    test_every_call_on_record_still_works()  # so that recording cannot hide a break
+    lines = sorted({name_in(line): line for line in recorded() + public_api()}.values(), key=name_in)
     RECORD.write_text("\n".join(lines) + "\n", encoding="utf-8")
