@@ -234,6 +234,8 @@ def test_eli5_explains_a_compatible_crf():
 
     eli5.explain_weights.register(compat.CRF, explainer)
     model = compat.CRF().fit(DICTS, Y)
-    for target in eli5.explain_weights(model).targets:
+    targets = eli5.explain_weights(model).targets
+    assert sorted(target.target for target in targets) == sorted(model.classes_)
+    for target in targets:
         best = target.feature_weights.pos[0]
         assert best.weight == model.state_features_[best.feature, target.target]

@@ -112,10 +112,11 @@ def test_every_parameter_refuses_nonsense_by_name(learner):
 
 def test_prediction_before_fit(learner):
     model, data = learner.make(), learner.encode(X)
-    for name in dir(model):
-        if name.startswith("predict"):
-            with pytest.raises(NotFittedError):
-                getattr(model, name)(data)
+    methods = [name for name in dir(model) if name.startswith("predict")]
+    assert "predict" in methods
+    for name in methods:
+        with pytest.raises(NotFittedError):
+            getattr(model, name)(data)
     with pytest.raises(NotFittedError):
         model.score(data, Y)
     assert not any(hasattr(model, name) for name in ("classes_", "coef_", "transitions_", "n_iter_"))

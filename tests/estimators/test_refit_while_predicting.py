@@ -55,6 +55,12 @@ def dicts(sentences):
     return [[{"word": word} for word in words] for words in sentences]
 
 
+def assert_are_these(answers, expected):
+    """Every answer is an expected one, and every expected one was given."""
+    assert [answer for answer in answers if answer not in expected] == []
+    assert [answer for answer in expected if answer not in answers] == []
+
+
 def interrupted_answers(call, model, old, new):
     """Call again and again, with the `new` fit stored on entering an ever later function."""
     answers, moment = [], 0
@@ -78,14 +84,18 @@ def interrupted_answers(call, model, old, new):
             return answers
 
 
-@pytest.mark.parametrize("name", CALLS)
-@pytest.mark.parametrize("estimator", [CRF(), HMM(), compat.CRF()], ids=["CRF", "HMM", "compat"])
+@pytest.mark.parametrize(
+    ("estimator", "name"),
+    [
+        pytest.param(estimator, name, id=f"{kind}-{name}")
+        for kind, estimator in {"CRF": CRF(), "HMM": HMM(), "compat": compat.CRF()}.items()
+        for name in CALLS
+        if name != "score_samples" or kind == "HMM"
+    ],
+)
 def test_a_refit_may_end_at_any_moment_of_a_call(estimator, name):
     encode = list if isinstance(estimator, HMM) else dicts
     old, new = (clone(estimator).fit(encode(X), y) for X, y in (OLD, NEW))
-    if not hasattr(old, name):
-        assert name == "score_samples"
-        return
 
     def call(model):
         return CALLS[name](model, encode(WORDS))
@@ -93,7 +103,8 @@ def test_a_refit_may_end_at_any_moment_of_a_call(estimator, name):
     expected = [call(old), call(new)]
     answers = interrupted_answers(call, clone(estimator), old, new)
     assert len(answers) > 3
-    assert all(answer in expected for answer in answers)
+    assert expected[0] != expected[1]
+    assert_are_these(answers, expected)
 
 
 @pytest.mark.parametrize("is_pickled", [False, True])
@@ -129,24 +140,31 @@ def test_a_file_holds_one_fit(tmp_path):
 
 
 def race(refit, read, n_refits=6):
-    """What three threads read while this one refits. Each refit waits for an answer, so they do overlap."""
-    finished, answered, interval = threading.Event(), threading.Semaphore(0), sys.getswitchinterval()
+    """What three threads read, without a pause, while this one refits. Each fit stays until one has read it."""
+    finished, interval = threading.Event(), sys.getswitchinterval()
+    was_read = [threading.Event()]  # one for each fit so far
 
     def keep_reading():
         answers = []
         while not finished.is_set():
+            latest = was_read[-1]
             answers.append(read())
-            answered.release()
+            latest.set()
         return answers
+
+    def wait_for_an_answer():
+        while not was_read[-1].wait(0.1) and not any(reader.done() for reader in readers):
+            pass
 
     sys.setswitchinterval(1e-5)
     with ThreadPoolExecutor(3) as pool:
         readers = [pool.submit(keep_reading) for _ in range(3)]
         try:
+            wait_for_an_answer()
             for turn in range(n_refits):
-                while not answered.acquire(timeout=0.1) and not any(reader.done() for reader in readers):
-                    pass
                 refit(turn)
+                was_read.append(threading.Event())
+                wait_for_an_answer()
         finally:
             finished.set()
             sys.setswitchinterval(interval)
@@ -161,8 +179,7 @@ def assert_threads_see_whole_fits(model, encode):
 
     expected = [model.fit(encode(X), y).predict_nbest(encode(WORDS)) for X, y in (NEW, OLD)]
     answers = race(lambda turn: model.fit(encode((NEW, OLD)[turn % 2][0]), (NEW, OLD)[turn % 2][1]), read)
-    assert answers
-    assert all(answer in expected for pair in answers for answer in pair)
+    assert_are_these([answer for pair in answers for answer in pair], expected)
 
 
 def test_threads_predict_during_fit(learner):
@@ -186,8 +203,7 @@ def test_threads_predict_during_partial_fit():
     answers = race(
         lambda turn: model.partial_fit(*batches[turn]), lambda: model.predict_marginals(dicts(WORDS))
     )
-    assert answers
-    assert all(answer in expected for answer in answers)
+    assert_are_these(answers, expected)
 
 
 VECTORIZERS = {
@@ -208,8 +224,10 @@ def test_threads_get_a_right_answer_or_an_error_from_a_pipeline(vectorizer):
         except ValueError as error:
             return str(error)
 
-    for answer in race(lambda turn: model.fit(*(NEW, OLD)[turn % 2]), read):
-        assert answer in expected or "Transform X with the vectorizer" in answer
+    answers = race(lambda turn: model.fit(*(NEW, OLD)[turn % 2]), read)
+    assert_are_these(
+        [answer for answer in answers if "Transform X with the vectorizer" not in answer], expected
+    )
 
 
 @pytest.mark.parametrize("estimator", [CRF(), compat.CRF()], ids=["CRF", "compat"])

@@ -102,7 +102,7 @@ def test_an_update_of_no_weight_changes_nothing_after_growth(kind, store, tmp_pa
 def test_the_state_of_an_online_learner_moves_too(featured):
     """Growing the union first or later only numbers the columns differently."""
     if not hasattr(featured.make(), "partial_fit"):
-        return
+        pytest.skip("this learner has no partial_fit")
     results = []
     for grows_first in False, True:
         union = UNIONS["hashed between"]().fit(X[FIRST])

@@ -242,8 +242,8 @@ def test_each_contribution_is_its_value_times_a_difference_of_weights():
     model, values = case.model, case.X.toarray()
     tokens = [token for tokens in model.explain(case.X) for token in tokens]
     for token, row in zip(tokens, values, strict=True):
-        own, rival = (model.coef_[case.labels.index(label)] for label in token[:2])
-        expected = {f"x{column}": value for column, value in enumerate(row * (own - rival)) if value}
+        own, other = (model.coef_[case.labels.index(label)] for label in token[:2])
+        expected = {f"x{column}": value for column, value in enumerate(row * (own - other)) if value}
         assert {name: v for kind, name, v in token.contributions if kind == "feature"} == pytest.approx(
             expected
         )
@@ -251,9 +251,11 @@ def test_each_contribution_is_its_value_times_a_difference_of_weights():
         assert sizes == sorted(sizes, reverse=True)
     parts = [part for token in tokens for part in token.contributions]
     assert {part.kind for part in parts} == {"feature", "edge", "transition", "context"}
-    for _, name, value in (part for part in parts if "->" in part.name):
-        own, rival = (model.transition_features_[tuple(move.split(" -> "))] for move in name.split(", not "))
-        assert value == pytest.approx(own - rival)
+    transitions = [part for part in parts if "->" in part.name]
+    assert transitions
+    for _, name, value in transitions:
+        own, other = (model.transition_features_[tuple(pair.split(" -> "))] for pair in name.split(", not "))
+        assert value == pytest.approx(own - other)
 
 
 def test_results_do_not_depend_on_how_the_batch_is_cut():

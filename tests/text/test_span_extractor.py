@@ -156,7 +156,6 @@ def test_the_other_rules():
     assert "1 cut a token and were dropped" in message
 
 
-@pytest.mark.skipif("io" not in SCHEMES, reason="needs a scheme without boundaries")
 def test_spans_that_a_scheme_merges_are_listed():
     assert adjusted(scheme="io")[0].adjustments_[-1] == (1, (6, 8, "PER"), "az", "merged", (0, 8, "PER"))
 

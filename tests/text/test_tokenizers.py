@@ -88,9 +88,14 @@ def test_tokens_slice_back_to_any_text_and_lose_only_spaces(tokenizer):
 
 @pytest.mark.parametrize("tokenizer", ["words", "characters"])
 def test_a_letter_keeps_its_marks(tokenizer):
+    n_marks = 0
     for text in arbitrary_texts(1000):
-        for start in words(text, tokenizer).starts[1:]:
-            assert not (text[start - 1].isalpha() and unicodedata.category(text[start]) == "Mn")
+        marks = {
+            i for i in range(1, len(text)) if text[i - 1].isalpha() and unicodedata.category(text[i]) == "Mn"
+        }
+        assert marks.isdisjoint(words(text, tokenizer).starts)
+        n_marks += len(marks)
+    assert n_marks > 10
 
 
 @pytest.mark.filterwarnings("ignore:Not all spans fit")
