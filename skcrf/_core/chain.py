@@ -20,28 +20,27 @@ from .weights import ChainWeights, Relabelling, Transitions
 
 @dataclass(frozen=True, eq=False)
 class ChainModel(Versioned):
-    """All that prediction needs. It never changes, so an estimator swaps in a new one at a stroke."""
+    """All that prediction needs. It is immutable, so an estimator replaces it with one assignment."""
 
     labels: Labels
     space: FeatureSpace
     weights: ChainWeights
     transition_mask: Transitions
-    # Once features without weights have been pruned: which sparse and edge columns of the fit are left.
+    # If features without weights were pruned, masks of the fit's sparse and edge columns that remain.
     kept: tuple[Mask, Mask] | None = None
 
     @cached_property
     def decoding_weights(self) -> DecodingWeights:
         state, dense, edge, transitions = self.weights
-        return DecodingWeights(
-            Transitions(transitions.table + self.transition_mask.table), state, dense, edge
-        )
+        masked = Transitions(transitions.table + self.transition_mask.table)
+        return DecodingWeights(masked, state, dense, edge)
 
     @cached_property
     def matcher(self) -> ColumnMatcher:
         return ColumnMatcher(self.space, self.kept)
 
     def __getstate__(self) -> dict[str, Any]:
-        """Plain arrays, and nothing that is cached: the decoding weights suit only this processor."""
+        """Store plain arrays and no caches, because the decoding weights suit only this processor."""
         weights = (*self.weights[:3], *self.weights.transitions.parts())
         fields = {name: getattr(self, name) for name in self.__dataclass_fields__}
         return fields | {"weights": weights, "transition_mask": self.transition_mask.table}
@@ -57,7 +56,7 @@ class ChainModel(Versioned):
         return np.diff(self.weights.state.indptr) > 0, np.diff(self.weights.edge.indptr) > 0
 
     def keep_features(self, sparse: Mask, edge: Mask) -> "ChainModel":
-        """Only the marked sparse and edge features, which must include all that have a weight."""
+        """Keep the sparse and edge features in these masks, which must include all that have a weight."""
         state, pairs = (
             rows._replace(indptr=offsets_of(np.diff(rows.indptr)[kept]))
             for rows, kept in ((self.weights.state, sparse), (self.weights.edge, edge))

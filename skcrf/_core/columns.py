@@ -1,4 +1,4 @@
-"""What the columns of a SequenceMatrix mean, and where they went once a vocabulary has changed."""
+"""What the columns of a SequenceMatrix mean, and how to match them after a vocabulary has changed."""
 
 import json
 import re
@@ -15,6 +15,8 @@ from .._utils.types import Int32s, Mask
 from ..pickles import pickled_by_name
 from .vocabulary import Vocabulary, vocabulary_from_arrays
 
+USE_SAME_VECTORIZER = "Transform X with the vectorizer that made the training data."
+
 
 @pickled_by_name
 class Columns(NamedTuple):
@@ -30,7 +32,7 @@ class Columns(NamedTuple):
 
     @classmethod
     def hashed(cls, width: int, templates: Iterable[str] = ()) -> "Columns":
-        """Columns without names can still be told from those of other templates."""
+        """Hashed columns. A digest of the templates tells them apart from those of other templates."""
         if not width:
             return cls()
         texts = sorted(templates)
@@ -54,15 +56,21 @@ class Columns(NamedTuple):
         """Whether every column has a name."""
         return all(part.names is not None for part in self.parts if part.width)
 
+    def vocabulary(self, *, growing: bool = False) -> Vocabulary | None:
+        """The names to look features up in, as a copy if it will grow. None if the features are hashed."""
+        if self.names is None:
+            return None if self.width else Vocabulary()
+        return self.names.copy() if growing else self.names
+
     def placed_parts(self) -> Iterator[tuple[int, "Columns"]]:
-        """Each part, after the number of its first column."""
+        """The number of each part's first column, and the part."""
         first = 0
         for part in self.parts:
             yield first, part
             first += part.width
 
-    def keep(self, marked: Mask) -> "Columns":
-        columns = np.flatnonzero(marked)
+    def keep(self, mask: Mask) -> "Columns":
+        columns = np.flatnonzero(mask)
         if len(columns) == self.width:
             return self
         return Columns(len(columns), None if self.names is None else self.names.take(columns))
@@ -88,7 +96,7 @@ class Columns(NamedTuple):
 
 
 class JoinedColumns(Columns):
-    """The columns of a union. A feature is a name within a part: two parts may give one name other values.
+    """The columns of a FeatureUnion. Names are matched within a part, since two parts may share a name.
 
     Parts without columns count too, so that each keeps its number when it grows.
     """
@@ -112,8 +120,8 @@ class JoinedColumns(Columns):
         first, *others = (part.names or _blanks(part.width) for part in self.parts if part.width)
         return sum(others, first)
 
-    def keep(self, marked: Mask) -> Columns:
-        return JoinedColumns([part.keep(marked[at : at + part.width]) for at, part in self.placed_parts()])
+    def keep(self, mask: Mask) -> Columns:
+        return JoinedColumns([part.keep(mask[at : at + part.width]) for at, part in self.placed_parts()])
 
     def __eq__(self, other: object) -> bool:
         return isinstance(other, Columns) and self.parts == other.parts
@@ -145,14 +153,14 @@ def _no_names(old: Columns, new: Columns) -> ValueError:
 def _positions_in_parts(old: Columns, new: Columns) -> Int32s:
     parts: Sequence[Columns]
     if len(old.parts) == 1 and (pieces := _cut(old, new.parts) or _cut_pruned(old, new.parts)):
-        parts, partners = pieces, list(range(len(pieces)))
+        parts, matches = pieces, list(range(len(pieces)))
     else:
-        parts, partners = old.parts, _partners(old.parts, new.parts)
-    if not partners:
+        parts, matches = old.parts, _match_parts(old.parts, new.parts)
+    if not matches:
         return _positions_by_name_alone(old, new)
     placed, positions = list(new.placed_parts()), []
-    for part, partner in zip(parts, partners, strict=True):
-        first, target = placed[partner]
+    for part, match in zip(parts, matches, strict=True):
+        first, target = placed[match]
         if part.names and not target.width:
             target = Columns.named(Vocabulary())
         within = part.positions_in(target)
@@ -160,21 +168,21 @@ def _positions_in_parts(old: Columns, new: Columns) -> Int32s:
     return np.concatenate(positions, dtype=np.int32)
 
 
-def _partners(old: Sequence[Columns], new: Sequence[Columns]) -> list[int]:
+def _match_parts(old: Sequence[Columns], new: Sequence[Columns]) -> list[int]:
     """For each old part the number of the new one that it became; empty if that cannot be told."""
     in_order = list(range(len(old))) if len(old) == len(new) else []
     if in_order and all(map(_grew_into, old, new)):
         return in_order
-    # Parts may have been added or moved. The widest choose first, as a narrow one may fit several.
-    partners, free = [0] * len(old), sorted(range(len(new)), key=lambda number: new[number].width)
+    # Parts may have been added or moved. The widest are matched first, as a narrow one may fit several.
+    matches, free = [0] * len(old), sorted(range(len(new)), key=lambda number: new[number].width)
     for number in sorted(range(len(old)), key=lambda number: -old[number].width):
         if old[number].width:
-            partner = next((each for each in free if _grew_into(old[number], new[each])), None)
-            if partner is None:
+            match = next((each for each in free if _grew_into(old[number], new[each])), None)
+            if match is None:
                 return in_order
-            partners[number] = partner
-            free.remove(partner)
-    return partners
+            matches[number] = match
+            free.remove(match)
+    return matches
 
 
 def _grew_into(old: Columns, new: Columns) -> bool:
@@ -191,7 +199,7 @@ def _cut(old: Columns, parts: Sequence[Columns]) -> list[Columns]:
     part, *later = parts
     if part.names and old.names:
         longest = _run_length(part.names.find_all(old.names) == np.arange(old.width))
-        # The part may have grown by the very name with which the next piece starts.
+        # The part may have gained the name that starts the next piece, so try cutting there too.
         firsts = {part.names.find(each.names[0]) for each in later if each.names}
         lengths = sorted({longest, *(first for first in firsts if 0 <= first < longest)}, reverse=True)
     else:
@@ -217,9 +225,9 @@ def _cut_pruned(old: Columns, parts: Sequence[Columns]) -> list[Columns]:
     return [] if old.width else pieces
 
 
-def _run_length(marks: Mask) -> int:
-    """How many of the first marks are set."""
-    return int(np.argmin(np.append(marks, False)))
+def _run_length(mask: Mask) -> int:
+    """How many values are True before the first False."""
+    return int(np.argmin(np.append(mask, False)))
 
 
 def _positions_by_name_alone(old: Columns, new: Columns) -> Int32s:
@@ -236,9 +244,6 @@ def _positions_by_name_alone(old: Columns, new: Columns) -> Int32s:
     return positions
 
 
-USE_SAME_VECTORIZER = "Transform X with the vectorizer that made the training data."
-
-
 @pickled_by_name
 class FeatureSpace(NamedTuple):
     """The three blocks of columns, in the order in which they are numbered."""
@@ -252,7 +257,7 @@ class FeatureSpace(NamedTuple):
         return self.sparse.width + self.dense.width + self.edge.width
 
     def keep(self, sparse: Mask, edge: Mask) -> "FeatureSpace":
-        """Only the sparse and edge columns that are marked."""
+        """Keep the sparse and edge columns in these masks."""
         return FeatureSpace(self.sparse.keep(sparse), self.dense, self.edge.keep(edge))
 
     def name(self, column: int) -> str:
@@ -277,7 +282,7 @@ class FeatureSpace(NamedTuple):
         return np.fromiter(self.names_of(np.arange(self.width)), dtype=object, count=self.width)
 
     def columns_named(self, names: Iterable[str]) -> dict[str, list[int]]:
-        """For each name, all the columns that `name` calls so."""
+        """For each name, all the columns that have it."""
         columns: dict[str, list[int]] = {name: [] for name in names}
         wanted = Vocabulary(columns)
         numbers = [int(name[1:]) for name in columns if re.fullmatch(r"x(0|[1-9][0-9]{0,9})", name)]
@@ -291,7 +296,7 @@ class FeatureSpace(NamedTuple):
         return columns
 
     def check_matches(self, fitted: "FeatureSpace") -> None:
-        """Refuse columns that mean something else than those a model was fitted on."""
+        """Refuse columns that mean something other than those a model was fitted on."""
         if self.width != fitted.width:
             _refuse(f"X has {self.width} features, but the model expects {fitted.width}.")
         for kind, given, expected in zip(self._fields, self, fitted, strict=True):

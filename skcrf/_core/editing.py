@@ -50,10 +50,12 @@ def with_transition_weights(
 ) -> ChainModel:
     table, n_labels = model.weights.transitions.table.copy(), len(model.labels)
 
-    def put(row: int, label: Label, weight: float, move: str) -> None:
+    def put(row: int, label: Label, weight: float, action: str) -> None:
         cell = row, _position(model, label)
         if weight and model.transition_mask.table[cell] < 0:
-            raise InputError(f"The constraints forbid {move} {label!r}, so a weight for it would do nothing.")
+            raise InputError(
+                f"The constraints forbid {action} {label!r}, so a weight for it would do nothing."
+            )
         table[cell] = weight
 
     for (before, after), weight in _entries("transition_features", between, ("from", "to")):
@@ -83,7 +85,7 @@ def _entries(name: str, weights: NewWeights, fields: tuple[str, ...] = ()) -> It
 def _by_column(
     entries: list[tuple[Any, float]], space: FeatureSpace, hint: Hint | str = "", first: int = 0
 ) -> Iterator[tuple[int, list[Label], float]]:
-    """Of the columns from `first` on that share a name, one gets the weight and the rest 0, as they add up."""
+    """Columns that share a name add up, so the first from `first` on gets the weight, and the rest 0."""
     columns_of = space.columns_named(key[0] for key, _ in entries) if entries else {}
     for (name, *labels), weight in entries:
         columns = [column for column in columns_of[name] if column >= first]
@@ -102,7 +104,7 @@ def _position(model: ChainModel, label: Label) -> int:
 
 
 def _with_features(model: ChainModel, names: list[str]) -> ChainModel:
-    """With a sparse feature for each of these names that the model lacks."""
+    """Add a sparse feature for each of these names that the model lacks."""
     new = [name for name, columns in model.space.columns_named(names).items() if not columns]
     if not new:
         return model

@@ -56,7 +56,7 @@ class Labels(Versioned):
         return len(self.values)
 
     def as_array(self) -> NDArray[Any]:
-        """Numbers as such, and all else as objects: NumPy's strings would drop a final NUL."""
+        """Numbers get a numeric array. Others stay objects, since NumPy's strings drop a final NUL."""
         kinds = {type(value) for value in self.values}
         if len(kinds) == 1 and issubclass(kinds.pop(), (numbers.Real, np.bool_)):
             return np.array(self.values)
@@ -78,14 +78,14 @@ class Targets(NamedTuple):
     labels: Labels
     offsets: Int64s
     ids: Int32s
-    sets: Mask  # row k marks the labels that the id len(labels) + k permits
+    sets: Mask  # row k is True for the labels that the id len(labels) + k permits
 
     def permitted(self) -> Mask:
         """For each id, the labels that it permits."""
         return np.vstack([np.eye(len(self.labels), dtype=bool), self.sets])
 
     def masks(self) -> Floats:
-        """For each id, scores that shut out the labels it does not permit."""
+        """For each id, additive scores: 0 for the labels that it permits, and -inf for the others."""
         return np.where(self.permitted(), 0.0, -np.inf)
 
     def is_labelled(self) -> Mask:
@@ -114,7 +114,7 @@ def as_builtin(label: Any) -> Any:
 
 
 class RawLabels:
-    """Label sequences, read once. A token may hold a label, or an open one: a set of labels, or None for any.
+    """Label sequences, read once. A token has a label or a partial label: a set of labels, or None for any.
 
     `flat` has the tokens' values end to end, and `distinct` each value once, in order of first appearance.
     """
@@ -152,7 +152,7 @@ class RawLabels:
         return locate(int(np.argmax(self.codes == self.distinct.index[value])), self.offsets)
 
     def emptied(self, dropped: Mask) -> "RawLabels":
-        """With no tokens in the marked sequences, which keep their numbers."""
+        """A copy in which the `dropped` sequences are empty, so that all sequences keep their numbers."""
         if not dropped.any():
             return self
         sequences = zip(split(self.flat, self.offsets), dropped, strict=True)
@@ -226,7 +226,7 @@ class RawLabels:
 
 
 def is_partial(value: object) -> bool:
-    """Whether a token's value leaves its label in doubt."""
+    """Whether a token's value is a partial label: missing, or a set of labels."""
     return is_missing(value) or isinstance(value, frozenset)
 
 
@@ -238,7 +238,7 @@ def _members(value: Label) -> list[Label]:
 
 
 def fill_none_sequences(y: Any, lengths: Int64s) -> Any:
-    """`y` with None for each token of a sequence that is None. All faults are left for RawLabels to refuse."""
+    """Expand each None sequence to a None for each token. RawLabels checks the result."""
     y = as_native(y)
     if not is_ordered_collection(y) or hasattr(y, "columns"):
         return y

@@ -19,9 +19,13 @@ from .weights import Transitions
 if TYPE_CHECKING:
     from .kernels.interface import Decoder, StateWeights
 
+Result = TypeVar("Result")
+
+MAX_PATHS = 10_000
+
 
 class DecodingWeights:
-    """Threads may share these.
+    """A model's weights, laid out for the kernels. Threads may share them.
 
     `state` has a row of (label, weight) per sparse feature, and `edge` one of (from * n_labels + to,
     weight) per edge feature. `dense` is (n_dense, n_labels), or None if the dense block holds the scores.
@@ -45,27 +49,27 @@ class DecodingWeights:
         self._state = Rows.empty(0) if state is None else state
         self._new_table = partial(self.kernels.StateWeights, width)
         self._by_feature: StateWeights | None = None
-        self._by_parcel: tuple[object, Pool[ParcelWeights]] | None = None
+        self._emission_caches: tuple[object, Pool[EmissionCache]] | None = None
 
     def by_feature(self) -> "StateWeights":
-        """The state weights, for a matrix's rows. A model that only scores parcels never builds these."""
+        """The state weights, for a matrix's rows. They are built on first use, as kept tokens need none."""
         if self._by_feature is None:
             table = self._new_table()
             table.append(self._state, None)
             self._by_feature = table
         return self._by_feature
 
-    def by_parcel(self, tokens: KeptTokens) -> "Pool[ParcelWeights]":
-        """The summed state weights for tokens like these. Only those for the last templates are kept."""
-        last, new_extractor = self._by_parcel, tokens.new_extractor
+    def emission_caches(self, tokens: KeptTokens) -> "Pool[EmissionCache]":
+        """The pool of cached emission scores for these tokens' templates. Only the latest pool is kept."""
+        last, new_extractor = self._emission_caches, tokens.new_extractor
         if last is None or last[0] is not new_extractor:
-            pool = Pool(partial(ParcelWeights, self._state, new_extractor, self._new_table))
-            last = self._by_parcel = new_extractor, pool
+            pool = Pool(partial(EmissionCache, self._state, new_extractor, self._new_table))
+            last = self._emission_caches = new_extractor, pool
         return last[1]
 
 
-class ParcelWeights:
-    """For one thread, the parcels that it has met, and in `table` the summed weights of each."""
+class EmissionCache:
+    """One thread's cached emission scores: `table` has the summed weights of the word features seen."""
 
     def __init__(
         self, state: Rows, new_extractor: Callable[[], Any], new_table: Callable[[], "StateWeights"]
@@ -74,12 +78,12 @@ class ParcelWeights:
         self._restart()
 
     def read(self, tokens: KeptTokens, first: int, last: int) -> Rows:
-        """The parcels of each token of the sequences from `first` up to `last`."""
+        """For each token of the sequences from `first` up to `last`, its rows of `table`."""
         if self._extractor.is_full(self.table.n_bytes):
             self._restart()
-        parcels, features_of_new = tokens.parcels(self._extractor, first, last)
+        word_features, features_of_new = tokens.word_features(self._extractor, first, last)
         self.table.append(self._state, features_of_new)
-        return parcels
+        return word_features
 
     def _restart(self) -> None:
         self._extractor, self.table = self._new_extractor(), self._new_table()
@@ -88,11 +92,6 @@ class ParcelWeights:
 def padded_cells(edge: Rows, n_labels: int, width: int) -> Rows:
     """Edge weights indexed by their cell in a table of padded rows."""
     return edge._replace(indices=edge.indices // n_labels * np.int32(width) + edge.indices % n_labels)
-
-
-Result = TypeVar("Result")
-
-MAX_PATHS = 10_000
 
 
 def matrix_of_scores(scores: Floats, offsets: Int64s) -> SequenceMatrix:
@@ -106,7 +105,7 @@ class Lattices:
     Results are flat, with a row per token: cut them at `offsets`.
     """
 
-    pathless_hint = ""  # what else may leave a sequence without a path
+    pathless_hint = ""  # advice added to the error for a sequence that has no path
 
     def __init__(
         self,
@@ -118,12 +117,8 @@ class Lattices:
         for block, width in zip(matrix._space, decoding_weights.block_widths, strict=True):
             if block.width not in (0, width):  # the kernels would read outside the weights
                 raise ValueError(f"X has a block of {block.width} features, where the weights have {width}.")
-        self.decoding_weights, self.matrix, self.allowed, self.n_threads = (
-            decoding_weights,
-            matrix,
-            allowed,
-            n_threads,
-        )
+        self.decoding_weights, self.matrix = decoding_weights, matrix
+        self.allowed, self.n_threads = allowed, n_threads
         self.offsets, self.n_labels = matrix._offsets, decoding_weights.n_labels
         self._masks = None if allowed is None else allowed.masks()
 
@@ -141,12 +136,8 @@ class Lattices:
         """Among the possible paths, the one expected to have the most labels right."""
         marginals = self.marginals()[0]
         marginals[marginals == 0] = -np.inf
-        decoding_weights = DecodingWeights(
-            Transitions.mask_of(~self.decoding_weights.transitions.possible().table)
-        )
-        return Lattices(
-            decoding_weights, matrix_of_scores(marginals, self.offsets), None, self.n_threads
-        ).viterbi()[0]
+        weights = DecodingWeights(Transitions.mask_of(~self.decoding_weights.transitions.possible().table))
+        return Lattices(weights, matrix_of_scores(marginals, self.offsets), None, self.n_threads).viterbi()[0]
 
     def log_z(self, *, may_be_pathless: bool = False) -> Floats:
         return self._checked(self._fill(None, None), may_be_pathless)
@@ -157,7 +148,7 @@ class Lattices:
         return tokens, self._checked(self._fill(tokens, None))
 
     def pair_marginals(self) -> tuple[Floats, Floats, Floats]:
-        """As `marginals`, after p(label before, label) for each token: zeros at a sequence's first."""
+        """p(previous label, label) for each token, or zeros for a first one; then what `marginals` gives."""
         pairs, tokens = self._table(self.n_labels, self.n_labels), self._table(self.n_labels)
         return pairs, tokens, self._checked(self._fill(tokens, pairs))
 
@@ -217,17 +208,13 @@ class Lattices:
         members = np.full((len(of_kind), max(map(len, of_kind), default=1)), -1, dtype=np.int32)
         for row, labels in zip(members, of_kind, strict=True):
             row[: len(labels)] = labels
-        joins = continuation_table(tags).view(np.uint8)
+        joins, kernels = continuation_table(tags).view(np.uint8), self.decoding_weights.kernels
 
         def search(decoder: "Decoder", tokens: slice) -> tuple[Floats, Floats]:
-            given = (
-                (None, None)
-                if starts is None or kinds is None
-                else (starts[tokens] - tokens.start, kinds[tokens])
-            )
-            found, log_z = self.decoding_weights.kernels.SpanSearch(members, joins, threshold, *given).run(
-                decoder
-            )
+            given: tuple[Int64s | None, Int64s | None] = None, None
+            if starts is not None and kinds is not None:
+                given = starts[tokens] - tokens.start, kinds[tokens]
+            found, log_z = kernels.SpanSearch(members, joins, threshold, *given).run(decoder)
             found[:, :2] += tokens.start
             return found, log_z
 
@@ -252,7 +239,7 @@ class Lattices:
     def _map(self, task: Callable[["Decoder", slice], Result], effort: int = 1) -> list[Result]:
         """Call task(decoder, its tokens) on each batch of sequences. The batches do not depend on the threads.
 
-        `effort` is how many paths the task finds for each sequence. Blocks are short, so Ctrl-C is quick.
+        `effort` is how many paths the task finds for each sequence. Short batches keep Ctrl-C quick.
         """
 
         def run(batch: tuple[int, int]) -> Result:
@@ -261,12 +248,10 @@ class Lattices:
             if kept is None:
                 part = self.matrix if len(batches) == 1 else self.matrix._between(first, last)
                 return task(self._decoder_of_rows(part, tokens), tokens)
-            with self.decoding_weights.by_parcel(kept).lend() as weights:
-                parcels, offsets = (
-                    weights.read(kept, first, last),
-                    self.offsets[first : last + 1] - tokens.start,
-                )
-                return task(self._decoder(tokens, offsets, weights.table, parcels), tokens)
+            offsets = self.offsets[first : last + 1] - tokens.start
+            with self.decoding_weights.emission_caches(kept).lend() as cache:
+                word_features = cache.read(kept, first, last)
+                return task(self._decoder(tokens, offsets, cache.table, word_features), tokens)
 
         batch_size = min(4096, 1 + 2**27 // (self.n_labels * (self.n_labels + effort)))
         batches = cut_evenly(self.offsets, self.matrix.n_tokens // batch_size + 1)
@@ -298,9 +283,9 @@ class Lattices:
         )
 
     def _checked(self, totals: Floats, may_be_pathless: bool = False) -> Floats:
-        sound = totals < np.inf if may_be_pathless else np.isfinite(totals)
-        if not sound.all():
-            sequence = int(np.argmin(sound))
+        is_valid = totals < np.inf if may_be_pathless else np.isfinite(totals)
+        if not is_valid.all():
+            sequence = int(np.argmin(is_valid))
             if totals[sequence] == -np.inf:
                 cause = f"The constraints and allowed labels leave no path through {PLACE}."
                 raise InputError(cause, sequence, hint=self.pathless_hint)

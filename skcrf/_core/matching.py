@@ -8,14 +8,14 @@ import numpy as np
 from .._utils.types import Int32s, Mask
 from .columns import USE_SAME_VECTORIZER, FeatureSpace
 from .matrix import SequenceMatrix
-from .rows import Rows
+from .rows import Rows, renumbering
 from .vocabulary import Vocabulary
 
 Result = TypeVar("Result")
 
 
 class ColumnMatcher:
-    """Checks matrices against `space`, of which `kept` marks the sparse and edge columns before pruning.
+    """Checks matrices against `space`. `kept` masks the fit's sparse and edge columns that pruning left.
 
     Comparing names is slow, so it remembers the result for the vocabularies that it saw last.
     """
@@ -29,22 +29,23 @@ class ColumnMatcher:
         matrix._check()
         if matrix._space is self.space:
             return matrix
-        moves = self._remembered(self._check_and_prune, matrix._space)
-        if moves is None:
+        new_columns = self._cached(self._check_and_prune, matrix._space)
+        if new_columns is None:
             return matrix
-        edge = None if matrix._edge is None else matrix._edge.renumber(moves[1])
-        return matrix._of(matrix._offsets, self.space, matrix._sparse.renumber(moves[0]), matrix._dense, edge)
+        sparse = matrix._sparse.renumber(new_columns[0])
+        edge = None if matrix._edge is None else matrix._edge.renumber(new_columns[1])
+        return matrix._of(matrix._offsets, self.space, sparse, matrix._dense, edge)
 
     def by_name(self, matrix: SequenceMatrix) -> SequenceMatrix:
-        """For a model with sparse features alone, a matrix whose named columns include them all."""
+        """Match by name, for a model with only sparse features. The matrix must have a column for each."""
         matrix._check()
         if matrix._space is self.space:
             return matrix
-        moves = self._remembered(self._find_names, matrix._space)
+        new_columns = self._cached(self._find_names, matrix._space)
         rows = matrix._sparse if matrix._dense is None else Rows.from_scipy(matrix.tocsr())
-        return matrix._of(matrix._offsets, self.space, rows.renumber(moves))
+        return matrix._of(matrix._offsets, self.space, rows.renumber(new_columns))
 
-    def _remembered(self, compute: Callable[[FeatureSpace], Result], given: FeatureSpace) -> Result:
+    def _cached(self, compute: Callable[[FeatureSpace], Result], given: FeatureSpace) -> Result:
         # A vocabulary in a space never changes, and holding the space keeps its id from being used again.
         parts = [[(part.width, id(part.names), part.hashed_from) for part in block.parts] for block in given]
         key = compute.__name__, parts
@@ -59,12 +60,14 @@ class ColumnMatcher:
             given.check_matches(self.space)
             return None
         given.keep(*self.kept).check_matches(self.space)
-        return [np.where(marks, np.cumsum(marks) - 1, -1).astype(np.int32) for marks in self.kept]
+        return list(map(renumbering, self.kept))
 
     def _find_names(self, given: FeatureSpace) -> Int32s:
         names = self.space.sparse.names or Vocabulary()
-        moves = names.find_all((given.sparse.names or Vocabulary()) + (given.dense.names or Vocabulary()))
-        absent = np.flatnonzero(np.bincount(moves + 1, minlength=len(names) + 1)[1:] == 0)
+        new_columns = names.find_all(
+            (given.sparse.names or Vocabulary()) + (given.dense.names or Vocabulary())
+        )
+        absent = np.flatnonzero(np.bincount(new_columns + 1, minlength=len(names) + 1)[1:] == 0)
         if len(absent):
             raise ValueError(f"X has no column for the feature {names[absent[0]]!r}. {USE_SAME_VECTORIZER}")
-        return moves
+        return new_columns

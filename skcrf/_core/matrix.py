@@ -21,18 +21,19 @@ if TYPE_CHECKING:
 class KeptTokens(Protocol):
     """Sequences of tokens, with the templates that make features of them.
 
-    A parcel is a set of features that many tokens share. An extractor numbers the parcels that it meets.
+    Word features are the set of features that one word, or one n-gram of values, gives to the token at one
+    offset. An extractor numbers these sets as it meets them, so that their emission scores can be cached.
     """
 
     @property
     def new_extractor(self) -> Callable[[], Any]:
-        """The same object for all tokens that one extractor can read."""
+        """Makes an extractor. Tokens that can share an extractor give the same object here."""
 
     def rows(self) -> Rows:
         """The features of each token."""
 
-    def parcels(self, extractor: Any, first: int, last: int) -> tuple[Rows, Rows]:
-        """The parcels of each token of these sequences, and the features of those that are new."""
+    def word_features(self, extractor: Any, first: int, last: int) -> tuple[Rows, Rows]:
+        """For each token of these sequences, the numbers of its sets; and for each new set, its features."""
 
 
 class SequenceMatrix(Versioned):

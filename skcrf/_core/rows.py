@@ -28,7 +28,7 @@ def split(items: Any, offsets: Int64s) -> list[Any]:
 
 
 def split_records(record: type, columns: list[list[Any]], offsets: Int64s) -> list[list[Any]]:
-    """The runs of the rows of these columns, each row as a `record`, which is a kind of tuple."""
+    """Zip the columns into tuples of the type `record`, and split those into runs."""
     # A named tuple's own constructor is a Python function, and several times as slow.
     rows: Any = map(tuple.__new__, repeat(record), zip(*columns, strict=True))
     return split(list(rows), offsets)
@@ -54,6 +54,11 @@ def runs_of(positions: Positions, offsets: Int64s) -> Positions:
 def positions_in_runs(starts: Positions, lengths: Positions) -> Positions:
     """Every flat position of the runs with these starts and lengths."""
     return np.repeat(starts - offsets_of(lengths)[:-1], lengths) + np.arange(lengths.sum())
+
+
+def renumbering(kept: Mask) -> Int32s:
+    """The new number of each item that is kept, and -1 for the others."""
+    return np.where(kept, np.cumsum(kept) - 1, -1).astype(np.int32)
 
 
 def check_offsets(offsets: Int64s, total: int, what: str) -> None:
@@ -90,11 +95,8 @@ class Rows(NamedTuple):
     def full(cls, table: Floats) -> "Rows":
         """Every cell, zero or not."""
         n_rows, width = table.shape
-        return cls(
-            offsets_of(np.full(n_rows, width)),
-            np.tile(np.arange(width, dtype=np.int32), n_rows),
-            table.ravel(),
-        )
+        indices = np.tile(np.arange(width, dtype=np.int32), n_rows)
+        return cls(offsets_of(np.full(n_rows, width)), indices, table.ravel())
 
     @classmethod
     def from_scipy(cls, matrix: "sparse.sparray") -> "Rows":
@@ -170,7 +172,7 @@ class Rows(NamedTuple):
         )
 
     def keep(self, entries: Mask) -> "Rows":
-        """Only the entries that are marked."""
+        """Keep the entries in this mask."""
         dropped = np.flatnonzero(~entries)
         values = None if self.values is None else self.values[entries]
         return Rows(self.indptr - np.searchsorted(dropped, self.indptr), self.indices[entries], values)
@@ -181,8 +183,8 @@ class Rows(NamedTuple):
         return moved.keep(moved.indices >= 0)
 
     def keep_columns(self, kept: Mask) -> "Rows":
-        """Only the columns that are marked, numbered anew."""
-        return self.renumber(np.where(kept, np.cumsum(kept) - 1, -1).astype(np.int32))
+        """Keep the columns in this mask, and renumber them."""
+        return self.renumber(renumbering(kept))
 
     def check(self, n_rows: int, width: int) -> None:
         """Refuse anything that would send a kernel outside an array."""

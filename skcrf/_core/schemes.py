@@ -171,11 +171,8 @@ def find_spans(tags: ParsedTags, codes: Int32s, offsets: Int64s, scheme: str | N
     spans = _runs(kinds, joined, tags.type_names)
     if scheme is None:
         return spans
-    rules, first, last = (
-        SCHEMES[scheme],
-        tags.prefixes[codes[spans.starts]],
-        tags.prefixes[codes[spans.ends - 1]],
-    )
+    rules = SCHEMES[scheme]
+    first, last = tags.prefixes[codes[spans.starts]], tags.prefixes[codes[spans.ends - 1]]
     is_single = spans.ends - spans.starts == 1
     kept = np.where(is_single, first == rules.single, (first == rules.first) & (last == rules.last))
     return Spans(spans.starts[kept], spans.ends[kept], spans.kinds[kept], spans.type_names)
@@ -210,16 +207,12 @@ def _after_own_type(kinds: Positions, offsets: Int64s) -> Mask:
 
 
 def _strict_iob1_spans(
-    kinds: Positions,
-    prefixes: NDArray[np.str_],
-    joined: Mask,
-    offsets: Int64s,
-    type_names: list[str],
+    kinds: Positions, prefixes: NDArray[np.str_], joined: Mask, offsets: Int64s, type_names: list[str]
 ) -> Spans:
     """As seqeval reads IOB1: a B that follows no tag of its type is in no span, nor is a B just before it."""
     is_b = np.append(prefixes == "B", False)
     stray = is_b & ~_after_own_type(kinds, offsets)
-    spoils_previous = stray.copy()
-    spoils_previous[offsets] = False
-    outside = stray[:-1] | (is_b[:-1] & spoils_previous[1:])
+    invalidates_previous = stray.copy()
+    invalidates_previous[offsets] = False
+    outside = stray[:-1] | (is_b[:-1] & invalidates_previous[1:])
     return _runs(np.where(outside, -1, kinds), joined & ~np.append(False, outside), type_names)

@@ -31,7 +31,7 @@ def read_scores(
     lengths: ArrayLike | None,
     n_jobs: int | None,
 ) -> GivenScores:
-    decoding_weights = _read_moves(transitions, start, end)
+    decoding_weights = _read_transitions(transitions, start, end)
     scores, mask, lengths = as_native(scores), as_native(mask), as_native(lengths)
     is_single = _is_single(scores)
     if is_single and lengths is not None:
@@ -47,9 +47,8 @@ def read_scores(
     if mask is not None:
         masks = _read_masks(mask, is_single, tables, decoding_weights.n_labels)
         flat[_join(masks, kept, flat[:0]) == 0] = -np.inf
-    return GivenScores(
-        Lattices(decoding_weights, matrix_of_scores(flat, offsets), None, count_threads(n_jobs)), is_single
-    )
+    lattices = Lattices(decoding_weights, matrix_of_scores(flat, offsets), None, count_threads(n_jobs))
+    return GivenScores(lattices, is_single)
 
 
 def _numbers(name: str, values: object) -> NDArray[Any]:
@@ -62,17 +61,18 @@ def _numbers(name: str, values: object) -> NDArray[Any]:
     return array
 
 
-def _read_moves(transitions: ArrayLike, start: ArrayLike | None, end: ArrayLike | None) -> DecodingWeights:
+def _read_transitions(
+    transitions: ArrayLike, start: ArrayLike | None, end: ArrayLike | None
+) -> DecodingWeights:
     shape = _numbers("transitions", transitions).shape
     if len(shape) != 2 or shape[0] != shape[1] or not shape[0]:
         raise ValueError(f"transitions must have the shape (n_labels, n_labels), not {shape}.")
-    between = _read_move("transitions", transitions, shape)
-    return DecodingWeights(
-        Transitions.of(between, _read_move("start", start, shape[:1]), _read_move("end", end, shape[:1]))
-    )
+    between = _read_transition_scores("transitions", transitions, shape)
+    first = _read_transition_scores("start", start, shape[:1])
+    return DecodingWeights(Transitions.of(between, first, _read_transition_scores("end", end, shape[:1])))
 
 
-def _read_move(name: str, values: ArrayLike | None, shape: tuple[int, ...]) -> Floats:
+def _read_transition_scores(name: str, values: ArrayLike | None, shape: tuple[int, ...]) -> Floats:
     array = np.zeros(shape) if values is None else _numbers(name, values)
     if array.dtype == bool:
         raise TypeError(f"{name} must hold scores, not True and False. A forbidden move scores -inf.")
@@ -138,7 +138,7 @@ def _read_masks(
     masks = _read_tables("mask", mask, is_single, n_labels)
     check_same_lengths([len(table) for table in tables], [len(part) for part in masks], ("scores", "mask"))
     if any(part.size and part.dtype != bool for part in masks):
-        # An additive mask has 0 where a mask of ones and zeros has 1, so numbers would be ambiguous.
+        # Numbers would be ambiguous: 0 allows a label in an additive mask, but forbids it in a binary one.
         raise TypeError("mask must be boolean: True where a label is allowed.")
     return masks
 

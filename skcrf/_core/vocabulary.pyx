@@ -52,7 +52,7 @@ cdef class Vocabulary:
         memset(slots, 0xFF, n_slots * sizeof(Slot))
         PyMem_Free(self.slots)
         self.slots, self.slot_mask = slots, n_slots - 1
-        # A name's slot is asked for some names before it is needed, so that the waits for memory overlap.
+        # Each name's slot is prefetched LOOK_AHEAD names before it is filled, so that cache misses overlap.
         for column in range(self.size + LOOK_AHEAD):
             hash = hashes + <size_t> column % LOOK_AHEAD
             if column >= LOOK_AHEAD:
@@ -72,7 +72,7 @@ cdef class Vocabulary:
         return self.size - 1
 
     cdef int32_t append_without_index(self, const char* name, Py_ssize_t length) except -1:
-        """For a list in which nothing will be looked up."""
+        """Append without updating the index, for a vocabulary in which nothing will be looked up."""
         put_bytes(self.text, name, length)
         end_name(self)
         return self.size - 1

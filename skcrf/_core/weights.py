@@ -13,9 +13,9 @@ from .rows import Rows
 
 @dataclass(frozen=True, eq=False)
 class Transitions:
-    """Weights, barriers or marks for the moves between labels, into the first and out of the last.
+    """A value for each transition between labels, for each start and for each end.
 
-    Barriers are the scores that constraints add: 0, or -inf where a move is forbidden.
+    The values are weights, booleans, or a transition mask: 0, or -inf where the constraints forbid it.
     """
 
     table: NDArray[Any]  # (n_labels + 2, n_labels): a row from each label, then starts, then ends
@@ -30,7 +30,7 @@ class Transitions:
 
     @classmethod
     def mask_of(cls, forbidden: Mask) -> "Transitions":
-        """The barriers that forbid the moves marked in a table."""
+        """The transition mask that forbids the True cells of a table."""
         return cls(np.where(forbidden, -np.inf, 0.0))
 
     @property
@@ -50,7 +50,7 @@ class Transitions:
         return self.between, self.start, self.end
 
     def possible(self) -> "Transitions":
-        """Marks on the moves that these scores do not forbid."""
+        """True for the transitions that these scores do not forbid."""
         return Transitions(self.table > -np.inf)
 
 
@@ -96,12 +96,14 @@ class Relabelling(NamedTuple):
         np.add.at(dense, np.ix_(self.dense[kept], self.labels), weights.dense[kept])
         transitions = Transitions.full(n_labels)
         transitions.table[np.ix_(self.transition_rows(), self.labels)] = weights.transitions.table
-        state = _moved(weights.state, self.sparse, self.labels, self.space.sparse.width, n_labels)
-        edge = _moved(weights.edge, self.edge, self.pairs(), self.space.edge.width, n_labels**2)
+        state = _renumbered(weights.state, self.sparse, self.labels, self.space.sparse.width, n_labels)
+        edge = _renumbered(weights.edge, self.edge, self.pairs(), self.space.edge.width, n_labels**2)
         return ChainWeights(state, dense, edge, transitions)
 
 
-def _moved(rows: Rows, new_rows: Int32s, new_columns: NDArray[np.integer], n_rows: int, width: int) -> Rows:
+def _renumbered(
+    rows: Rows, new_rows: Int32s, new_columns: NDArray[np.integer], n_rows: int, width: int
+) -> Rows:
     row = new_rows[rows.row_of_each_entry()].astype(np.int64)
     keys, target = np.unique((row * width + new_columns[rows.indices])[row >= 0], return_inverse=True)
     values = np.bincount(target, rows.all_values()[row >= 0], len(keys)).astype(np.float64)

@@ -1,10 +1,10 @@
 from collections.abc import Iterable
 from typing import Any
 
-import numpy as np
 from numpy.typing import NDArray
 
 from .._core import Rows, Vocabulary
+from .._utils.types import Int64s
 
 class DictReader:
     sequence: int
@@ -13,4 +13,4 @@ class DictReader:
         self, vocabulary: Vocabulary | None, n_hashed: int, growing: bool, keep_zeros: bool
     ) -> None: ...
     def read(self, sequence: Iterable[Any]) -> None: ...
-    def finish(self) -> tuple[NDArray[np.int64], Rows]: ...
+    def finish(self) -> tuple[Int64s, Rows]: ...

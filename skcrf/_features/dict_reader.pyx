@@ -19,19 +19,17 @@ from decimal import Decimal
 import numpy as np
 
 from skcrf._core.rows import Rows
-from skcrf._utils.errors import PLACE, InputError, InputTypeError, describe
-from skcrf._utils.foreign import as_native, is_foreign
-from skcrf._utils.validation import is_missing
+from skcrf._utils import PLACE, InputError, InputTypeError, as_native, describe, is_foreign, is_missing
 
 cdef enum:
     MAX_NESTING = 100
-    # Names wait in a queue, so that their slots can be fetched from memory side by side.
+    # Names are queued, so that the hash slots of many can be prefetched together.
     QUEUE_LENGTH = 64
 
 cdef object NUMBER_TYPES = (numbers.Real, np.bool_, Decimal)
 
 
-cdef struct Waiting:
+cdef struct QueuedName:
     Py_ssize_t start, length  # of the name; the length is -1 at the end of a token
     double value
     uint32_t hash
@@ -73,9 +71,9 @@ cdef class DictReader:
                 self.read_dict(token, 0, 0, 0)
             else:
                 self.read_other_token(token)
-            (<Waiting*> claim(self.queue, sizeof(Waiting)))[0] = Waiting(0, -1, 0, 0)
-            if self.queue.size >= <Py_ssize_t> (QUEUE_LENGTH * sizeof(Waiting)):
-                self.empty_queue()
+            (<QueuedName*> claim(self.queue, sizeof(QueuedName)))[0] = QueuedName(0, -1, 0, 0)
+            if self.queue.size >= <Py_ssize_t> (QUEUE_LENGTH * sizeof(QueuedName)):
+                self.flush_queue()
             self.token += 1
             self.n_tokens += 1
         put_int64(self.offsets, self.n_tokens)
@@ -83,7 +81,7 @@ cdef class DictReader:
 
     def finish(self):
         """The offsets of the sequences, and the sparse row of each token."""
-        self.empty_queue()
+        self.flush_queue()
         values = None if self.all_ones else self.values.release(np.float64)
         rows = Rows(self.indptr.release(np.int64), self.indices.release(np.int32), values)
         return self.offsets.release(np.int64), rows
@@ -201,25 +199,25 @@ cdef class DictReader:
         return put_bytes(self.names, <bytes> part, len(part))
 
     cdef inline int enqueue(self, Py_ssize_t start, double value) except -1:
-        """The name from `start` on is whole."""
+        """Queue the name that runs from `start` to the end of `self.names`."""
         if value != 1 and not isfinite(value):
             cause = f"Feature values must be finite, not NaN or infinite, but {self.name_from(start)!r} is {value}"
             raise self.error(InputError, f"{cause} at {PLACE}.")
-        (<Waiting*> claim(self.queue, sizeof(Waiting)))[0] = Waiting(start, self.names.size - start, value, 0)
+        (<QueuedName*> claim(self.queue, sizeof(QueuedName)))[0] = QueuedName(start, self.names.size - start, value, 0)
         return 0
 
-    cdef int empty_queue(self) except -1:
-        cdef Waiting* entry
+    cdef int flush_queue(self) except -1:
+        cdef QueuedName* entry
         cdef const char* name
         cdef int32_t column
-        cdef size_t i, n_waiting = self.queue.size // sizeof(Waiting)
-        for i in range(n_waiting):
-            entry = <Waiting*> self.queue.data + i
+        cdef size_t i, n_queued = self.queue.size // sizeof(QueuedName)
+        for i in range(n_queued):
+            entry = <QueuedName*> self.queue.data + i
             entry.hash = hash_name(self.names.data + entry.start, max(entry.length, 0))
             if self.vocabulary is not None:
                 prefetch(self.vocabulary.slots + (entry.hash & self.vocabulary.slot_mask))
-        for i in range(n_waiting):
-            entry = <Waiting*> self.queue.data + i
+        for i in range(n_queued):
+            entry = <QueuedName*> self.queue.data + i
             if entry.length < 0:
                 put_int64(self.indptr, self.indices.size // 4)
                 continue

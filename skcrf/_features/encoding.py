@@ -30,18 +30,15 @@ def read_dicts(
     sequences: Iterable[Any], space: FeatureSpace, *, growing: bool = False, keep_zeros: bool = True
 ) -> SequenceMatrix:
     """Encode dicts in `space`, or if `growing` in a copy of it with their new features added."""
-    hashed = space.sparse.names is None and space.sparse.width > 0
-    names = None if hashed else space.sparse.names or Vocabulary()
-    if growing and names is not None:
-        names = names.copy()
+    names = space.sparse.vocabulary(growing=growing)
     reader = DictReader(names, space.sparse.width, growing, keep_zeros)
-    # A dense column may also come as a number under its own name, as inverse_transform gives it.
-    singles = None if growing or not space.dense.names else DictReader(space.dense.names, 0, False, False)
+    # A dense column may also be given as a scalar under its own name, as inverse_transform writes it.
+    scalars = None if growing or not space.dense.names else DictReader(space.dense.names, 0, False, False)
     for sequence in sequences:
         reader.read(sequence)
-        if singles is not None:
-            singles.read(sequence)
-            singles.vectors.clear()
+        if scalars is not None:
+            scalars.read(sequence)
+            scalars.vectors.clear()
     offsets, rows = reader.finish()
     if growing:
         sparse = space.sparse if names is None else Columns.named(names)
@@ -49,22 +46,22 @@ def read_dicts(
     matrix = SequenceMatrix._of(offsets, space, _with_sparse_vectors(rows, reader.vectors, space))
     if space.dense.names:
         matrix._dense = _dense_block(reader.vectors, space.dense.names, offsets)
-        if singles is not None:
-            matrix._dense = _with_singles(matrix._dense, singles.finish()[1], space)
+        if scalars is not None:
+            matrix._dense = _with_scalars(matrix._dense, scalars.finish()[1], space)
     if reader.vectors:
         matrix._check()
     return matrix
 
 
-def _with_singles(block: Reals, singles: Rows, space: FeatureSpace) -> Reals:
-    """Add the numbers that name a dense column, unless a sparse column of that name has taken them."""
-    if space.sparse.names and space.dense.names and len(singles.indices):
-        singles = singles.keep(space.sparse.names.find_all(space.dense.names)[singles.indices] < 0)
-    return block + singles.to_array(space.dense.width) if len(singles.indices) else block
+def _with_scalars(block: Reals, scalars: Rows, space: FeatureSpace) -> Reals:
+    """Add the scalars that are named as a dense column, unless a sparse column also has that name."""
+    if space.sparse.names and space.dense.names and len(scalars.indices):
+        scalars = scalars.keep(space.sparse.names.find_all(space.dense.names)[scalars.indices] < 0)
+    return block + scalars.to_array(space.dense.width) if len(scalars.indices) else block
 
 
 def _with_sparse_vectors(rows: Rows, vectors: _Vectors, space: FeatureSpace) -> Rows:
-    """Add the vectors whose values `fit` saw one by one, and so as sparse features."""
+    """Add the vectors whose values `fit` saw as separate scalars, and so made sparse features of."""
     for key, (tokens, arrays) in vectors.items():
         if not space.sparse.names or (space.dense.names and space.dense.names.find(f"{key}:0") >= 0):
             continue
@@ -118,7 +115,7 @@ def _summed(entries: list[tuple[str, float]]) -> dict[str, float]:
 
 
 def matrix_for_fit(X: Sequences, known: FeatureSpace | None = None) -> SequenceMatrix:
-    """The features of dicts come after the `known` ones of an earlier fit."""
+    """X as a checked matrix. New features of dicts are numbered after the `known` ones of an earlier fit."""
     if isinstance(X, SequenceMatrix):
         X._check()
         return X

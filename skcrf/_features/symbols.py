@@ -1,4 +1,4 @@
-"""Tokens as symbols, and the ever narrower classes that each symbol belongs to."""
+"""Tokens as symbols, and the nested classes, such as shapes and suffixes, that each symbol belongs to."""
 
 import json
 import numbers
@@ -27,7 +27,7 @@ from .._utils.types import Int32s, Int64s, Sequences
 Symbol = str | int | tuple[str | int, ...]
 
 ANY = "any"  # the widest class
-LONGEST_SUFFIX = 4
+MAX_SUFFIX = 4
 
 _NO_FEATURES = "This model reads words or symbols, not features: pass them as they are, with no vectorizer."
 
@@ -40,7 +40,7 @@ class SymbolSequences(NamedTuple):
     offsets: Int64s
 
     def matrix(self, columns: Int32s, space: FeatureSpace) -> SequenceMatrix:
-        """One feature a token: the column given for its symbol."""
+        """A matrix with one feature for each token: the column that `columns` gives for its symbol."""
         rows = Rows(np.arange(len(self.ids) + 1, dtype=np.int64), columns[self.ids])
         return SequenceMatrix._of(self.offsets, space, rows)
 
@@ -77,7 +77,7 @@ def symbol_features(X: Sequences) -> Sequences:
 
 
 def warn_of_column(X: Sequences, *, lists_too: bool = False) -> None:
-    """hmmlearn takes one sequence as an array of shape (n_tokens, 1), or as such a list."""
+    """Warn if X has the shape (n_tokens, 1), which is how hmmlearn takes a single sequence."""
     shape = tuple(getattr(X, "shape", ()))
     if lists_too and isinstance(X, list) and all(isinstance(row, list) and len(row) == 1 for row in X):
         shape = len(X), 1
@@ -129,7 +129,7 @@ def classes_of(symbol: Symbol) -> list[str]:
         names.append(f"rest:{rest}")
     if isinstance(word, str) and word:
         shape = rest + _kind_of(word[0]) + "".join(sorted(set(map(_kind_of, word[1:]))))
-        ending = word[-LONGEST_SUFFIX:].lower()[-LONGEST_SUFFIX:]
+        ending = word[-MAX_SUFFIX:].lower()[-MAX_SUFFIX:]
         names.append(f"shape:{shape}")
         names += [f"suffix:{shape}:{ending[-length:]}" for length in range(1, len(ending) + 1)]
     return names

@@ -6,7 +6,7 @@ Only errors and pages need difflib and html, so a process that tags does not imp
 from collections.abc import Iterable
 from typing import NamedTuple, TypeVar
 
-# Stands in a cause for "sequence 3, token 7". Messages show users' text by repr, which has no raw NUL.
+# A placeholder for "sequence 3, token 7". Users' text cannot contain it, since repr escapes NUL.
 PLACE = "\0place\0"
 
 Self = TypeVar("Self", bound="Explained")

@@ -1,4 +1,4 @@
-"""Telling and converting the data of PyTorch, Arrow, polars and SciPy, without importing those libraries."""
+"""Recognising and converting the data of PyTorch, Arrow, polars and SciPy, without importing those libraries."""
 
 import sys
 from collections.abc import Callable
@@ -6,11 +6,11 @@ from functools import lru_cache
 from typing import Any
 
 _ORDINARY = frozenset([str, int, dict])
-_DEEPEST = 4  # sequences, tokens, a token's values, and one value
+_MAX_DEPTH = 4  # sequences, tokens, a token's values, and one value
 
 
 def as_native(value: Any) -> Any:
-    """An array, a list or a scalar for a tensor, a column or a list of those. Anything else stays as it is.
+    """Convert a tensor, a column or a list of those to an array, a list or a scalar. Leave the rest alone.
 
     A list is judged by its first item, so that one of ordinary values costs nothing to pass through.
     """
@@ -20,7 +20,7 @@ def as_native(value: Any) -> Any:
         convert = _converter(value.__class__)
         return value if convert is None else convert(value)
     first: Any = value
-    for _ in range(_DEEPEST):
+    for _ in range(_MAX_DEPTH):
         if not (isinstance(first, (list, tuple)) and first):
             break
         first = first[0]
@@ -37,7 +37,7 @@ def is_foreign(value: object) -> bool:
 
 
 def is_sparse(value: object) -> bool:
-    """Whether this is a sparse matrix of SciPy's, of which there are none before its import."""
+    """Whether this is a SciPy sparse matrix. None can exist unless SciPy has been imported."""
     return getattr(sys.modules.get("scipy.sparse"), "issparse", lambda _: False)(value)
 
 

@@ -6,7 +6,7 @@ from typing import Any
 
 
 def import_lazily(package: str, names_by_module: dict[str, str], *eager: str) -> None:
-    """Give a package its `__getattr__`, `__dir__` and `__all__`. Under "." stand submodules.
+    """Give a package its `__getattr__`, `__dir__` and `__all__`. The key "." lists submodules.
 
     Type checkers cannot follow this, so the package also imports the names under TYPE_CHECKING.
     """

@@ -21,6 +21,9 @@ from .types import Int64s
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
+Method = TypeVar("Method", bound=Callable[..., Any])
+
+_MAX_IDLE = 16
 
 
 def count_threads(n_jobs: int | None) -> int:
@@ -95,21 +98,16 @@ def cut_range(size: int, n_parts: int, least: int) -> list[tuple[int, int]]:
     return [(size * part // n_parts, size * (part + 1) // n_parts) for part in range(n_parts)]
 
 
-Worker = TypeVar("Worker")
-
-_MAX_IDLE = 16
-
-
-class Pool(Generic[Worker]):
+class Pool(Generic[Item]):
     """Lends an idle worker, or a new one. It needs no lock, so forking is safe."""
 
-    def __init__(self, new_worker: Callable[[], Worker]) -> None:
+    def __init__(self, new_worker: Callable[[], Item]) -> None:
         self._new_worker = new_worker
-        self._idle: list[Worker] = []
+        self._idle: list[Item] = []
 
     @contextmanager
-    def lend(self) -> Iterator[Worker]:
-        """An error may have spoilt the worker, so it comes back only if all went well."""
+    def lend(self) -> Iterator[Item]:
+        """An error may leave the worker unusable, so it returns to the pool only if none was raised."""
         try:
             worker = self._idle.pop()
         except IndexError:
@@ -119,12 +117,8 @@ class Pool(Generic[Worker]):
             self._idle.append(worker)
 
 
-Object = TypeVar("Object")
-Method = TypeVar("Method", bound=Callable[..., Any])
-
-
-def shallow_copy(original: Object) -> Object:
-    """As `copy.copy`, but in a microsecond, and with caches."""
+def shallow_copy(original: Item) -> Item:
+    """A faster `copy.copy` that bypasses `__getstate__`, and so keeps cached attributes."""
     twin = object.__new__(type(original))
     twin.__dict__ = original.__dict__.copy()
     return twin

@@ -15,10 +15,13 @@ from .errors import PLACE, InputError, ParameterError, describe
 from .foreign import as_native, is_sparse
 from .types import Floats, SampleWeight, Seed
 
+# Below this many bytes, looking up the memory limit is not worth its time.
+_ALWAYS_FITS = 2**27
+
 
 def iter_sequences(data: Any, name: str = "X") -> Iterator[Any]:
     """Yield each sequence of `data` as a list, a tuple or an array, without holding the others."""
-    if not isinstance(data, (list, tuple)):  # whose items are converted one at a time
+    if not isinstance(data, (list, tuple)):  # a list's items are converted one at a time, below
         data = as_native(data)
     if hasattr(data, "columns") and (hasattr(data, "dtypes") or hasattr(data, "schema")):
         raise TypeError(
@@ -153,10 +156,6 @@ def as_random_state(seed: Seed) -> "np.random.RandomState":
     if not isinstance(seed, np.random.RandomState):
         raise ParameterError(f"random_state must be None, an integer or a RandomState, not {describe(seed)}.")
     return seed
-
-
-# Below this, finding the limit costs more than it could save.
-_ALWAYS_FITS = 2**27
 
 
 def check_memory(n_bytes: float, what: str) -> None:

@@ -10,12 +10,12 @@ from skcrf import CRF, StructuredPerceptron, StructuredSVM, TemplateVectorizer
 
 pytestmark = pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
 
-# One wrong move spoils every later label, so the SVM needs wide margins, and a weak penalty to afford them.
+# One wrong transition spoils every later label, so the SVM needs wide margins, and a weak penalty to afford them.
 LEARNERS = [CRF(), StructuredPerceptron(random_state=0), StructuredSVM(C=10, random_state=0)]
 
 
 def switches(n_sequences, length, seed):
-    """A lamp starts off, and each "flip" switches it: the word decides the move, and says nothing of the label."""
+    """A lamp starts off, and each "flip" switches it: the word decides the transition, not the label."""
     flips = np.random.default_rng(seed).integers(2, size=(n_sequences, length))
     X = [["start", *(("keep", "flip")[flip] for flip in row)] for row in flips]
     y = [["off", *(("off", "on")[total % 2] for total in itertools.accumulate(row))] for row in flips]

@@ -230,5 +230,5 @@ def test_an_interrupt_stops_one_long_sequence_and_keeps_the_earlier_fit():
             vectorizer.fit([["a"] * 100_000])
     finally:
         signal.signal(signal.SIGINT, previous)
-    assert str(caught.traceback[-1].path).endswith(".pyx")
+    assert str(caught.traceback[-1].path).endswith(".pxi")
     assert vectorizer.transform([["a"]]).toarray().tolist() == [[1]]

@@ -66,9 +66,11 @@ def test_a_mistake_is_shown_with_its_template_and_place(before, after, message):
     assert (template, pointer) == (f"    {before}{after}", f"    {' ' * len(before)}^")
 
 
-@pytest.mark.parametrize("template", ["word[0].embedding(e)", "U:%x[0,0]"])
-def test_what_cannot_be_an_edge_feature(template):
-    with pytest.raises(TemplateError):
+@pytest.mark.parametrize(
+    ("template", "message"), [("word[0].embedding(e)", "cannot be an edge"), ("U:%x[0,0]", "state features")]
+)
+def test_what_cannot_be_an_edge_feature(template, message):
+    with pytest.raises(TemplateError, match=message):
         TemplateVectorizer(edge_templates=template, **TABLES).fit([TOKENS])
 
 

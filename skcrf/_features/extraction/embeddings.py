@@ -9,8 +9,7 @@ from numpy.typing import ArrayLike, NDArray
 from ..._core import Columns, Vocabulary, locate
 from ..._utils import PLACE, InputError, ParameterError, as_native, describe
 from ..._utils.types import Int64s, Reals
-from .sources import Source
-from .steps import CellError
+from .extractor import CellError, Source
 
 
 class Embedding:
@@ -64,7 +63,7 @@ def _as_floats(values: ArrayLike, ndim: int) -> Reals | None:
     return array.astype(np.float32 if array.dtype in (np.float32, np.float16) else np.float64, copy=False)
 
 
-class VectorTap:
+class VectorReader:
     """The vectors that one node of a source gives, as an array for each sequence read so far."""
 
     def __init__(self, source: Source, node: int, embedding: Embedding | None) -> None:
@@ -78,7 +77,7 @@ class VectorTap:
         vectors = self.source.results_of(self.node)
         array = _as_floats(vectors, 2)
         if array is None or self.zeros is None or array.shape[1:] != self.zeros.shape:
-            array = self._stack_with_care(vectors, text)
+            array = self._stack_one_by_one(vectors, text)
         self.arrays.append(array)
 
     def restart(self) -> None:
@@ -86,7 +85,7 @@ class VectorTap:
         if not self.is_embedding:
             self.zeros = None
 
-    def _stack_with_care(self, vectors: list[Any], text: str) -> Reals | None:
+    def _stack_one_by_one(self, vectors: list[Any], text: str) -> Reals | None:
         rows = {}
         for token, value in enumerate(vectors):
             if value is None or value is False:
@@ -109,7 +108,7 @@ class VectorTap:
 
 class VectorTemplate(NamedTuple):
     text: str
-    tap: VectorTap
+    reader: VectorReader
     row: int
 
 
@@ -118,50 +117,50 @@ class DenseBlock:
 
     def __init__(self, templates: list[VectorTemplate], known: Columns, growing: bool) -> None:
         self.templates, self.columns, self.growing = templates, known, growing
-        self.taps = {template.tap: template.text for template in reversed(templates)}
+        self.readers = {template.reader: template.text for template in reversed(templates)}
         self.places: dict[tuple[str, int], tuple[Any, Any]] = {}
 
     def read(self) -> None:
-        for tap, text in self.taps.items():
-            tap.read(text)
+        for reader, text in self.readers.items():
+            reader.read(text)
 
     def finish(self, offsets: Int64s) -> NDArray[Any]:
         """Hand over the block, and start again empty."""
         found = [
-            (template, *self._place(template, len(template.tap.zeros), offsets))
+            (template, *self._place(template, len(template.reader.zeros), offsets))
             for template in self.templates
-            if template.tap.zeros is not None
+            if template.reader.zeros is not None
         ]
-        arrays = (array for tap in self.taps for array in (tap.zeros, *tap.arrays) if array is not None)
+        arrays = (
+            array for reader in self.readers for array in (reader.zeros, *reader.arrays) if array is not None
+        )
         dtype = np.float32 if all(array.dtype == np.float32 for array in arrays) else np.float64
         block = np.zeros((offsets[-1], self.columns.width), dtype=dtype)
-        for (_, tap, row), columns, values in found:
-            for start, array in zip(offsets.tolist(), tap.arrays, strict=False):
+        for (_, reader, row), columns, values in found:
+            for start, array in zip(offsets.tolist(), reader.arrays, strict=False):
                 if array is not None and abs(row) < len(array):
                     first, count = start + max(-row, 0), len(array) - abs(row)
                     block[first : first + count, columns] = array[max(row, 0) :][:count, values]
-        for tap in self.taps:
-            tap.restart()
+        for reader in self.readers:
+            reader.restart()
         return block
 
     def _place(self, template: VectorTemplate, width: int, offsets: Int64s) -> tuple[Any, Any]:
         """The columns that a template fills, and which of its values go there."""
-        text, tap, _ = template
+        text, reader, _ = template
         if (text, width) not in self.places:
             names, known = Vocabulary(f"{text}:{i}" for i in range(width)), self.columns.names or Vocabulary()
             columns = known.find_all(names)
             if self.growing and columns.max() < 0:
                 columns = np.arange(len(known), len(known) + width, dtype=np.int32)
                 self.columns = Columns.named(known + names)
-            # Only the last column tells how long the arrays were in fit, so pruning must leave that one.
-            if not tap.is_embedding and (
+            # Only the last column records the arrays' length in fit, so pruning must keep it.
+            if not reader.is_embedding and (
                 columns[-1] < 0 <= columns.max() or known.find(f"{text}:{width}") >= 0
             ):
-                token = offsets[next(i for i, array in enumerate(tap.arrays) if array is not None)]
-                raise InputError(
-                    f"{text} has {width} values at {PLACE}, but had another length in fit.",
-                    *locate(token, offsets),
-                )
+                token = offsets[next(i for i, array in enumerate(reader.arrays) if array is not None)]
+                cause = f"{text} has {width} values at {PLACE}, but had another length in fit."
+                raise InputError(cause, *locate(token, offsets))
             kept = np.flatnonzero(columns >= 0)
             is_run = len(kept) == width and (np.diff(columns) == 1).all()
             whole = slice(columns[0], columns[0] + width), slice(None)

@@ -6,7 +6,7 @@ from typing import Any
 
 from ..._utils import ParameterError, describe
 from ..text.tokenizers import Tokenizer, split_text
-from .steps import CellError, normalized
+from .extractor import CellError, normalized
 
 Trie = dict[Any, Any]
 
@@ -27,7 +27,7 @@ def compile_lexicon(name: str, lexicon: Any) -> Callable[[str], Any] | Trie:
 
 
 def cut_entries(lexicon: Any, tokenizer: Tokenizer) -> Any:
-    """With spaces between the tokens of each entry. Tuples stay, and so does what `compile_lexicon` refuses."""
+    """Tokenize each string entry and join it by spaces. A bad lexicon is left for `compile_lexicon`."""
 
     def cut(entry: object) -> object:
         return " ".join(split_text(entry, tokenizer)[1::2]) if isinstance(entry, str) else entry
@@ -61,7 +61,7 @@ def _class(value: object, entry: object, where: str) -> Any:
     if type(value) is str:
         return value
     if isinstance(value, numbers.Integral) and not isinstance(value, bool):
-        return str(value)  # a cluster's number names it, and measures nothing
+        return str(value)  # an integer is the name of a cluster, not a quantity
     try:
         return normalized(value)
     except CellError as error:
@@ -75,11 +75,11 @@ def _trie(classes: dict[str, Any]) -> Trie:
             branch = trie
             for word in phrase.split(" "):
                 branch = branch.setdefault(word, {})
-            branch[None] = ("B", "I") if value is True else (_marked("B", value), _marked("I", value))
+            branch[None] = ("B", "I") if value is True else (_prefixed("B", value), _prefixed("I", value))
     return trie
 
 
-def _marked(mark: str, value: str | float | tuple[str, ...]) -> Any:
+def _prefixed(prefix: str, value: str | float | tuple[str, ...]) -> Any:
     if isinstance(value, tuple):
-        return [f"{mark}-{each}" for each in value]
-    return f"{mark}-{value}" if isinstance(value, str) else value
+        return [f"{prefix}-{each}" for each in value]
+    return f"{prefix}-{value}" if isinstance(value, str) else value

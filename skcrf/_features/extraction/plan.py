@@ -13,11 +13,18 @@ from ..language.presets import PRESETS
 from ..language.syntax import Call, Template, TemplateError
 from ..text.tokenizers import script_of
 from .embeddings import Embedding
+from .extractor import Step, WapitiPattern, is_punctuation
 from .lexicons import Trie, compile_lexicon
-from .steps import Step, WapitiPattern, is_punctuation
 
 DEFAULT_COLUMNS = ("word", "pos")
 EDGE_PREFIX = "edge:"
+
+_ON_TEXT: dict[str, Callable[[str], Any]] = {
+    **{name: getattr(str, name) for name in ("upper", *syntax.TESTS) if hasattr(str, name)},
+    "ispunct": is_punctuation,
+    "script": script_of,
+    "length": lambda text: str(len(text)),
+}
 
 
 class Recipe(NamedTuple):
@@ -32,7 +39,7 @@ class Recipe(NamedTuple):
 
 
 class Plan:
-    """What a recipe means. It never changes, so threads share it."""
+    """A recipe, checked and compiled. It is immutable, so threads share it."""
 
     def __init__(self, recipe: Recipe) -> None:
         self.columns = _check_columns(recipe.columns)
@@ -92,14 +99,6 @@ class Plan:
         return Step(name, function=_pattern_function(name, argument))
 
 
-_ON_TEXT: dict[str, Callable[[str], Any]] = {
-    **{name: getattr(str, name) for name in ("upper", *syntax.TESTS) if hasattr(str, name)},
-    "ispunct": is_punctuation,
-    "script": script_of,
-    "length": lambda text: str(len(text)),
-}
-
-
 def _pattern_function(name: str, pattern: str) -> Callable[[str], Any]:
     if name in ("%t", "%m"):
         wapiti = WapitiPattern(*macros.split_pattern(pattern))
@@ -151,7 +150,7 @@ def _parse_all(recipe: Recipe, names: syntax.Names) -> tuple[list[Template], lis
 
 
 def _grouped(templates: Iterable[Template]) -> list[Template]:
-    """With the members of each bag together: the order that reading their texts again will give."""
+    """Put the templates of each bag together, which is the order that parsing their texts again gives."""
     by_text: dict[str, list[Template]] = {}
     for template in templates:
         by_text.setdefault(template.text, []).append(template)
@@ -165,7 +164,7 @@ def _parse(text: str, names: syntax.Names, on_edge: bool) -> Iterator[tuple[Temp
             syntax.Scanner(text).fail("A U line makes state features, so it belongs in templates=.")
         if kind != "B" and not on_edge:
             yield template, False
-        if kind != "U" and template.terms:  # without macros it asks for transitions, which every model has
+        if kind != "U" and template.terms:  # a line without macros only asks for plain transitions
             yield template if kind == "B" else _as_edge(template), True
         return
     for each in PRESETS.get(text.strip(), [text]):

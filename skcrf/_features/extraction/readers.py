@@ -1,4 +1,4 @@
-"""A plan wired to the compiled extractors, which read sequences of tokens."""
+"""Building the compiled extractors for a plan: one that makes rows, and one that makes word features."""
 
 from collections import defaultdict
 from collections.abc import Iterable
@@ -7,27 +7,29 @@ from typing import Any
 
 import numpy as np
 
-from ..._core import Columns, FeatureSpace, SequenceMatrix, Vocabulary
+from ..._core import Columns, FeatureSpace, SequenceMatrix
 from ..language import macros
 from ..language.syntax import GAPS, Call, Template
 from ..text.pieces import LINE_BREAK, SPACE
 from ..text.tokenizers import gaps_of
-from .embeddings import DenseBlock, VectorTap, VectorTemplate
-from .extractor import Extractor, TemplateSet
-from .finder import ColumnFinder
-from .parcels import Family, PairTrack, ParcelExtractor, Track, ValueTrack, WordTrack, ZeroTrack
+from . import extractor as compiled
+from .embeddings import DenseBlock, VectorReader, VectorTemplate
+from .extractor import IdArray, Source
 from .plan import Plan
-from .sources import AbbreviationSource, ColumnSource, GapSource, PhraseSource, PlaceSource, Source, Values
-from .steps import Padding
 
-_BEFORE, _AFTER = Padding("<s>"), Padding("</s>")
+_BEFORE, _AFTER = compiled.Padding("<s>"), compiled.Padding("</s>")
+_MAX_REACH = 16  # each sequence gets this many positions of padding, on either side
+_MAY_GIVE_SEVERAL = ("ngrams", "lexicon")
+
+_Term = tuple[int, int, int]  # its row, the number of its source, and its node
+_Member = tuple[int, int, list[int]]  # see TemplateGroup.add_row
 
 
-class Wiring:
-    """Each of `sources` is made when a term first needs it, and comes after the one that it reads."""
+class SourceGraph:
+    """The sources that a plan's terms read. Each is made when first needed, after the one that it reads."""
 
     def __init__(self, plan: Plan) -> None:
-        self.plan, self.values = plan, Values()
+        self.plan, self.values = plan, compiled.Values()
         self.sources: list[Source] = []
         self._nodes: dict[tuple[str, int | Call, tuple[Call, ...]], tuple[Source, int]] = {}
 
@@ -40,9 +42,9 @@ class Wiring:
             source, node = self.node(dialect, column, calls[:-1])
             step = self.plan.steps[calls[-1]]
             if isinstance(step, dict):
-                source, node = PhraseSource(source, node, step), 0
+                source, node = compiled.PhraseSource(source, node, step), 0
             elif calls[-1] == Call("stands_for"):
-                source, node = AbbreviationSource(source, node), 0
+                source, node = compiled.AbbreviationSource(source, node), 0
             elif step is not None:
                 node = source.add_node(node, step)
         else:
@@ -54,41 +56,44 @@ class Wiring:
 
     def _source(self, dialect: str, column: int | Call) -> Source:
         if isinstance(column, Call) and column.name in GAPS:
-            return GapSource(self.values, _native_padding, SPACE if column.name == "space" else LINE_BREAK)
+            min_gap = SPACE if column.name == "space" else LINE_BREAK
+            return compiled.GapSource(self.values, _native_padding, min_gap)
         if isinstance(column, Call):
             cap = column.argument
             cells: list[Any] = [*map(str, range(cap)), f"{cap}+"] if isinstance(cap, int) else [True, False]
-            return PlaceSource(self.values, cells, column.name in ("last", "remaining"))
+            return compiled.PositionSource(self.values, cells, column.name in ("last", "remaining"))
         name = self.plan.columns[column] if column < len(self.plan.columns) else None
         padding = _native_padding if dialect == "native" else partial(macros.padding, dialect)
-        return ColumnSource(self.values, padding, dialect == "native", column, name)
+        return compiled.ColumnSource(self.values, padding, dialect == "native", column, name)
 
 
-def _native_padding(distance: int) -> Padding:
+def _native_padding(distance: int) -> compiled.Padding:
     return _BEFORE if distance < 0 else _AFTER
 
 
 class TokenReader:
     """Encodes tokens in `space`, or if `growing` in a copy of it with their new features added.
 
-    It remembers words from call to call. It serves one thread at a time, and is spoilt by an error.
+    It caches words from call to call. It serves one thread at a time, and is unusable after an error.
     """
 
     def __init__(self, plan: Plan, space: FeatureSpace, *, growing: bool = False) -> None:
         self.plan, self.space, self.growing = plan, space, growing
-        self.wiring = Wiring(plan)
-        self.names = {kind: self._names(getattr(space, kind)) for kind in ("sparse", "edge")}
+        self.graph = SourceGraph(plan)
+        self.names = {kind: getattr(space, kind).vocabulary(growing=growing) for kind in ("sparse", "edge")}
         self.template_sets = {
             "sparse": self._template_set("sparse", [each for each in plan.state if not each.is_dense])
         }
         if plan.edge:
             self.template_sets["edge"] = self._template_set("edge", plan.edge)
         self.dense = self._dense_block([each for each in plan.state if each.is_dense])
-        self.gap_sources = [source for source in self.wiring.sources if isinstance(source, GapSource)]
-        self.extractor = Extractor(self.wiring.values, self.wiring.sources, list(self.template_sets.values()))
+        self.gap_sources = [source for source in self.graph.sources if isinstance(source, compiled.GapSource)]
+        self.extractor = compiled.Extractor(
+            self.graph.values, self.graph.sources, list(self.template_sets.values())
+        )
 
     def read(self, sequences: Iterable[Any], gaps: list[bytes] | None = None) -> SequenceMatrix:
-        """`gaps` are those of each sequence, if the sequences no longer know them."""
+        """Pass the `gaps` of each sequence if the sequences are copies that have lost theirs."""
         for index, sequence in enumerate(sequences):
             tokens = tuple(sequence) if type(sequence) is list else _tokens(sequence, index)
             for source in self.gap_sources:
@@ -105,32 +110,27 @@ class TokenReader:
             matrix._check()
         return matrix
 
-    def _names(self, columns: Columns) -> Vocabulary | None:
-        if columns.names is None:
-            return None if columns.width else Vocabulary()
-        return columns.names.copy() if self.growing else columns.names
-
     def _grown_space(self) -> FeatureSpace:
         grown = {kind: Columns.named(names) for kind, names in self.names.items() if names}
         return self.space._replace(**grown, dense=self.dense.columns if self.dense else self.space.dense)
 
-    def _template_set(self, kind: str, templates: list[Template]) -> TemplateSet:
-        finder = ColumnFinder(self.names[kind], getattr(self.space, kind).width, self.growing)
-        template_set = TemplateSet(self.wiring.values, finder, skips_first=kind == "edge")
+    def _template_set(self, kind: str, templates: list[Template]) -> compiled.TemplateSet:
+        finder = compiled.ColumnFinder(self.names[kind], getattr(self.space, kind).width, self.growing)
+        template_set = compiled.TemplateSet(self.graph.values, finder, skips_first=kind == "edge")
         for _, terms, literals, dialect in templates:
-            wired = [(*self.wiring.node(dialect, t.column, t.calls), t.row, t.absolute) for t in terms]
-            template_set.add_template(wired, literals, dialect == "native")
+            bound = [(*self.graph.node(dialect, t.column, t.calls), t.row, t.absolute) for t in terms]
+            template_set.add_template(bound, literals, dialect == "native")
         return template_set
 
     def _dense_block(self, templates: list[Template]) -> DenseBlock | None:
-        taps: dict[tuple[Source, int], VectorTap] = {}
-        wired = []
+        readers: dict[tuple[Source, int], VectorReader] = {}
+        bound = []
         for text, (term,), _, dialect in templates:
-            node = self.wiring.node(dialect, term.column, term.calls)
-            if node not in taps:
-                taps[node] = VectorTap(*node, self.plan.embeddings.get(term.calls[-1]))
-            wired.append(VectorTemplate(text, taps[node], term.row))
-        return DenseBlock(wired, self.space.dense, self.growing) if wired else None
+            node = self.graph.node(dialect, term.column, term.calls)
+            if node not in readers:
+                readers[node] = VectorReader(*node, self.plan.embeddings.get(term.calls[-1]))
+            bound.append(VectorTemplate(text, readers[node], term.row))
+        return DenseBlock(bound, self.space.dense, self.growing) if bound else None
 
 
 def _tokens(sequence: Any, index: int) -> tuple[Any, ...]:
@@ -141,19 +141,12 @@ def _tokens(sequence: Any, index: int) -> tuple[Any, ...]:
     return tuple(sequence)
 
 
-_MAX_REACH = 16  # each sequence gets this many places of padding, on either side
-_MAY_GIVE_SEVERAL = ("ngrams", "lexicon")
-
-_Term = tuple[int, int, int]  # its row, the number of its source, and its node
-_Member = tuple[int, int, list[int]]  # see Family.add_row
-
-
-def suits_parcels(plan: Plan) -> bool:
+def suits_word_features(plan: Plan) -> bool:
     """Whether all features are sparse, depend on tokens nearby alone, and come from no code of the user's."""
-    return not plan.edge and all(map(_suits_parcels, plan.state))
+    return not plan.edge and all(map(_suits_word_features, plan.state))
 
 
-def _suits_parcels(template: Template) -> bool:
+def _suits_word_features(template: Template) -> bool:
     calls = [call for term in template.terms for call in term.calls]
     if template.is_dense or any(call.is_users for call in calls):
         return False
@@ -162,64 +155,63 @@ def _suits_parcels(template: Template) -> bool:
     return not any(term.absolute or abs(term.row) > _MAX_REACH for term in template.terms)
 
 
-def parcel_extractor(plan: Plan, columns: Columns) -> ParcelExtractor:
-    """An extractor for a plan that `suits_parcels`, whose features have these columns."""
-    names = None if columns.names is None and columns.width else columns.names or Vocabulary()
-    wiring, finder = Wiring(plan), ColumnFinder(names, columns.width, False)
-    wired = [_terms_of(template, wiring) for template in plan.state]
-    tracks = _Tracks(wiring.sources)
-    members: dict[tuple[Track, int], dict[int, list[_Member]]] = defaultdict(lambda: defaultdict(list))
-    for template, terms in zip(plan.state, wired, strict=True):
+def word_feature_extractor(plan: Plan, columns: Columns) -> compiled.WordFeatureExtractor:
+    """An extractor for a plan that `suits_word_features`, whose features have these columns."""
+    graph, finder = SourceGraph(plan), compiled.ColumnFinder(columns.vocabulary(), columns.width, False)
+    bound = [_terms_of(template, graph) for template in plan.state]
+    arrays = _IdArrays(graph.sources)
+    members: dict[tuple[IdArray, int], dict[int, list[_Member]]] = defaultdict(lambda: defaultdict(list))
+    for template, terms in zip(plan.state, bound, strict=True):
         in_order = sorted(terms)
         row, _, node = in_order[0] if terms else (0, 0, 0)
         pattern = finder.add_pattern(template.literals, template.dialect == "native")
-        members[tracks.keys_of(in_order), len(terms)][row].append(
+        members[arrays.keys_of(in_order), len(terms)][row].append(
             (pattern, node, list(map(in_order.index, terms)))
         )
-    families = []
+    groups = []
     for (keys, n_terms), by_row in members.items():
-        families.append(Family(keys, n_terms))
+        groups.append(compiled.TemplateGroup(keys, n_terms))
         for row, templates in by_row.items():
-            families[-1].add_row(row, templates)
-    return ParcelExtractor(wiring.values, finder, tracks.in_order(), families)
+            groups[-1].add_row(row, templates)
+    return compiled.WordFeatureExtractor(graph.values, finder, arrays.in_order(), groups)
 
 
-def _terms_of(template: Template, wiring: Wiring) -> list[_Term]:
+def _terms_of(template: Template, graph: SourceGraph) -> list[_Term]:
     terms = []
     for term in template.terms:
-        source, node = wiring.node(template.dialect, term.column, term.calls)
+        source, node = graph.node(template.dialect, term.column, term.calls)
         source.reach_to(term.row)
-        terms.append((term.row, wiring.sources.index(source), node))
+        terms.append((term.row, graph.sources.index(source), node))
     return terms
 
 
-class _Tracks:
-    """Makes each track once. Templates that differ only by a shift share their keys."""
+class _IdArrays:
+    """Makes each IdArray once. Templates that differ only by a shift share their keys."""
 
     def __init__(self, sources: list[Source]) -> None:
-        self.zeros, self.words = ZeroTrack(), list(map(WordTrack, sources))
-        self.values: dict[tuple[int, int], ValueTrack] = {}
-        self.pairs: dict[tuple[Track, ValueTrack, int], PairTrack] = {}
+        self.zeros, self.words = compiled.ZeroIds(), list(map(compiled.WordIds, sources))
+        self.values: dict[tuple[int, int], compiled.ValueIds] = {}
+        self.pairs: dict[tuple[IdArray, compiled.ValueIds, int], compiled.NgramIds] = {}
 
-    def keys_of(self, terms: list[_Term]) -> Track:
-        """The track that has, at the place of the first of these sorted terms, all that they read."""
+    def keys_of(self, terms: list[_Term]) -> IdArray:
+        """The ids of the word or n-gram that these sorted terms read, at the position of the first term."""
         if not terms:
             return self.zeros
         (first_row, source, node), *others = terms
         if not others:
             return self.words[source]
-        track: Track = self._values_of(source, node)
+        ids: IdArray = self._values_of(source, node)
         for row, source, node in others:
-            key = track, self._values_of(source, node), row - first_row
+            key = ids, self._values_of(source, node), row - first_row
             if key not in self.pairs:
-                self.pairs[key] = PairTrack(*key)
-            track = self.pairs[key]
-        return track
+                self.pairs[key] = compiled.NgramIds(*key)
+            ids = self.pairs[key]
+        return ids
 
-    def in_order(self) -> list[Track]:
+    def in_order(self) -> list[IdArray]:
         return [self.zeros, *self.words, *self.values.values(), *self.pairs.values()]
 
-    def _values_of(self, source: int, node: int) -> ValueTrack:
+    def _values_of(self, source: int, node: int) -> compiled.ValueIds:
         if (source, node) not in self.values:
-            self.values[source, node] = ValueTrack(self.words[source], node)
+            self.values[source, node] = compiled.ValueIds(self.words[source], node)
         return self.values[source, node]

@@ -9,9 +9,9 @@ from ..._core import FeatureSpace, Rows, SequenceMatrix, offsets_of
 from ..._utils import Pool, iter_sequences
 from ..._utils.types import Sequences
 from ..text.tokenizers import gaps_of
-from .parcels import ParcelExtractor, plain_sequences
+from .extractor import WordFeatureExtractor, plain_sequences
 from .plan import Plan, Recipe
-from .readers import TokenReader, parcel_extractor, suits_parcels
+from .readers import TokenReader, suits_word_features, word_feature_extractor
 
 
 class TemplateTransformer:
@@ -20,11 +20,11 @@ class TemplateTransformer:
     def __init__(self, plan: Plan, space: FeatureSpace, *, growing: bool = False) -> None:
         self.plan, self.space = plan, space
         self.readers = Pool(partial(TokenReader, plan, space, growing=growing))
-        self.new_extractor = partial(parcel_extractor, plan, space.sparse)
-        self._may_defer = not growing and suits_parcels(plan)
+        self.new_extractor = partial(word_feature_extractor, plan, space.sparse)
+        self._may_defer = not growing and suits_word_features(plan)
 
     def transform(self, X: Sequences) -> SequenceMatrix:
-        """Plain tokens are only kept: a model scores them by parcels, and seldom needs their rows."""
+        """Plain tokens are kept as they are: a model scores their word features, and seldom needs rows."""
         if self._may_defer and isinstance(X, (list, tuple)):
             tokens = plain_sequences(X, self.plan.n_columns_read)
             if tokens is not None:
@@ -36,7 +36,7 @@ class TemplateTransformer:
 
 
 class HashingTransformer:
-    """Templates that were never fitted, so that the names of a token's columns come from each `X`."""
+    """Hashes features without a fit, so the names of a token's columns are read from each `X`."""
 
     def __init__(self, recipe: Recipe, n_features: int | None) -> None:
         self.recipe, self.n_features = recipe, n_features
@@ -60,14 +60,14 @@ class _KeptTokens(NamedTuple):
     gaps: list[bytes] | None
 
     @property
-    def new_extractor(self) -> "partial[ParcelExtractor]":
+    def new_extractor(self) -> "partial[WordFeatureExtractor]":
         return self.transformer.new_extractor
 
     def rows(self) -> Rows:
         with self.transformer.readers.lend() as reader:
             return reader.read(self.sequences, self.gaps)._sparse
 
-    def parcels(self, extractor: ParcelExtractor, first: int, last: int) -> tuple[Rows, Rows]:
+    def word_features(self, extractor: WordFeatureExtractor, first: int, last: int) -> tuple[Rows, Rows]:
         gaps = None if self.gaps is None else self.gaps[first:last]
         return extractor.read(self.sequences[first:last], gaps, first)
 

@@ -18,7 +18,7 @@ def is_line(text: str) -> bool:
 
 
 def parse_line(text: str) -> Template:
-    """One line. It pads as Wapiti does if it holds anything that CRF++ lacks."""
+    """Parse one line. It gets Wapiti's padding if it uses anything that CRF++ lacks."""
     scanner = Scanner(text)
     if text[:1] not in tuple("UuBb*"):
         scanner.fail("A line must start with U, B or *.")
@@ -41,7 +41,7 @@ def padding(dialect: str, distance: int) -> str:
 
 
 def split_pattern(pattern: str) -> tuple[bool, list[tuple[str, str]], bool]:
-    """Whether a Wapiti pattern is tied to the start, its (character, repetition) pairs, and to the end."""
+    """Whether a Wapiti pattern starts with ^, its (character, repetition) pairs, and whether it ends in $."""
     at_start = pattern.startswith("^")
     atoms = _ATOM.findall(pattern, at_start)
     at_end = atoms[-1:] == [("$", "")]

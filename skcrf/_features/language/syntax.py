@@ -53,11 +53,9 @@ class TemplateError(InputError):
         # A space for each invisible character, so that the caret stays under its place.
         shown = "".join(c if c.isprintable() else " " for c in self.template[start : self.character + 150])
         message += f" At character {self.character + 1} of the template:"
-        return (
-            f"{message} {shown}"
-            if on_command_line
-            else f"{message}\n    {shown}\n    {' ' * (self.character - start)}^"
-        )
+        if on_command_line:
+            return f"{message} {shown}"
+        return f"{message}\n    {shown}\n    {' ' * (self.character - start)}^"
 
 
 class Call(NamedTuple):
@@ -76,7 +74,7 @@ class Term(NamedTuple):
     row: int = 0
     calls: tuple[Call, ...] = ()
     absolute: bool = False  # the row counts from 1 at the start of the sequence, or from -1 at its end
-    bag: str | None = None  # the window that stands for the row in names
+    bag: str | None = None  # for a bag, the window that feature names show in place of the row
 
     @property
     def is_dense(self) -> bool:
@@ -125,15 +123,15 @@ class Scanner:
             self.place += 1
         return self.place
 
-    def take(self, mark: str) -> bool:
-        found = self.text.startswith(mark, self.skip_spaces())
+    def take(self, symbol: str) -> bool:
+        found = self.text.startswith(symbol, self.skip_spaces())
         if found:
-            self.place += len(mark)
+            self.place += len(symbol)
         return found
 
-    def expect(self, mark: str) -> None:
-        if not self.take(mark):
-            self.fail(f"Expected {mark!r}.")
+    def expect(self, symbol: str) -> None:
+        if not self.take(symbol):
+            self.fail(f"Expected {symbol!r}.")
 
     def read(self, pattern: re.Pattern[str], what: str) -> str:
         match = pattern.match(self.text, self.skip_spaces())
@@ -318,21 +316,17 @@ class _Parser(Scanner):
             self.fail(f"The regular expression is wrong: {getattr(error, 'msg', error)}.", place)
 
     def check_repetitions(self, pieces: list[re.Match[str]]) -> None:
-        marks = [piece[0] for piece in pieces]
+        symbols = [piece[0] for piece in pieces]
         repeats = 1
         for i, piece in enumerate(pieces):
             if piece[0] == "{":
                 counts = _COUNTS.match(self.text, piece.start())
                 if counts and any(int(count or 0) > MAX_SIZE for count in counts.groups()):
                     self.fail(f"A repetition count may be at most {MAX_SIZE}.", piece.start())
-                repeats *= max(int(counts[1] or 0), 1) if counts and marks[i - 1] == ")" else 1
+                repeats *= max(int(counts[1] or 0), 1) if counts and symbols[i - 1] == ")" else 1
                 if repeats > 100 * MAX_SIZE:
                     self.fail("The groups are repeated too often in all.", piece.start())
-            opens = marks[max(i - 3, 0) : i - 2] == ["("] or marks[max(i - 5, 0) : i - 2] == ["(", "?", ":"]
-            if (
-                piece[0] == ")"
-                and opens
-                and marks[i - 1] in "*+"
-                and _UNBOUNDED.match(self.text, piece.end())
-            ):
+            opens = symbols[max(i - 3, 0) : i - 2] == ["("] or symbols[max(i - 5, 0) : i - 2] == list("(?:")
+            wraps_repetition = piece[0] == ")" and opens and symbols[i - 1] in "*+"
+            if wraps_repetition and _UNBOUNDED.match(self.text, piece.end()):
                 self.fail("Repeating a repetition takes exponential time: keep one of the two.", piece.end())

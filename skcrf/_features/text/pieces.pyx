@@ -1,4 +1,4 @@
-"""The loops over a text's pieces: a gap, a word, a gap and so on, and last a gap."""
+"""Fast loops over the pieces of a text, which alternate between gaps and words, and start and end with a gap."""
 
 from array import array
 
@@ -13,7 +13,7 @@ TOUCHING, SPACE, LINE_BREAK = range(3)
 
 
 def split_ascii_words(str text not None):
-    """What `unicode.split_words` gives, many times faster, for a text of ASCII alone."""
+    """What `tokenizers.split_words` gives, many times faster, for a text of ASCII alone."""
     cdef Py_ssize_t start, end, place = 0, length = len(text)
     cdef list pieces = []
     while True:

@@ -16,6 +16,15 @@ from .tokenizers import Words, read_texts
 SpanLists = Iterable[Iterable[Sequence[Any] | Mapping[str, Any]]]  # as users give them
 Triple = tuple[int, int, str]
 
+_SUMMARIES = {
+    "spaces": "had stray spaces, which were trimmed",
+    "empty": "held no token and were dropped",
+    "cut": "cut a token and were {on_cut}",
+    "duplicate": "repeated another and were dropped",
+    "overlap": "overlapped another and were dropped",
+    "merged": "ran on from another of their type, which the scheme cannot tell apart",
+}
+
 
 @pickled_by_name
 class TextSpan(NamedTuple):
@@ -51,7 +60,7 @@ def read_annotated(texts: Iterable[str], spans: SpanLists) -> tuple[list[str], l
 def read_span_lists(
     spans: Any, texts: Sequence[str] | None = None, name: str = "spans"
 ) -> list[list[TextSpan]]:
-    """Users' spans, checked, and against `texts` if those are known."""
+    """Users' spans, checked. If `texts` are given, each span must lie within its text."""
     if not is_ordered_collection(spans) or hasattr(spans, "columns"):
         raise InputTypeError(f"{name} must hold a list of spans for each text, not {describe(spans)}.")
     records = spans.to_pylist() if hasattr(spans, "to_pylist") else list(spans)
@@ -106,7 +115,7 @@ def check_within(span: TextSpan, text: str) -> None:
 
 
 def without_overlaps(ranges: Sequence[Sequence[Any]], order: Iterable[int], length: int) -> list[bool]:
-    """Whether each (start, end, ...) stays, when they take their places within `length` in this order."""
+    """Whether each (start, end, ...) is kept, going in `order` and dropping any that overlaps a kept one."""
     taken, stays = bytearray(length), [False] * len(ranges)
     for index in order:
         start, end = ranges[index][:2]
@@ -114,16 +123,6 @@ def without_overlaps(ranges: Sequence[Sequence[Any]], order: Iterable[int], leng
             taken[start:end] = b"\1" * (end - start)
             stays[index] = True
     return stays
-
-
-_SUMMARIES = {
-    "spaces": "had stray spaces, which were trimmed",
-    "empty": "held no token and were dropped",
-    "cut": "cut a token and were {on_cut}",
-    "duplicate": "repeated another and were dropped",
-    "overlap": "overlapped another and were dropped",
-    "merged": "ran on from another of their type, which the scheme cannot tell apart",
-}
 
 
 @pickled_by_name
@@ -151,7 +150,7 @@ class _Placed(NamedTuple):
 
 
 class Aligner:
-    """Tags texts by the stated rules, and gathers the `adjustments` that they take."""
+    """Turns spans into tags of tokens, and records in `adjustments` each span that it had to change."""
 
     def __init__(self, scheme: str, on_cut: str, on_overlap: str) -> None:
         check_option("scheme", scheme, SCHEMES)

@@ -1,4 +1,4 @@
-"""Texts to words that remember where they came from, and the check that a tokenizer has not changed.
+"""Splitting texts into words with their offsets, and checking that a tokenizer has not changed.
 
 Saved models depend on these answers, so the rules must not change.
 """
@@ -15,6 +15,8 @@ from typing import Any
 from ..._utils import InputError, InputTypeError, ParameterError, describe, is_ordered_collection, suggestion
 from ...pickles import Versioned
 from .pieces import SPACE, TOUCHING, measure, split_ascii_words
+
+Tokenizer = str | re.Pattern[str] | Callable[[str], Iterable[tuple[int, int]]]
 
 _SPACE = r"\s\x1c-\x1f"  # as str.isspace has it
 _UNSPACED = r"\p{Han}\p{Ideographic}\p{scx=Hiragana}\p{scx=Katakana}\p{Bopomofo}\p{Yi}\p{lb=Complex_Context}"
@@ -41,6 +43,17 @@ _SCRIPTS = (
     "Bopomofo Yi Syriac Thaana Cherokee Canadian_Aboriginal Tifinagh Nko"
 )
 
+_ASCII_SAMPLE = (
+    "Dr. O'Neil's e-mail (a_b@c.org) isn't $3,500.25 in the U.S.!\nSee http://x.io/a?b, 10:30pm..."
+)
+
+# Each word starts with a character of its script. Most hold conjuncts, whose rules change with Unicode's version.
+_SAMPLE_WORDS = """
+Łódź l’été cafe\u0301 Москва-река Ελλάδα مُحَمَّد שָׁלוֹם 北京市。 ひらがな カタカナー 한국어
+ภาษาไทย ສະບາຍດີ नमस्ते ক্ষমা ਪ੍ਰੇਮ નમસ્તે ନମସ୍କାର க்ஷமை నమస్తే ನಮಸ್ತೆ നമസ്തേ ශ්\u200dරී བསྒྲུབ မင်္ဂလာ ក្រុង
+👨\u200d👩\u200d👧👍🏽🇵🇪
+"""
+
 
 @cache
 def _compiled(pattern: str) -> Any:
@@ -52,6 +65,10 @@ def _compiled(pattern: str) -> Any:
 def split_words(text: str) -> list[str]:
     """The text in pieces, of which every second is a word, a symbol or a character of an unspaced script."""
     return _compiled(f"({_WORD})").split(text)
+
+
+def _split_words_quickly(text: str) -> list[str]:
+    return split_ascii_words(text) if text.isascii() else split_words(text)
 
 
 def split_characters(text: str) -> list[str]:
@@ -72,16 +89,9 @@ def _script_of_character(character: str) -> str:
     return match.lastgroup if match else "Other"
 
 
-Tokenizer = str | re.Pattern[str] | Callable[[str], Iterable[tuple[int, int]]]
-
-
-def _split_words(text: str) -> list[str]:
-    return split_ascii_words(text) if text.isascii() else split_words(text)
-
-
 # Each gives all of a text in pieces: a gap, a word, a gap and so on, and last a gap.
 TOKENIZERS: dict[str, Callable[[str], list[str]]] = {
-    "words": _split_words,
+    "words": _split_words_quickly,
     "whitespace": re.compile(r"(\S+)").split,
     "characters": split_characters,
 }
@@ -90,7 +100,7 @@ TOKENIZERS: dict[str, Callable[[str], list[str]]] = {
 class Words(Versioned, list[str]):
     """The words of a text. Word i is ``text[starts[i]:ends[i]]``.
 
-    To most code it is a plain list of strings. Templates also read its gaps, and its tokenizer cuts lexicons.
+    To most code it is a plain list of strings. Templates also read its gaps, and lexicons use its tokenizer.
     """
 
     def __init__(self, text: str, tokenizer: Tokenizer) -> None:
@@ -170,7 +180,7 @@ def split_text(text: str, tokenizer: Any) -> list[str]:
 
 
 def tokenizer_as_data(tokenizer: Any) -> dict[str, Any]:
-    """For a model file, which holds no function: that is handed over again, as "tokenizer"."""
+    """The tokenizer as plain data. A function cannot be stored, so `load` takes it again as "tokenizer"."""
     if isinstance(tokenizer, str):
         return {"kind": "name", "name": tokenizer}
     if not is_pattern(tokenizer):
@@ -201,18 +211,6 @@ def gaps_of(sequence: Sequence[object]) -> bytes:
     return bytes([TOUCHING, *[SPACE] * len(sequence)][:-1])
 
 
-_ASCII_SAMPLE = (
-    "Dr. O'Neil's e-mail (a_b@c.org) isn't $3,500.25 in the U.S.!\nSee http://x.io/a?b, 10:30pm..."
-)
-
-# Each word starts with a character of its script. Most hold conjuncts, whose rules change with Unicode's version.
-_SAMPLE_WORDS = """
-Łódź l’été cafe\u0301 Москва-река Ελλάδα مُحَمَّد שָׁלוֹם 北京市。 ひらがな カタカナー 한국어
-ภาษาไทย ສະບາຍດີ नमस्ते ক্ষমা ਪ੍ਰੇਮ નમસ્તે ନମସ୍କାର க்ஷமை నమస్తే ನಮಸ್ತೆ നമസ്തേ ශ්\u200dරී བསྒྲུབ မင်္ဂလာ ក្រុង
-👨\u200d👩\u200d👧👍🏽🇵🇪
-"""
-
-
 class TokenizerProbe(Versioned):
     """How a tokenizer cut some fixed samples. Training texts would not do, since a model must not keep them."""
 
@@ -221,7 +219,7 @@ class TokenizerProbe(Versioned):
 
     @classmethod
     def of(cls, tokenizer: Tokenizer, texts: Iterable[str]) -> "TokenizerProbe":
-        """Samples in the scripts of these texts: a change to any other script does the model no harm."""
+        """Probe only the scripts of these texts, since a change to any other does the model no harm."""
         characters = set().union(*(text for text in texts if not text.isascii()))
         scripts = {script_of(character) for character in characters if not character.isascii()}
         words = [word for word in _SAMPLE_WORDS.split() if scripts and script_of(word) in scripts]

@@ -1,29 +1,21 @@
-"""Where templates get their values: each distinct cell of a column is worked out once, into a record."""
-
-cimport cython
-from cpython.exc cimport PyErr_CheckSignals
-from cpython.tuple cimport PyTuple_GET_ITEM
-from cpython.unicode cimport PyUnicode_DATA, PyUnicode_GET_LENGTH, PyUnicode_KIND
-from libc.stdint cimport INT32_MAX, int32_t, uint32_t, uint64_t
-from libc.string cimport memcpy, memset
-
-from skcrf._utils.buffer cimport Buffer, PyUnicode_IS_ASCII, claim, put_int32, put_text
-from skcrf._features.extraction.finder cimport ABSENT, FALSE_TEXT, NUMBER_TEXT, TRUE_TEXT, UNKNOWN
-from skcrf._features.extraction.steps cimport Padding, Step, lasting, normalized
-from skcrf._core.vocabulary cimport Vocabulary, find_name, find_or_add_name, hash_name, prefetch
-
-import numbers
-from collections.abc import Mapping, Sequence
-
-import numpy as np
-
-from skcrf._features.extraction.steps import CellError
-from skcrf._utils.errors import PLACE, describe
-from skcrf._utils.validation import is_missing
+# The sources of templates' values. The values of each distinct cell of a column are computed once, and cached.
 
 cdef enum:
-    BYTES_PER_ENTRY = 48  # of a table, beside the text
-    WORDS_BEFORE_SHORT_CUT = 32  # one sentence is not worth the table of short words
+    BYTES_PER_ENTRY = 48  # an estimate for one entry of a table, without its text
+    SHORT_WORD_BITS = 14
+    SHORT_TABLE_MIN_WORDS = 32  # the table of short words takes too long to set up for a single sentence
+
+
+cdef struct Compound:  # a value that is several texts, or a number
+    double number
+    int32_t count
+    int32_t texts[1]  # really `count` items long
+
+
+cdef struct ShortWord:
+    uint64_t head, tail  # up to 16 characters of one byte each
+    int32_t length, word  # the length is 0 while the entry is unused
+
 
 cdef size_t SHORT_WORD_BYTES = sizeof(ShortWord) << SHORT_WORD_BITS
 cdef str TOO_LONG = "One sequence holds too many different values. Cut it into shorter ones."
@@ -33,8 +25,13 @@ cdef str TOO_LONG = "One sequence holds too many different values. Cut it into s
 cdef class Values:
     """The values that functions have given, spelt as they stand in feature names.
 
-    If they `are_unique`, equal texts get one number, at the cost of a look-up.
+    A value is encoded as an index into `texts`, as ABSENT, or as a lower number that points into `compounds`.
+    If `are_unique`, equal texts get the same index, at the cost of a look-up.
     """
+
+    cdef Vocabulary texts
+    cdef Buffer compounds, spelling
+    cdef bint are_unique
 
     def __init__(self, bint are_unique=True):
         self.are_unique = are_unique
@@ -96,6 +93,10 @@ cdef class Values:
         return compound
 
 
+cdef inline Compound* compound_of(Values values, int32_t value) noexcept:
+    return <Compound*> (values.compounds.data + 8 * <Py_ssize_t> (ABSENT - 1 - value))
+
+
 cdef inline bint needs_escapes(const char* text, Py_ssize_t length) noexcept:
     cdef Py_ssize_t i
     for i in range(length):
@@ -113,10 +114,22 @@ cdef inline uint64_t four_bytes(const unsigned char* text) noexcept:
 cdef class Source:
     """One cell for each token, and a tree of functions over the cells.
 
-    A distinct cell is a word, and has a record of `width` numbers: the values of the nodes that templates
-    read, and the columns of the templates that read nothing else. `words` holds the record of each token
-    of the current sequence, with those of `padding(distance)` for `reach` places on either side.
+    Each distinct cell is called a word, and has a record of `width` numbers. The record caches the values of
+    the nodes that templates read, and the column of each template that reads only this word. `words` numbers
+    the tokens of the current sequence, with `padding(distance)` for `reach` positions on either side.
     """
+
+    cdef Values values
+    cdef bint native
+    cdef object padding
+    cdef list steps, parents, results  # node 0 is the cell, and node i + 1 is steps[i] of node parents[i]
+    cdef list encoded_nodes  # for each slot of a record, (node, its Values), or None if it holds a column
+    cdef Vocabulary texts  # the cells that are strings
+    cdef dict others  # the word of each other cell that is cached
+    cdef dict kept  # for the nodes given to `keep`, the result for each word
+    cdef Buffer word_of_text, short_words, records, margins, words
+    cdef list reusable_records
+    cdef Py_ssize_t reach, width, n_words, n_reused, length
 
     def __init__(self, Values values not None, padding, bint native):
         self.values, self.padding, self.native = values, padding, native
@@ -161,7 +174,7 @@ cdef class Source:
         self.texts, self.word_of_text = Vocabulary(), Buffer()
         self.texts.index()
         self.short_words = Buffer()
-        self.others, self.spare_records, self.kept = {}, [], {node: [] for node in self.kept}
+        self.others, self.reusable_records, self.kept = {}, [], {node: [] for node in self.kept}
         self.records, self.margins, self.words = Buffer(), Buffer(), Buffer()
         self.n_words = self.length = 0
         return 0
@@ -177,16 +190,16 @@ cdef class Source:
                 if distance:
                     put_int32(self.margins, self.word_of(self.padding(distance)))
         self.length = len(tokens)
-        self.words.size = self.n_spare_used = 0
+        self.words.size = self.n_reused = 0
         cdef char* words = claim(self.words, 4 * self.length + 2 * margin)
         memcpy(words, self.margins.data, margin)
         memcpy(words + margin + 4 * self.length, self.margins.data + margin, margin)
         return self.read_cells(tokens, sequence, <int32_t*> (words + margin))
 
-    cdef int keep_spare_records(self) except -1:
-        """Let no later sequence write over the records of this one."""
-        if self.n_spare_used:
-            self.spare_records = []
+    cdef int stop_reusing_records(self) except -1:
+        """Prevent later sequences from overwriting the records of this one."""
+        if self.n_reused:
+            self.reusable_records = []
         return 0
 
     cdef int read_cells(self, tuple tokens, Py_ssize_t sequence, int32_t* words) except -1:
@@ -202,11 +215,11 @@ cdef class Source:
                 self.others[key] = self.new_record()
                 self.fill_record(self.others[key], cell)
             return self.others[key]
-        # Measurements and arrays seldom recur, so their records serve again in the next sequence.
-        if self.n_spare_used == len(self.spare_records):
-            self.spare_records.append(self.new_record())
-        word = self.spare_records[self.n_spare_used]
-        self.n_spare_used += 1
+        # Real numbers and arrays seldom recur, so the next sequence reuses their records.
+        if self.n_reused == len(self.reusable_records):
+            self.reusable_records.append(self.new_record())
+        word = self.reusable_records[self.n_reused]
+        self.n_reused += 1
         self.fill_record(word, cell)
         return word
 
@@ -239,7 +252,7 @@ cdef class Source:
         cdef uint32_t hash = hash_name(text, length)
         cdef int32_t number = find_name(self.texts, text, length, hash)
         if number < 0:
-            if self.texts.size == WORDS_BEFORE_SHORT_CUT:
+            if self.texts.size == SHORT_TABLE_MIN_WORDS:
                 memset(claim(self.short_words, SHORT_WORD_BYTES), 0, SHORT_WORD_BYTES)
             number = self.texts.append(text, length, hash)
             put_int32(self.word_of_text, self.new_record())
@@ -281,7 +294,7 @@ cdef class Source:
 
 
 cdef int add_place(error, str what, Py_ssize_t sequence, Py_ssize_t token) except -1:
-    """Our own errors are raised again with the place. Those of a user's function keep their type."""
+    """Raise a CellError again with its position. An error of a user's function keeps its type and gets a note."""
     if isinstance(error, CellError):
         raise CellError(f"Cannot make features of {what} at {PLACE}: {error}.", sequence, token) from None
     note = f"While making features of {what} at sequence {sequence}, token {token}."
@@ -302,7 +315,7 @@ cdef class ColumnSource(Source):
 
     cdef int read_cells(self, tuple tokens, Py_ssize_t sequence, int32_t* words) except -1:
         cdef Py_ssize_t t = 0
-        for token in tokens:  # the cells lie all over memory, so ask for them side by side
+        for token in tokens:  # the cells are scattered in memory, so prefetch them all first
             if type(token) is tuple and self.index < len(<tuple> token):
                 prefetch(PyTuple_GET_ITEM(token, self.index))
         cell = None
@@ -339,7 +352,7 @@ cdef class ColumnSource(Source):
         if isinstance(cell, str):
             return str.__str__(cell)
         if self.native and self.name != "word":
-            return lasting(cell)
+            return materialized(cell)
         if isinstance(cell, numbers.Integral) and not isinstance(cell, bool):
             return str(int(cell))
         if is_missing(cell):
@@ -351,8 +364,8 @@ cdef class ColumnSource(Source):
 
 
 @cython.final
-cdef class PlaceSource(Source):
-    """cells[i] for the token i places from the start, or from the end; the last cell for all further."""
+cdef class PositionSource(Source):
+    """Gives cells[i] to the token at distance i from the start or the end, and the last cell to those beyond."""
 
     cdef list cells
     cdef bint from_end
@@ -373,11 +386,14 @@ cdef class PlaceSource(Source):
 
 @cython.final
 cdef class GapSource(Source):
-    """Whether the gap before a token is at least of the kind `least`. Set `gaps` before each sequence."""
+    """Whether the gap before a token is at min_gap of the kind `min_gap`. Set `gaps` before each sequence."""
 
-    def __init__(self, Values values, padding, unsigned char least):
+    cdef public bytes gaps
+    cdef unsigned char min_gap
+
+    def __init__(self, Values values, padding, unsigned char min_gap):
         Source.__init__(self, values, padding, True)
-        self.gaps, self.least = b"", least
+        self.gaps, self.min_gap = b"", min_gap
 
     cdef int read_cells(self, tuple tokens, Py_ssize_t sequence, int32_t* words) except -1:
         cdef int32_t no = self.word_of(False), yes = self.word_of(True)
@@ -386,7 +402,7 @@ cdef class GapSource(Source):
         if len(self.gaps) != self.length:
             raise ValueError("There must be a gap for each token.")
         for t in range(self.length):
-            words[t] = yes if gaps[t] >= self.least else no
+            words[t] = yes if gaps[t] >= self.min_gap else no
         return 0
 
 
@@ -426,9 +442,9 @@ cdef inline bint is_one_of(text, str characters) except -1:
 
 @cython.final
 cdef class PhraseSource(Source):
-    """The marks of the longest phrases, from left to right, among what a node of `parent` gives.
+    """The tags of the longest phrases, from left to right, among what a node of `parent` gives.
 
-    `trie` maps a word to the trie of what may follow it, and None to the marks of a phrase's first token
+    `trie` maps a word to the trie of what may follow it, and None to the tags of a phrase's first token
     and of its other tokens.
     """
 
@@ -446,15 +462,15 @@ cdef class PhraseSource(Source):
         cdef Py_ssize_t t, stop, start = 0
         try:
             while start < self.length:
-                branch, stop, marks = self.trie, start + 1, (False, False)
+                branch, stop, tags = self.trie, start + 1, (False, False)
                 for t in range(start, self.length):
                     branch = follow(branch, texts[t])
                     if branch is None:
                         break
                     if None in <dict> branch:
-                        stop, marks = t + 1, (<dict> branch)[None]
+                        stop, tags = t + 1, (<dict> branch)[None]
                 for t in range(start, stop):
-                    words[t] = self.word_of(marks[t > start])
+                    words[t] = self.word_of(tags[t > start])
                 start = stop
         except Exception as error:
             add_place(error, "the phrase", sequence, start)

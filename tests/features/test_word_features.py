@@ -1,4 +1,4 @@
-"""A Pipeline scores plain tokens by parcels. Its scores must be those of the features themselves."""
+"""A Pipeline scores plain tokens by their word features. Its scores must be those of the features themselves."""
 
 import pickle
 import tracemalloc
@@ -41,9 +41,10 @@ def fitted(vectorizer, X, random, n_labels=4):
     return make_pipeline(vectorizer, CRF(c2=0.1, max_iter=5)).fit(X, y)
 
 
-def assert_same_by_parcels_and_by_rows(model, X):
+def assert_cached_scores_match_rows(model, X):
     kept, rows = model[0].transform(X), model[0].transform(iter(X))
     assert kept._tokens is not None and rows._tokens is None
+    assert model[1].coef_.any()
     assert_allclose(
         np.vstack(model[1].predict_proba(kept)), np.vstack(model[1].predict_proba(rows)), atol=1e-12
     )
@@ -62,6 +63,7 @@ def test_random_templates_score_as_their_plain_features_do(seed):
     X = random_tokens(random, 60)
     model = fitted(TemplateVectorizer(list(map(spell, templates))), X, random, random.choice([2, 9, 40]))
     crf = model[1]
+    assert crf.coef_.any()
     weights = dict(zip(model[0].get_feature_names_out(), crf.coef_.T, strict=True))
     for batch in [*X[:5], *random_tokens(random, 10)], random_tokens(random, 10):
         assert model[0].transform(batch)._tokens is not None
@@ -81,7 +83,7 @@ def test_presets(preset, n_features):
     X, y = load_sample()
     X = [[(word, word[-1]) for word in words] for words in X]
     model = make_pipeline(TemplateVectorizer(preset, n_features=n_features), CRF(max_iter=3))
-    assert_same_by_parcels_and_by_rows(model.fit(X[:50], y[:50]), [[], *X, *X, []])
+    assert_cached_scores_match_rows(model.fit(X[:50], y[:50]), [[], *X, *X, []])
 
 
 @pytest.mark.parametrize(
@@ -102,7 +104,7 @@ def test_places_bags_lexicons_and_macros(templates):
         "words": {"a": 0.5, "b": ["x", "y"], "c": "z"},
         "phrases": {"a b": ["x", "y"], "c c": -2.0, "b": True},
     }
-    assert_same_by_parcels_and_by_rows(
+    assert_cached_scores_match_rows(
         fitted(TemplateVectorizer(templates, lexicons=lexicons), X[:40], random), X
     )
 
@@ -111,13 +113,14 @@ def test_gaps_are_kept_with_the_words():
     extractor = SpanExtractor(tokenizer="characters").fit(
         ["ab c\nab", "a bc"], [[(0, 2, "X")], [(2, 4, "X")]]
     )
-    assert_same_by_parcels_and_by_rows(extractor.tagger_, extractor.tokenize(["a b\ncab", "abc"]))
+    assert_cached_scores_match_rows(extractor.tagger_, extractor.tokenize(["a b\ncab", "abc"]))
 
 
 def test_a_matrix_keeps_its_tokens_as_they_were():
     X = [["a", "b"], ["b"]]
     vectorizer = TemplateVectorizer("word[0]").fit(X)
     matrix = vectorizer.transform(X)
+    assert matrix._tokens is not None
     X[0][0] = "b"
     vectorizer.fit([["c"]])
     for copy in pickle.loads(pickle.dumps(matrix)), matrix:

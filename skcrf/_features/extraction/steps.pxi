@@ -1,24 +1,4 @@
-"""The functions that templates apply to a word."""
-
-cimport cython
-from cpython.mem cimport PyMem_Free, PyMem_Malloc
-from libc.math cimport isfinite
-
-import numbers
-import unicodedata
-from collections.abc import Iterable, Mapping, Set
-from decimal import Decimal
-
-import numpy as np
-
-from skcrf._utils.errors import InputTypeError, describe
-from skcrf._utils.foreign import as_native, is_foreign
-from skcrf._utils.validation import is_missing
-
-cdef extern from "Python.h":
-    bint PyIter_Check(object value)
-    object PyUnicode_FromKindAndData(int kind, const void* characters, Py_ssize_t length)
-    object PyUnicode_Substring(object text, Py_ssize_t start, Py_ssize_t stop)
+# The functions that templates apply to a word.
 
 cdef enum:
     LOWER, PREFIX, SUFFIX, NGRAMS, SHAPE, SHORT_SHAPE, SQUEEZE, MASK_DIGITS, NOPAD, ON_TEXT, ON_ANYTHING
@@ -37,12 +17,14 @@ cdef dict OPERATIONS = {
 
 
 class CellError(InputTypeError):
-    """A value that no feature can be made of. Whoever knows its place adds that."""
+    """A value that cannot become a feature. The caller that knows its sequence and token adds them."""
 
 
 @cython.final
 cdef class Padding:
     """What lies past an edge of the sequence. Functions pass it on unchanged."""
+
+    cdef readonly str text
 
     def __init__(self, str text):
         self.text = text
@@ -50,7 +32,12 @@ cdef class Padding:
 
 @cython.final
 cdef class Step:
-    """A compiled function by its name, or else `function`, which gets only strings if `needs_text`."""
+    """The compiled function called `name`, unless `function` is given. If `needs_text`, that gets only strings."""
+
+    cdef str name
+    cdef int operation
+    cdef Py_ssize_t size
+    cdef object function
 
     def __init__(self, str name, Py_ssize_t size=0, function=None, bint needs_text=True):
         self.name, self.size, self.function = name, size, function
@@ -64,7 +51,7 @@ cdef class Step:
         if value is None or self.operation == NOPAD:
             return value
         if self.operation == ON_ANYTHING:
-            return lasting(self.function(value))
+            return materialized(self.function(value))
         plain = normalized(value)
         if plain is False:
             return False
@@ -77,9 +64,9 @@ cdef class Step:
     cdef object run_on_text(self, str text):
         cdef Py_ssize_t i, length = len(text)
         if self.operation >= ON_TEXT:
-            return lasting(self.function(text))
+            return materialized(self.function(text))
         if self.operation == LOWER:
-            return text if is_plainly_lower(text) else text.lower()
+            return text if is_ascii_without_capitals(text) else text.lower()
         if self.operation == PREFIX:
             return PyUnicode_Substring(text, 0, min(self.size, length))
         if self.operation == SUFFIX:
@@ -89,7 +76,7 @@ cdef class Step:
         return text if self.operation == NOPAD else rewritten(text, self.operation)
 
     cdef object run_on_each(self, tuple texts):
-        """The strings that come of each text; for a test, whether any passes."""
+        """Apply the step to several texts and gather the results. A test passes if any text passes it."""
         cdef list found = []
         passed = None
         for text in texts:
@@ -103,8 +90,8 @@ cdef class Step:
         return found or passed
 
 
-cdef object lasting(object value):
-    """An iterator as a list, since several templates may read it."""
+cdef object materialized(object value):
+    """Turn an iterator into a list, since several templates may read it."""
     return list(value) if PyIter_Check(value) else value
 
 
@@ -156,7 +143,7 @@ cdef tuple distinct_strings(values):
     return tuple(found)
 
 
-cdef inline bint is_plainly_lower(str text) noexcept:
+cdef inline bint is_ascii_without_capitals(str text) noexcept:
     cdef Py_UCS4 character
     for character in text:
         if "A" <= character <= "Z" or <unsigned int> character >= 128:
@@ -204,12 +191,12 @@ def is_punctuation(str text):
     """Whether there are only punctuation marks and symbols, and at least one."""
     cdef Py_UCS4 character
     for character in text:
-        if not is_mark(character):
+        if not is_punctuation_or_symbol(character):
             return False
     return len(text) > 0
 
 
-cdef bint is_mark(Py_UCS4 character) except -1:
+cdef bint is_punctuation_or_symbol(Py_UCS4 character) except -1:
     if <unsigned int> character < 128:
         return "!" <= character <= "~" and not character.isalnum()
     return not character.isalnum() and unicodedata.category(character).startswith(("P", "S"))
@@ -217,7 +204,7 @@ cdef bint is_mark(Py_UCS4 character) except -1:
 
 @cython.final
 cdef class WapitiPattern:
-    """Finds what Wapiti's backtracking would, but in time (atoms × characters) whatever the pattern."""
+    """Finds the same match as Wapiti's backtracking, in time proportional to atoms × characters."""
 
     cdef bint at_start, at_end
     cdef list atoms
@@ -233,7 +220,7 @@ cdef class WapitiPattern:
 
     cdef str search(self, str text):
         cdef Py_ssize_t i, length = len(text)
-        # ends[i] is where the atoms taken so far, from the last one back, stop if they start at i; or -1.
+        # Atoms are added from last to first. ends[i] is where their match from i ends, or -1 if there is none.
         cdef Py_ssize_t* ends = <Py_ssize_t*> PyMem_Malloc((length + 1) * sizeof(Py_ssize_t))
         if ends == NULL:
             raise MemoryError
@@ -283,7 +270,7 @@ cdef bint atom_accepts(str atom, Py_UCS4 character) except -1:
     elif letter in "wW":
         inside = character.isalnum()
     elif letter in "pP":
-        inside = is_mark(character)
+        inside = is_punctuation_or_symbol(character)
     else:
         return letter == character
     return (not inside) if letter.isupper() else inside

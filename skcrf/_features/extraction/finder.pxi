@@ -1,15 +1,22 @@
-"""Spelling the names of features, and finding their columns a batch at a time."""
+# Building the names of features, and finding their columns a batch at a time.
 
-cimport cython
-from libc.stdint cimport int32_t, int64_t, uint32_t
+# Special values that may be stored in place of a column.
+cdef enum:
+    ABSENT = -1
+    UNKNOWN = -2  # not looked up yet
+    COMPOUND = -3  # several features, or one with a value
+    FIRST_PENDING = -4  # this and lower values number the look-ups that are not resolved yet
 
-from skcrf._utils.buffer cimport Buffer, claim, copy_between_buffers, put_int64, put_text
-from skcrf._core.vocabulary cimport Vocabulary, find_name, find_or_add_name, has_name, hash_name, prefetch
+# The first texts of every list of values.
+cdef enum:
+    FALSE_TEXT = 0
+    TRUE_TEXT = 1
+    NUMBER_TEXT = 2
 
 
 cdef struct Pattern:  # how a template's features are named: its literals, with a term's text between each two
     Py_ssize_t first_literal, n_terms
-    bint may_be_bare  # a test or a number goes by the template's own name, without "="
+    bint may_be_bare  # the feature of a test or a number has the template's name, without "="
 
 
 cdef struct Request:
@@ -22,22 +29,28 @@ cdef struct Request:
 cdef class ColumnFinder:
     """Looks names up in `vocabulary`, and adds them if it is `growing`; or hashes them to `n_hashed`.
 
-    A look-up waits for memory three times: for the slot, the bounds and the text. So `ask` only promises
-    a column, and `settle` does each of those waits for all requests at once.
+    A look-up can miss the processor's cache three times: for the slot, the bounds and the text. So `request`
+    only queues it, and `resolve` prefetches each of the three for all queued look-ups at once.
     """
+
+    cdef Vocabulary vocabulary
+    cdef uint32_t n_hashed
+    cdef bint growing
+    cdef Buffer patterns, literal_bounds, literals
+    cdef Buffer names, requests, pending_places
 
     def __init__(self, Vocabulary vocabulary, uint32_t n_hashed, bint growing):
         if vocabulary is None and n_hashed == 0:
             raise ValueError("Finding columns needs a vocabulary or a number of columns.")
         self.vocabulary, self.n_hashed, self.growing = vocabulary, n_hashed, growing
-        self.names, self.requests, self.promised_places = Buffer(), Buffer(), Buffer()
+        self.names, self.requests, self.pending_places = Buffer(), Buffer(), Buffer()
         self.patterns, self.literal_bounds, self.literals = Buffer(), Buffer(), Buffer()
         put_int64(self.literal_bounds, 0)
         if vocabulary is not None:
             vocabulary.index()
 
     cpdef Py_ssize_t add_pattern(self, tuple literals, bint native) except -1:
-        """Take a template's literals, and return the number by which to ask for its features."""
+        """Store a template's literals, and return the number that `request` takes for it."""
         cdef Pattern* pattern = <Pattern*> claim(self.patterns, sizeof(Pattern))
         pattern[0] = Pattern(self.literal_bounds.size // 8 - 1, len(literals) - 1, native and len(literals) == 2)
         for literal in literals:
@@ -45,8 +58,8 @@ cdef class ColumnFinder:
             put_int64(self.literal_bounds, self.literals.size)
         return self.patterns.size // sizeof(Pattern) - 1
 
-    cdef int32_t ask(self, Py_ssize_t pattern, Vocabulary spellings, const int32_t* texts) except? UNKNOWN:
-        """The column, or a promise, of the feature whose terms have these `texts` of `spellings`."""
+    cdef int32_t request(self, Py_ssize_t pattern, Vocabulary spellings, const int32_t* texts) except? UNKNOWN:
+        """The column or pending look-up of a feature. `texts` indexes `spellings`, once for each term."""
         cdef Pattern shape = (<const Pattern*> self.patterns.data)[pattern]
         cdef const int64_t* literals = <const int64_t*> self.literal_bounds.data + shape.first_literal
         cdef const int64_t* bounds = <const int64_t*> spellings.bounds.data
@@ -68,11 +81,11 @@ cdef class ColumnFinder:
             self.names.size = start
             return hash_name(self.names.data + start, length) % self.n_hashed
         (<Request*> claim(self.requests, sizeof(Request)))[0] = Request(start, length, 0, ABSENT)
-        return FIRST_PROMISE + 1 - <int32_t> (self.requests.size // sizeof(Request))
+        return FIRST_PENDING + 1 - <int32_t> (self.requests.size // sizeof(Request))
 
-    cdef int settle(self) except -1:
+    cdef int resolve(self) except -1:
         cdef Request* requests = <Request*> self.requests.data
-        cdef int32_t** places = <int32_t**> self.promised_places.data
+        cdef int32_t** places = <int32_t**> self.pending_places.data
         cdef size_t i, n_requests = self.requests.size // sizeof(Request)
         cdef const char* name
         cdef Request* request
@@ -88,11 +101,19 @@ cdef class ColumnFinder:
                 request.column = find_or_add_name(self.vocabulary, name, request.length, request.hash)
             elif request.column != ABSENT:
                 request.column = find_name(self.vocabulary, name, request.length, request.hash)
-        for i in range(self.promised_places.size // sizeof(places[0])):
-            if places[i][0] <= FIRST_PROMISE:  # a place may have been written again
-                places[i][0] = requests[FIRST_PROMISE - places[i][0]].column
-        self.names.size = self.requests.size = self.promised_places.size = 0
+        for i in range(self.pending_places.size // sizeof(places[0])):
+            if places[i][0] <= FIRST_PENDING:  # otherwise it has been overwritten since
+                places[i][0] = requests[FIRST_PENDING - places[i][0]].column
+        self.names.size = self.requests.size = self.pending_places.size = 0
         return 0
+
+
+cdef inline int store(ColumnFinder finder, int32_t* place, int32_t column) except -1:
+    """Write a column, or a pending look-up that the next `resolve` replaces. `place` must stay valid until then."""
+    place[0] = column
+    if column <= FIRST_PENDING:
+        (<int32_t**> claim(finder.pending_places, sizeof(place)))[0] = place
+    return 0
 
 
 cdef inline void fetch_ahead(Vocabulary vocabulary, const char* names, Request* requests, size_t n_requests) noexcept:
