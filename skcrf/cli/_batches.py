@@ -1,16 +1,39 @@
-"""Working through a file in parts of bounded size."""
+"""Running a model on a file in batches, perhaps with worker processes.
 
+Threads would gain little, since reading tokens holds the GIL.
+"""
+
+import io
+import pickle
+import re
+import sys
+import warnings
+from collections import deque
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import contextmanager
-from typing import Any, TypeVar
+from contextlib import contextmanager, suppress
+from functools import partial
+from typing import TYPE_CHECKING, Any, Generic, TypeVar
 
-from .._utils import InputError
+from .._features.text.spans import TextSpan
+from .._features.text.tokenizers import Tokenizer, Words
+from .._utils import InputError, check_number
+from ..datasets._checks import TokenizationCheck
+from ..datasets._data_file import DataFile
+from ._models import ModelFile
+
+if TYPE_CHECKING:
+    from concurrent.futures import Future
+
+Item = TypeVar("Item")
+Task = Callable[[ModelFile, list[Any]], Any]  # it must pickle, like its inputs and its result
 
 BATCH_TOKENS = 10_000
 
 _CHARACTERS_PER_TOKEN = 5
-
-Item = TypeVar("Item")
+_JOBS_AHEAD = 4  # for each process
+_JOBS_PER_WORKER = 3  # so that it has the next at hand while this process is busy
+_START = f"import sys; sys.path[:] = sys.argv[1:]; from {__name__} import serve; serve()"
+_BETWEEN_SPACES = re.compile(r"[^ \t\r\n]+")  # as --format text splits
 
 
 def _tokens_of(sentence: Any) -> int:
@@ -44,3 +67,193 @@ def counting_from(first: int) -> Iterator[None]:
     except InputError as error:
         error.restate(first_sequence=first)
         raise
+
+
+class Job(Generic[Item]):
+    """A task for one batch. `first` is the number of its first item in the file."""
+
+    def __init__(
+        self, run: Callable[[list[Any]], Any], first: int, items: list[Item], inputs: list[Any]
+    ) -> None:
+        self._run, self.first, self.items, self.inputs = run, first, items, inputs
+        self.answer: Future[Any] | None = None  # if a worker was given it
+
+    def result(self) -> Any:
+        """A worker answers None after an error or a warning. The task then runs again here, to raise it in order."""
+        if self.answer and (result := self.answer.result()) is not None:
+            return result
+        with counting_from(self.first):
+            return self._run(self.inputs)
+
+
+class WorkerPool:
+    """This process and up to `size - 1` workers, which start once there is work for them.
+
+    As a context manager, it stops its workers on exit.
+    """
+
+    def __init__(self, model: ModelFile, size: int = 1) -> None:
+        self._model, self._size = model, 1 if model.content is None else size
+        self._workers: list[Worker] = []
+
+    def __enter__(self) -> "WorkerPool":
+        return self
+
+    def __exit__(self, *error: object) -> None:
+        for worker in self._workers:
+            worker.stop()
+
+    def jobs(
+        self, task: Task, batches: Iterable[tuple[int, list[Item]]], input_of: Callable[[Item], Any]
+    ) -> Iterator[Job[Item]]:
+        """A job for each batch, in order."""
+        run = partial(task, self._model)
+        jobs = (Job(run, first, items, list(map(input_of, items))) for first, items in batches)
+        return jobs if self._size == 1 else self._shared(task, jobs)
+
+    def _shared(self, task: Task, jobs: Iterator[Job[Item]]) -> Iterator[Job[Item]]:
+        ahead: deque[Job[Item]] = deque()
+        failure = None
+        while True:
+            try:
+                ahead.append(next(jobs))
+            except StopIteration:
+                break
+            except Exception as error:  # raised only after the results of the batches before it
+                failure = error
+                break
+            if len(ahead) > _JOBS_AHEAD * (len(self._workers) + 1):
+                job = ahead.popleft()
+                self._hand_out(task, ahead)
+                yield job
+        while ahead:
+            yield ahead.popleft()
+        if failure:
+            raise failure
+
+    def _hand_out(self, task: Task, ahead: deque[Job[Item]]) -> None:
+        """Workers get the jobs that are due last, so that this process seldom waits for them."""
+        free = [job for job in ahead if not job.answer]
+        ready = [worker for worker in self._workers if worker.is_ready()]
+        for worker in ready:
+            while free and worker.n_unanswered < _JOBS_PER_WORKER:
+                job = free.pop()
+                job.answer = worker.ask(task, job.inputs)
+        if free and len(ready) == len(self._workers) < self._size - 1:
+            self._grow()
+
+    def _grow(self) -> None:
+        self._model.set_threads(1)
+        for _ in range(min(len(self._workers) + 1, self._size - 1 - len(self._workers))):
+            self._workers.append(Worker(self._model.content))
+
+
+class Worker:
+    """The parent's end of a process that runs tasks, with pickles on its standard input and output.
+
+    One thread writes and another reads, so that the caller never waits for a pipe. The process is a fresh
+    interpreter that ends with its input, so it cannot outlive its parent. ProcessPoolExecutor's workers do
+    outlive a parent that is killed, and its resource tracker outlives any.
+    """
+
+    def __init__(self, model_content: bytes | None) -> None:
+        from concurrent.futures import ThreadPoolExecutor  # these are slow to import
+        from subprocess import DEVNULL, PIPE, Popen
+
+        # Ctrl-C reaches the worker too, and the parent alone should report it.
+        command = [sys.executable, "-c", _START, *sys.path]
+        self._process: Any = Popen(command, stdin=PIPE, stdout=PIPE, stderr=DEVNULL)
+        self._writer, self._reader = ThreadPoolExecutor(1), ThreadPoolExecutor(1)
+        self._unanswered: deque[Future[Any]] = deque()
+        self._loaded = self.ask(model_content)
+
+    def is_ready(self) -> bool:
+        return self._loaded.done() and self._loaded.result()
+
+    @property
+    def n_unanswered(self) -> int:
+        while self._unanswered and self._unanswered[0].done():
+            self._unanswered.popleft()
+        return len(self._unanswered)
+
+    def ask(self, *request: object) -> "Future[Any]":
+        self._writer.submit(self._send, _pickled(request))
+        self._unanswered.append(self._reader.submit(self._receive))
+        return self._unanswered[-1]
+
+    def stop(self) -> None:
+        self._process.kill()
+        self._process.wait()
+        self._writer.shutdown(cancel_futures=True)
+        self._reader.shutdown(cancel_futures=True)
+        self._process.stdout.close()
+        with suppress(OSError):  # what it had not read is lost
+            self._process.stdin.close()
+
+    def _send(self, request: bytes) -> None:
+        self._process.stdin.write(request)
+        self._process.stdin.flush()
+
+    def _receive(self) -> Any:
+        try:
+            return pickle.load(self._process.stdout)
+        except (EOFError, pickle.UnpicklingError):
+            raise ChildProcessError(
+                "A worker process ended early, perhaps for lack of memory. Try a lower -j."
+            ) from None
+
+
+def _pickled(request: object) -> bytes:
+    pickler = pickle.Pickler(buffer := io.BytesIO())
+    pickler.fast = True  # no table of the objects seen, which would take most of the time
+    pickler.dump(request)
+    return buffer.getvalue()
+
+
+def serve() -> None:
+    """The worker's end. It answers the model with True, and each task with its result or None."""
+
+    def answer(result: object) -> None:
+        sys.stdout.buffer.write(pickle.dumps(result))
+        sys.stdout.buffer.flush()
+
+    [content] = pickle.load(sys.stdin.buffer)
+    model = ModelFile(content, "The model")
+    del content
+    answer(True)
+    warnings.simplefilter("error")
+    while True:  # until EOFError
+        task, inputs = pickle.load(sys.stdin.buffer)
+        try:
+            result = task(model, inputs)
+        except Exception:
+            result = None
+        answer(result)
+
+
+class SpanFinder:
+    """A model with the tokenizer and the threshold of the options."""
+
+    def __init__(self, model: ModelFile, source: DataFile, threshold: float | None) -> None:
+        if model.tokenizer and source.options.tokenizer not in (None, model.tokenizer):
+            raise ValueError("The model keeps the tokenizer that it was trained with, so it takes no other.")
+        if threshold is not None:
+            check_number("--threshold", threshold, 0, 1)
+            model.check_probabilities("So it takes no --threshold.")
+        self.types = model.span_types()
+        self._model, self._threshold = model, threshold
+        self._tokenizer: Tokenizer = source.options.tokenizer or _BETWEEN_SPACES
+        self._check = None if model.tokenizer else TokenizationCheck(source.name, model.token_style())
+
+    def find(
+        self,
+        batches: Iterable[tuple[int, list[Item]]],
+        text_of: Callable[[Item], str],
+        pool: WorkerPool | None = None,
+    ) -> Iterator[tuple[list[Item], list[list[TextSpan]]]]:
+        """The items of each batch, and their spans."""
+        task = partial(ModelFile.find_spans, tokenizer=self._tokenizer, threshold=self._threshold)
+        for job in (pool or WorkerPool(self._model)).jobs(task, batches, text_of):
+            if self._check:
+                self._check.see(Words(text, self._tokenizer) for text in job.inputs)
+            yield job.items, job.result()

@@ -1,10 +1,9 @@
 """Messages, tables and progress bars."""
 
 import sys
-from argparse import Namespace
 from collections.abc import Iterable, Sequence
 from contextlib import nullcontext, suppress
-from typing import Any
+from typing import Any, NamedTuple
 
 from .._utils import printable
 
@@ -17,22 +16,25 @@ def tell(message: str) -> None:
             sys.stderr.write(f"{message}\n")
 
 
-def note(options: Namespace, message: str) -> None:
-    """Say what was decided, unless the command is to be quiet."""
-    if not options.quiet:
-        tell(printable(message))
+class Console(NamedTuple):
+    """Notes and progress bars on standard error, unless the command is to be `quiet`."""
 
+    quiet: bool = False
 
-def shows_progress(options: Namespace) -> bool:
-    return not options.quiet and sys.stderr is not None and sys.stderr.isatty()
+    def note(self, message: str) -> None:
+        if not self.quiet:
+            tell(printable(message))
 
+    @property
+    def shows_progress(self) -> bool:
+        return not self.quiet and sys.stderr is not None and sys.stderr.isatty()
 
-def progress(items: Iterable[Any], options: Namespace, description: str, unit: str = "sequences") -> Any:
-    if not shows_progress(options):
-        return items
-    from tqdm import tqdm  # slow to import
+    def progress(self, items: Iterable[Any], description: str, unit: str = "sequences") -> Any:
+        if not self.shows_progress:
+            return items
+        from tqdm import tqdm  # slow to import
 
-    return tqdm(items, description, unit=f" {unit}", leave=False)
+        return tqdm(items, description, unit=f" {unit}", leave=False)
 
 
 def print_table(rows: Iterable[Sequence[Any]], indent: str = "") -> None:

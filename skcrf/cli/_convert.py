@@ -4,34 +4,41 @@ import warnings
 from argparse import ArgumentParser, Namespace
 from collections.abc import Iterator
 from itertools import accumulate, tee
-from typing import Any
+from typing import Any, NamedTuple
 
 from .._core import SCHEMES
 from .._estimators.saving import save_with_notes
 from .._utils.types import LabelSequences, Sequences
-from ..datasets import write_conll, write_conllu, write_jsonl
-from ..datasets._guessing import format_by_suffix, suffix_of
-from ..datasets._reading import Sentence
+from ..datasets._checks import warn_of_adjustments
+from ..datasets._data_file import STANDARD, Annotated, DataFile, aligned, open_data_file, read_annotations
+from ..datasets._formats import (
+    FORMATS,
+    GRIDS,
+    SPAN_WRITERS,
+    TOKEN_FORMATS,
+    TOKEN_WRITERS,
+    FileLayout,
+    default_columns,
+    format_by_suffix,
+)
+from ..datasets._layout import new_layout
+from ..datasets._reading import ReadOptions, Sentence, refuse_options, suffix_of
 from ..datasets._writing import values_of
 from ..io import write_crfsuite
 from ..metrics import convert_scheme, extract_spans
-from ._attributes import write_attributes
 from ._batches import BATCH_TOKENS, batches, counting_from
-from ._console import progress
-from ._data_file import (
-    GRIDS,
-    DataFile,
-    FileLayout,
-    add_data_arguments,
-    comma_list,
-    open_data_file,
-    refuse_options,
-)
-from ._found import TOOL_FORMATS, add_tool_arguments, check_tool_options, write_for_tool
-from ._layout import default_columns, new_layout
+from ._console import Console
 from ._models import ModelFile, has_crfsuite_suffix, is_model_file, open_model_file
-from ._paths import STANDARD, check_output, destination
-from ._span_file import Annotated, add_alignment_arguments, aligned, read_annotations, warn_of_adjustments
+from ._options import (
+    ToolNames,
+    add_alignment_arguments,
+    add_data_arguments,
+    add_tool_arguments,
+    check_output,
+    comma_list,
+    destination,
+    typed,
+)
 
 HELP = """\
 Of a data file, the input columns and the label are written. The format is that
@@ -50,46 +57,31 @@ examples:
   skcrf convert ner.skcrf -o ner.crfsuite
   skcrf convert test.conll --model ner.skcrf -o attributes.txt"""
 
-_COLUMN_SUFFIXES = ("conll", "tsv", "txt")
 _TOKENS = FileLayout("conll", [0], 1)  # what raw text becomes
-_TOKENIZING_OPTIONS = ("tokenizer", "scheme", "on_cut", "on_overlap", "model")
-_MODEL_OPTIONS = ("bias", "boundaries")
-_DATA_OPTIONS = (
-    "scheme",
-    "from_scheme",
-    "model",
-    "no_label",
-    "to_columns",
-    "to_label",
-    "format",
-    "columns",
-    "label",
-    "label_names",
-    "label_file",
-    "max_length",
-    "sentence",
-    "numeric",
-    "separator",
-    "header",
-    "comment",
-    "skip_lines",
-    "tokenizer",
-    "text_key",
-    "utf16",
-    "on_cut",
-    "on_overlap",
-    "from_name",
-    "to_name",
-)
+_DATA_OPTIONS = ("scheme", "from_scheme", "model", "no_label", "to_columns", "to_label")
+_TOKENIZING_OPTIONS = ("tokenizer", "on_cut", "on_overlap")
+
+
+class ConvertOptions(NamedTuple):
+    file: str
+    output: str
+    to: str | None
+    no_label: bool
+    scheme: str | None
+    from_scheme: str | None
+    to_columns: list[str] | None
+    to_label: str | None
+    model: str | None
+    bias: str | None
+    boundaries: tuple[str, str] | None
+    tool: ToolNames
+    reading: ReadOptions
+    console: Console
 
 
 def add_arguments(parser: ArgumentParser) -> None:
     parser.add_argument("-o", "--output", default=STANDARD, metavar="FILE", help="default: standard output")
-    parser.add_argument(
-        "--to",
-        choices=("conll", "conllu", "jsonl", *TOOL_FORMATS, "crfsuite", "skcrf"),
-        help="the format to write",
-    )
+    parser.add_argument("--to", choices=(*TOKEN_WRITERS, *SPAN_WRITERS, "skcrf"), help="the format to write")
     add_data_arguments(parser).add_argument("--no-label", action="store_true", help="FILE has no labels")
     add_alignment_arguments(parser)
     writing = parser.add_argument_group("writing data (always as UTF-8)")
@@ -112,14 +104,22 @@ def add_arguments(parser: ArgumentParser) -> None:
     )
 
 
-def run(options: Namespace) -> None:
+def run(arguments: Namespace) -> None:
+    options = typed(ConvertOptions, arguments)
     is_model = is_model_file(options.file)
-    refuse_options(options, *((_DATA_OPTIONS, "a model") if is_model else (_MODEL_OPTIONS, "a data file")))
-    check_output(options.output, options.file, options.model, options.label_file, is_model=is_model)
+    if is_model:
+        refuse_options(options, _DATA_OPTIONS, "a model")
+        refuse_options(
+            options.reading, [name for name in ReadOptions._fields if name != "encoding"], "a model"
+        )
+        refuse_options(options.tool, ToolNames._fields, "a model")
+    else:
+        refuse_options(options, ("bias", "boundaries"), "a data file")
+    check_output(options.output, options.file, options.model, options.reading.label_file, is_model=is_model)
     (_convert_model if is_model else _convert_data)(options)
 
 
-def _convert_model(options: Namespace) -> None:
+def _convert_model(options: ConvertOptions) -> None:
     model = open_model_file(options.file)
     whole = model.estimator()
     to = options.to or ("crfsuite" if has_crfsuite_suffix(options.output) else "skcrf")
@@ -141,66 +141,74 @@ def _convert_model(options: Namespace) -> None:
         raise ValueError(f"{options.file} is a model, so --to must be skcrf or crfsuite.")
 
 
-def _convert_data(options: Namespace) -> None:
+def _convert_data(options: ConvertOptions) -> None:
     model = open_model_file(options.model) if options.model else None
-    with open_data_file(options.file, options, model.trained if model else None) as source:
+    with open_data_file(
+        options.file, options.reading, options.console.note, model.trained if model else None
+    ) as source:
         (_convert_texts if source.span_format else _convert_tokens)(source, model, options)
 
 
-def _convert_texts(source: DataFile, model: ModelFile | None, options: Namespace) -> None:
+def _convert_texts(source: DataFile, model: ModelFile | None, options: ConvertOptions) -> None:
     refuse_options(options, ("from_scheme", "no_label"), "spans by offset")
-    data = read_annotations(source, options, model.trained if model else None)
+    data = read_annotations(source)
     to = options.to or _tool_format(options) or _target_format(options, _TOKENS)
-    check_tool_options(to, options)
-    if to in TOOL_FORMATS:
-        refuse_options(
-            options, (*_TOKENIZING_OPTIONS, "to_columns", "to_label"), f"--to {to}, which holds no tokens"
-        )
-        write_for_tool(data.texts, data.spans, to, options)
+    options.tool.check(to)
+    if to in SPAN_WRITERS:
+        subject = f"--to {to}, which holds no tokens"
+        refuse_options(options.reading, _TOKENIZING_OPTIONS, subject)
+        refuse_options(options, ("scheme", "model", "to_columns", "to_label"), subject)
+        options.tool.write(data.texts, data.spans, options.output, to)
         return
     X, y = _tokens_of(data, model, options)
     _write(model.attributes(X) if model else X, y, _target_format(options, _TOKENS), _TOKENS, options)
 
 
-def _tool_format(options: Namespace) -> str | None:
-    """Texts stay texts, unless an option or the output's suffix speaks of tokens."""
+def _tool_format(options: ConvertOptions) -> str | None:
+    """The format in which to write texts, or None if an option or the output's suffix asks for tokens."""
     suffix = suffix_of(options.output)
     if "." in options.output and suffix in ("csv", "xml", "html", "ann"):
         raise ValueError(f"convert writes no .{suffix} files. See --to.")
-    if suffix in ("conllu", *_COLUMN_SUFFIXES) or any(getattr(options, name) for name in _TOKENIZING_OPTIONS):
+    tokenizes = (
+        options.scheme or options.model or any(getattr(options.reading, name) for name in _TOKENIZING_OPTIONS)
+    )
+    if tokenizes or suffix in ("conllu", *FORMATS["conll"].suffixes):
         return None
-    return "label-studio" if suffix == "json" else "doccano"
+    return format_by_suffix(options.output, SPAN_WRITERS) or "doccano"
 
 
-def _tokens_of(data: Annotated, model: ModelFile | None, options: Namespace) -> tuple[list[Any], list[Any]]:
-    """Cut as the model cuts, if it has a tokenizer. Texts without tokens are left out."""
+def _tokens_of(
+    data: Annotated, model: ModelFile | None, options: ConvertOptions
+) -> tuple[list[Any], list[Any]]:
+    """Tokenize with the model's tokenizer, if it has one. Texts without tokens are left out."""
     own, own_scheme = (
         (model.tokenizer, model.root.parameters.get("scheme", "bio"))
         if model and model.tokenizer
         else ("words", "bio")
     )
-    X, y, aligner = aligned(data, options.tokenizer or own, options.scheme or own_scheme, options)
+    X, y, aligner = aligned(
+        data, options.reading.tokenizer or own, options.scheme or own_scheme, options.reading
+    )
     warn_of_adjustments(aligner, data)
     return [words for words in X if words], [tags for tags in y if tags]
 
 
-def _convert_tokens(source: DataFile, model: ModelFile | None, options: Namespace) -> None:
-    if options.tokenizer and not options.format:
-        options.format = "text"
-    labelled = not options.no_label and options.format != "text"
+def _convert_tokens(source: DataFile, model: ModelFile | None, options: ConvertOptions) -> None:
+    source.take_as_text_if_tokenized()
+    labelled = not options.no_label and source.options.format != "text"
     if options.scheme and not labelled:
         raise ValueError("--scheme needs labels.")
-    if options.from_scheme and not (options.scheme or options.to in TOOL_FORMATS):
+    if options.from_scheme and not (options.scheme or options.to in SPAN_WRITERS):
         raise ValueError("--from-scheme needs a --scheme to convert to.")
-    if options.numeric and not model:
+    if options.reading.numeric and not model:
         raise ValueError("--numeric needs --model: without one, values are copied as they are.")
-    layout = (model.layout if model else new_layout)(source, options, labelled=labelled)
+    layout = (model.layout if model else new_layout)(source, labelled=labelled)
     to = _target_format(options, layout)
-    check_tool_options(to, options)
-    sentences = progress(source.sentences(layout), options, "Converting")
-    if to in TOOL_FORMATS:
+    options.tool.check(to)
+    sentences = options.console.progress(source.sentences(layout), "Converting")
+    if to in SPAN_WRITERS:
         refuse_options(options, ("scheme", "to_columns", "to_label"), f"--to {to}, which holds no tokens")
-        write_for_tool(*_texts_of(list(sentences), options.from_scheme), to, options)
+        options.tool.write(*_texts_of(list(sentences), options.from_scheme), options.output, to)
         return
     pairs = _converted(sentences, model, options, as_text=to != "jsonl")
     first, second = tee(pairs) if labelled else (pairs, None)
@@ -220,12 +228,11 @@ def _texts_of(sentences: list[Sentence], scheme: str | None) -> tuple[list[str],
     return texts, spans
 
 
-def _target_format(options: Namespace, layout: FileLayout) -> str:
+def _target_format(options: ConvertOptions, layout: FileLayout) -> str:
     has_attributes = bool(options.model) or layout.format == "crfsuite"
-    by_suffix = "conll" if suffix_of(options.output) in _COLUMN_SUFFIXES else None
     same = "conll" if layout.format in GRIDS else layout.format
     to = options.to or (
-        "crfsuite" if has_attributes else format_by_suffix(options.output) or by_suffix or same
+        "crfsuite" if has_attributes else format_by_suffix(options.output, TOKEN_WRITERS) or same
     )
     if not options.to and suffix_of(options.output) == "csv" and layout.format == "csv":
         raise ValueError("convert writes no CSV. Give --to conll or --to jsonl.")
@@ -239,7 +246,7 @@ def _target_format(options: Namespace, layout: FileLayout) -> str:
 
 
 def _converted(
-    sentences: Iterator[Sentence], model: ModelFile | None, options: Namespace, as_text: bool
+    sentences: Iterator[Sentence], model: ModelFile | None, options: ConvertOptions, as_text: bool
 ) -> Iterator[tuple[Any, Any]]:
     for first, batch in batches(sentences, BATCH_TOKENS):
         X, y = [each.tokens for each in batch], [each.labels or [] for each in batch]
@@ -250,22 +257,15 @@ def _converted(
         yield from zip(X, [list(map(str, labels)) for labels in y] if as_text else y, strict=True)
 
 
-def _write(X: Sequences, y: LabelSequences | None, to: str, layout: FileLayout, options: Namespace) -> None:
-    file = destination(options.output)
-    if to == "conll":
-        write_conll(X, y, file)
-    elif to == "crfsuite":
-        write_attributes(X, y, file, "utf-8")
-    else:
-        is_same = to == layout.format
-        columns = options.to_columns or (
-            layout.columns if is_same else default_columns(to, len(layout.columns))
-        )
-        usual = (
-            layout.label
-            if is_same and layout.label not in (None, "auto")
-            else {"conllu": "upos", "jsonl": "tags"}[to]
-        )
-        (write_conllu if to == "conllu" else write_jsonl)(
-            X, y, file, options.to_label or usual, columns=columns
-        )
+def _write(
+    X: Sequences, y: LabelSequences | None, to: str, layout: FileLayout, options: ConvertOptions
+) -> None:
+    """A format that names its columns keeps the names of the input, if that has the same format."""
+    file, usual_label = destination(options.output), TOKEN_FORMATS[to].written_label
+    if usual_label is None:
+        TOKEN_WRITERS[to](X, y, file)
+        return
+    is_same = to == layout.format
+    columns = options.to_columns or (layout.columns if is_same else default_columns(to, len(layout.columns)))
+    label = layout.label if is_same and layout.label not in (None, "auto") else usual_label
+    TOKEN_WRITERS[to](X, y, file, options.to_label or label, columns=columns)

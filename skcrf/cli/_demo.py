@@ -7,10 +7,11 @@ from sklearn.model_selection import train_test_split
 from sklearn.pipeline import make_pipeline
 
 from .. import CRF, TemplateVectorizer
-from ..datasets import load_sample
+from ..datasets._corpora import load_sample
+from ..datasets._data_file import STANDARD
 from ._console import print_table
-from ._paths import STANDARD, check_output
-from ._scores import measure, print_scores
+from ._eval import measure, print_scores
+from ._options import check_output
 
 HELP = """\
 It needs no files and no network, and writes nothing."""

@@ -1,26 +1,26 @@
-"""``skcrf eval``."""
+"""``skcrf eval``, and the measures that suit a set of labels."""
 
 import json
 import warnings
 from argparse import ArgumentParser, Namespace
+from collections.abc import Sequence
 from itertools import chain
-from typing import Any
+from typing import Any, NamedTuple
 
-from .._core import SCHEMES
+from .. import metrics
+from .._core import SCHEMES, are_span_tags
 from .._utils import printable
-from ..datasets._reading import sharing
-from ..datasets._spans.json_formats import first_record
-from ._attributes import label_in
-from ._batches import BATCH_TOKENS, batches, counting_from, estimated_tokens
-from ._console import progress, tell
-from ._data_file import DataFile, FileLayout, add_data_arguments, open_data_file, refuse_options
-from ._doubts import LabelTally
-from ._encoder import add_encoder_settings
-from ._extraction import SpanFinder, add_threshold_argument
+from .._utils.types import Label
+from ..datasets._attributes import label_in
+from ..datasets._checks import LabelCounts, check_labelled, why_no_spans
+from ..datasets._data_file import STANDARD, DataFile, open_data_file, read_annotations
+from ..datasets._formats import FileLayout
+from ..datasets._reading import ReadOptions, refuse_options, sharing
+from ..datasets._span_json import first_record
+from ._batches import BATCH_TOKENS, SpanFinder, batches, counting_from, estimated_tokens
+from ._console import Console, print_table, tell
 from ._models import ModelFile, open_model_file
-from ._paths import STANDARD, check_output
-from ._scores import check_labelled, measure, measure_offsets, print_scores, why_no_spans
-from ._span_file import read_annotations
+from ._options import add_data_arguments, add_encoder_settings, add_threshold_argument, check_output, typed
 
 HELP = """\
 It prints token and sequence accuracy, and precision, recall and F1 for each
@@ -34,6 +34,17 @@ examples:
   skcrf eval names.skcrf annotations.jsonl --threshold 0.3"""
 
 
+class EvalOptions(NamedTuple):
+    model: str
+    file: str
+    scheme: str | None
+    threshold: float | None
+    json: bool
+    encoder_set: list[tuple[str, str]]
+    reading: ReadOptions
+    console: Console
+
+
 def add_arguments(parser: ArgumentParser) -> None:
     parser.add_argument("model", metavar="MODEL", help="a model of skcrf or CRFsuite")
     parser.add_argument(
@@ -45,11 +56,12 @@ def add_arguments(parser: ArgumentParser) -> None:
     add_data_arguments(parser)
 
 
-def run(options: Namespace) -> None:
-    check_output(STANDARD, options.model, options.file, options.label_file)
+def run(arguments: Namespace) -> None:
+    options = typed(EvalOptions, arguments)
+    check_output(STANDARD, options.model, options.file, options.reading.label_file)
     model = open_model_file(options.model)
-    model.set_encoders(options)
-    with open_data_file(options.file, options, model.trained) as source:
+    model.set_encoders(options.encoder_set, options.console)
+    with open_data_file(options.file, options.reading, options.console.note, model.trained) as source:
         if model.tokenizer and not source.span_format:
             _check_has_no_tokens(source)
         has_texts = model.tokenizer or source.span_format
@@ -61,7 +73,7 @@ def run(options: Namespace) -> None:
 
 
 def _check_has_no_tokens(source: DataFile) -> None:
-    """Of other JSON, the reader of spans says best what it lacks."""
+    """JSON without tokens passes, since the reader of spans says best what it lacks."""
     if source.format() != "jsonl" or "tokens" in first_record(source.lines):
         raise ValueError(
             f"The model reads raw text, but {source.name} marks no spans by offsets. To make texts of tagged "
@@ -69,21 +81,21 @@ def _check_has_no_tokens(source: DataFile) -> None:
         )
 
 
-def _score_texts(model: ModelFile, source: DataFile, options: Namespace) -> dict[str, Any]:
+def _score_texts(model: ModelFile, source: DataFile, options: EvalOptions) -> dict[str, Any]:
     refuse_options(options, ["scheme"], "spans by offset")
-    finder = SpanFinder(model, source.name, options)
-    texts, spans, _ = read_annotations(source, options, model.trained)
+    finder = SpanFinder(model, source, options.threshold)
+    texts, spans, _ = read_annotations(source)
     types = {kind for marked in spans for _, _, kind in marked}
     if types and types.isdisjoint(finder.types):
         warnings.warn(f"The model knows none of the span types in {source.name}.", stacklevel=1)
-    parts = batches(progress(texts, options, "Tagging", "texts"), BATCH_TOKENS, estimated_tokens)
+    parts = batches(options.console.progress(texts, "Tagging", "texts"), BATCH_TOKENS, estimated_tokens)
     return measure_offsets(spans, [each for _, found in finder.find(parts, str) for each in found])
 
 
-def _score_tokens(model: ModelFile, source: DataFile, options: Namespace) -> dict[str, Any]:
+def _score_tokens(model: ModelFile, source: DataFile, options: EvalOptions) -> dict[str, Any]:
     refuse_options(options, ["threshold"], "a file of tokens")
-    layout, share, tally = model.layout(source, options, labelled=True), sharing(), LabelTally()
-    sentences = tally.watching(progress(source.sentences(layout), options, "Tagging"))
+    layout, share, seen = model.layout(source, labelled=True), sharing(), LabelCounts()
+    sentences = seen.counting(options.console.progress(source.sentences(layout), "Tagging"))
     names = _label_texts(model, layout)  # as text, since a column file has no other kind of label
     y_true, y_pred = [], []
     for first, batch in batches(sentences, BATCH_TOKENS):
@@ -97,7 +109,7 @@ def _score_tokens(model: ModelFile, source: DataFile, options: Namespace) -> dic
         warnings.warn(f"The model knows none of the labels in {source.name}. Is --label right?", stacklevel=1)
     scores = measure(y_true, y_pred, options.scheme or ("io" if model.has_bare_span_labels else None))
     if "spans" not in scores:
-        tell(printable(f"No span scores, as {why_no_spans(tally, chain.from_iterable(y_pred))}"))
+        tell(printable(f"No span scores, as {why_no_spans(seen, chain.from_iterable(y_pred))}"))
     return scores
 
 
@@ -111,3 +123,46 @@ def _label_texts(model: ModelFile, layout: FileLayout) -> dict[Any, str]:
         # Models that record no encoding learnt these labels with their escapes.
         return {label: label_in(text) for label, text in texts.items()}
     return texts
+
+
+def measure(
+    y_true: Sequence[Sequence[Label]], y_pred: Sequence[Sequence[Label]], scheme: str | None = None
+) -> dict[str, Any]:
+    """The totals, and a report for each span type if the labels mark spans, or else for each label."""
+    scores: dict[str, Any] = {
+        "sequences": len(y_true),
+        "tokens": sum(map(len, y_true)),
+        "token_accuracy": metrics.token_accuracy_score(y_true, y_pred),
+        "sequence_accuracy": metrics.sequence_accuracy_score(y_true, y_pred),
+    }
+    if not (scheme or are_span_tags(set(chain.from_iterable(chain(y_true, y_pred))))):
+        return scores | {"labels": metrics.token_report(y_true, y_pred, output_dict=True)}
+    return scores | _span_scores(metrics.span_report(y_true, y_pred, scheme=scheme, output_dict=True))
+
+
+def measure_offsets(true: Sequence[Any], found: Sequence[Any]) -> dict[str, Any]:
+    """For each text's spans in characters. A text is right if all its spans are."""
+    scores = {"texts": len(true), "text_accuracy": metrics.offset_accuracy_score(true, found)}
+    return scores | _span_scores(metrics.offset_report(true, found, output_dict=True))
+
+
+def _span_scores(report: dict[str, Any]) -> dict[str, Any]:
+    totals = zip(("span_precision", "span_recall", "span_f1"), report["micro avg"].values(), strict=False)
+    return dict(totals) | {"spans": report}
+
+
+def print_scores(scores: dict[str, Any]) -> None:
+    *totals, (_, report) = scores.items()
+    print_table(
+        (
+            name.replace("_", " ").replace("f1", "F1"),
+            f"{value:,}" if isinstance(value, int) else f"{value:.4f}",
+        )
+        for name, value in totals
+    )
+    rows = [["", "precision", "recall", "F1", "support"]]
+    for name, row in report.items():
+        *shares, support = row.values()
+        rows.append([name, *(f"{share:.4f}" for share in shares), f"{support:,.0f}"])
+    print()
+    print_table(rows)

@@ -8,9 +8,10 @@ from typing import Any
 from .._estimators.wrappers import steps_of
 from .._predict.model import recipe_of
 from .._utils import check_number, printable, suggestion
+from ..datasets._data_file import STANDARD
 from ._console import print_table
 from ._models import ModelFile, open_model_file
-from ._paths import STANDARD, check_output
+from ._options import check_output
 
 HELP = """\
 examples:

@@ -1,59 +1,78 @@
-"""What `train` and `tune` share: the options, the learner, and the training file as a matrix."""
+"""What the options of `train` and `tune` ask for: a vectorizer and a learner, or a SpanExtractor."""
 
-import re
-from argparse import ArgumentParser, Namespace
-from collections.abc import Iterable, Iterator
-from itertools import chain, islice
+import os
+from argparse import ArgumentParser, ArgumentTypeError
+from collections.abc import Iterable
 from typing import Any, NamedTuple
 
-from sklearn.base import BaseEstimator
-from sklearn.pipeline import FeatureUnion, make_pipeline
+from sklearn.pipeline import FeatureUnion, make_pipeline, make_union
 
-from .. import CRF, HMM, StructuredPerceptron, StructuredSVM
-from .._core import CONSTRAINT_SCHEMES, SCHEMES, are_span_tags, is_span_tag, parse_tags, scheme_name
-from .._estimators.saving import save_with_notes
-from .._features.language.macros import is_line
-from .._utils import plural
-from ..datasets._column_file import WHITESPACE
-from ..datasets._jsonl import label_key
-from ..datasets._reading import Sentence, sharing
-from ..datasets._writing import values_of
-from ..io import write_crfsuite
-from ._console import note, progress, shows_progress
-from ._data_file import DataFile, FileLayout, add_data_arguments
-from ._doubts import LabelTally, doubt_lengths, doubt_training_file
-from ._encoder import add_encoder_settings
-from ._features import default_templates, describe_features, given_templates, make_vectorizer
-from ._layout import training_layout
-from ._models import has_crfsuite_suffix
-from ._parameters import assignment, check_names, parameters_in
-from ._paths import check_output
-from ._scores import check_labelled, why_no_spans
-from ._span_file import add_alignment_arguments
-from ._token_style import token_style
+from .. import CRF, HMM, DictSequenceVectorizer, StructuredPerceptron, StructuredSVM, TemplateVectorizer
+from .._core import CONSTRAINT_SCHEMES, SCHEMES
+from .._estimators.extractor import SpanExtractor, default_tagger
+from .._features.language.presets import PRESETS
+from ..datasets._data_file import Annotated, aligned
+from ..datasets._formats import FileLayout, column_names
+from ..datasets._reading import ReadOptions, open_lines
+from ..encoders import TransformerVectorizer
+from ..io import read_templates
+from ._console import Console
+from ._models import has_crfsuite_suffix, prepare_loading
+from ._options import (
+    add_alignment_arguments,
+    add_data_arguments,
+    add_encoder_settings,
+    assignment,
+    check_names,
+    check_output,
+    parameters_in,
+    tokenizer,
+)
 
-LEARNERS: dict[str, tuple[Any, dict[str, Any]]] = {
-    "crf": (CRF, {}),
-    "sgd": (CRF, {"solver": "sgd"}),
-    "perceptron": (StructuredPerceptron, {}),
-    "pa": (StructuredPerceptron, {"update": "pa"}),
-    "arow": (StructuredPerceptron, {"update": "arow"}),
-    "svm": (StructuredSVM, {}),
-    "hmm": (HMM, {}),
+# The estimator of each learner, its parameters, and the grid that `tune` searches by default.
+LEARNERS: dict[str, tuple[Any, dict[str, Any], dict[str, list[Any]]]] = {
+    "crf": (CRF, {}, {"c1": [0, 0.1], "c2": [0.01, 0.1, 1]}),
+    "sgd": (CRF, {"solver": "sgd"}, {"c2": [0.01, 0.1, 1]}),
+    "perceptron": (StructuredPerceptron, {}, {"average": [True, False]}),
+    "pa": (StructuredPerceptron, {"update": "pa"}, {"C": [0.01, 0.1, 1]}),
+    "arow": (StructuredPerceptron, {"update": "arow"}, {"variance": [0.01, 0.1, 1]}),
+    "svm": (StructuredSVM, {}, {"C": [0.01, 0.1, 1]}),
+    "hmm": (HMM, {}, {"alpha": [0.1, 0.3, 1, 3]}),
 }
+# A search may vary these beside the parameters of the learner.
+EXTRACTOR_PARAMETERS = ("tokenizer", "scheme", "on_cut", "on_overlap")
+
 _PARAMETER_OPTIONS = ("c1", "c2", "max_iter", "constraints", "n_jobs", "random_state")
-_SEQUENCES_LOOKED_AT = 200
-_MANY_LABELS = 100
-_LATER_COLUMN = re.compile(r"\b(pos|col[0-9]+)\[|^chunk$")
+_WORD_OPTIONS = ("template", "template_file", "edge_template", "lexicon", "encoder")
 
 
-class TrainingSet(NamedTuple):
-    """A training file, in the form that the estimator takes."""
+class LearningOptions(NamedTuple):
+    file: str
+    output: str
+    scheme: str | None
+    template: list[str]
+    template_file: list[str]
+    edge_template: list[str]
+    lexicon: list[tuple[str, str]]
+    min_count: int
+    hash: int | None
+    encoder: str
+    encoder_set: list[tuple[str, str]]
+    learner: str
+    c1: float | None
+    c2: float | None
+    max_iter: int | None
+    constraints: str | None
+    n_jobs: int | None
+    random_state: int
+    set: list[tuple[str, str]]
+    reading: ReadOptions
+    console: Console
 
-    X: Any
-    y: list[Any]
-    vectorizer: BaseEstimator | None  # fitted, or None for the HMM
-    layout: FileLayout
+    @property
+    def tag_scheme(self) -> str | None:
+        """The scheme of the labels, if the options name it or the labels cannot show it."""
+        return self.scheme or ("io" if self.constraints == "io" else None)
 
 
 def add_learning_arguments(parser: ArgumentParser) -> None:
@@ -90,15 +109,15 @@ def add_learning_arguments(parser: ArgumentParser) -> None:
     add("--set", type=assignment, metavar="NAME=VALUE", help="any other parameter of the estimator", **many)
 
 
-def make_estimator(options: Namespace, usual: dict[str, Any] | None = None, /, **more: object) -> Any:
+def make_estimator(options: LearningOptions, usual: dict[str, Any] | None = None, /, **more: object) -> Any:
     """The unfitted learner, with its parameters checked. Options override the `usual` ones, and `more` both."""
-    cls, parameters = LEARNERS[options.learner]
+    cls, parameters, _ = LEARNERS[options.learner]
     known, owner = cls().get_params(), f"The learner {options.learner}"
     usual = {name: value for name, value in (usual or {}).items() if name in known}
     given = {
         name: getattr(options, name) for name in _PARAMETER_OPTIONS if getattr(options, name) is not None
     }
-    parameters = {"verbose": shows_progress(options), **usual, **parameters, **given}
+    parameters = {"verbose": options.console.shows_progress, **usual, **parameters, **given}
     if options.output and has_crfsuite_suffix(options.output):
         parameters["fit_boundaries"] = False
     elif options.scheme == "io":
@@ -110,11 +129,16 @@ def make_estimator(options: Namespace, usual: dict[str, Any] | None = None, /, *
     return estimator
 
 
-def check_model_output(options: Namespace, *more_inputs: str | None) -> None:
-    inputs = options.file, options.label_file, *options.template_file, *(path for _, path in options.lexicon)
+def check_model_output(options: LearningOptions, *more_inputs: str | None) -> None:
+    inputs = (
+        options.file,
+        options.reading.label_file,
+        *options.template_file,
+        *(path for _, path in options.lexicon),
+    )
     check_output(options.output, *inputs, *more_inputs, is_model=True)
     if has_crfsuite_suffix(options.output) and (
-        options.format != "crfsuite" or options.hash or options.constraints
+        options.reading.format != "crfsuite" or options.hash or options.constraints
     ):
         raise ValueError(
             "A .crfsuite file holds no templates, so it needs --format crfsuite, without --hash or "
@@ -122,90 +146,115 @@ def check_model_output(options: Namespace, *more_inputs: str | None) -> None:
         )
 
 
-def read_corpus(source: DataFile, options: Namespace, estimator: BaseEstimator) -> TrainingSet:
-    """The tokens pass through the vectorizer as they are read. Only the labels are kept."""
-    templates = given_templates(options)
-    counts_columns, tally = any(map(is_line, templates)), LabelTally()
-    names_columns = any(map(_LATER_COLUMN.search, [*templates, *options.edge_template]))
-    if counts_columns and not options.separator and source.format() == "conll":
-        options = Namespace(**vars(options) | {"separator": WHITESPACE})  # as CRF++ and Wapiti split
-    layout = training_layout(
-        source, options, keeps_ids=counts_columns, keeps_constants=counts_columns or names_columns
-    )
-    sentences = tally.watching(source.sentences(layout))
-    first = list(islice(sentences, _SEQUENCES_LOOKED_AT))
-    if not first:
-        raise ValueError(f"{source.name} has no tokens.")
-    words = (values_of(token)[0] for sentence in first for token in sentence.tokens)
-    layout = layout._replace(token_style=token_style(words))
-    has_spans = bool(scheme_of(options) or tally.strays() or are_span_tags(tally.counts))
-    vectorizer = make_vectorizer(
-        options, layout, templates, default_templates(layout, set(tally.counts), has_spans)
-    )
-    X, y = encode(progress(chain(first, sentences), options, "Reading"), vectorizer, fit=True)
-    check_labelled(y, layout, source.name)
-    corpus = TrainingSet(X, y, vectorizer, layout)
-    if layout.label == "auto":  # the model keeps that, as another file may have another of the usual keys
-        layout = layout._replace(label=label_key(first[0].rows, layout.columns))
-    _summarise(source.name, corpus._replace(layout=layout), tally, estimator, options)
-    doubt_training_file(source.name, layout, first, tally, options)
-    doubt_lengths(source.name, list(map(len, y)), options)
-    return corpus
+def given_templates(options: LearningOptions) -> list[str]:
+    from_files = (read_templates(path, encoding=options.reading.encoding) for path in options.template_file)
+    return [*options.template, *(line for lines in from_files for line in lines)]
 
 
-def scheme_of(options: Namespace) -> str | None:
-    """The tag scheme, if the labels cannot show it or the options name it."""
-    return options.scheme or ("io" if options.constraints == "io" else None)
-
-
-def _summarise(
-    name: str, corpus: TrainingSet, tally: LabelTally, estimator: BaseEstimator, options: Namespace
-) -> None:
-    labels = list(tally.counts)
-    if scheme := scheme_of(options):
-        parse_tags(labels, scheme)
-    elif are_span_tags(labels) or tally.strays():
-        scheme = scheme_name(filter(is_span_tag, labels))
-    parts = [plural(len(labels), "label"), f"the {scheme} scheme" if scheme else "no tag scheme"]
-    parts += describe_features(corpus.vectorizer)
-    reason = "" if scheme else f" No span scores, as {why_no_spans(tally)}"
-    note(options, f"Read {name} with {corpus.layout.as_options()}: {', '.join(parts)}.{reason}")
-    note_fast_option(len(labels), estimator, options)
-
-
-def note_fast_option(n_labels: int, estimator: BaseEstimator, options: Namespace) -> None:
-    if n_labels >= _MANY_LABELS and getattr(estimator, "all_possible_transitions", False):
-        note(options, f"With {n_labels:,} labels, --set all_possible_transitions=false is the fast option.")
-
-
-def encode(sentences: Iterable[Sentence], vectorizer: Any, *, fit: bool) -> tuple[Any, list[Any]]:
-    share, y = sharing(), []
-
-    def tokens() -> Iterator[list[Any]]:
-        for sequence, labels, _, _ in sentences:
-            y.append(tuple(map(share, labels or ())))
-            yield sequence
-
-    if vectorizer is None:
-        return [tuple(map(share, each)) for each in tokens()], y
-    X = list(tokens()) if isinstance(vectorizer, FeatureUnion) else tokens()  # each part reads them
-    return vectorizer.fit_transform(X) if fit else vectorizer.transform(X), y
-
-
-def fit_and_save(estimator: BaseEstimator, corpus: TrainingSet, options: Namespace) -> None:
-    estimator.fit(corpus.X, corpus.y)
-    model = silenced(make_pipeline(corpus.vectorizer, estimator) if corpus.vectorizer else estimator)
-    if has_crfsuite_suffix(options.output):
-        write_crfsuite(model, options.output)
+def default_templates(layout: FileLayout, labels: set[Any], has_spans: bool) -> list[str]:
+    names, numeric = _input_names(layout)
+    if 0 in numeric:
+        preset, n_read = "bias", 0
+    elif len(names) > 1 and 1 not in numeric and labels & {"B-NP", "I-NP"}:
+        preset, n_read = "chunk", 2
     else:
-        save_with_notes(model, options.output, corpus.layout._asdict())
-    note(
-        options,
-        f"Wrote {options.output}: {type(estimator).__name__} with {len(estimator.classes_):,} labels, from "
-        f"{len(corpus.y):,} sequences ({sum(map(len, corpus.y)):,} tokens) in {estimator.n_iter_} iterations.",
+        preset, n_read = "ner" if has_spans else "default", 1
+    templates = [preset]
+    for position, name in enumerate(names[n_read:], n_read):
+        templates.append(f"{name}[-2..2]")
+        if position not in numeric:
+            templates += [f"{name}[-1]|{name}[0]", f"{name}[0]|{name}[1]"]
+    return templates
+
+
+def _input_names(layout: FileLayout) -> tuple[list[str], list[int]]:
+    """What templates call the inputs, and the positions of those that are numbers."""
+    names = column_names(len(layout.columns) or 1)
+    numeric = [position for position, column in enumerate(layout.columns) if column in (layout.numeric or ())]
+    if 0 in numeric:
+        names[0] = "col0"  # a word is never a measurement
+    return names, numeric
+
+
+def make_vectorizer(
+    options: LearningOptions,
+    layout: FileLayout,
+    given: list[str],
+    usual: Iterable[str],
+    usual_edges: list[str] | None = None,
+) -> Any:
+    """The unfitted vectorizer, or None for the HMM. The `usual` templates apply if none are `given`."""
+    reads_words = any(getattr(options, name) for name in _WORD_OPTIONS)
+    sizes: dict[str, Any] = {"min_count": options.min_count, "n_features": options.hash}
+    if options.encoder_set and not options.encoder:
+        raise ValueError("--encoder-set needs an --encoder.")
+    if options.learner == "hmm":
+        if reads_words or options.hash or options.min_count != 1 or layout.format == "crfsuite":
+            raise ValueError("The learner hmm reads words as they are: it takes no features.")
+        return None
+    if layout.format == "crfsuite":
+        if reads_words:
+            raise ValueError(
+                "--format crfsuite holds the features themselves, so it takes no templates or encoder."
+            )
+        return DictSequenceVectorizer(**sizes)
+    lexicons = _lexicons(options)
+    vectorizer = TemplateVectorizer(
+        given or [*usual, *(f"word[-1..1].lexicon({name})" for name in lexicons)],
+        columns=_input_names(layout)[0],
+        edge_templates=options.edge_template or (None if given else usual_edges),
+        lexicons=lexicons or None,
+        **sizes,
     )
+    return make_union(vectorizer, _encoder(options)) if options.encoder else vectorizer
 
 
-def silenced(model: BaseEstimator) -> BaseEstimator:
-    """Without the progress bars of this run, which a saved model would keep."""
-    return model.set_params(**{name: False for name in model.get_params() if name.endswith("verbose")})
+def _encoder(options: LearningOptions) -> TransformerVectorizer:
+    # The model names its folder, and may be run from anywhere.
+    name = os.path.abspath(options.encoder) if os.path.isdir(options.encoder) else options.encoder
+    prepare_loading(name, options.console)
+    encoder = TransformerVectorizer(name, verbose=options.console.shows_progress)
+    return encoder.set_params(**parameters_in(options.encoder_set, encoder.get_params(), "The encoder"))
+
+
+def _lexicons(options: LearningOptions) -> dict[str, list[str]]:
+    lexicons = {}
+    for name, path in options.lexicon:
+        with open_lines(path, options.reading.encoding) as lines:
+            lexicons[name] = [line.strip(" \t\r\n") for _, line in lines]
+    return lexicons
+
+
+def describe_features(vectorizer: Any) -> list[str]:
+    """Phrases for the summary that `train` prints."""
+    if isinstance(vectorizer, FeatureUnion):
+        return [text for _, part in vectorizer.transformer_list for text in describe_features(part)]
+    if isinstance(vectorizer, TransformerVectorizer):
+        return [f"the encoder {vectorizer.model}"]
+    if not isinstance(vectorizer, TemplateVectorizer):
+        return []
+    presets = [text for text in vectorizer.templates if text in PRESETS]
+    return [f"the preset {', '.join(presets)}" if presets else "no preset"]
+
+
+def make_extractor(data: Annotated, options: LearningOptions, **more: Any) -> SpanExtractor:
+    """The default of `SpanExtractor`, but for what the options and `more` choose."""
+    own = {name: more.pop(name) for name in EXTRACTOR_PARAMETERS if name in more}
+    if "tokenizer" in own:
+        try:
+            own["tokenizer"] = tokenizer(str(own["tokenizer"]))
+        except ArgumentTypeError as error:
+            raise ValueError(f"In --grid, {error}") from None
+    scheme = own.pop("scheme", options.scheme)
+    options = options._replace(scheme=scheme, reading=options.reading._replace(**own))
+    chosen = {name: getattr(options.reading, name) for name in EXTRACTOR_PARAMETERS if name != "scheme"}
+    chosen["scheme"] = scheme or options.constraints
+    extractor = SpanExtractor(**{name: value for name, value in chosen.items() if value})
+    y = aligned(data, extractor.tokenizer, extractor.scheme, options.reading)[1]
+    usual, crf = default_tagger(extractor.tokenizer, extractor.scheme, y).named_steps.values()
+    templates = [usual.templates] if isinstance(usual.templates, str) else usual.templates
+    vectorizer = make_vectorizer(
+        options, data.layout, given_templates(options), templates, usual.edge_templates
+    )
+    estimator = make_estimator(options, {"c2": crf.c2, "constraints": crf.constraints}, **more)
+    return extractor.set_params(tagger=make_pipeline(vectorizer, estimator) if vectorizer else estimator)

@@ -51,7 +51,7 @@ class _Parser(argparse.ArgumentParser):
 
 
 class _CommandParser(_Parser):
-    """It imports its command only once that is chosen, since most commands need scikit-learn."""
+    """A parser that imports its command only once that is chosen, since most commands need scikit-learn."""
 
     def __init__(self, command: str, **settings: Any) -> None:
         super().__init__(**settings)
@@ -126,8 +126,8 @@ def _unwinding_on_signals() -> Iterator[None]:
 
 
 @contextmanager
-def _importing_for_good() -> Iterator[None]:
-    """Spare the garbage collector the modules of a process, now and at its exit: a tenth of a short run."""
+def _imports_without_gc() -> Iterator[None]:
+    """Keep the garbage collector away from imported modules, which saves a tenth of a short run."""
     was_enabled = gc.isenabled()
     gc.disable()
     try:
@@ -145,7 +145,7 @@ def _flush_output() -> None:
 
 def _run(argv: Sequence[str] | None) -> int:
     try:
-        with _importing_for_good() if argv is None else nullcontext():
+        with _imports_without_gc() if argv is None else nullcontext():
             options = _parser().parse_args(argv)
     except SystemExit as stop:
         return int(stop.code or 0)
@@ -178,7 +178,7 @@ def _report(kind: str, message: str) -> None:
 
 
 def _settle_output() -> None:
-    """Python flushes once more at exit, and would print that failure too."""
+    """Flush now, or discard the output: a failed flush at exit would print a second error."""
     try:
         _flush_output()
     except (OSError, KeyboardInterrupt):

@@ -1,7 +1,6 @@
 """Model files of either format, and what the command needs to know about a model."""
 
 import os
-from argparse import Namespace
 from collections.abc import Iterator
 from itertools import pairwise
 from pathlib import Path
@@ -20,11 +19,12 @@ from .._predict.labeller import ProbabilisticLabeller
 from .._predict.model import Step, model_of_parts, recipe_of
 from .._utils import count_threads
 from .._utils.types import Floats, Int32s, Int64s, Sequences
-from ._data_file import DataFile, FileLayout
-from ._encoder import prepare_loading
-from ._layout import layout_for, read_notes
-from ._parameters import parameters_in
-from ._token_style import token_style
+from ..datasets._checks import token_style
+from ..datasets._data_file import DataFile
+from ..datasets._formats import FileLayout, read_notes
+from ..datasets._layout import layout_for
+from ._console import Console
+from ._options import parameters_in
 
 _ZIP_MAGIC = b"PK\x03\x04"
 _RUN_PARAMETERS = ("model", "revision", "device", "batch_size", "cache_size", "cache_dir")
@@ -93,14 +93,14 @@ class ModelFile:
     def set_threads(self, n_jobs: int) -> None:
         self._labeller.n_jobs = count_threads(n_jobs)
 
-    def set_encoders(self, options: Namespace) -> None:
-        """Set what belongs to this run and machine."""
-        if options.encoder_set and not self.encoders:
+    def set_encoders(self, assignments: list[tuple[str, str]], console: Console) -> None:
+        """Set the encoders' parameters that belong to this run and machine, such as the device."""
+        if assignments and not self.encoders:
             raise ValueError("--encoder-set does not apply to a model without an encoder.")
-        settings = parameters_in(options.encoder_set, _RUN_PARAMETERS, "A fitted encoder")
+        settings = parameters_in(assignments, _RUN_PARAMETERS, "A fitted encoder")
         for encoder in self.encoders:
             encoder.set_params(verbose=False, **settings)
-            prepare_loading(str(encoder.model), options, "If it moved, give --encoder-set model=FOLDER.")
+            prepare_loading(str(encoder.model), console, "If it moved, give --encoder-set model=FOLDER.")
 
     def tag(self, X: Sequences, *, marginals: bool = False, nbest: int | None = None) -> Tagged:
         X = self.model.features(X)
@@ -113,7 +113,7 @@ class ModelFile:
         )
 
     def span_types(self) -> list[str]:
-        """It refuses a model that cannot find spans in raw text."""
+        """The types of its spans. Raises if the model cannot find spans in raw text."""
         if self.n_inputs() != 1:
             raise ValueError("The model reads more than words, so it cannot find spans in raw text.")
         if not (self.has_bare_span_labels or are_span_tags(self.classes)):
@@ -156,11 +156,11 @@ class ModelFile:
         return max((plan.n_columns_read or 1 for plan in plans), default=1 if self.encoders else None)
 
     def _symbols(self) -> list[Any]:
-        """Those of an HMM."""
+        """The symbols of an HMM, or none for another model."""
         return [symbol for part in self.parts("HMM") for symbol in part.state["_markov"].symbols]
 
-    def layout(self, source: DataFile, options: Namespace, *, labelled: bool) -> FileLayout:
-        return layout_for(source, options, self.trained, self.n_inputs(), self.class_names, labelled=labelled)
+    def layout(self, source: DataFile, *, labelled: bool) -> FileLayout:
+        return layout_for(source, self.trained, self.n_inputs(), self.class_names, labelled=labelled)
 
 
 def _values(names: Vocabulary, start: bytes) -> list[str]:
@@ -186,3 +186,11 @@ def open_model_file(path: str) -> ModelFile:
     if os.path.isfile(path) and not is_model_file(path):
         raise ValueError(f"{path} is not a model of skcrf or CRFsuite. The model comes before the data file.")
     return ModelFile(Path(path).read_bytes(), path)
+
+
+def prepare_loading(name: str, console: Console, advice: str = "") -> None:
+    """Hugging Face would report a missing folder as a malformed name, and draw progress bars into a log."""
+    if (os.path.isabs(name) or name.startswith(".")) and not os.path.isdir(name):
+        raise ValueError(f"The encoder's folder {name} is not there. {advice}".rstrip())
+    if not console.shows_progress:
+        os.environ.setdefault("HF_HUB_DISABLE_PROGRESS_BARS", "1")

@@ -10,21 +10,23 @@ from typing import Any
 from .._core import MAX_PATHS
 from .._utils import check_number, count_threads
 from .._utils.types import Sequences
-from ..datasets._guessing import format_by_suffix, suffix_of
+from ..datasets._checks import TokenizationCheck, check_lines_as_tokens, check_tokens
+from ..datasets._data_file import STANDARD, DataFile, open_data_file, text_records
+from ..datasets._formats import FileLayout, format_by_suffix
+from ..datasets._reading import refuse_options, suffix_of
 from ..datasets._scanning import tokens_in
-from ._batches import BATCH_TOKENS, batches, estimated_tokens
-from ._console import progress
-from ._data_file import DataFile, FileLayout, add_data_arguments, open_data_file, refuse_options
-from ._doubts import doubt_lines_as_tokens, doubt_tokens
-from ._encoder import add_encoder_settings
-from ._extraction import SpanFinder, add_threshold_argument
-from ._found import SPAN_OUTPUTS, add_tool_arguments, check_tool_options, is_for_terminal, write_found
+from ._batches import BATCH_TOKENS, SpanFinder, WorkerPool, batches, estimated_tokens
+from ._console import Console
 from ._models import ModelFile, Tagged, open_model_file
-from ._paths import STANDARD, check_output, write_parts
-from ._span_file import text_records
-from ._tagged import Printer
-from ._team import Team
-from ._token_style import StyleWatch
+from ._options import (
+    add_data_arguments,
+    add_encoder_settings,
+    add_threshold_argument,
+    add_tool_arguments,
+    check_output,
+    typed,
+)
+from ._tagged import SPAN_OUTPUTS, Printer, TagOptions, is_for_terminal, write_found, write_parts
 
 HELP = """\
 For a model of tokens, FILE has the columns of the training file, with or
@@ -71,100 +73,103 @@ def add_arguments(parser: ArgumentParser) -> None:
     )
 
 
-def run(options: Namespace) -> None:
+def run(arguments: Namespace) -> None:
+    options = typed(TagOptions, arguments)
     check_output(options.output, options.model, options.file)
     if options.nbest is not None:
         check_number("--nbest", options.nbest, 1, MAX_PATHS, integer=True)
     if options.batch_size is not None:
         check_number("--batch-size", options.batch_size, 1, integer=True)
-    options.quiet |= is_for_terminal(options)
+    if is_for_terminal(options.output):
+        options = options._replace(console=Console(quiet=True))
     model = open_model_file(options.model)
     n_cores = count_threads(options.jobs)
     model.set_threads(n_cores)
-    model.set_encoders(options)
+    model.set_encoders(options.encoder_set, options.console)
     if options.confidence or options.marginals:
         model.check_probabilities("--nbest gives its scores.")
     is_typed = options.file == STANDARD and sys.stdin is not None and sys.stdin.isatty()
     size = options.batch_size or (1 if is_typed else BATCH_TOKENS // (options.nbest or 1))
     is_live = is_typed or options.batch_size is not None
     with (
-        open_data_file(options.file, options, model.trained, live=is_live) as source,
-        Team(model, 1 if is_live else n_cores) as team,  # workers need input ahead of the answers
+        open_data_file(
+            options.file, options.reading, options.console.note, model.trained, live=is_live
+        ) as source,
+        WorkerPool(model, 1 if is_live else n_cores) as pool,  # workers need input ahead of the answers
     ):
         tag = _tag_texts if _wants_spans(model, source, options) else _tag_tokens
-        tag(model, team, source, size, options)
+        tag(model, pool, source, size, options)
 
 
-def _wants_spans(model: ModelFile, source: DataFile, options: Namespace) -> bool:
-    if model.tokenizer or options.to in SPAN_OUTPUTS or options.whole_file or options.threshold is not None:
+def _wants_spans(model: ModelFile, source: DataFile, options: TagOptions) -> bool:
+    if (
+        model.tokenizer
+        or options.to in SPAN_OUTPUTS
+        or options.reading.whole_file
+        or options.threshold is not None
+    ):
         return True
     return (_is_html(options) and not options.to) or source.span_format is not None
 
 
-def _is_html(options: Namespace) -> bool:
+def _is_html(options: TagOptions) -> bool:
     return "." in options.output and suffix_of(options.output) in ("html", "htm")
 
 
-def _tag_texts(model: ModelFile, team: Team, source: DataFile, size: int, options: Namespace) -> None:
+def _tag_texts(model: ModelFile, pool: WorkerPool, source: DataFile, size: int, options: TagOptions) -> None:
     refuse_options(options, ("marginals", "nbest"), "spans in raw text. See --threshold")
-    usual = "html" if _is_html(options) else "highlight" if is_for_terminal(options) else "spans"
+    usual = "html" if _is_html(options) else "highlight" if is_for_terminal(options.output) else "spans"
     to = "spans" if options.to == "jsonl" else options.to or usual
     if to not in SPAN_OUTPUTS:
         raise ValueError(
             f"--to {to} holds tokens. For spans in raw text, choose one of {', '.join(SPAN_OUTPUTS)}; skcrf "
             "convert makes tokens of those."
         )
-    check_tool_options(to, options)
-    finder = SpanFinder(model, source.name, options)
-    records = progress(text_records(source, options, model.trained), options, "Tagging", "texts")
+    options.tool.check(to)
+    finder = SpanFinder(model, source, options.threshold)
+    records = options.console.progress(text_records(source), "Tagging", "texts")
     parts = batches(records, size, lambda record: estimated_tokens(record.text))
-    found = finder.find(parts, attrgetter("text"), team)
+    found = finder.find(parts, attrgetter("text"), pool)
     write_found(found, to, finder.types, source.name, options)
 
 
-def _tag_tokens(model: ModelFile, team: Team, source: DataFile, size: int, options: Namespace) -> None:
-    if options.tokenizer and not options.format:
-        options.format = "text"
-    layout = model.layout(source, options, labelled=False)
-    if layout.format == "conll" and not (options.format or options.columns):
-        doubt_lines_as_tokens(source, layout, model.trained, model.class_names)
-    to = options.to or format_by_suffix(options.output) or _usual_output(layout, options)
-    check_tool_options(to, options)
+def _tag_tokens(model: ModelFile, pool: WorkerPool, source: DataFile, size: int, options: TagOptions) -> None:
+    source.take_as_text_if_tokenized()
+    layout = model.layout(source, labelled=False)
+    if layout.format == "conll" and not (source.options.format or options.reading.columns):
+        check_lines_as_tokens(source, layout, model.class_names)
+    to = options.to or format_by_suffix(options.output, ("conllu", "jsonl")) or _usual_output(layout, options)
+    options.tool.check(to)
     printer = Printer(to, source, layout, model, options)
-    parts = _tagged_text(model, team, source, layout, printer, size, options)
-    write_parts(options.output, parts, options.encoding if to in ("conll", "csv") else "utf-8")
+    parts = _tagged_text(model, pool, source, layout, printer, size)
+    write_parts(options.output, parts, options.reading.encoding if to in ("conll", "csv") else "utf-8")
 
 
-def _usual_output(layout: FileLayout, options: Namespace) -> str:
+def _usual_output(layout: FileLayout, options: TagOptions) -> str:
     keeps_format = layout.format == "jsonl" or (layout.format == "csv" and not options.nbest)
     return layout.format if keeps_format else "conll"
 
 
 def _tagged_text(
-    model: ModelFile,
-    team: Team,
-    source: DataFile,
-    layout: FileLayout,
-    printer: Printer,
-    size: int,
-    options: Namespace,
+    model: ModelFile, pool: WorkerPool, source: DataFile, layout: FileLayout, printer: Printer, size: int
 ) -> Iterator[str]:
-    watch = StyleWatch(source.name, model.token_style()) if layout.format == "text" else None
+    options = printer.options
+    check = TokenizationCheck(source.name, model.token_style()) if layout.format == "text" else None
     row_texts = source.row_texts(layout) if printer.takes_row_texts else None
     tokens_of: Callable[[list[Any]], list[Any]]
     if row_texts:
         tokens_of = partial(tokens_in, width=layout.width or 1, columns=tuple(layout.columns))
-        parts = batches(progress(row_texts, options, "Tagging"), size, methodcaller("count", "\n"))
+        parts = batches(options.console.progress(row_texts, "Tagging"), size, methodcaller("count", "\n"))
     else:
         tokens_of = list
-        parts = batches(progress(source.sentences(layout), options, "Tagging"), size)
+        parts = batches(options.console.progress(source.sentences(layout), "Tagging"), size)
     task = partial(_tag_batch, tokens_of, options.confidence or options.marginals, options.nbest)
-    for job in team.jobs(task, parts, str if row_texts else attrgetter("tokens")):
-        if watch and not watch.is_done:
-            watch.see(tokens_of(job.inputs))
-        elif not (watch or job.first):
+    for job in pool.jobs(task, parts, str if row_texts else attrgetter("tokens")):
+        if check and not check.is_done:
+            check.see(tokens_of(job.inputs))
+        elif not (check or job.first):
             tokens = [token for sequence in tokens_of(job.inputs) for token in sequence]
-            doubt_tokens(source.name, layout, tokens, model.class_names)
+            check_tokens(source.name, layout, tokens, model.class_names)
         if not job.first:
             yield from printer.header()
         tagged = job.result()

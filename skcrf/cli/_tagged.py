@@ -1,31 +1,82 @@
-"""Tagged sequences as columns, CoNLL-U or lines of JSON."""
+"""The output of ``skcrf tag``: tokens with their labels, or texts with the spans found in them."""
 
 import csv
+import html
 import io
 import json
 import math
-from argparse import Namespace
-from collections.abc import Callable, Iterator, Sequence
+import os
+import sys
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from itertools import islice
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
+from .._features.text.spans import TextSpan
+from .._utils import printable
 from .._utils.types import Floats, Int32s
-from ..datasets._conllu_fields import Fields
-from ..datasets._reading import FormatError, Sentence
-from ..datasets._writing import tab_separated, values_of
-from ._columns import added_cells, column_text
-from ._data_file import TABLES, DataFile, FileLayout
-from ._layout import default_columns
+from ..datasets._conllu import Fields
+from ..datasets._data_file import STANDARD, DataFile, TextRecord
+from ..datasets._formats import SPAN_WRITERS, TABLES, FileLayout, default_columns
+from ..datasets._reading import FormatError, ReadOptions, Sentence
+from ..datasets._scanning import added_cells, column_text
+from ..datasets._span_json import json_line
+from ..datasets._writing import tab_separated, values_of, write_text
+from ._console import Console
 from ._models import ModelFile, Tagged
+from ._options import ToolNames, destination
+
+Batch = tuple[list[TextRecord], list[list[TextSpan]]]
+
+SPAN_OUTPUTS = ("spans", "highlight", "html", *SPAN_WRITERS)
 
 _LINES_AT_ONCE = 1000
+_PAGE_START = """\
+<!DOCTYPE html>
+<html>
+<head>
+<meta charset="utf-8">
+<meta name="viewport" content="width=device-width, initial-scale=1">
+<meta name="color-scheme" content="light dark">
+<title>{title}</title>
+</head>
+<body style="font-family:system-ui,sans-serif;max-width:55em;margin:2em auto;padding:0 1em">
+"""
+
+
+class TagOptions(NamedTuple):
+    model: str
+    file: str
+    output: str
+    to: str | None
+    confidence: bool
+    marginals: bool
+    nbest: int | None
+    threshold: float | None
+    batch_size: int | None
+    jobs: int
+    encoder_set: list[tuple[str, str]]
+    tool: ToolNames
+    reading: ReadOptions
+    console: Console
+
+
+def write_parts(output: str, parts: Iterator[str], encoding: str) -> None:
+    """An empty part flushes standard output. A file appears only when it is whole."""
+
+    def flushing() -> Iterator[str]:
+        for part in parts:
+            yield part
+            if not part and output == STANDARD:
+                sys.stdout.buffer.flush()
+
+    write_text(destination(output), flushing(), encoding)
 
 
 class Printer:
     def __init__(
-        self, to: str, source: DataFile, layout: FileLayout, model: ModelFile, options: Namespace
+        self, to: str, source: DataFile, layout: FileLayout, model: ModelFile, options: TagOptions
     ) -> None:
         self.to, self.layout, self.options = to, layout, options
         self.labels, self.names = model.labels, list(map(str, model.classes))
@@ -100,7 +151,7 @@ class Printer:
 
     def _check_cells(self, cells: list[str], what: str) -> list[str]:
         try:
-            tab_separated(cells, self.options.encoding)
+            tab_separated(cells, self.options.reading.encoding)
         except FormatError as error:
             raise error.restate(f"Cannot write {what}: ") from None
         return cells
@@ -181,3 +232,37 @@ def _as_json(label: object) -> object:
 
 
 _dumps = json.JSONEncoder(ensure_ascii=False, default=_as_json).encode
+
+
+def is_for_terminal(output: str) -> bool:
+    return output == STANDARD and sys.stdout.isatty()
+
+
+def write_found(batches: Iterable[Batch], to: str, types: list[str], title: str, options: TagOptions) -> None:
+    if to in SPAN_WRITERS:
+        pairs = [pair for batch in batches for pair in zip(*batch, strict=True) if pair[0].text.strip()]
+        options.tool.write(
+            [record.text for record, _ in pairs], [spans for _, spans in pairs], options.output, to
+        )
+    else:
+        write_parts(options.output, _parts(batches, to, types, title, options), "utf-8")
+
+
+def _parts(
+    batches: Iterable[Batch], to: str, types: list[str], title: str, options: TagOptions
+) -> Iterator[str]:
+    from .._predict.highlighting import highlight_part  # a run on tokens need not wait for it
+
+    has_color = is_for_terminal(options.output) and not os.environ.get("NO_COLOR")
+    if to == "html":
+        yield _PAGE_START.format(title=html.escape(printable(title)))
+    for batch in batches:
+        if to == "spans":
+            for record, spans in zip(*batch, strict=True):
+                yield json_line(record.fields | {"spans": [span._asdict() for span in spans]}) + "\n"
+        else:
+            shown = highlight_part([record.text for record in batch[0]], batch[1], types)
+            yield (shown.to_html() if to == "html" else shown.to_text(has_color)) + "\n"
+        yield ""
+    if to == "html":
+        yield "</body>\n</html>\n"

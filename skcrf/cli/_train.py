@@ -1,18 +1,58 @@
-"""``skcrf train``."""
+"""``skcrf train``, and the steps that `tune` shares with it: reading the training file, fitting and saving."""
 
+import re
+import warnings
 from argparse import ArgumentParser, Namespace
+from collections.abc import Iterable, Iterator
+from itertools import chain, islice
+from typing import Any, NamedTuple
 
-from ._data_file import open_data_file
+from sklearn.base import BaseEstimator
+from sklearn.pipeline import FeatureUnion, make_pipeline
+
+from .._core import are_span_tags, is_span_tag, parse_tags, scheme_name
+from .._estimators.extractor import SpanExtractor
+from .._estimators.saving import save_with_notes
+from .._estimators.wrappers import steps_of
+from .._features.language.macros import is_line
+from .._utils import plural
+from ..datasets._checks import (
+    LabelCounts,
+    check_labelled,
+    check_lengths,
+    check_span_types,
+    check_training_file,
+    token_style,
+    warn_of_adjustments,
+    why_no_spans,
+)
+from ..datasets._conll import WHITESPACE
+from ..datasets._data_file import (
+    Annotated,
+    DataFile,
+    aligned,
+    describe_annotations,
+    open_data_file,
+    read_annotations,
+)
+from ..datasets._formats import FileLayout
+from ..datasets._jsonl import label_key
+from ..datasets._layout import training_layout
+from ..datasets._reading import Sentence, sharing, word_of
+from ..io import write_crfsuite
 from ._learning import (
-    TrainingSet,
+    LearningOptions,
     add_learning_arguments,
     check_model_output,
-    fit_and_save,
+    default_templates,
+    describe_features,
+    given_templates,
     make_estimator,
-    read_corpus,
+    make_extractor,
+    make_vectorizer,
 )
-from ._span_file import Annotated
-from ._text_learning import fit_and_save_extractor, make_extractor, read_training_texts
+from ._models import has_crfsuite_suffix
+from ._options import typed
 
 HELP = """\
 FILE is a column file (CoNLL), CSV, CoNLL-U, JSON, word/TAG, or sentences beside
@@ -33,13 +73,27 @@ examples:
   skcrf train citations.xml --tokenizer whitespace -o citations.skcrf
   skcrf train train.conll --encoder distilbert/distilbert-base-cased -o ner.skcrf"""
 
+_SAMPLE_SEQUENCES = 200
+_MANY_LABELS = 100
+_LATER_COLUMN = re.compile(r"\b(pos|col[0-9]+)\[|^chunk$")
+
+
+class TrainingSet(NamedTuple):
+    """A training file, in the form that the estimator takes."""
+
+    X: Any
+    y: list[Any]
+    vectorizer: BaseEstimator | None  # fitted, or None for the HMM
+    layout: FileLayout
+
 
 def add_arguments(parser: ArgumentParser) -> None:
     parser.add_argument("-o", "--output", metavar="MODEL", required=True, help="the model file to write")
     add_learning_arguments(parser)
 
 
-def run(options: Namespace) -> None:
+def run(arguments: Namespace) -> None:
+    options = typed(LearningOptions, arguments)
     check_model_output(options)
     estimator = make_estimator(options)
     data = read_training_file(options, estimator)
@@ -49,8 +103,128 @@ def run(options: Namespace) -> None:
         fit_and_save(estimator, data, options)
 
 
-def read_training_file(options: Namespace, estimator: object) -> TrainingSet | Annotated:
-    with open_data_file(options.file, options) as source:
+def read_training_file(options: LearningOptions, estimator: object) -> TrainingSet | Annotated:
+    with open_data_file(options.file, options.reading, options.console.note) as source:
         if source.span_format:
             return read_training_texts(source, options)
         return read_corpus(source, options, estimator)
+
+
+def read_corpus(source: DataFile, options: LearningOptions, estimator: BaseEstimator) -> TrainingSet:
+    """The tokens pass through the vectorizer as they are read. Only the labels are kept."""
+    templates = given_templates(options)
+    counts_columns, seen = any(map(is_line, templates)), LabelCounts()
+    names_columns = any(map(_LATER_COLUMN.search, [*templates, *options.edge_template]))
+    if counts_columns and not options.reading.separator and source.format() == "conll":
+        source.options = source.options._replace(separator=WHITESPACE)  # as CRF++ and Wapiti split
+    layout = training_layout(
+        source, keeps_ids=counts_columns, keeps_constants=counts_columns or names_columns
+    )
+    sentences = seen.counting(source.sentences(layout))
+    first = list(islice(sentences, _SAMPLE_SEQUENCES))
+    if not first:
+        raise ValueError(f"{source.name} has no tokens.")
+    words = (word_of(token) for sentence in first for token in sentence.tokens)
+    layout = layout._replace(token_style=token_style(words))
+    has_spans = bool(options.tag_scheme or seen.non_span_labels() or are_span_tags(seen.counts))
+    vectorizer = make_vectorizer(
+        options, layout, templates, default_templates(layout, set(seen.counts), has_spans)
+    )
+    X, y = encode(options.console.progress(chain(first, sentences), "Reading"), vectorizer, fit=True)
+    check_labelled(y, layout, source.name)
+    corpus = TrainingSet(X, y, vectorizer, layout)
+    if layout.label == "auto":  # the model keeps "auto", as another file may have another of the usual keys
+        layout = layout._replace(label=label_key(first[0].rows, layout.columns))
+    _summarise(source.name, corpus._replace(layout=layout), seen, estimator, options)
+    check_training_file(source, layout, first, seen, options.scheme)
+    check_lengths(source, list(map(len, y)))
+    return corpus
+
+
+def _summarise(
+    name: str, corpus: TrainingSet, seen: LabelCounts, estimator: BaseEstimator, options: LearningOptions
+) -> None:
+    labels = list(seen.counts)
+    if scheme := options.tag_scheme:
+        parse_tags(labels, scheme)
+    elif are_span_tags(labels) or seen.non_span_labels():
+        scheme = scheme_name(filter(is_span_tag, labels))
+    parts = [plural(len(labels), "label"), f"the {scheme} scheme" if scheme else "no tag scheme"]
+    parts += describe_features(corpus.vectorizer)
+    reason = "" if scheme else f" No span scores, as {why_no_spans(seen)}"
+    options.console.note(f"Read {name} with {corpus.layout.as_options()}: {', '.join(parts)}.{reason}")
+    note_fast_option(len(labels), estimator, options)
+
+
+def note_fast_option(n_labels: int, estimator: BaseEstimator, options: LearningOptions) -> None:
+    if n_labels >= _MANY_LABELS and getattr(estimator, "all_possible_transitions", False):
+        options.console.note(
+            f"With {n_labels:,} labels, --set all_possible_transitions=false is the fast option."
+        )
+
+
+def encode(sentences: Iterable[Sentence], vectorizer: Any, *, fit: bool) -> tuple[Any, list[Any]]:
+    share, y = sharing(), []
+
+    def tokens() -> Iterator[list[Any]]:
+        for sequence, labels, _, _ in sentences:
+            y.append(tuple(map(share, labels or ())))
+            yield sequence
+
+    if vectorizer is None:
+        return [tuple(map(share, each)) for each in tokens()], y
+    X = list(tokens()) if isinstance(vectorizer, FeatureUnion) else tokens()  # each part reads them
+    return vectorizer.fit_transform(X) if fit else vectorizer.transform(X), y
+
+
+def fit_and_save(estimator: BaseEstimator, corpus: TrainingSet, options: LearningOptions) -> None:
+    estimator.fit(corpus.X, corpus.y)
+    model = silenced(make_pipeline(corpus.vectorizer, estimator) if corpus.vectorizer else estimator)
+    if has_crfsuite_suffix(options.output):
+        write_crfsuite(model, options.output)
+    else:
+        save_with_notes(model, options.output, corpus.layout._asdict())
+    options.console.note(
+        f"Wrote {options.output}: {type(estimator).__name__} with {len(estimator.classes_):,} labels, from "
+        f"{len(corpus.y):,} sequences ({sum(map(len, corpus.y)):,} tokens) in {estimator.n_iter_} iterations."
+    )
+
+
+def silenced(model: BaseEstimator) -> BaseEstimator:
+    """Turn off the progress bars of this run, which a saved model would otherwise keep."""
+    return model.set_params(**{name: False for name in model.get_params() if name.endswith("verbose")})
+
+
+def read_training_texts(source: DataFile, options: LearningOptions) -> Annotated:
+    data = read_annotations(source)
+    if not any(data.spans):
+        raise ValueError(f"{source.name} has no spans to learn from.")
+    extractor = make_extractor(data, options)
+    *vectorizers, estimator = steps_of(extractor.tagger, fitted=False)
+    parts = [
+        describe_annotations(data),
+        f"the tokenizer {getattr(extractor.tokenizer, 'pattern', extractor.tokenizer)}",
+        f"the {extractor.scheme} scheme",
+        *(text for vectorizer in vectorizers for text in describe_features(vectorizer)),
+    ]
+    options.console.note(f"Read {source.name} with {data.layout.as_options()}: {', '.join(parts)}.")
+    _, y, aligner = aligned(data, extractor.tokenizer, extractor.scheme, options.reading)
+    warn_of_adjustments(aligner, data, "skcrf inspect MODEL --adjustments lists each case.")
+    check_span_types(source.name, data)
+    note_fast_option(len({tag for tags in y for tag in tags}), estimator, options)
+    return data
+
+
+def fit_extractor(extractor: SpanExtractor, data: Annotated) -> SpanExtractor:
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "Not all spans fit")  # that was reported when the file was read
+        return extractor.fit(data.texts, data.spans)
+
+
+def fit_and_save_extractor(extractor: SpanExtractor, data: Annotated, options: LearningOptions) -> None:
+    estimator = steps_of(silenced(fit_extractor(extractor, data).tagger_))[-1]
+    save_with_notes(extractor, options.output, data.layout._asdict())
+    options.console.note(
+        f"Wrote {options.output}: SpanExtractor for {plural(len(extractor.types_), 'type')}, with a "
+        f"{type(estimator).__name__} from {plural(len(data.texts), 'text')} in {estimator.n_iter_} iterations."
+    )

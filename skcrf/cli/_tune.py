@@ -1,35 +1,43 @@
 """``skcrf tune``."""
 
 from argparse import ArgumentParser, Namespace
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable
 from functools import partial
 from itertools import chain
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
-from sklearn.model_selection import ParameterGrid
+from sklearn.base import BaseEstimator
+from sklearn.model_selection import GridSearchCV, ParameterGrid, check_cv
 
 from .. import metrics
 from .._core import are_span_tags
-from .._estimators.folds import folds_of, take
-from ._console import print_table, progress
-from ._data_file import comma_list, open_data_file
-from ._layout import layout_for
+from ..datasets._checks import check_labelled
+from ..datasets._data_file import STANDARD, Annotated, open_data_file, read_annotations
+from ..datasets._layout import layout_for
+from ._console import Console, print_table
 from ._learning import (
-    TrainingSet,
+    EXTRACTOR_PARAMETERS,
+    LEARNERS,
+    LearningOptions,
     add_learning_arguments,
     check_model_output,
+    make_estimator,
+    make_extractor,
+)
+from ._options import assignment, check_output, comma_list, parse_value, typed
+from ._train import (
+    TrainingSet,
     encode,
     fit_and_save,
-    make_estimator,
-    scheme_of,
+    fit_and_save_extractor,
+    fit_extractor,
+    read_training_file,
 )
-from ._parameters import assignment, parse_value
-from ._paths import STANDARD, check_output
-from ._scores import check_labelled
-from ._span_file import Annotated, read_annotations
-from ._text_learning import EXTRACTOR_PARAMETERS, fit_and_save_extractor, fit_extractor, make_extractor
-from ._train import read_training_file
+
+XAndY = tuple[Any, list[Any]]
+Point = dict[str, Any]
+Fit = Callable[[Point, Any, list[Any]], Any]
 
 HELP = """\
 It prints the score of each point of a grid, best first. With -o it then trains
@@ -40,15 +48,6 @@ examples:
   skcrf tune train.conll --dev dev.conll --grid c1=0,0.1 --grid c2=0.01,0.1,1
   skcrf tune annotations.jsonl --grid scheme=bio,bioes --grid c2=0.01,0.1"""
 
-_GRIDS: dict[str, dict[str, list[Any]]] = {
-    "crf": {"c1": [0, 0.1], "c2": [0.01, 0.1, 1]},
-    "sgd": {"c2": [0.01, 0.1, 1]},
-    "perceptron": {"average": [True, False]},
-    "pa": {"C": [0.01, 0.1, 1]},
-    "arow": {"variance": [0.01, 0.1, 1]},
-    "svm": {"C": [0.01, 0.1, 1]},
-    "hmm": {"alpha": [0.1, 0.3, 1, 3]},
-}
 _MEASURES: dict[str, Any] = {
     "token-accuracy": metrics.token_accuracy_score,
     "sequence-accuracy": metrics.sequence_accuracy_score,
@@ -59,8 +58,24 @@ _OFFSET_MEASURES: dict[str, Any] = {
     "span-f1": metrics.offset_f1_score,
 }
 
-XAndY = tuple[Any, list[Any]]
-Point = dict[str, Any]
+
+class SearchOptions(NamedTuple):
+    grid: list[tuple[str, str]] | None
+    folds: int
+    dev: str | None
+    dev_label_file: str | None
+    measure: str | None
+
+
+class _Candidate(BaseEstimator):
+    """One point of the grid. Its model is built in `fit`, since an extractor's defaults depend on the data."""
+
+    def __init__(self, fit_point: Fit, point: Any = None) -> None:
+        self.fit_point, self.point = fit_point, point
+
+    def fit(self, X: Any, y: list[Any]) -> "_Candidate":
+        self.model_ = self.fit_point(self.point, X, y)
+        return self
 
 
 def add_arguments(parser: ArgumentParser) -> None:
@@ -74,108 +89,120 @@ def add_arguments(parser: ArgumentParser) -> None:
     add_learning_arguments(parser)
 
 
-def run(options: Namespace) -> None:
+def run(arguments: Namespace) -> None:
+    search, options = typed(SearchOptions, arguments), typed(LearningOptions, arguments)
     if options.output is not None:
-        check_model_output(options, options.dev, options.dev_label_file)
+        check_model_output(options, search.dev, search.dev_label_file)
     else:
         check_output(STANDARD)
-    points = list(ParameterGrid(_grid(options)))
+    points = list(ParameterGrid(_grid(search, options)))
     estimators = [  # wrong values are refused before the file is read
         make_estimator(options, **{name: point[name] for name in point.keys() - set(EXTRACTOR_PARAMETERS)})
         for point in points
     ]
     data = read_training_file(options, estimators[0])
     if isinstance(data, Annotated):
-        _tune_texts(data, points, options)
+        _tune_texts(data, points, search, options)
     else:
-        _tune_tokens(data, points, options)
+        _tune_tokens(data, points, search, options)
 
 
-def _tune_tokens(corpus: TrainingSet, points: list[Point], options: Namespace) -> None:
-    has_spans = scheme_of(options) or are_span_tags(chain.from_iterable(corpus.y))
-    name = options.measure or ("span-f1" if has_spans else "token-accuracy")
-    measure = partial(_MEASURES[name], scheme=scheme_of(options)) if name == "span-f1" else _MEASURES[name]
+def _tune_tokens(
+    corpus: TrainingSet, points: list[Point], search: SearchOptions, options: LearningOptions
+) -> None:
+    has_spans = options.tag_scheme or are_span_tags(chain.from_iterable(corpus.y))
+    name = search.measure or ("span-f1" if has_spans else "token-accuracy")
+    measure = partial(_MEASURES[name], scheme=options.tag_scheme) if name == "span-f1" else _MEASURES[name]
+    dev = _read_dev(search.dev, search.dev_label_file, corpus, options) if search.dev else None
 
-    def score(point: Point, train: XAndY, test: XAndY) -> float:
-        model = make_estimator(options, **{**point, "verbose": 0}).fit(*train)
-        return measure(test[1], model.predict(test[0]))
+    def fit(point: Point, X: Any, y: list[Any]) -> Any:
+        return make_estimator(options, **{**point, "verbose": 0}).fit(X, y)
 
-    dev = _read_dev(corpus, options) if options.dev else None
-    best = _best_point(points, _splits((corpus.X, corpus.y), dev, options), score, name, options)
+    scores = _mean_scores(fit, measure, points, (corpus.X, corpus.y), dev or search.folds, options.console)
+    best = _print_ranking(name, points, scores)
     if options.output is not None:
         fit_and_save(make_estimator(options, **best), corpus, options)
 
 
-def _tune_texts(data: Annotated, points: list[Point], options: Namespace) -> None:
-    name = options.measure or "span-f1"
+def _tune_texts(
+    data: Annotated, points: list[Point], search: SearchOptions, options: LearningOptions
+) -> None:
+    name = search.measure or "span-f1"
     if name not in _OFFSET_MEASURES:
         raise ValueError(f"For spans by offset, --measure must be {' or '.join(_OFFSET_MEASURES)}.")
     dev = None
-    if options.dev:
-        with open_data_file(options.dev, options) as dev_source:
-            dev = read_annotations(dev_source, options)[:2]
+    if search.dev:
+        with open_data_file(search.dev, options.reading, options.console.note) as source:
+            dev = read_annotations(source)[:2]
 
-    def score(point: Point, train: XAndY, test: XAndY) -> float:
-        part = Annotated(*train, data.layout)
-        model = fit_extractor(make_extractor(part, options, **{**point, "verbose": 0}), part)
-        return _OFFSET_MEASURES[name](test[1], model.predict(test[0]))
+    def fit(point: Point, texts: Any, spans: list[Any]) -> Any:
+        part = Annotated(texts, spans, data.layout)
+        return fit_extractor(make_extractor(part, options, **{**point, "verbose": 0}), part)
 
-    best = _best_point(points, _splits(data[:2], dev, options), score, name, options)
+    scores = _mean_scores(fit, _OFFSET_MEASURES[name], points, data[:2], dev or search.folds, options.console)
+    best = _print_ranking(name, points, scores)
     if options.output is not None:
         fit_and_save_extractor(make_extractor(data, options, **best), data, options)
 
 
-def _best_point(
-    points: list[Point],
-    splits: Iterable[tuple[XAndY, XAndY]],
-    score: Callable[[Point, XAndY, XAndY], float],
-    measure_name: str,
-    options: Namespace,
-) -> Point:
-    """It prints the mean score of each point."""
-    scores = [
-        [score(point, *split) for point in progress(points, options, f"Split {number}", "fits")]
-        for number, split in enumerate(splits, 1)
-    ]
-    means = np.mean(scores, axis=0)
-    order = np.argsort(-means, kind="stable")
-    print_table([[measure_name, *points[0]], *([f"{means[i]:.4f}", *points[i].values()] for i in order)])
-    return points[order[0]]
-
-
-def _grid(options: Namespace) -> dict[str, list[Any]]:
+def _grid(search: SearchOptions, options: LearningOptions) -> dict[str, list[Any]]:
     """By default, the learner's usual grid without the parameters that other options fix."""
-    if options.grid:
+    if search.grid:
         return {
-            name.replace("-", "_"): list(map(parse_value, comma_list(text))) for name, text in options.grid
+            name.replace("-", "_"): list(map(parse_value, comma_list(text))) for name, text in search.grid
         }
     fixed = {name for name, _ in options.set} | {
-        name for name in ("c1", "c2") if vars(options)[name] is not None
+        name for name in ("c1", "c2") if getattr(options, name) is not None
     }
-    return {name: values for name, values in _GRIDS[options.learner].items() if name not in fixed}
+    return {name: values for name, values in LEARNERS[options.learner][2].items() if name not in fixed}
 
 
-def _splits(whole: XAndY, dev: XAndY | None, options: Namespace) -> Iterator[tuple[XAndY, XAndY]]:
-    if dev:
-        yield whole, dev
-        return
-    X, y = whole
-    if not 2 <= options.folds <= len(y):
-        raise ValueError(
-            f"--folds must be at least 2, and at most the number of sequences ({len(y)}). In a file of tokens, "
-            "--max-length N cuts long sequences."
-        )
-    for train, test in folds_of(options.folds, len(y)):
-        yield (take(X, train), take(y, train)), (take(X, test), take(y, test))
-
-
-def _read_dev(corpus: TrainingSet, options: Namespace) -> XAndY:
+def _read_dev(path: str, label_file: str | None, corpus: TrainingSet, options: LearningOptions) -> XAndY:
     n_inputs = None if corpus.layout.format == "crfsuite" else len(corpus.layout.columns)
-    if options.label_file and not options.dev_label_file:
+    if options.reading.label_file and not label_file:
         raise ValueError("With --label-file, --dev needs its tags too: give --dev-label-file.")
-    options = Namespace(**vars(options) | {"label_file": options.dev_label_file})
-    with open_data_file(options.dev, options) as source:
-        layout = layout_for(source, options, corpus.layout, n_inputs, set(), labelled=True)
+    with open_data_file(
+        path, options.reading._replace(label_file=label_file), options.console.note
+    ) as source:
+        layout = layout_for(source, corpus.layout, n_inputs, set(), labelled=True)
         X, y = encode(source.sentences(layout), corpus.vectorizer, fit=False)
     check_labelled(y, layout, source.name)
     return X, y
+
+
+def _mean_scores(
+    fit: Fit,
+    measure: Callable[..., float],
+    points: list[Point],
+    data: XAndY,
+    held_out: XAndY | int,
+    console: Console,
+) -> Any:
+    """The score of each point on `held_out`: a development set, or a number of folds."""
+    cv: Any = held_out
+    if isinstance(held_out, tuple):
+        cv = [(np.arange(len(data[1])), np.arange(0))]  # one fit on all the data
+    elif not 2 <= held_out <= len(data[1]):
+        raise ValueError(
+            f"--folds must be at least 2, and at most the number of sequences ({len(data[1])}). In a file of tokens, "
+            "--max-length N cuts long sequences."
+        )
+    bar = iter(console.progress(range(len(points) * check_cv(cv).get_n_splits()), "Searching", "fits"))
+    next(bar)
+
+    def score(candidate: _Candidate, *fold: Any) -> float:
+        X, y = held_out if isinstance(held_out, tuple) else fold
+        next(bar, None)
+        return measure(y, candidate.model_.predict(X))
+
+    search = GridSearchCV(
+        _Candidate(fit), {"point": points}, scoring=score, cv=cv, refit=False, error_score="raise"
+    )
+    return search.fit(*data).cv_results_["mean_test_score"]
+
+
+def _print_ranking(measure_name: str, points: list[Point], scores: Any) -> Point:
+    """Print the points, best first, and return the best."""
+    order = np.argsort(-scores, kind="stable")
+    print_table([[measure_name, *points[0]], *([f"{scores[i]:.4f}", *points[i].values()] for i in order)])
+    return points[order[0]]

@@ -8,9 +8,10 @@ from operator import itemgetter
 from typing import Any, NamedTuple
 
 from .._utils import Hint, ParameterError, check_flags, describe, suggestion
-from ._headers import columns_with_role
-from ._reading import FormatError, Interner, Lines, Sentence, as_columns
+from ._reading import Dataset, FormatError, Interner, Lines, Sentence, as_columns, collect, cut_long, sharing
+from ._recognising import columns_with_role
 
+Rows = Iterator[tuple[int, Sequence[str] | None]]
 Column = int | str
 Columns = Column | Iterable[Column]
 Entry = tuple[Any, str | None, tuple[str, ...]]  # a token, its label and its row
@@ -21,7 +22,7 @@ _TOKEN, _LABEL, _ROW = map(itemgetter, range(3))
 
 
 class Choice(NamedTuple):
-    """The part that each column plays. None asks for the default, but for the label it means no labels."""
+    """The role of each column. None asks for the default, but for the label it means no labels."""
 
     label: Any
     columns: Any = None
@@ -30,11 +31,11 @@ class Choice(NamedTuple):
 
     @classmethod
     def of(cls, label: Column | None, *lists: Columns | None) -> "Choice":
-        """From a reader's arguments."""
+        """Build one from a reader's arguments."""
         return cls(label, *(None if each is None else as_columns(each) for each in lists))
 
     def takes_text_as_it_is(self) -> bool:
-        """Of a resolved choice: whether no cell is a label, an id or a number."""
+        """Whether no cell is a label, an id or a number. The choice must be resolved."""
         return self.label is None and not (self.sentence or self.numeric)
 
     def has_names(self) -> bool:
@@ -43,7 +44,7 @@ class Choice(NamedTuple):
 
 
 class Style(NamedTuple):
-    """How a file is written. None means that the file shows it."""
+    """How a file is written. What is None is inferred from the file."""
 
     separator: str | None = None
     header: bool | None = None
@@ -53,7 +54,7 @@ class Style(NamedTuple):
     def of(
         cls, separator: str | None, header: bool | None, comment: str | Iterable[str] | None, choice: Choice
     ) -> "Style":
-        """From a reader's arguments."""
+        """Build one from a reader's arguments."""
         if separator is not None and not (isinstance(separator, str) and separator):
             raise ParameterError(f"separator must be one or more characters, not {describe(separator)}.")
         if header is not None:
@@ -74,7 +75,7 @@ class Grid:
     names: list[str] | None = None  # those of its header
     first_line = 1  # of its header, or else of its first row
 
-    def rows(self) -> Iterator[tuple[int, Sequence[str] | None]]:
+    def rows(self) -> Rows:
         """The line and the `width` cells of each token. None in place of cells ends a sequence."""
         raise NotImplementedError
 
@@ -104,7 +105,7 @@ class Grid:
         """
         return None
 
-    def _rows_for(self, choice: Choice) -> Iterator[tuple[int, Sequence[str] | None]]:
+    def _rows_for(self, choice: Choice) -> Rows:
         return self.rows()
 
     def resolve(self, choice: Choice) -> Choice:
@@ -141,7 +142,7 @@ class Grid:
         return ids if found and label not in ids and len(ids) + (label is not None) < self.width else []
 
     def _usual_inputs(self, taken: set[int | None]) -> list[int]:
-        """Templates take the first input for the word."""
+        """The word comes first, since templates take the first input for it."""
         words = columns_with_role(self.names, "word")[:1]
         taken = taken.union(columns_with_role(self.names, "row number"))
         inputs = [
@@ -215,3 +216,7 @@ def sentence_of(entries: list[Entry], lines: Sequence[int]) -> Sentence:
 def unpadded(cells: Iterable[str]) -> list[str]:
     """Spaces around a value are padding, but a value of only spaces is a token."""
     return [cell.strip(" ") or cell for cell in cells]
+
+
+def read_grid(grid: Grid, choice: Choice, max_length: int | None) -> Dataset:
+    return collect(cut_long(grid.sentences(choice, sharing()), max_length), choice.label is not None)

@@ -1,15 +1,18 @@
-"""What all readers share: lines of text from a path or a stream, and errors that name their place."""
+"""What all readers share: options, numbered lines, sentences, and errors that name their place."""
 
 import gzip
 import io
 import os
+import re
 import sys
 import zlib
 from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
+from functools import cache
 from itertools import chain, count, islice
 from typing import IO, Any, NamedTuple
 
+from .._core import may_share_a_span
 from .._utils import Hint, InputError, check_number, describe
 from .._utils.types import FilePath
 
@@ -20,15 +23,16 @@ Dataset = tuple[list[list[Any]], Any]
 Interner = Callable[[Any], Any]
 
 SAMPLE_LINES = 200
-
 NAME_THE_ENCODING = Hint(
     "Name its encoding with the encoding option, such as encoding='cp1252', 'latin-1' or 'utf-16'.",
     "Name its encoding with --encoding, such as cp1252, latin-1 or utf-16.",
 )
 
+_FULL_STOPS = tuple(".!?。！？।؟")
+
 
 class FormatError(InputError):
-    """Something that a format cannot hold. Whoever knows the place adds it."""
+    """Something that a format cannot hold. The caller that knows the file and line adds them."""
 
 
 class DecodingError(InputError):
@@ -57,14 +61,21 @@ class Lines:
         return chain(enumerate(self._seen, self._first), self._numbered)
 
     def ahead(self) -> Iterator[tuple[int, str]]:
-        """The lines, which stay unread."""
+        """Iterate over the lines without consuming them."""
         yield from enumerate(self._seen, self._first)
         for number, line in self._numbered:
             self._seen.append(sys.intern(line))  # most lines of a corpus repeat
             yield number, line
 
+    def first_text(self) -> str:
+        """The first line that is not blank, or "". It stays unread."""
+        return next((line for _, line in self.ahead() if line.strip()), "")
+
+    def read(self) -> str:
+        return "".join(line for _, line in self)
+
     def preview(self) -> "Lines":
-        """A copy to read, which leaves these unread."""
+        """A copy that can be read without consuming these lines."""
         return Lines(self.name, self.ahead(), live=self.live, first=self._first)
 
     def sample(self, is_row: Callable[[str], object] = bool) -> list[tuple[int, str]]:
@@ -106,10 +117,6 @@ def name_of(file: File) -> str:
     return os.fspath(name) if isinstance(name, (str, os.PathLike)) else "<stream>"
 
 
-def error_at(file: File, line: int, error: FormatError) -> FormatError:
-    return error.restate(f"{name_of(file)}, line {line}: ")
-
-
 @contextmanager
 def open_lines(file: File, encoding: str, newline: str | None = None) -> Iterator[Iterator[tuple[int, str]]]:
     """The numbered lines of a file, without its byte-order mark. A caller's stream is left open.
@@ -148,7 +155,7 @@ def is_stream(file: File) -> bool:
 
 
 def _place(error: UnicodeError, line: int) -> str:
-    """Python decodes a chunk at a time. This one starts within `line`."""
+    """Python decodes a chunk at a time. The chunk that failed starts within `line`."""
     if not isinstance(error, UnicodeDecodeError):
         return str(error)
     near = f"{error.reason} in {error.object[max(error.start - 12, 0) : error.end + 12]!r}"
@@ -190,3 +197,84 @@ def as_columns(columns: object, label: Hashable = None) -> list[Any]:
     if label is not None and label in chosen:
         raise ValueError(f"The label column {label!r} cannot be among the input columns too.")
     return chosen
+
+
+class ReadOptions(NamedTuple):
+    """What the user says about a file. None leaves it to the file, or to the model that reads it."""
+
+    format: str | None = None
+    encoding: str = "utf-8"
+    skip_lines: int = 0
+    columns: list[str] | None = None
+    label: str | None = None
+    label_names: list[str] | None = None
+    label_file: str | None = None
+    max_length: int | None = None
+    sentence: list[str] | None = None
+    numeric: list[str] | None = None
+    separator: str | None = None
+    header: bool | None = None
+    comment: list[str] | None = None
+    tokenizer: str | re.Pattern[str] | None = None
+    text_key: str | None = None
+    utf16: bool | None = None
+    on_cut: str | None = None
+    on_overlap: str | None = None
+    whole_file: bool = False
+
+
+def refuse_options(options: object, names: Iterable[str], subject: str) -> None:
+    """Raise if one of the named fields of `options` was given."""
+    for name in names:
+        value = getattr(options, name)
+        if value or (value is False and name in ("header", "utf16")):
+            raise ValueError(f"--{name.replace('_', '-')} does not apply to {subject}.")
+
+
+def suffix_of(path: str) -> str:
+    return path.lower().removesuffix(".gz").rpartition(".")[2]
+
+
+@contextmanager
+def errors_at(place: str) -> Iterator[None]:
+    try:
+        yield
+    except InputError as error:
+        raise error.restate(f"{place}: ") from None
+
+
+def cut_long(sentences: Iterator[Sentence], max_length: int | None) -> Iterator[Sentence]:
+    """Cut sequences into parts of at most `max_length` tokens, unless a span is longer."""
+    if max_length is None:
+        return sentences
+    check_number("max_length", max_length, 1, integer=True)
+    joins = cache(may_share_a_span)
+    return (_part(sentence, part) for sentence in sentences for part in _cuts(sentence, max_length, joins))
+
+
+def _part(sentence: Sentence, part: slice) -> Sentence:
+    tokens, labels, rows, lines = sentence
+    has_token_rows = isinstance(rows, tuple)  # the input of other formats cannot be cut
+    return Sentence(
+        tokens[part], labels and labels[part], rows[part] if has_token_rows else rows, lines[part]
+    )
+
+
+def _cuts(sentence: Sentence, max_length: int, joins: Callable[[Any, Any], bool]) -> Iterator[slice]:
+    """A part ends after the last full stop that fits, or else as late as it can, or else where the span ends."""
+    tokens, labels, _, _ = sentence
+    start = 0
+    while (limit := start + max_length) < len(tokens):
+        within = range(limit, start, -1)
+        stops = (end for end in within if word_of(tokens[end - 1]) in _FULL_STOPS)
+        ends = chain(stops, within, range(limit + 1, len(tokens)))
+        end = next((end for end in ends if labels is None or not joins(labels[end - 1], labels[end])), None)
+        if end is None:
+            break
+        yield slice(start, end)
+        start = end
+    yield slice(start, None)
+
+
+def word_of(token: Any) -> Any:
+    return token[0] if isinstance(token, tuple) else token

@@ -1,10 +1,17 @@
-"""The readers' loops over every token.
+"""The loops over every token in reading column files, and in writing tagged ones.
 
 A row text is the rows of a sequence in one string, with tabs between cells and a line feed after each row.
 """
 
 cimport cython
-from cpython.unicode cimport PyUnicode_Substring
+from cpython.unicode cimport PyUnicode_4BYTE_KIND, PyUnicode_FromKindAndData, PyUnicode_Substring
+from libc.math cimport fabs, rint, signbit
+from libc.stdint cimport int32_t
+
+from skcrf._utils.buffer cimport Buffer, claim
+
+cdef enum:
+    BYTES_AT_ONCE = 1 << 14
 
 
 def words_of(str text not None):
@@ -109,17 +116,17 @@ cdef class OpenRowText(OpenSequence):
     """A line is plain if no rule of a column file applies to it, and it then needs no splitting.
 
     That is `width` words with one of the `separators` between each two, but not the `header`, nor a line that
-    starts with one of the characters of `doubtful`. If a space is a separator, no cell may hold one.
+    starts with one of the characters of `special_starts`. If a space is a separator, no cell may hold one.
     """
 
     cdef bint by_tab, by_space
     cdef Py_ssize_t width
-    cdef str doubtful
+    cdef str special_starts
     cdef list header
 
-    def __init__(self, str separators, Py_ssize_t width, str doubtful not None, list header):
+    def __init__(self, str separators, Py_ssize_t width, str special_starts not None, list header):
         self.by_tab, self.by_space = "\t" in separators, " " in separators
-        self.width, self.doubtful, self.header = width, doubtful, header
+        self.width, self.special_starts, self.header = width, special_starts, header
 
     cpdef add(self, tuple entry):
         _, _, row = entry
@@ -131,13 +138,14 @@ cdef class OpenRowText(OpenSequence):
         for character in line:
             if character in " \t\r\n":
                 n_cells += 1
-                if start == end or not (character == "\n" if n_cells >= self.width else self.parts(character)):
+                is_expected = character == "\n" if n_cells >= self.width else self.is_separator(character)
+                if start == end or not is_expected:
                     return False
                 start = end + 1
             end += 1
         if character != "\n" or n_cells != self.width:
             return False
-        for character in self.doubtful:
+        for character in self.special_starts:
             if line[0] == character:
                 return False
         if self.header and line.startswith(self.header[0]) and words_of(line) == self.header:
@@ -145,7 +153,7 @@ cdef class OpenRowText(OpenSequence):
         self.rows.append(line)
         return True
 
-    cdef inline bint parts(self, Py_UCS4 character) noexcept:
+    cdef inline bint is_separator(self, Py_UCS4 character) noexcept:
         return self.by_tab if character == "\t" else self.by_space and character == " "
 
     def close(self):
@@ -153,3 +161,70 @@ cdef class OpenRowText(OpenSequence):
         text = "".join(self.rows)
         del self.rows[:]
         return text.replace(" ", "\t") if self.by_space else text
+
+
+cdef str six_decimals(double probability):
+    """A faster ``format(probability, ".6f")``, which it calls wherever a rounding error could matter."""
+    cdef double scaled = probability * 1e6, nearest = rint(scaled)
+    if signbit(probability) or not (nearest <= 1e6 and fabs(scaled - nearest) < 0.499999):
+        return format(probability, ".6f")
+    cdef char[8] text
+    cdef int place, rest = <int> nearest
+    for place in range(7, 1, -1):
+        text[place], rest = c"0" + rest % 10, rest // 10
+    text[0], text[1] = c"0" + rest, c"."
+    return text[:8].decode("ascii")
+
+
+@cython.boundscheck(True)
+def added_cells(list names not None, const int32_t[:] ids, const double[:] confidences, const double[:, :] marginals):
+    """For each token its label, then any confidence, then any marginals, with tabs between them."""
+    cdef Py_ssize_t token, label
+    cdef list pieces, starts = [] if marginals is None else [f"\t{name}/" for name in names]
+    for token in range(ids.shape[0]):
+        name = names[ids[token]]
+        if confidences is None and marginals is None:
+            yield name
+            continue
+        pieces = [name] if confidences is None else [name, "\t", six_decimals(confidences[token])]
+        for label in range(len(starts)):
+            pieces.append(starts[label])
+            pieces.append(six_decimals(marginals[token, label]))
+        yield "".join(pieces)
+
+
+def column_text(row_texts, cells):
+    """In parts of bounded size: each row, a tab and the next of `cells`, and a blank line after each sequence."""
+    cdef Buffer part = Buffer()
+    cdef Py_ssize_t start
+    cdef str text
+    for text in row_texts:
+        start = 0
+        while start < len(text):
+            start = put_line(part, text, start, <str?> next(cells))
+            if part.size >= BYTES_AT_ONCE:
+                yield emptied(part)
+        (<Py_UCS4*> claim(part, 4))[0] = "\n"
+    if part.size:
+        yield emptied(part)
+
+
+cdef Py_ssize_t put_line(Buffer part, str text, Py_ssize_t start, str added) except -1:
+    """Write the row at `start` with its added cells, and return where the next row starts."""
+    cdef Py_ssize_t i, end = start, length = len(text), n_added = len(added)
+    while end < length and text[end] != "\n":
+        end += 1
+    cdef Py_UCS4* line = <Py_UCS4*> claim(part, 4 * (end - start + n_added + 2))
+    for i in range(end - start):
+        line[i] = text[start + i]
+    line += end - start
+    line[0], line[n_added + 1] = "\t", "\n"
+    for i in range(n_added):
+        line[i + 1] = added[i]
+    return end + 1
+
+
+cdef str emptied(Buffer part):
+    text = PyUnicode_FromKindAndData(PyUnicode_4BYTE_KIND, part.data, part.size // 4)
+    part.size = 0
+    return text

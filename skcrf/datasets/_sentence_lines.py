@@ -1,40 +1,38 @@
 """Files with a sentence on each line: ``word/TAG``, or the words and then their tags."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator
+from functools import partial
 from itertools import zip_longest
 
+from .._features.text.tokenizers import Words
 from .._utils import Hint, plural
-from ._comments import is_metadata
-from ._cutting import cut_long
-from ._grid import Choice, Grid, Style
-from ._guessing import (
-    are_framed,
-    cells_of,
-    framed_cells,
-    likeliest_delimiter,
-    list_in,
-    sample_rows,
-    tag_separator,
-    without_intent,
-)
-from ._headers import columns_with_role
+from ._grid import Choice, Grid, Rows, Style, read_grid
 from ._reading import (
     Dataset,
     File,
     FormatError,
     Interner,
     Lines,
+    ReadOptions,
     Sentence,
-    collect,
     name_of,
     no_sharing,
     open_lines,
     reading,
-    sharing,
+)
+from ._recognising import (
+    are_framed,
+    cells_of,
+    columns_with_role,
+    framed_cells,
+    is_metadata,
+    likeliest_delimiter,
+    list_in,
+    sample_rows,
+    tag_separator,
+    without_intent,
 )
 from ._scanning import words_of
-
-Rows = Iterator[tuple[int, Sequence[str] | None]]
 
 _NAMES_OF_WORDS = ("tokens", "words", "sentence", "utterance")  # rather than untokenised text, or an id
 
@@ -58,7 +56,7 @@ def read_tagged(
     separator : str, optional
         What stands between a word and its tag. By default whichever of ``/``, ``|`` and ``_`` the words
         have. The last one counts, so ``1/2/CD`` is the word ``1/2``. But if every word has several ``|``,
-        as in ``Ana|NNP|B-PER``, they part columns.
+        as in ``Ana|NNP|B-PER``, they separate columns.
     encoding, skip_lines, max_length
         As for `read_conll`.
 
@@ -71,7 +69,7 @@ def read_tagged(
     choice = Choice(-1)
     with reading(path, encoding, skip_lines) as lines:
         grid = TaggedFile(lines, Style.of(separator, None, None, choice))
-        return collect(cut_long(grid.sentences(choice, sharing()), max_length), True)
+        return read_grid(grid, choice, max_length)
 
 
 def read_parallel(
@@ -85,7 +83,7 @@ def read_parallel(
 ) -> Dataset:
     """Read a sentence on each line, with its tags after a tab or on the same line of another file.
 
-    Spaces part the words, and the tags. ``BOS`` and ``EOS`` around a sentence, as in ATIS, are dropped with
+    Spaces separate the words, and the tags. ``BOS`` and ``EOS`` around a sentence, as in ATIS, are dropped with
     their tags, of which the last is the sentence's intent; no tab need follow ``EOS``. A cell may also hold
     a list, such as ``['B-PER', 'O']``.
 
@@ -110,7 +108,7 @@ def read_parallel(
     with reading(path, encoding, skip_lines) as lines:
         style = Style.of(separator, None, None, choice)
         grid = ParallelFile(lines, style) if label_file is None else FilePair(lines, label_file, encoding)
-        return collect(cut_long(grid.sentences(choice, sharing()), max_length), True)
+        return read_grid(grid, choice, max_length)
 
 
 def _filled(lines: Lines, style: Style) -> Iterator[tuple[int, str]]:
@@ -134,7 +132,7 @@ class TextFile(Grid):
             yield number, None
 
     def sentences(self, choice: Choice, share: Interner) -> Iterator[Sentence]:
-        """Words that are taken as they stand need no look at each row."""
+        """Words that are taken unchanged skip the work that `Grid` does for each row."""
         if share is not no_sharing or not self.resolve(choice).takes_text_as_it_is():
             return super().sentences(choice, share)
         return (
@@ -238,3 +236,17 @@ def _paired(lines: Lines, number: int, sentence: str, labelling: str, where: str
         words, tags = words[1:-1], tags[1:-1]
     yield from ((number, row) for row in zip(words, tags, strict=True))
     yield number, None
+
+
+def open_text(lines: Lines, style: Style, options: ReadOptions) -> Grid:
+    return TextFile(
+        lines, style, partial(Words, tokenizer=options.tokenizer) if options.tokenizer else words_of
+    )
+
+
+def open_parallel(lines: Lines, style: Style, options: ReadOptions) -> Grid:
+    return (
+        FilePair(lines, options.label_file, options.encoding)
+        if options.label_file
+        else ParallelFile(lines, style)
+    )

@@ -7,11 +7,9 @@ from itertools import islice
 
 from .._core import is_span_tag
 from .._utils import Hint, ParameterError, describe
-from ._cutting import cut_long
-from ._grid import AUTO, Choice, Column, Columns, Grid, Style, unpadded
-from ._guessing import likeliest_delimiter
-from ._headers import count_title_rows, is_known_header, role_of
-from ._reading import SAMPLE_LINES, Dataset, File, FormatError, Lines, collect, reading, sharing
+from ._grid import AUTO, Choice, Column, Columns, Grid, Rows, Style, read_grid, unpadded
+from ._reading import SAMPLE_LINES, Dataset, File, FormatError, Lines, reading
+from ._recognising import count_title_rows, is_known_header, likeliest_delimiter, role_of
 
 _QUOTING = Hint(
     'In CSV the token " is written """". For a file without quoting, use read_conll with a separator.',
@@ -69,7 +67,7 @@ def read_table(
     choice = Choice.of(label, columns, sentence, numeric)
     with reading(path, encoding, skip_lines) as lines:
         table = Table(lines, Style.of(separator, header, comment, choice))
-        return collect(cut_long(table.sentences(choice, sharing()), max_length), label is not None)
+        return read_grid(table, choice, max_length)
 
 
 class Table(Grid):
@@ -113,7 +111,7 @@ class Table(Grid):
                 numbers[0], FormatError(f"this is not CSV: {error}.", hint=_QUOTING)
             ) from None
 
-    def rows(self) -> Iterator[tuple[int, Sequence[str] | None]]:
+    def rows(self) -> Rows:
         for number, cells in self._records(self.lines):
             if not cells or number < self.first_line or cells == self.names or cells[0] == "-DOCSTART-":
                 yield number, None
@@ -126,7 +124,7 @@ class Table(Grid):
             else:
                 yield number, cells + [""] * (self.width - len(cells))
 
-    def _rows_for(self, choice: Choice) -> Iterator[tuple[int, Sequence[str] | None]]:
+    def _rows_for(self, choice: Choice) -> Rows:
         """Where ids mark the sentences, an empty row means nothing."""
         return (pair for pair in self.rows() if pair[1]) if choice.sentence else self.rows()
 

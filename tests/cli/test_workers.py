@@ -13,9 +13,9 @@ from sklearn.pipeline import make_pipeline
 
 import skcrf
 from skcrf.cli import _tag, main
-from skcrf.cli._columns import added_cells
-from skcrf.cli._worker import Worker
+from skcrf.cli._batches import Worker
 from skcrf.datasets import load_sample, write_conll
+from skcrf.datasets._scanning import added_cells
 
 WORDS, TAGS = load_sample()
 

@@ -8,7 +8,7 @@ import seqeval.metrics
 from seqeval.scheme import IOB2
 
 from skcrf import datasets, metrics
-from skcrf.datasets import _fetch
+from skcrf.datasets import _corpora
 
 CONTENT = b"hi\t!\n\n"
 COUNTS = {
@@ -38,8 +38,10 @@ def server(monkeypatch, tmp_path):
     with HTTPServer(("127.0.0.1", 0), Handler) as server:
         server.requests, server.answer = [], (200, CONTENT)
         threading.Thread(target=server.serve_forever, args=(0.01,)).start()
-        monkeypatch.setattr(_fetch, "_HOST", f"http://127.0.0.1:{server.server_port}")
-        monkeypatch.setitem(_fetch._FILES["twpos"], "dev", ("oct27.dev", hashlib.sha256(CONTENT).hexdigest()))
+        monkeypatch.setattr(_corpora, "_HOST", f"http://127.0.0.1:{server.server_port}")
+        monkeypatch.setitem(
+            _corpora._FILES["twpos"], "dev", ("oct27.dev", hashlib.sha256(CONTENT).hexdigest())
+        )
         monkeypatch.setenv("no_proxy", "127.0.0.1")
         monkeypatch.setenv("SKCRF_DATA", str(tmp_path))
         yield server
@@ -48,7 +50,7 @@ def server(monkeypatch, tmp_path):
 
 def test_a_corpus_is_downloaded_once(server, tmp_path):
     assert datasets.fetch_twpos("dev") == datasets.fetch_twpos("dev") == ([["hi"]], [["!"]])
-    assert server.requests == [f"/{_fetch._FOLDERS['twpos']}/oct27.dev"]
+    assert server.requests == [f"/{_corpora._FOLDERS['twpos']}/oct27.dev"]
     assert (tmp_path / "twpos" / "oct27.dev").read_bytes() == CONTENT
     datasets.fetch_twpos("dev", data_home=tmp_path / "other")
     assert (tmp_path / "other" / "twpos" / "oct27.dev").read_bytes() == CONTENT

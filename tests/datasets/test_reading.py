@@ -6,15 +6,7 @@ import tracemalloc
 import pytest
 
 from skcrf import datasets, metrics
-from skcrf.datasets import (
-    _column_file,
-    iter_conll,
-    iter_conllu,
-    iter_jsonl,
-    read_conll,
-    read_conllu,
-    read_jsonl,
-)
+from skcrf.datasets import _conll, iter_conll, iter_conllu, iter_jsonl, read_conll, read_conllu, read_jsonl
 
 
 def word(number, form, upos, xpos="_"):
@@ -104,7 +96,7 @@ def test_a_pipe_yields_sequences_before_it_ends(read, iterate, text):
 
 @each_format
 def test_streaming_holds_no_growing_memory(monkeypatch, read, iterate, text):
-    monkeypatch.setattr(_column_file, "_REMEMBERED_LINES", 16)
+    monkeypatch.setattr(_conll, "_REMEMBERED_LINES", 16)
     source = io.BytesIO("".join(text.replace("sings", f"{i:0200}") for i in range(2000)).encode())
     tracemalloc.start()
     count = sum(1 for _ in iterate(source))

@@ -6,7 +6,7 @@ import re
 
 import pytest
 
-from skcrf.datasets._column_file import ColumnFile
+from skcrf.datasets._conll import ColumnFile
 from skcrf.datasets._grid import Choice, Grid, Style
 from skcrf.datasets._reading import FormatError, no_sharing, reading
 from skcrf.datasets._scanning import tokens_in, words_of

@@ -5,10 +5,10 @@ import re
 from collections.abc import Iterator
 from pathlib import Path
 
-from ..._features.text.spans import TextSpan
-from ..._utils import InputError, describe
-from .._reading import NAME_THE_ENCODING, open_lines
-from .records import Records, errors_at, quoted_span
+from .._features.text.spans import TextSpan
+from .._utils import InputError, describe
+from ._reading import NAME_THE_ENCODING, Lines, ReadOptions, errors_at, open_lines
+from ._span_records import Records, quoted_span, text_of
 
 PUBTATOR_TEXT = re.compile(r"([^|\s]+)\|([ta])\|(.*)")
 
@@ -20,7 +20,9 @@ def is_brat(path: str) -> bool:
     return os.path.isdir(path) or path.endswith(".ann")
 
 
-def read_brat(path: Path, encoding: str, records: Records) -> None:
+def read_brat(lines: Lines, options: ReadOptions, records: Records) -> None:
+    """Only the name of `lines` is used: that of a folder, or of one file."""
+    path, encoding = Path(lines.name), options.encoding
     files = sorted(path.rglob("*.ann")) if path.is_dir() else [path.with_suffix(".ann")]
     files = [file for file in files if not file.name.startswith("._")]  # what macOS adds to an archive
     if not files:
@@ -64,12 +66,20 @@ def _brat_spans(file: Path, encoding: str, records: Records) -> Iterator[TextSpa
                     place += end - start + 1
 
 
-def read_pubtator(content: str, name: str, records: Records) -> None:
+def is_pubtator(lines: Lines) -> bool:
+    title = PUBTATOR_TEXT.match(lines.first_text().strip())
+    if lines.live or not title:  # the format cannot be read as it arrives
+        return False
+    texts = [text.strip() for _, text in lines.sample() if text]
+    return len(texts) > 1 and texts[1].startswith((f"{title[1]}|a|", f"{title[1]}\t"))
+
+
+def read_pubtator(lines: Lines, options: ReadOptions, records: Records) -> None:
     documents: list[tuple[str, list[str], list[TextSpan]]] = []
-    for number, line in enumerate(content.split("\n"), 1):
+    for number, line in enumerate(text_of(lines).split("\n"), 1):
         if not line.strip():
             continue
-        with errors_at(f"{name}, line {number}"):
+        with errors_at(f"{lines.name}, line {number}"):
             part, row = PUBTATOR_TEXT.fullmatch(line), line.split("\t")
             if part and part[2] == "t":
                 documents.append((part[1], [part[3]], []))
@@ -89,5 +99,5 @@ def read_pubtator(content: str, name: str, records: Records) -> None:
         if any(span.text != text[span.start : span.end] for span in spans):
             trimmed = " ".join(part.rstrip(" \t") for part in parts)
             text = trimmed if all(span.text == trimmed[span.start : span.end] for span in spans) else text
-        with errors_at(f"{name}, document {identifier}"):
+        with errors_at(f"{lines.name}, document {identifier}"):
             records.add(text, spans)

@@ -1,12 +1,11 @@
-"""What the readers share: checking offsets against their text, and counting what could not be read as it was."""
+"""What the readers of spans share: checking offsets, and counting what was left out or converted."""
 
 from collections import Counter
-from collections.abc import Iterator
-from contextlib import contextmanager
 from typing import Any
 
-from ..._features.text.spans import TextSpan, Triple, as_span, check_within
-from ..._utils import Explained, Hint, InputError, describe
+from .._features.text.spans import TextSpan, Triple, as_span, check_within
+from .._utils import Explained, Hint, InputError, describe
+from ._reading import Lines
 
 _LAST_SINGLE_UNIT = "\uffff"  # any later character takes two units in UTF-16
 _SEEM_UTF16 = "texts whose offsets seem to count UTF-16 units"
@@ -14,15 +13,7 @@ _IF_UTF16 = Hint("If they do, pass utf16=True.", "If they do, give --utf16.")
 
 
 class SpanFileWarning(Explained, UserWarning):
-    """Some of an annotation file was left out, converted or doubted."""
-
-
-@contextmanager
-def errors_at(place: str) -> Iterator[None]:
-    try:
-        yield
-    except InputError as error:
-        raise error.restate(f"{place}: ") from None
+    """Some of an annotation file was left out, converted or looks wrong."""
 
 
 def quoted_span(start: Any, end: Any, kind: Any, quote: object = None) -> TextSpan:
@@ -128,3 +119,7 @@ def _count_odd_edges(spans: list[TextSpan], text: str) -> int:
     inner = [edge for span in spans for edge in span[:2] if 0 < edge < len(text)]
     covered = [text[span.start : span.end] for span in spans]
     return sum(text[edge - 1 : edge + 1].isalnum() for edge in inner) + sum(c != c.strip() for c in covered)
+
+
+def text_of(lines: Lines) -> str:
+    return lines.read().replace("\r\n", "\n")

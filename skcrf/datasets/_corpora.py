@@ -1,8 +1,9 @@
-"""Public corpora, downloaded once from pinned addresses and checked against their checksums."""
+"""The built-in sample, and public corpora that are downloaded once from pinned addresses with checksums."""
 
 import hashlib
 import os
 from http.client import HTTPException
+from importlib.resources import files
 from pathlib import Path
 from urllib.request import urlopen
 
@@ -14,6 +15,7 @@ from ._reading import ColumnNames, ColumnNumbers, Dataset
 
 Folder = FilePath | None
 
+_LABEL_COLUMNS = {"ner": 2, "pos": 1}
 _HOST = "https://raw.githubusercontent.com"
 _TIMEOUT_SECONDS = 60
 _FOLDERS = {
@@ -49,6 +51,38 @@ _FILES = {
         "test": ("en_ewt-ud-test.conllu", "e266e515a0a7547657ed3d90d9ba46487d6bd251f27ad4269d4e8a427c8555cd"),
     },
 }
+
+
+def load_sample(task: str = "ner") -> Dataset:
+    """About 300 short English sentences, for examples and first trials. Needs no network.
+
+    The sentences were written by a language model and are model-labelled. Scores on them say nothing
+    about real text.
+
+    Parameters
+    ----------
+    task : {"ner", "pos"}, default="ner"
+        BIO tags of people, places and organisations (PER, LOC, ORG), or universal parts of speech.
+
+    Returns
+    -------
+    X : list of lists of str
+        The words.
+    y : list of lists of str
+        Their labels.
+    """
+    check_option("task", task, _LABEL_COLUMNS)
+    with files("skcrf.datasets").joinpath("sample.conll").open("rb") as file:
+        return read_conll(file, label=_LABEL_COLUMNS[task], columns=[0])
+
+
+def sample_annotations() -> Path:
+    """The path of a small annotation file in doccano's format, for examples and first trials.
+
+    It holds the sentences of `load_sample` as raw text, with their people, places and organisations. They
+    were written by a language model and are model-labelled.
+    """
+    return Path(__file__).parent / "sample.jsonl"
 
 
 def _fetch(corpus: str, split: str, data_home: Folder) -> Path:

@@ -2,13 +2,17 @@
 
 import json
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import Any
 
-from ..._features.text.spans import TextSpan
-from ..._utils import Hint, InputError, describe
-from .._reading import Lines
-from .records import Records, errors_at, quoted_span
+from .._features.text.spans import TextSpan
+from .._utils import Hint, InputError, describe
+from ._reading import Lines, ReadOptions, errors_at
+from ._span_records import Records, quoted_span, text_of
+from ._writing import check_text
+
+Record = dict[str, Any]
+Annotations = Iterable[tuple[str, list[TextSpan]]]
 
 _TEXT_KEYS = ("text", "data")  # some versions of doccano write "data"
 _SPAN_KEYS = ("spans", "entities", "ents", "label", "labels", "annotations")
@@ -16,29 +20,27 @@ _NOT_SPACE = re.compile(r"[^ \t\r\n]")
 _JSON_START = re.compile(r'\{\s*("|$)|\[\s*([\[{"]|$)')
 _NAME_THE_TEXT = Hint("Name it with text_key.", "Name it with --text-key.")
 
-Record = dict[str, Any]
 
-
-def read_json(content: str, name: str, records: Records, text_key: str | None) -> None:
-    items = list(_items(content, name))
+def read_json(lines: Lines, options: ReadOptions, records: Records) -> None:
+    items = list(_items(text_of(lines), lines.name))
     # An export has this key in every task. Without it, the file was made for import, as by write_spans.
     takes_predictions = not any("annotations" in item or "completions" in item for _, item in items)
     if items and not any(_is_annotated(item) for _, item in items):
         raise InputError(
-            f"{name} has no spans: expected one of the keys {', '.join(map(repr, _SPAN_KEYS))}, but the first "
+            f"{lines.name} has no spans: expected one of the keys {', '.join(map(repr, _SPAN_KEYS))}, but the first "
             f"record has {list(items[0][1])}."
         )
     for place, item in items:
         with errors_at(place):
             if _is_task(item):
-                _read_task(item, records, text_key, takes_predictions)
+                _read_task(item, records, options.text_key, takes_predictions)
             else:
-                _read_flat(item, records, text_key)
+                _read_flat(item, records, options.text_key)
 
 
 def json_texts(lines: Lines, text_key: str | None) -> Iterator[tuple[str, Record]]:
     """Each record's text, and the record without its annotations. JSON lines are read as they come."""
-    parts = iter(lines) if _has_object_on_first_line(lines) else [(1, "".join(line for _, line in lines))]
+    parts = iter(lines) if _has_object_on_first_line(lines) else [(1, lines.read())]
     for number, part in parts:
         for place, item in _items(part, lines.name, number):
             key = _flat_text_key(item, text_key)
@@ -52,7 +54,7 @@ def json_texts(lines: Lines, text_key: str | None) -> Iterator[tuple[str, Record
 
 
 def first_record(lines: Lines) -> Record:
-    """As far as it can be read. The lines stay unread."""
+    """The first JSON object, or {} if there is none that can be read. The lines stay unread."""
     filled = (line for _, line in lines.ahead() if line.strip())
     first = next(filled, "").lstrip()
     if not _JSON_START.match(first):
@@ -66,7 +68,7 @@ def first_record(lines: Lines) -> Record:
 
 
 def has_offsets(item: Record, tokens_key: str) -> bool:
-    """Whether it is a text, perhaps with spans, rather than lists of tokens and tags."""
+    """Whether the record is a text, perhaps with spans, rather than lists of tokens and tags."""
     lists = {key: value for key, value in item.items() if isinstance(value, list)}
     flat = [key for key, value in lists.items() if not (value and isinstance(value[0], (list, dict)))]
     if tokens_key in flat or not any(isinstance(value, str) for value in item.values()):
@@ -76,7 +78,7 @@ def has_offsets(item: Record, tokens_key: str) -> bool:
 
 
 def _has_object_on_first_line(lines: Lines) -> bool:
-    first = next((line.strip() for _, line in lines.ahead() if line.strip()), "")
+    first = lines.first_text().strip()
     return first.startswith("{") and not first.endswith((",", "[", "{"))
 
 
@@ -155,7 +157,7 @@ def _read_flat(item: Record, records: Records, text_key: str | None) -> None:
 
 
 def _label_studio_keys(item: Record) -> list[str]:
-    """In its short export, spans stand under whatever name the project gave to its labels."""
+    """In Label Studio's short export, spans stand under whatever name the project gave to its labels."""
     return [
         key
         for key, value in item.items()
@@ -241,3 +243,40 @@ def _text_key_of(data: Record, targets: list[str]) -> str | None:
     """A target names a tag of the project's layout, which often but not always has the name of its text."""
     strings = [key for key, value in data.items() if isinstance(value, str)]
     return next((key for key in (*targets, "text") if key in data), strings[0] if len(strings) == 1 else None)
+
+
+def doccano_lines(annotated: Annotations, from_name: str, to_name: str) -> list[str]:
+    items = [{"text": text, "label": [span[:3] for span in spans]} for text, spans in annotated]
+    return [line + "\n" for line in _as_json(items)]
+
+
+def label_studio_tasks(annotated: Annotations, from_name: str, to_name: str) -> list[str]:
+    items = [_task(number, *record, from_name, to_name) for number, record in enumerate(annotated)]
+    return ["[\n", ",\n".join(_as_json(items)), "\n]\n"]
+
+
+def _task(record: int, text: str, spans: list[TextSpan], from_name: str, to_name: str) -> dict[str, Any]:
+    results = []
+    for number, (start, end, kind, probability, _) in enumerate(spans):
+        value = {"start": start, "end": end, "text": text[start:end], "labels": [kind]}
+        result: dict[str, Any] = {"id": f"span-{record}-{number}", "from_name": from_name, "to_name": to_name}
+        result |= {"type": "labels", "value": value}
+        results.append(result if probability is None else result | {"score": float(probability)})
+    prediction: dict[str, Any] = {"model_version": "skcrf", "result": results}
+    if scores := [result["score"] for result in results if "score" in result]:
+        prediction["score"] = min(scores)
+    return {"data": {"text": text}, "predictions": [prediction]}
+
+
+def _as_json(items: Iterable[dict[str, Any]]) -> Iterator[str]:
+    for record, item in enumerate(items):
+        line = json_line(item)
+        with errors_at(f"Cannot write record {record}"):
+            check_text(line, "utf-8")
+        yield line
+
+
+def json_line(item: dict[str, Any]) -> str:
+    line = json.dumps(item, ensure_ascii=False)
+    # Some readers end a line at these too.
+    return line.replace("\x85", "\\u0085").replace("\u2028", "\\u2028").replace("\u2029", "\\u2029")

@@ -9,8 +9,8 @@ from itertools import chain
 from typing import Any
 
 from .._utils.types import LabelSequences, Sequences
-from ..datasets._reading import File, FormatError, Lines, Sentence
-from ..datasets._writing import as_blocks, format_rows, tab_separated, write_text
+from ._reading import File, FormatError, Lines, Sentence
+from ._writing import as_blocks, format_rows, tab_separated, write_text
 
 _ATTRIBUTE = re.compile(r"((?:\\[:\\]|[^:])*)(?::(.*))?", re.DOTALL)
 _ESCAPE = re.compile(r"\\([:\\])")
@@ -36,7 +36,7 @@ def attribute_sentences(lines: Lines, labelled: bool) -> Iterator[Sentence]:
 
 
 def label_in(field: str) -> str:
-    """CRFsuite reads it as it does an attribute, and drops the value. It would leave nothing of ":"."""
+    """The label in a first field, without any value after a colon, as in CRFsuite. The label ":" is kept whole."""
     return _ESCAPE.sub(r"\1", _ATTRIBUTE.findall(field)[0][0] or field)
 
 
@@ -77,14 +77,14 @@ def _attribute(field: str) -> tuple[str, float]:
     return _ESCAPE.sub(r"\1", name), value
 
 
-def write_attributes(X: Sequences, y: LabelSequences | None, file: File, encoding: str) -> None:
+def write_attributes(X: Sequences, y: LabelSequences | None, file: File) -> None:
     """Each token of `X` is a ``{name: value}`` dict."""
 
     def format_row(position: int, values: list[Any], label: list[Any]) -> str:
         fields = [_field(name, value) for name, value in values[0].items()]
-        return tab_separated([*map(_escaped, label or ["_"]), *fields], encoding)
+        return tab_separated([*map(_escaped, label or ["_"]), *fields], "utf-8")
 
-    write_text(file, as_blocks(format_rows(X, y, format_row)), encoding)
+    write_text(file, as_blocks(format_rows(X, y, format_row)), "utf-8")
 
 
 def _escaped(name: str) -> str:

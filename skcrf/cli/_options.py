@@ -1,0 +1,248 @@
+"""The options that commands share, their values as typed records, and the check of an output's path."""
+
+import ast
+import codecs
+import errno
+import json
+import os
+import re
+import stat
+import sys
+from argparse import ArgumentParser, ArgumentTypeError, BooleanOptionalAction, Namespace
+from collections.abc import Collection, Iterable, Iterator
+from contextlib import suppress
+from pathlib import Path
+from typing import Any, NamedTuple, TypeVar
+
+from .._features.text.spans import SpanLists
+from .._features.text.tokenizers import TOKENIZERS, Tokenizer
+from .._utils import suggestion
+from ..datasets._conll import WHITESPACE
+from ..datasets._data_file import STANDARD
+from ..datasets._formats import SPAN_FORMATS, TOKEN_FORMATS
+from ..datasets._reading import refuse_options
+from ..datasets._spans import write_spans
+
+Options = TypeVar("Options", bound=NamedTuple)
+
+_SEPARATORS = {"tab": "\t", "\\t": "\t", "space": " ", "comma": ",", "semicolon": ";"}
+_TEXT_PARAMETERS = ("model", "revision", "cache_dir")  # even if they look like numbers
+
+
+def typed(record: type[Options], arguments: Namespace) -> Options:
+    """Fill a record, and those nested in it, with the parsed arguments of the same names."""
+    values = {name: value for name, value in vars(arguments).items() if name in record._fields}
+    nested = {
+        name: typed(kind, arguments)
+        for name, kind in record.__annotations__.items()
+        if hasattr(kind, "_fields")
+    }
+    return record(**values, **nested)  # type: ignore[call-overload]
+
+
+def add_data_arguments(parser: ArgumentParser, *, labelled: bool = True) -> Any:
+    parser.add_argument("file", metavar="FILE", nargs="?", default=STANDARD, help="default: standard input")
+    parser.add_argument("-q", "--quiet", action="store_true", help="show no progress and no summary")
+    group = parser.add_argument_group(
+        "reading FILE", "A column is a number from 0, a name in the header, a CoNLL-U field or a JSON key."
+    )
+    add, formats = group.add_argument, (*TOKEN_FORMATS, "spans", *SPAN_FORMATS)
+    columns: dict[str, Any] = {"type": comma_list, "metavar": "A,B"}
+    add(
+        "--format",
+        choices=formats,
+        metavar="NAME",
+        help=f"{', '.join(formats)}; by default told from the file",
+    )
+    add("--columns", help="the input columns", **columns)
+    if labelled:
+        add(
+            "--label",
+            metavar="COLUMN",
+            help="the column of the labels; in CoNLL-U also misc:KEY or upos,feats",
+        )
+        add("--label-names", help="names for JSON labels 0, 1, ...", **columns)
+        add("--label-file", metavar="FILE", help="the tags, if FILE has only words, a sentence on each line")
+        add("--max-length", type=int, metavar="N", help="cut longer sequences, never inside a span")
+    add("--sentence", help="the column of sentence ids; '' for none", **columns)
+    add("--numeric", help="input columns that hold measurements", **columns)
+    add("--separator", type=_separator, metavar="TEXT", help=f"also tab, space or {WHITESPACE} (either one)")
+    add("--header", action=BooleanOptionalAction, help="whether the first row names the columns")
+    add(
+        "--comment",
+        action="append",
+        metavar="TEXT",
+        help="skip just the lines that start so; may be repeated",
+    )
+    add("--skip-lines", type=int, default=0, metavar="N", help="skip a title of N lines")
+    add("--encoding", type=_encoding, default="utf-8", metavar="NAME", help="default: utf-8")
+    add = parser.add_argument_group("raw text, and spans marked by offsets").add_argument
+    add(
+        "--tokenizer",
+        type=tokenizer,
+        metavar="NAME",
+        help=f"{', '.join(TOKENIZERS)}, or a regular expression that matches a token",
+    )
+    add("--text-key", metavar="KEY", help="the JSON key of the text (default: text)")
+    add("--utf16", action=BooleanOptionalAction, help="whether offsets count UTF-16 units, as a browser's do")
+    return group
+
+
+def tokenizer(text: str) -> Tokenizer:
+    if text in TOKENIZERS:
+        return text
+    if text.isalpha() or not text:
+        raise ArgumentTypeError(f"there is no tokenizer {text!r}. {suggestion(text, TOKENIZERS)}")
+    try:
+        return re.compile(text)
+    except re.error as error:
+        raise ArgumentTypeError(f"{text!r} is no regular expression: {error}") from None
+
+
+def comma_list(text: str) -> list[str]:
+    return [item.strip() for item in text.split(",")]
+
+
+def _separator(text: str) -> str:
+    if not text:
+        raise ArgumentTypeError("it cannot be empty")
+    return _SEPARATORS.get(text, text)
+
+
+def _encoding(name: str) -> str:
+    try:
+        "".encode(name)
+        return codecs.lookup(name).name
+    except LookupError:
+        raise ArgumentTypeError(f"there is no text encoding {name!r}") from None
+
+
+def add_alignment_arguments(parser: ArgumentParser) -> None:
+    add = parser.add_argument_group("spans that do not fit the tokens").add_argument
+    add("--on-cut", choices=("widen", "drop", "error"), help="for one that cuts a token (default: widen)")
+    add("--on-overlap", choices=("longest", "shortest", "error"), help="which to keep (default: longest)")
+
+
+def add_threshold_argument(group: Any) -> None:
+    group.add_argument(
+        "--threshold",
+        type=float,
+        metavar="P",
+        help="in raw text, take every span that is at least this probable",
+    )
+
+
+def add_tool_arguments(group: Any) -> None:
+    group.add_argument("--from-name", metavar="NAME", help="Label Studio's Labels tag (default: label)")
+    group.add_argument("--to-name", metavar="NAME", help="Label Studio's Text tag (default: text)")
+
+
+class ToolNames(NamedTuple):
+    """The tags of a Label Studio project."""
+
+    from_name: str | None
+    to_name: str | None
+
+    def check(self, to: str) -> None:
+        if to != "label-studio":
+            refuse_options(self, self._fields, "any output but --to label-studio")
+
+    def write(self, texts: list[str], spans: SpanLists, output: str, to: str) -> None:
+        names = {name: value for name, value in self._asdict().items() if value}
+        write_spans(texts, spans, destination(output), format=to, **names)
+
+
+def add_encoder_settings(group: Any, examples: str) -> None:
+    group.add_argument(
+        "--encoder-set",
+        type=assignment,
+        action="append",
+        default=[],
+        metavar="NAME=VALUE",
+        help=f"a parameter of the encoder, such as {examples}",
+    )
+
+
+def assignment(text: str) -> tuple[str, str]:
+    name, equals, value = text.partition("=")
+    if not (name and equals and value):
+        raise ArgumentTypeError(f"expected NAME=VALUE, not {text!r}")
+    return name, value
+
+
+def parse_value(text: str) -> Any:
+    """JSON or a Python literal, or else the text itself."""
+    for parse in json.loads, ast.literal_eval:
+        with suppress(ValueError, SyntaxError, RecursionError):
+            return parse(text)
+    return text
+
+
+def parameters_in(
+    assignments: Iterable[tuple[str, str]], known: Collection[str], owner: str
+) -> dict[str, Any]:
+    texts = {name.replace("-", "_"): text for name, text in assignments}
+    check_names(texts, known, owner)
+    return {name: text if name in _TEXT_PARAMETERS else parse_value(text) for name, text in texts.items()}
+
+
+def check_names(names: Iterable[str], known: Collection[str], owner: str) -> None:
+    if unknown := set(names) - set(known):
+        name = min(unknown)
+        raise ValueError(f"{owner} has no parameter {name!r}. {suggestion(name, known)}")
+
+
+def check_output(output: str, *inputs: str | None, is_model: bool = False) -> None:
+    """Refuse an output that cannot be written, or that is one of the inputs under any name."""
+    if is_model and output == STANDARD:
+        raise ValueError("A model needs a file: give -o a path.")
+    if output == STANDARD and sys.stdout is None:
+        raise ValueError("Standard output is closed, so the result has nowhere to go.")
+    target = _file_identity(output, sys.stdout)
+    if target and any(_file_identity(path, sys.stdin) == target for path in _files_of(inputs)):
+        name = "Standard output" if output == STANDARD else output
+        raise ValueError(f"{name} is also an input, which would be lost. Choose another output.")
+    if output == STANDARD:
+        return
+    try:
+        _try_writing(output)
+    except OSError as error:
+        raise ValueError(f"Cannot write {output}: {error.strerror}.") from None
+
+
+def _files_of(inputs: Iterable[str | None]) -> Iterator[str]:
+    """A folder stands for the texts and annotations in it."""
+    for path in filter(None, inputs):
+        yield path
+        if os.path.isdir(path):
+            yield from (str(file) for suffix in ("*.txt", "*.ann") for file in Path(path).rglob(suffix))
+        elif path.endswith(".ann"):
+            yield path.removesuffix(".ann") + ".txt"
+
+
+def _file_identity(path: str, standard_stream: Any) -> tuple[int, int] | None:
+    try:
+        status = os.fstat(standard_stream.fileno()) if path == STANDARD else os.stat(path)
+    except (OSError, AttributeError):
+        return None
+    return (status.st_dev, status.st_ino) if stat.S_ISREG(status.st_mode) else None
+
+
+def _try_writing(path: str) -> None:
+    try:
+        mode = os.stat(path).st_mode
+    except FileNotFoundError:
+        mode = None
+    if not os.path.basename(path) or (mode is not None and stat.S_ISDIR(mode)):
+        raise OSError(errno.EISDIR, "it names a folder, not a file")
+    if mode is not None and not os.access(path, os.W_OK):
+        raise OSError(errno.EACCES, os.strerror(errno.EACCES))
+    if mode is None or stat.S_ISREG(mode):
+        import tempfile  # slow to import, and standard output needs none
+
+        tempfile.TemporaryFile(dir=os.path.dirname(os.path.realpath(path))).close()
+
+
+def destination(output: str) -> Any:
+    """The path or the stream that the writers of data files take."""
+    return sys.stdout.buffer if output == STANDARD else output
