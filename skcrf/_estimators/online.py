@@ -159,8 +159,8 @@ class OnlineEstimator(DiscriminativeEstimator):
     def __getstate__(self) -> dict[str, Any]:
         state = dict(super().__getstate__())
         optimiser_state = state.get("_optimiser_state")
-        if not optimiser_state or optimiser_state.model is not state.get("_fitted"):
-            state.pop("_optimiser_state", None)
+        if optimiser_state and optimiser_state.model is not state.get("_fitted"):
+            state["_optimiser_state"] = None
         return state
 
 
