@@ -8,7 +8,6 @@ from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-import numpy as np
 from sklearn.base import BaseEstimator, clone
 from sklearn.pipeline import FeatureUnion, Pipeline
 from sklearn.utils.validation import check_is_fitted
@@ -31,10 +30,9 @@ from .._predict.files.loader import (
     read_parts,
 )
 from .._predict.files.values import NotData, write_value
-from .._utils import atomic_write, check_number, check_option, describe
+from .._utils import atomic_write, describe
 from .._utils.types import FilePath
 from .._version import __version__
-from ..encoders._pieces import POOLINGS, Reading, Signature
 from ..pickles import class_named, name_of
 from .extractor import SpanExtractor
 from .pruning import pruned
@@ -116,7 +114,7 @@ def estimator_of(part: Any) -> Any:
     if part.kind == "TransformerVectorizer":
         if part.parameters.keys() & _LOCAL_PARAMETERS:
             raise ValueError("an encoder names a device or a cache")
-        _set_encoder_state(model, state)
+        model._restore(state)
     elif part.kind == "TemplateVectorizer":
         if state:
             model._set_fitted(**state)
@@ -269,25 +267,3 @@ _WRITERS: dict[str, Callable[[Any, Writer], Entry]] = {
     "TemplateVectorizer": _write_template_vectorizer,
     "TransformerVectorizer": _write_encoder,
 }
-
-
-def _set_encoder_state(model: BaseEstimator, values: dict[str, Any]) -> None:
-    """This loads no network: the first call of `transform` does, and checks it."""
-    name, revision, vocabulary, layers = (
-        values[key] for key in ("model", "revision", "vocabulary", "layers")
-    )
-    if not (isinstance(name, str) and isinstance(vocabulary, str) and isinstance(revision, str | None)):
-        raise ValueError("an encoder has no proper name")
-    for layer in layers:
-        check_number("an encoder's layer", layer, 0, integer=True)
-    check_option("an encoder's pooling", values["pooling"], POOLINGS)
-    check_number("an encoder's window", values["window"], 1, integer=True)
-    mean, factor, probe = vectors = values["mean"], values["factor"], values["probe"]
-    is_sound = all(
-        vector.dtype == np.float32 and vector.shape == (mean.size,) and np.isfinite(vector).all()
-        for vector in vectors
-    )
-    if not (is_sound and layers and mean.size and mean.size % len(layers) == 0):
-        raise ValueError("an encoder's scaling does not fit its layers")
-    reading = Reading(tuple(layers), values["pooling"], values["window"])
-    model._set_fitted(name, revision, reading, Signature(vocabulary, probe), mean, factor)

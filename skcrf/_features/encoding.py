@@ -9,6 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from .._core import (
+    ChainModel,
     ColumnMatcher,
     Columns,
     FeatureSpace,
@@ -19,8 +20,8 @@ from .._core import (
     offsets_of,
     split,
 )
-from .._utils import PLACE, InputError, is_sparse, iter_sequences
-from .._utils.types import Int64s, Reals, Sequences
+from .._utils import PLACE, InputError, InputTypeError, is_sparse, iter_sequences
+from .._utils.types import Int64s, Reals, Sequences, Token
 from .dict_reader import DictReader
 
 _Vectors = dict[str, tuple[list[int], list[NDArray[Any]]]]
@@ -211,3 +212,24 @@ def _as_table(sequence: Any, index: int) -> Any:
     if table is None or table.ndim != 2 or table.dtype.kind not in "biuf":
         raise ValueError(f"Sequence {index} must be a 2-D array of real numbers, with a row for each token.")
     return table
+
+
+def matrix_by_name(X: Sequences, model: ChainModel) -> SequenceMatrix:
+    """The features of `X` that a model knows, read as python-crfsuite reads them."""
+    if isinstance(X, SequenceMatrix):
+        check_named(X)
+        return model.matcher.by_name(X)
+    return read_dicts(map(tuples_as_names, iter_sequences(X)), model.space, keep_zeros=False)
+
+
+def check_named(X: SequenceMatrix) -> None:
+    if X._space.edge.width or not all(block.is_named for block in X._space):
+        raise InputTypeError(
+            "skcrf.compat takes named features of single tokens, but X has hashed, unnamed or edge features.",
+            hint="Use skcrf.CRF.",
+        )
+
+
+def tuples_as_names(sequence: Iterable[Token]) -> list[Token]:
+    """To python-crfsuite a tuple is a list of names. Elsewhere in skcrf it is a token's columns."""
+    return [list(token) if isinstance(token, tuple) else token for token in sequence]

@@ -14,10 +14,11 @@ from numpy.typing import NDArray
 
 from .._core import ChainModel, SequenceList, SequenceMatrix
 from .._estimators.base import ProbabilisticEstimator
+from .._features.encoding import matrix_by_name
 from .._utils import ParameterError, check_flags, check_number, describe, iter_sequences
 from .._utils.types import FilePath, LabelSequences, OptionalLabels, SampleWeight, Sequences, Token
 from ..io._crfsuite import chain_bytes, crf_from_bytes
-from ._items import as_label, matrix_of, sequences_of
+from ._items import as_label, sequences_of
 from ._log import TrainLogParser
 from ._parameters import DEFAULTS, PARAMETERS, algorithm_named, checked
 from ._tagger import Tagger, header_of
@@ -345,7 +346,7 @@ class CRF(ProbabilisticEstimator):
         return super()._snapshot()
 
     def _matrix(self, X: Sequences) -> SequenceMatrix:
-        return matrix_of(X, self._model)
+        return matrix_by_name(X, self._model)
 
     def _current_views(self) -> "_Views":
         model, views = self._model, self.__dict__.get("_views")

@@ -4,10 +4,10 @@ from collections.abc import Iterable, Iterator
 from itertools import chain
 from typing import Any
 
-from .._core import ChainModel, Rows, SequenceMatrix, Vocabulary, as_builtin, split
+from .._core import Rows, SequenceMatrix, Vocabulary, as_builtin, split
 from .._features.dict_reader import DictReader
-from .._features.encoding import dicts_of, read_dicts
-from .._utils import InputTypeError, as_sequence, iter_sequences
+from .._features.encoding import check_named, dicts_of, tuples_as_names
+from .._utils import as_sequence, iter_sequences
 from .._utils.types import Label, Sequences, Token
 from ..pickles import Versioned
 
@@ -52,34 +52,18 @@ class ItemSequence(Versioned):
 def sequences_of(X: Sequences) -> Iterator[Any]:
     if not isinstance(X, SequenceMatrix):
         return iter_sequences(X)
-    _check_named(X)
+    check_named(X)
     X._check()
     starts = range(0, len(X), _SEQUENCES_AT_ONCE)
     batches = (X._between(start, min(start + _SEQUENCES_AT_ONCE, len(X))) for start in starts)
     return chain.from_iterable(dicts_of(batch, X._space) for batch in batches)
 
 
-def matrix_of(X: Sequences, model: ChainModel) -> SequenceMatrix:
-    """The features of `X` that a model knows."""
-    if isinstance(X, SequenceMatrix):
-        _check_named(X)
-        return model.matcher.by_name(X)
-    return read_dicts(map(_tokens, iter_sequences(X)), model.space, keep_zeros=False)
-
-
-def _check_named(X: SequenceMatrix) -> None:
-    if X._space.edge.width or not all(block.is_named for block in X._space):
-        raise InputTypeError(
-            "skcrf.compat takes named features of single tokens, but X has hashed, unnamed or edge features.",
-            hint="Use skcrf.CRF.",
-        )
-
-
 def add_features(xseq: Iterable[Token], names: Vocabulary, number: int = 0) -> Rows:
     """The rows of the sequence with this number. Its new features join `names`."""
     reader = DictReader(names, 0, True, True)
     reader.sequence = number
-    reader.read(_tokens(as_sequence(xseq, number)))
+    reader.read(tuples_as_names(as_sequence(xseq, number)))
     rows = reader.finish()[1]
     if not reader.vectors:
         return rows
@@ -90,11 +74,6 @@ def add_features(xseq: Iterable[Token], names: Vocabulary, number: int = 0) -> R
             spelt_out[token][key] = {str(place): value for place, value in enumerate(vector.tolist())}
     more = add_features(spelt_out, names, number)
     return Rows.side_by_side([rows, more], [0, 0])
-
-
-def _tokens(sequence: Iterable[Token]) -> list[Token]:
-    """To python-crfsuite a tuple is a list of names. Elsewhere in skcrf it is a token's columns."""
-    return [list(token) if isinstance(token, tuple) else token for token in sequence]
 
 
 def as_label(label: Label) -> Any:

@@ -13,11 +13,12 @@ from typing import Any
 import numpy as np
 
 from .._core import ChainModel, Lattices, Rows, Vocabulary
+from .._features.encoding import matrix_by_name
 from .._predict.files.crfsuite import format_model, parse_header, read_chain
 from .._utils import as_sequence, atomic_write, describe
 from .._utils.types import FilePath, Floats, Label, Token
 from ..pickles import Versioned
-from ._items import as_label, matrix_of
+from ._items import as_label
 
 _COUNTS = ("magic", "size", "type", "version", "num_features", "num_labels", "num_attrs")
 _OFFSETS = ("off_features", "off_labels", "off_attrs", "off_labelrefs", "off_attrrefs")
@@ -69,7 +70,7 @@ class _Sequence:
     """One sequence under a model. Each answer is worked out when it is first needed."""
 
     def __init__(self, model: ChainModel, xseq: Iterable[Token]) -> None:
-        self.lattices = Lattices(model.decoding_weights, matrix_of([xseq], model))
+        self.lattices = Lattices(model.decoding_weights, matrix_by_name([xseq], model))
         self.length = self.lattices.matrix.n_tokens
 
     @cached_property

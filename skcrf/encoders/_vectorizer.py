@@ -188,6 +188,27 @@ class TransformerVectorizer(SequenceVectorizer):
         matrix._check()
         return matrix
 
+    def _restore(self, values: dict[str, Any]) -> None:
+        """Take what a model file holds. This loads no network: the first call of `transform` does, and checks it."""
+        name, revision, vocabulary, layers = (
+            values[key] for key in ("model", "revision", "vocabulary", "layers")
+        )
+        if not (isinstance(name, str) and isinstance(vocabulary, str) and isinstance(revision, str | None)):
+            raise ValueError("an encoder has no proper name")
+        for layer in layers:
+            check_number("an encoder's layer", layer, 0, integer=True)
+        check_option("an encoder's pooling", values["pooling"], POOLINGS)
+        check_number("an encoder's window", values["window"], 1, integer=True)
+        mean, factor, probe = vectors = values["mean"], values["factor"], values["probe"]
+        is_sound = all(
+            vector.dtype == np.float32 and vector.shape == (mean.size,) and np.isfinite(vector).all()
+            for vector in vectors
+        )
+        if not (is_sound and layers and mean.size and mean.size % len(layers) == 0):
+            raise ValueError("an encoder's scaling does not fit its layers")
+        reading = Reading(tuple(layers), values["pooling"], values["window"])
+        self._set_fitted(name, revision, reading, Signature(vocabulary, probe), mean, factor)
+
     def _set_fitted(
         self,
         model: str,

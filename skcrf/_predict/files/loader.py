@@ -10,7 +10,7 @@ from contextlib import contextmanager
 from typing import Any, NamedTuple
 
 from ..._core import ChainModel, FeatureSpace, SequenceMatrix
-from ..._features.encoding import matrix_for_predict
+from ..._features.encoding import matrix_by_name, matrix_for_predict
 from ..._features.extraction.plan import Plan, Recipe
 from ..._features.symbols import symbol_features
 from ..._features.text.spans import Adjustment
@@ -18,7 +18,6 @@ from ..._features.text.tokenizers import TokenizerProbe, tokenizer_from_data
 from ..._utils import ParameterError, check_number, describe
 from ..._utils.types import Sequences
 from ..._version import __version__
-from ...compat._items import matrix_of
 from .archive import Entry
 from .chain import Functions, Reader, read_markov
 from .crfsuite import MAGIC, read_chain
@@ -253,7 +252,7 @@ KINDS = {
     "StructuredPerceptron": Kind(_read_learner, _read_features),
     "StructuredSVM": Kind(_read_learner, _read_features),
     "SymbolCRF": Kind(_read_learner, _read_symbols, has_probabilities=True),
-    "compat.CRF": Kind(_read_learner, matrix_of, has_probabilities=True),
+    "compat.CRF": Kind(_read_learner, matrix_by_name, has_probabilities=True),
     "DictSequenceVectorizer": Kind(_read_dict_vectorizer),
     "TemplateVectorizer": Kind(_read_template_vectorizer),
     "TransformerVectorizer": Kind(_read_encoder),
