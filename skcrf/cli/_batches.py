@@ -152,8 +152,8 @@ class Worker:
     """The parent's end of a process that runs tasks, with pickles on its standard input and output.
 
     One thread writes and another reads, so that the caller never waits for a pipe. The process is a fresh
-    interpreter that ends with its input, so it cannot outlive its parent. ProcessPoolExecutor's workers do
-    outlive a parent that is killed, and its resource tracker outlives any.
+    interpreter that ends with its input, so it cannot outlive its parent. With ProcessPoolExecutor, a helper
+    process outlasts the command, and Ctrl-C makes a starting worker print a traceback.
     """
 
     def __init__(self, model_content: bytes | None) -> None:

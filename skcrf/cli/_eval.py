@@ -114,7 +114,7 @@ def _score_tokens(model: ModelFile, source: DataFile, options: EvalOptions) -> d
 
 
 def _label_texts(model: ModelFile, layout: FileLayout) -> dict[Any, str]:
-    """Each of the model's labels as the file's would be read."""
+    """Each of the model's labels, spelt as it would be when read from the file."""
     texts = {label: str(label) for label in model.classes}
     if layout.label_names:
         numbered = enumerate(layout.label_names)
@@ -141,7 +141,7 @@ def measure(
 
 
 def measure_offsets(true: Sequence[Any], found: Sequence[Any]) -> dict[str, Any]:
-    """For each text's spans in characters. A text is right if all its spans are."""
+    """The scores of spans by character offsets. A text is right if all its spans are."""
     scores = {"texts": len(true), "text_accuracy": metrics.offset_accuracy_score(true, found)}
     return scores | _span_scores(metrics.offset_report(true, found, output_dict=True))
 

@@ -238,7 +238,7 @@ def describe_features(vectorizer: Any) -> list[str]:
 
 
 def make_extractor(data: Annotated, options: LearningOptions, **more: Any) -> SpanExtractor:
-    """The default of `SpanExtractor`, but for what the options and `more` choose."""
+    """A default `SpanExtractor`, except for what the options and `more` choose."""
     own = {name: more.pop(name) for name in EXTRACTOR_PARAMETERS if name in more}
     if "tokenizer" in own:
         try:

@@ -18,7 +18,7 @@ from .._utils import Explained, printable
 from .._version import __version__
 from ._console import tell
 
-# Each has a module of its name, with the rest of its HELP, add_arguments and run.
+# Each command has a module of its name, which holds its HELP, add_arguments and run.
 _COMMANDS = {
     "demo": "Train on the built-in sample, and show scores and a tagged sentence.",
     "train": "Train a model on a labelled file.",

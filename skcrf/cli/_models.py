@@ -164,7 +164,7 @@ class ModelFile:
 
 
 def _values(names: Vocabulary, start: bytes) -> list[str]:
-    """The rest of each name that starts so. To make strings of all names would slow a short run down."""
+    """The rest of each name that has this start. It searches the bytes, as decoding every name is slow."""
     text, bounds = names.to_arrays()
     columns = np.flatnonzero(np.diff(bounds) >= len(start))
     windows = np.ndarray(max(len(text) - len(start) + 1, 0), f"S{len(start)}", text, strides=(1,))

@@ -117,11 +117,11 @@ class Printer:
         return self.to == "conll" and not self.options.nbest
 
     def text_of_rows(self, row_texts: list[str], tagged: Tagged) -> Iterator[str]:
-        """What `text` gives for their sentences."""
+        """The same output as `text`, made faster from row texts."""
         return column_text(row_texts, self._cells(tagged.ids, tagged.marginals))
 
     def text(self, first: int, sentences: list[Sentence], tagged: Tagged) -> Iterator[str]:
-        """`first` is the number of the first sequence in its file."""
+        """The output for a batch. `first` is the number of its first sequence in the file."""
         return (
             self._json_lines(sentences, tagged)
             if self.to == "jsonl"
@@ -194,7 +194,7 @@ class Printer:
                 yield _dumps(record) + "\n"
 
     def _with_marginals(self, record: dict[str, Any], marginals: Floats) -> Iterator[str]:
-        """A token at a time: as dicts, the marginals of a long sequence would not fit in memory."""
+        """Write a token at a time, since a long sequence's marginals would not fit in memory as dicts."""
         record.pop("marginals", None)
         yield _dumps(record)[:-1] + ', "marginals": ['
         for token, row in enumerate(marginals):

@@ -59,7 +59,7 @@ class LabelCounts:
             places.append(place)
 
     def non_span_labels(self) -> list[Any]:
-        """The few labels that are no span tags, where the others are."""
+        """The labels that are no span tags, if they are rare in a file whose other labels are."""
         odd = [label for label in self.counts if not is_span_tag(label)]
         is_typed = any(label[2:] for label in self.counts if is_span_tag(label))
         return odd if is_typed and sum(map(self.counts.__getitem__, odd)) <= 0.2 * self.counts.total() else []
@@ -75,7 +75,7 @@ class LabelCounts:
         return rare
 
     def describe(self, labels: list[Any]) -> str:
-        """Such as "'0' (line 7), 'o' (line 9, line 12)"."""
+        """The labels with their places, such as "'0' (line 7), 'o' (line 9, line 12)"."""
         shown = []
         for label in labels[:5]:
             more = ", ..." if self.counts[label] > _PLACES_SHOWN else ""
@@ -185,7 +185,7 @@ def check_lengths(source: DataFile, lengths: Sequence[int]) -> None:
 
 
 def check_lines_as_tokens(source: DataFile, layout: FileLayout, classes: Set[str]) -> None:
-    """Lines of text with equally many words pass for a column file, of which a model reads the first column."""
+    """Warn if the file may be lines of text, which pass for columns when they have equally many words."""
     grid = source.preview(layout.format, layout.style)
     if grid.separator not in (" ", "whitespace") or grid.width < 2 or grid.names:
         return

@@ -214,7 +214,7 @@ def _plain(text: str) -> TextRecord:
 
 
 def _format_of_texts(source: DataFile) -> str:
-    """Any lines are texts, unless they plainly are JSON or rows."""
+    """Each line is taken for a text, unless the file is plainly JSON or a column file."""
     suffix = suffix_of(source.name)
     if first_record(source.lines) or suffix in JSON_SUFFIXES:
         return "jsonl"

@@ -209,7 +209,7 @@ def _number(text: str) -> float:
 def sentence_of(entries: list[Entry], lines: Sequence[int]) -> Sentence:
     # zip(*entries) would make an iterator for each entry, and keep the garbage collector busy.
     tokens, labels, rows = list(map(_TOKEN, entries)), list(map(_LABEL, entries)), tuple(map(_ROW, entries))
-    # Copies of these lists have no spare room.
+    # The lists are copied, which drops their spare capacity.
     return Sentence(tokens[:], None if labels[0] is None else labels[:], rows, lines)
 
 

@@ -104,7 +104,7 @@ def sharing() -> Interner:
 
 
 def no_sharing(value: Any) -> Any:
-    """For streams, where a pool of words would grow without end."""
+    """The replacement of `sharing` for streams, where a pool of words would grow without end."""
     return value
 
 
@@ -150,7 +150,7 @@ def reading(
 
 
 def is_stream(file: File) -> bool:
-    """Whether it may be a pipe."""
+    """Whether the file may be a pipe."""
     return not (isinstance(file, (str, os.PathLike)) and os.path.isfile(file))
 
 

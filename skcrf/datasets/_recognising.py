@@ -100,7 +100,7 @@ def are_quoted(texts: Sequence[str]) -> bool:
 
 
 def _have_spreadsheet_quotes(texts: Sequence[str]) -> bool:
-    """Whether the token " is written with four, and never with one."""
+    """Whether a quotation mark as a token is always written as four of them, as in CSV."""
     cells = {cell for text in texts for cell in text.split("\t")}
     return '""""' in cells and '"' not in cells
 

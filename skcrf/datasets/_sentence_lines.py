@@ -213,7 +213,7 @@ class FilePair(Grid):
         self.lines, self._label_file, self._encoding = lines, label_file, encoding
 
     def _tag_lines(self) -> Iterator[tuple[int, str]]:
-        # A generator of its own, so that a failure to decode the words is not blamed on this file.
+        # This is a generator of its own, so that a failure to decode the words is not blamed on this file.
         with open_lines(self._label_file, self._encoding) as lines:
             yield from lines
 

@@ -240,7 +240,7 @@ def _objects(item: Record, key: str) -> list[Record]:
 
 
 def _text_key_of(data: Record, targets: list[str]) -> str | None:
-    """A target names a tag of the project's layout, which often but not always has the name of its text."""
+    """The key of a task's text. A target is a tag of the project, which often has the name of that key."""
     strings = [key for key, value in data.items() if isinstance(value, str)]
     return next((key for key in (*targets, "text") if key in data), strings[0] if len(strings) == 1 else None)
 

@@ -13,7 +13,7 @@ _IF_UTF16 = Hint("If they do, pass utf16=True.", "If they do, give --utf16.")
 
 
 class SpanFileWarning(Explained, UserWarning):
-    """Some of an annotation file was left out, converted or looks wrong."""
+    """Part of an annotation file was left out or converted, or looks wrong."""
 
 
 def quoted_span(start: Any, end: Any, kind: Any, quote: object = None) -> TextSpan:

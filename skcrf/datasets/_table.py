@@ -89,7 +89,7 @@ class Table(Grid):
         self.width = len(self.names) if self.names else max(usual, len(rows[0]))
 
     def _records(self, lines: Iterable[tuple[int, str]]) -> Iterator[tuple[int, list[str]]]:
-        """The line at which each starts, and its cells without the empty ones at the end."""
+        """The line at which each record starts, and its cells without the empty ones at the end."""
         numbers: list[int] = []
 
         def texts() -> Iterator[str]:

@@ -11,6 +11,9 @@ from subprocess import PIPE
 import numpy as np
 import pytest
 from pickled_objects import fitted_on_dask
+from sklearn.base import clone
+from sklearn.metrics import make_scorer
+from sklearn.model_selection import cross_val_score
 from sklearn.pipeline import make_pipeline
 
 import skcrf
@@ -176,7 +179,11 @@ def test_a_learner_without_probabilities(run):
 def test_tune_keeps_the_best_point(run):
     lines = run("tune train.conll --grid c1=50,0.1 --folds 2 -o m").split("\n")
     assert [line.split()[1] for line in lines[:3]] == ["c1", "0.1", "50"]
-    assert skcrf.load("m")[-1].c1 == 0.1
+    vectorizer, crf = skcrf.load("m").named_steps.values()
+    assert crf.c1 == 0.1
+    X, y = clone(vectorizer).fit_transform(PAIRS[TRAIN]), TAGS[TRAIN]
+    scores = cross_val_score(crf, X, y, cv=2, scoring=make_scorer(metrics.span_f1_score))
+    assert lines[1].split()[0] == f"{scores.mean():.4f}"
 
 
 def test_templates_lexicons_and_parameters(run, tmp_path):

@@ -183,7 +183,7 @@ def test_the_output_for_conllu_is_read_again(run):
         (GOOD.replace("left\t", "left "), 1, "line 3: found 1 columns", "--separator whitespace"),
     ],
 )
-def test_a_doubtful_file_gets_advice_that_works(run, text, status, said, advice):
+def test_a_misread_file_gets_advice_that_works(run, text, status, said, advice):
     run("train file -o m", status, file=text)
     assert said in run.errors
     if advice:
@@ -215,7 +215,7 @@ def test_bare_labels_are_converted_and_tuned_as_spans(run):
     assert run("tune file --scheme io --grid c2=1").startswith("span-f1")
 
 
-def test_inputs_are_not_doubted_where_spans_cover_nearly_all(run):
+def test_inputs_get_no_warning_where_spans_cover_nearly_all(run):
     run("train file -o m", file=rows("{w}\t{w}\t{t}").replace("\tO", "\tB-X") * 2 + ".\t.\tO\n")
     assert "warning" not in run.errors
 

@@ -18,6 +18,18 @@ from skcrf.datasets import load_sample, write_conll
 from skcrf.datasets._scanning import added_cells
 
 WORDS, TAGS = load_sample()
+ANNOUNCING_WORKERS = """
+import sys
+from skcrf.cli import _batches, main
+
+class Worker(_batches.Worker):
+    def __init__(self, content):
+        super().__init__(content)
+        print("a worker started", file=sys.stderr, flush=True)
+
+_batches.Worker = Worker
+sys.exit(main())
+"""
 
 
 @pytest.fixture(scope="module")
@@ -62,12 +74,20 @@ def workers(folder, monkeypatch):
         ("strict pathless", f"no path through sequence {2 * len(WORDS)}"),
     ],
 )
-def test_workers_change_nothing(workers, capsys, line, error):
+def test_workers_change_nothing(workers, capsys, monkeypatch, line, error):
+    def receive(worker):
+        answers.append(usual(worker))
+        return answers[-1]
+
+    usual, answers = Worker._receive, []
+    monkeypatch.setattr(Worker, "_receive", receive)
     alone = main(["tag", *line.split()]), *capsys.readouterr()
     assert alone[0] == bool(error) and len(alone[1]) > 5000 and error in alone[2] and not workers
     assert (main(["tag", *line.split(), "-j", "2"]), *capsys.readouterr()) == alone
     [worker] = workers
     assert worker._process.returncode is not None
+    # The first answer is to the model. After a None, the command would do the worker's task itself.
+    assert len(answers) > 3 and answers.count(None) <= line.startswith("strict")
 
 
 def test_a_worker_that_dies_is_an_error(workers, capsys, monkeypatch):
@@ -86,16 +106,18 @@ def test_a_worker_that_dies_is_an_error(workers, capsys, monkeypatch):
 @pytest.mark.parametrize(("end", "status"), [("ctrl-c", 130), ("sigterm", 143), ("closed pipe", 141)])
 def test_no_process_or_file_is_left(folder, end, status):
     before, words = set(folder.iterdir()), (folder / "words").read_bytes()
-    command = [sys.executable, "-m", "skcrf", "tag", "crf", "-j", "2", "-o", "-" if status == 141 else "out"]
+    command = [sys.executable, "-c", ANNOUNCING_WORKERS, "tag", "crf", "-j", "2"]
+    command += [] if end == "closed pipe" else ["-o", "out"]
     environment = {**os.environ, "PYTHONPATH": str(Path(skcrf.__file__).parents[1])}
     pipes = {"stdin": PIPE, "stdout": PIPE, "stderr": PIPE, "bufsize": 0}
     with subprocess.Popen(command, cwd=folder, env=environment, start_new_session=True, **pipes) as process:
         if end == "closed pipe":
             process.stdout.close()
         try:
-            process.stdin.write(words * 60)  # which returns once a worker has been started
+            process.stdin.write(words * 60)
         except BrokenPipeError:
             assert end == "closed pipe"
+        assert process.stderr.readline() == b"a worker started\n"
         if end == "ctrl-c":
             os.killpg(process.pid, signal.SIGINT)
         elif end == "sigterm":

@@ -213,19 +213,20 @@ def test_errors_name_file_line_and_cause(tmp_path, read, text, options, message)
 
 
 @pytest.mark.parametrize(
-    ("read", "options"),
+    ("read", "options", "message"),
     [
-        (read_conll, {"label": "upos"}),
-        (read_conll, {"columns": []}),
-        (read_conll, {"columns": [0, 1]}),
-        (read_conllu, {"label": "pos"}),
-        (read_conllu, {"columns": ["form", "upos"]}),
-        (read_jsonl, {"names": "O"}),
+        (read_conll, {"label": "upos"}, "label asks for 'upos'"),
+        (read_conll, {"columns": []}, "columns must name one or more"),
+        (read_conll, {"columns": [0, 1]}, "label column 1 cannot be among the input"),
+        (read_conllu, {"label": "pos"}, "label asks for 'pos', which is no field"),
+        (read_conllu, {"columns": ["form", "upos"]}, "label column 'upos' cannot be among the input"),
+        (read_jsonl, {"names": "O"}, "names must be a list"),
     ],
 )
-def test_bad_options_are_refused(read, options):
-    with pytest.raises((TypeError, ValueError), match=next(iter(options))):
-        parse("a O\n", read, **options)
+def test_bad_options_are_refused(read, options, message):
+    text = next(text for reader, _, text in FORMATS.values() if reader is read)
+    with pytest.raises((TypeError, ValueError), match=message):
+        parse(text, read, **options)
 
 
 def test_the_sample():
