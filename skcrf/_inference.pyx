@@ -1,19 +1,32 @@
 # The recursions over one sequence: forward-backward, in probabilities and in logs, and Viterbi.
 #
+# Which recursion runs when, and why:
+#
+#     To find              this runs                  when                           because
+#     log Z and marginals  scaled_forward_backward    solve() tries it first         a step is a matrix product
+#                          log_forward, and then      the scaled one underflows, or  logs cannot underflow, but need
+#                          pair_marginals backwards   there are edge features        an exp for each pair of labels
+#     the same, for a fit  LaneLattice in lanes.pxi:  in L-BFGS and its warm-up;     LANES sequences share each read
+#                          the scaled one, in lanes   passes.pxi lists exceptions    of the transition factors
+#     the best path        viterbi with pruned_step   many labels, no edge features  few labels can be a predecessor
+#                          viterbi with max_sum       otherwise                      pruning would cost more
+#     the n best paths     viterbi, then paths.pxi    always                         its table scores every detour
+#     random paths         log_forward, paths.pxi     always                         a draw needs only alpha
+#
+# The online learners and the PyTorch layer call solve() or viterbi() on one sequence at a time.
+#
 # Shapes. A sequence has `length` tokens and the model `n_labels` labels. A row holds one value for each label,
 # padded to `width`, a whole number of vectors. Tables are flat: row t of `alpha` starts at alpha + t * width.
 #     per token:      (length, width)     scores, alpha, marginals
 #     per transition: (n_labels, width)   from the row's label to the column's
 #
-# Names. This file is not a module of its own: _core/kernels/module_32.pxi includes it after _core/kernels/vector.pxi, and
-# is built once for each instruction set and precision. From there come `real` (float or double), `vec` (LANES
-# reals in a register), the helpers on rows such as `add_row`, `Arena` (memory) and `SparseRows`.
+# Names. This file is not a module of its own. The other files named here are in _core/kernels, where module_32.pxi
+# includes it after vector.pxi. That file defines `real` (float or double), `vec` (LANES reals in a register), the
+# helpers on rows such as `add_row`, `Arena` (memory) and `SparseRows`. IN marks what is read, and OUT what is written.
 #
 # Sources. Rabiner (1989), A Tutorial on Hidden Markov Models, for Viterbi and the scaled recursions; Sutton and
 # McCallum (2012), An Introduction to Conditional Random Fields, section 4.1, for their form in a CRF.
 
-# Training mostly runs the scaled recursions on several sequences at once: see _core/kernels/lanes.pxi.
-#
 # Scaled forward-backward adds FLOOR to every message, more than underflow can take away. Messages are
 # then upper bounds, and the share of Z that the floor made up at a token is at most
 # n_labels * FLOOR / (alpha . beta). So alpha . beta >= MIN_OVERLAP at every token proves the result;
@@ -26,8 +39,9 @@ cdef double NEGLIGIBLE = 1e-140
 cdef size_t LARGE_TABLE = 2**15
 
 cdef enum:
-    MIN_LABELS_TO_BOUND = 14  # with fewer, Viterbi's bound costs more than it saves
-    MAX_BEFORE_NARROW = 4
+    MIN_LABELS_TO_PRUNE = 14  # with fewer, pruning Viterbi's steps costs more than it saves
+    TOKENS_PER_FLUSH = 128
+    MAX_PREDECESSORS = 4  # of a restricted label
 
 cdef bint always_log_space = False
 
@@ -50,13 +64,13 @@ cdef class TransitionTables:
     cdef real* factors_into
     cdef double shift
     cdef bint has_factors  # False where only Viterbi runs, which needs none
-    # For Viterbi's bound: the least and the greatest score from each label, into any that is not narrow.
-    cdef real* least_from
-    cdef real* most_from
-    # A "narrow" label may follow only a few, as I-PER may.
-    cdef bint* is_narrow
-    cdef int32_t* narrow_pairs  # (from, to), for each way into one
-    cdef Py_ssize_t n_narrow_pairs
+    # For pruning: the lowest and the highest score from each label into any label that is not restricted.
+    cdef real* min_from
+    cdef real* max_from
+    # A label is restricted if it may follow only a few others, as I-PER may follow only B-PER and I-PER.
+    cdef bint* is_restricted
+    cdef int32_t* restricted_pairs  # (from, to), for each allowed transition into a restricted label
+    cdef Py_ssize_t n_restricted_pairs
     # Edge feature f adds edge_weights[k] to scores[edge_cells.ids[k]], for each k in its row of edge_cells.
     cdef SparseRows edge_cells
     cdef const real* edge_weights
@@ -66,20 +80,20 @@ cdef class TransitionTables:
         self.scores, self.scores_into = self.arena.reals(n_labels * width), self.arena.reals(n_labels * width)
         self.factors, self.factors_into = self.arena.reals(n_labels * width), self.arena.reals(n_labels * width)
         self.has_factors = has_factors
-        self.least_from, self.most_from = self.arena.reals(width), self.arena.reals(width)
-        self.is_narrow = <bint*> self.arena.take(n_labels, sizeof(bint))
-        self.narrow_pairs = <int32_t*> self.arena.take(2 * MAX_BEFORE_NARROW * n_labels, sizeof(int32_t))
+        self.min_from, self.max_from = self.arena.reals(width), self.arena.reals(width)
+        self.is_restricted = <bint*> self.arena.take(n_labels, sizeof(bint))
+        self.restricted_pairs = <int32_t*> self.arena.take(2 * MAX_PREDECESSORS * n_labels, sizeof(int32_t))
         fill_row(self.scores, -INFINITY, n_labels * width)
         fill_row(self.scores_into, -INFINITY, n_labels * width)
 
 
 cdef void derive_factors(TransitionTables transitions) noexcept nogil:
-    """Bring the other tables in line with transitions.scores."""
+    """IN: transitions.scores. OUT: all its other tables."""
     cdef Py_ssize_t i, j, width = transitions.width, size = transitions.n_labels * width
     for i in range(transitions.n_labels):
         for j in range(transitions.n_labels):
             transitions.scores_into[j * width + i] = transitions.scores[i * width + j]
-    if transitions.n_labels >= MIN_LABELS_TO_BOUND:
+    if transitions.n_labels >= MIN_LABELS_TO_PRUNE:
         derive_bounds(transitions)
     if not transitions.has_factors:
         return
@@ -92,65 +106,74 @@ cdef void derive_factors(TransitionTables transitions) noexcept nogil:
 
 cdef void derive_bounds(TransitionTables transitions) noexcept nogil:
     cdef Py_ssize_t i, j, n_before, n_labels = transitions.n_labels, width = transitions.width
-    cdef real* least = transitions.least_from
-    cdef real* most = transitions.most_from
+    cdef real* least = transitions.min_from
+    cdef real* most = transitions.max_from
     cdef const real* into
     fill_row(least, INFINITY, width)
     fill_row(most, -INFINITY, width)
-    transitions.n_narrow_pairs = 0
+    transitions.n_restricted_pairs = 0
     for j in range(n_labels):
         into, n_before = transitions.scores_into + j * width, 0
         for i in range(n_labels):
             n_before += into[i] > -INFINITY
-        transitions.is_narrow[j] = n_before <= MAX_BEFORE_NARROW
-        if not transitions.is_narrow[j]:
+        transitions.is_restricted[j] = n_before <= MAX_PREDECESSORS
+        if not transitions.is_restricted[j]:
             for i from 0 <= i < width by LANES:
                 store(least + i, -maximum(-load(least + i), -load(into + i)))
                 store(most + i, maximum(load(most + i), load(into + i)))
             continue
         for i in range(n_labels):
             if into[i] > -INFINITY:
-                transitions.narrow_pairs[2 * transitions.n_narrow_pairs] = i
-                transitions.narrow_pairs[2 * transitions.n_narrow_pairs + 1] = j
-                transitions.n_narrow_pairs += 1
+                transitions.restricted_pairs[2 * transitions.n_restricted_pairs] = i
+                transitions.restricted_pairs[2 * transitions.n_restricted_pairs + 1] = j
+                transitions.n_restricted_pairs += 1
     for i in range(width):
-        least[i] = min(least[i], most[i])  # -inf if all labels are narrow
+        least[i] = min(least[i], most[i])  # -inf if all labels are restricted
 
 
 @cython.final
 cdef class Lattice:
-    """One thread's tables for one sequence at a time. Each has a padded row per token."""
+    """One thread's tables for one sequence at a time.
+
+    Names that are declared together share their memory, to spare the cache. Only one of them is valid at a time.
+    """
 
     cdef TransitionTables transitions
     cdef Arena arena
     cdef Py_ssize_t n_labels, width
-    cdef Py_ssize_t length, first_token
-    cdef SparseRows edges  # the edge features of each token, if the model has any
-    cdef bint scaled  # which recursion solve() used
-    cdef double shifted_log_z  # scaled: log Z if each table of scores had the maximum 0
-    cdef real* scores  # the input: start and end scores included, -inf in the padding
-    cdef real* alpha
-    cdef real* marginals
-    cdef real* right  # scaled: p(i at t - 1, j at t) = alpha[t - 1][i] * factors[i][j] * right[t][j]
+    cdef Py_ssize_t length, first_token  # IN
+    cdef SparseRows edges  # IN: the edge features of each token, if the model has any
+    cdef real* scores  # IN: start and end scores included, -inf in the padding
+    cdef bint scaled  # OUT: which recursion solve() used
+    cdef double shifted_log_z  # OUT, if scaled: log Z if each table of scores had the maximum 0
+    # OUT: the forward table of the scaled recursion, of the one in logs, or of Viterbi.
+    cdef (real*) alpha, log_alpha, best_scores
+    # The scaled backward messages, which become the marginals (OUT).
+    cdef (real*) beta, marginals
+    # exp(scores), which becomes `right` (OUT): p(i at t - 1, j at t) = alpha[t - 1][i] * factors[i][j] * right[t][j].
+    cdef (real*) exp_scores, right
+    # Label × label: one step's scores with its edge features, which become its pair marginals (OUT).
+    cdef (real*) step_scores, pairs
     cdef real* norms  # one per token
-    cdef real* pairs  # label × label
-    cdef real* spare  # three rows
-    cdef int32_t* sole_ways  # per token: the one label before it that Viterbi's bound left, or -1
+    cdef real* spare  # three rows, which each function names for its own use
+    cdef int32_t* back_pointers  # per token: its predecessor if pruning left only one, else -1
 
     def __init__(self, TransitionTables transitions, Py_ssize_t longest, SparseRows edges, bint for_marginals):
         cdef Py_ssize_t size = longest * transitions.width
         self.transitions, self.n_labels, self.width = transitions, transitions.n_labels, transitions.width
         self.edges, self.arena = edges, Arena()
-        self.scores, self.alpha = self.arena.reals(size), self.arena.reals(size)
-        self.pairs, self.spare = self.arena.reals(self.n_labels * self.width), self.arena.reals(3 * self.width)
-        self.sole_ways = <int32_t*> self.arena.take(longest, sizeof(int32_t))
+        self.scores, self.spare = self.arena.reals(size), self.arena.reals(3 * self.width)
+        self.alpha = self.log_alpha = self.best_scores = self.arena.reals(size)
+        self.step_scores = self.pairs = self.arena.reals(self.n_labels * self.width)
+        self.back_pointers = <int32_t*> self.arena.take(longest, sizeof(int32_t))
         if for_marginals:
-            self.marginals, self.right = self.arena.reals(size), self.arena.reals(size)
+            self.beta = self.marginals = self.arena.reals(size)
+            self.exp_scores = self.right = self.arena.reals(size)
             self.norms = self.arena.reals(longest)
 
 
 cdef inline const real* scores_of_step(Lattice lattice, Py_ssize_t t) noexcept nogil:
-    """The [from][to] scores of the step into token t. With edge features they occupy lattice.pairs."""
+    """The [from][to] scores of the step into token t. With edge features they overwrite lattice.pairs."""
     if lattice.edges is None:
         return lattice.transitions.scores
     cdef Py_ssize_t token = lattice.first_token + t
@@ -158,13 +181,13 @@ cdef inline const real* scores_of_step(Lattice lattice, Py_ssize_t t) noexcept n
     cdef const int64_t* bounds
     cdef int32_t feature
     cdef real value
-    memcpy(lattice.pairs, lattice.transitions.scores, lattice.n_labels * lattice.width * sizeof(real))
+    memcpy(lattice.step_scores, lattice.transitions.scores, lattice.n_labels * lattice.width * sizeof(real))
     for entry in range(lattice.edges.indptr[token], lattice.edges.indptr[token + 1]):
         feature, value = lattice.edges.ids[entry], value_at(lattice.edges, entry)
         bounds = &lattice.transitions.edge_cells.indptr[feature]
         for k in range(bounds[0], bounds[1]):
-            lattice.pairs[lattice.transitions.edge_cells.ids[k]] += value * lattice.transitions.edge_weights[k]
-    return lattice.pairs
+            lattice.step_scores[lattice.transitions.edge_cells.ids[k]] += value * lattice.transitions.edge_weights[k]
+    return lattice.step_scores
 
 
 cdef inline const real* scores_into(Lattice lattice, Py_ssize_t t, Py_ssize_t label) noexcept nogil:
@@ -201,11 +224,13 @@ cdef double scaled_forward_backward(Lattice lattice) noexcept nogil:
     A step must wait for the one before it. Two things give the processor other work meanwhile: each step
     divides by the sum of the step before, not by its own, and both directions run in one loop.
     Returns log Z, or NaN if the check on underflow at the top of this file fails.
+
+    IN: scores. OUT: alpha, marginals, right, shifted_log_z.
     """
     cdef Py_ssize_t t, u, j, n = lattice.length, n_labels = lattice.n_labels, width = lattice.width
-    cdef real* e = lattice.right
+    cdef real* e = lattice.exp_scores
     cdef real* alpha = lattice.alpha
-    cdef real* beta = lattice.marginals
+    cdef real* beta = lattice.beta
     cdef real* b = lattice.spare
     cdef const real* factors = lattice.transitions.factors
     cdef const real* factors_into = lattice.transitions.factors_into
@@ -243,7 +268,7 @@ cdef double scaled_forward_backward(Lattice lattice) noexcept nogil:
 
 
 cdef inline real weigh(real* out, const real* message, const real* e, real scale, Py_ssize_t width) noexcept nogil:
-    """Set out = message * e * scale + FLOOR, and return its sum."""
+    """OUT: out = message * e * scale + FLOOR, and return its sum."""
     cdef Py_ssize_t j
     cdef vec row, total = splat(0), floor = splat(FLOOR)
     for j from 0 <= j < width by LANES:
@@ -254,37 +279,42 @@ cdef inline real weigh(real* out, const real* message, const real* e, real scale
 
 
 cdef bint combine_messages(Lattice lattice) noexcept nogil:
-    """Turn beta (still to be multiplied by its norm) into marginals, and e into `right`, in place."""
+    """IN: alpha, beta (still to be multiplied by its norm), exp_scores. OUT: marginals, right. False on underflow."""
     cdef Py_ssize_t t, j, width = lattice.width
     cdef real* alpha = lattice.alpha
-    cdef real* beta = lattice.marginals
-    cdef real* e = lattice.right
+    cdef real* beta = lattice.beta
+    cdef real* e = lattice.exp_scores
+    cdef real* marginals = lattice.marginals
+    cdef real* right = lattice.right
     cdef real overlap, inverse = 0
     cdef vec total, norm, inverse_before
     for t in range(lattice.length):
         total, norm, inverse_before = splat(0), splat(lattice.norms[t]), splat(inverse)
         for j from t * width <= j < (t + 1) * width by LANES:
-            store(e + j, load(beta + j) * norm * load(e + j) * inverse_before)
-            store(beta + j, load(beta + j) * load(alpha + j))
-            total += load(beta + j)
+            store(right + j, load(beta + j) * norm * load(e + j) * inverse_before)
+            store(marginals + j, load(beta + j) * load(alpha + j))
+            total += load(marginals + j)
         overlap = sum_of_lanes(total)
         if not overlap * lattice.norms[t] >= MIN_OVERLAP:
             return False
         inverse = 1 / overlap
-        scale_row(beta + t * width, beta + t * width, inverse, width)
+        scale_row(marginals + t * width, marginals + t * width, inverse, width)
     return True
 
 
 cdef double log_forward(Lattice lattice) noexcept nogil:
-    """alpha[t][j] = scores[t][j] + log sum_i exp(alpha[t - 1][i] + step[i][j]), less the row's maximum."""
+    """alpha[t][j] = scores[t][j] + log sum_i exp(alpha[t - 1][i] + step[i][j]), less the row's maximum.
+
+    IN: scores. OUT: log_alpha, and the last token's marginals if the lattice has room for them. Returns log Z.
+    """
     cdef Py_ssize_t t, j, width = lattice.width
-    cdef real* alpha = lattice.alpha
+    cdef real* alpha = lattice.log_alpha
     cdef real* tops = lattice.spare + width
     cdef real* sums = lattice.spare + 2 * width
     cdef double log_z = 0
     cdef real top, total
     for t in range(lattice.length):
-        alpha = lattice.alpha + t * width
+        alpha = lattice.log_alpha + t * width
         memcpy(alpha, lattice.scores + t * width, width * sizeof(real))
         if t:
             exp_of_step(lattice, t, tops, sums)
@@ -303,9 +333,9 @@ cdef double log_forward(Lattice lattice) noexcept nogil:
 
 
 cdef void exp_of_step(Lattice lattice, Py_ssize_t t, real* tops, real* sums) noexcept nogil:
-    """Set pairs[i][j] = exp(alpha[t - 1][i] + step[i][j] - tops[j]), with its column maxima and sums."""
+    """OUT: pairs[i][j] = exp(log_alpha[t - 1][i] + step[i][j] - tops[j]); the column maxima `tops`; and `sums`."""
     cdef Py_ssize_t i, j, width = lattice.width
-    cdef const real* before = lattice.alpha + (t - 1) * width
+    cdef const real* before = lattice.log_alpha + (t - 1) * width
     cdef const real* step = scores_of_step(lattice, t)
     cdef vec top, total, term
     cdef vec lowest = splat(-3.4028234663852886e38 if sizeof(real) == 4 else -1.7976931348623157e308)
@@ -321,11 +351,12 @@ cdef void exp_of_step(Lattice lattice, Py_ssize_t t, real* tops, real* sums) noe
 
 
 cdef void pair_marginals(Lattice lattice, Py_ssize_t t) noexcept nogil:
-    """Set lattice.pairs[i][j] = p(i at t - 1, j at t), after solve()."""
+    """After solve(). OUT: pairs[i][j] = p(i at t - 1, j at t), and unless lattice.scaled, the marginals of t - 1."""
     cdef Py_ssize_t i, j, width = lattice.width
     cdef real* pairs = lattice.pairs
     cdef real* before = lattice.marginals + (t - 1) * width
-    cdef real* shares = lattice.spare + 2 * width
+    cdef real* sums = lattice.spare + 2 * width
+    cdef real* shares = sums  # p(j) / sums[j]
     cdef vec total
     if lattice.scaled:
         for i in range(lattice.n_labels):
@@ -334,9 +365,9 @@ cdef void pair_marginals(Lattice lattice, Py_ssize_t t) noexcept nogil:
                 store(pairs + i * width + j, total * load(lattice.transitions.factors + i * width + j))
         return
     # p(i, j) = p(j) p(i | j), where p(i | j) needs only alpha. This sums to 1 at any scale of scores.
-    exp_of_step(lattice, t, lattice.spare + width, shares)
+    exp_of_step(lattice, t, lattice.spare + width, sums)
     for j from 0 <= j < width by LANES:
-        store(shares + j, load(before + width + j) / maximum(load(shares + j), splat(1)))
+        store(shares + j, load(before + width + j) / maximum(load(sums + j), splat(1)))
     fill_row(before, 0, width)
     for i in range(lattice.n_labels):
         total = splat(0)
@@ -347,21 +378,21 @@ cdef void pair_marginals(Lattice lattice, Py_ssize_t t) noexcept nogil:
 
 
 cdef double viterbi(Lattice lattice, int32_t* path) noexcept nogil:
-    """Write the best path and return its score, which is -inf if there is no path.
+    """IN: scores. OUT: path, best_scores (alpha here). Returns the path's score, which is -inf if there is none.
 
         alpha[t][j] = scores[t][j] + max_i (alpha[t - 1][i] + step[i][j])
 
-    No back pointers are kept: finding one argmax a token again is cheaper than storing them all.
+    There is no table of back-pointers for all labels, as finding one argmax a token again costs less.
     """
     cdef Py_ssize_t t, width = lattice.width, last = lattice.length - 1
-    cdef real* alpha = lattice.alpha
-    cdef bint is_bounded = lattice.edges is None and lattice.n_labels >= MIN_LABELS_TO_BOUND
+    cdef real* alpha = lattice.best_scores
+    cdef bint prunes = lattice.edges is None and lattice.n_labels >= MIN_LABELS_TO_PRUNE
     scale_row(alpha, lattice.scores, 1, width)
     for t in range(1, lattice.length):
-        if is_bounded:
-            lattice.sole_ways[t] = bounded_step(lattice.transitions, alpha + t * width, lattice.scores + t * width)
+        if prunes:
+            lattice.back_pointers[t] = pruned_step(lattice.transitions, alpha + t * width, lattice.scores + t * width)
         else:
-            lattice.sole_ways[t] = -1
+            lattice.back_pointers[t] = -1
             max_sum(alpha + t * width, alpha + (t - 1) * width, scores_of_step(lattice, t), lattice.n_labels, width)
             add_row(alpha + t * width, lattice.scores + t * width, 1, width)
     fill_row(lattice.spare, 0, width)
@@ -370,43 +401,44 @@ cdef double viterbi(Lattice lattice, int32_t* path) noexcept nogil:
     return alpha[last * width + path[last]]
 
 
-cdef inline int32_t bounded_step(TransitionTables transitions, real* alpha, const real* scores) noexcept nogil:
-    """Fill a row of alpha from the row before it, reading only the labels that can be the best way into any.
+cdef inline int32_t pruned_step(TransitionTables transitions, real* alpha, const real* scores) noexcept nogil:
+    """Fill a row of alpha (OUT) from the row before it, reading only the labels that can be a best predecessor.
 
-    Every label that is not narrow is reached with at least bar = max_i (before[i] + least_from[i]). So a label
-    with before[i] + most_from[i] under that bar wins nowhere. Returns the label that is left, if only one is; else -1.
+    Every unrestricted label is reached with at least bound = max_i (before[i] + min_from[i]), so a label with
+    before[i] + max_from[i] < bound is pruned. Returns the label that is left, if only one is; else -1.
     """
-    cdef Py_ssize_t first, i, j, k, sole_way = -1, n_ways = 0, width = transitions.width
+    cdef Py_ssize_t first, i, j, k, predecessor = -1, n_left = 0, width = transitions.width
     cdef const real* before = alpha - width
     cdef const real* step = transitions.scores
-    cdef real bar = max_of_sum(before, transitions.least_from, width)
-    cdef uint64_t ways
+    cdef real bound = max_of_sum(before, transitions.min_from, width)
+    cdef uint64_t candidates
     cdef vec so_far
     fill_row(alpha, -INFINITY, width)
     for first from 0 <= first < width by 64:
-        ways = sums_at_least(before + first, transitions.most_from + first, bar, width - first)
-        while ways:
-            i = first + lowest_bit(ways)
-            if i >= transitions.n_labels:  # the padding, under a bar of -inf
+        candidates = sums_at_least(before + first, transitions.max_from + first, bound, width - first)
+        while candidates:
+            i = first + lowest_bit(candidates)
+            if i >= transitions.n_labels:  # the padding, which passes a bound of -inf
                 break
-            so_far, sole_way, n_ways, ways = splat(before[i]), i, n_ways + 1, ways & (ways - 1)
+            so_far, predecessor, n_left = splat(before[i]), i, n_left + 1
+            candidates &= candidates - 1
             for j from 0 <= j < width by LANES:
                 store(alpha + j, maximum(load(alpha + j), so_far + load(step + i * width + j) + load(scores + j)))
-    for k in range(transitions.n_narrow_pairs):
-        i, j = transitions.narrow_pairs[2 * k], transitions.narrow_pairs[2 * k + 1]
+    for k in range(transitions.n_restricted_pairs):
+        i, j = transitions.restricted_pairs[2 * k], transitions.restricted_pairs[2 * k + 1]
         alpha[j] = max(alpha[j], before[i] + step[i * width + j] + scores[j])
-    return sole_way if n_ways == 1 else -1
+    return predecessor if n_left == 1 else -1
 
 
 cdef void trace_back(Lattice lattice, int32_t* path, Py_ssize_t last) noexcept nogil:
-    """Write the best labels before path[last], from the alpha of viterbi()."""
+    """Write the best labels before path[last], from the best_scores of viterbi()."""
     cdef Py_ssize_t t
     for t in range(last, 0, -1):
-        if lattice.sole_ways[t] >= 0 and not lattice.transitions.is_narrow[path[t]]:
-            path[t - 1] = lattice.sole_ways[t]
+        if lattice.back_pointers[t] >= 0 and not lattice.transitions.is_restricted[path[t]]:
+            path[t - 1] = lattice.back_pointers[t]
         else:
             path[t - 1] = argmax_of_sum(
-                lattice, lattice.alpha + (t - 1) * lattice.width, scores_into(lattice, t, path[t])
+                lattice, lattice.best_scores + (t - 1) * lattice.width, scores_into(lattice, t, path[t])
             )
 
 
@@ -430,12 +462,12 @@ cdef inline real max_of_sum(const real* first, const real* second, Py_ssize_t wi
     return max_of_lanes(top)
 
 
-cdef inline uint64_t sums_at_least(const real* first, const real* second, real bar, Py_ssize_t width) noexcept nogil:
-    """Bit j says whether first[j] + second[j] >= bar, for up to 64 labels."""
+cdef inline uint64_t sums_at_least(const real* first, const real* second, real bound, Py_ssize_t width) noexcept nogil:
+    """Bit j says whether first[j] + second[j] >= bound, for up to 64 labels."""
     cdef Py_ssize_t j, stop = min(width, 64)
     cdef uint64_t bits = 0
     for j from 0 <= j < stop by LANES:
-        bits |= lanes_at_least(load(first + j) + load(second + j), splat(bar)) << j
+        bits |= lanes_at_least(load(first + j) + load(second + j), splat(bound)) << j
     return bits
 
 
@@ -448,14 +480,73 @@ cdef double path_score(Lattice lattice, const int32_t* path) noexcept nogil:
     return score
 
 
-cdef void count_steps(Lattice lattice, real weight, real* products, real* steps) noexcept nogil:
-    """After solve(), add to `steps`, or to `products`, which are still to be multiplied by the factors."""
-    cdef Py_ssize_t t, width = lattice.width
-    if lattice.scaled:
-        add_outer_products(
-            products, lattice.alpha, lattice.right + width, weight, lattice.length - 1, lattice.n_labels, width
-        )
-        return
-    for t in range(lattice.length - 1, 0, -1):
-        pair_marginals(lattice, t)
-        add_row(steps, lattice.pairs, weight, lattice.n_labels * width)
+cdef void add_edge_features(
+    Lattice lattice, Py_ssize_t t, const real* amounts, real scale, bint valued, real* target
+) noexcept nogil:
+    """Add scale * amounts[i][j] times token t's edge features with labels i and j to `target`, the edge weights' sums.
+
+    Unless `valued`, each feature counts as 1.
+    """
+    cdef int64_t entry, k, token = lattice.first_token + t
+    cdef const int64_t* bounds
+    cdef real value
+    for entry in range(lattice.edges.indptr[token], lattice.edges.indptr[token + 1]):
+        bounds = &lattice.transitions.edge_cells.indptr[lattice.edges.ids[entry]]
+        value = scale * (value_at(lattice.edges, entry) if valued else 1)
+        for k in range(bounds[0], bounds[1]):
+            target[k] += value * amounts[lattice.transitions.edge_cells.ids[k]]
+
+
+@cython.final
+cdef class TransitionCounter:
+    """Sums the expected transitions of a lattice's sequences. Sums of `real` are kept short, for precision."""
+
+    cdef Lattice lattice
+    cdef Py_ssize_t size, n_recent
+    cdef real* recent  # sums of alpha × right, still to be multiplied by the factors
+    cdef double* counts  # OUT, complete after flush(): (n_labels, width)
+
+    def __init__(self, Lattice lattice not None):
+        self.lattice, self.size = lattice, lattice.n_labels * lattice.width
+        self.recent = lattice.arena.reals(self.size)
+        self.counts = <double*> lattice.arena.take(self.size, sizeof(double))
+        self.clear()
+
+    cdef void clear(self) noexcept nogil:
+        memset(self.counts, 0, self.size * sizeof(double))
+        fill_row(self.recent, 0, self.size)
+        self.n_recent = 0
+
+    cdef void add(self, double weight, real* edge_counts) noexcept nogil:
+        """Count the sequence that solve() has just solved, which also completes its marginals.
+
+        If the lattice has edge features, their expected values are added to `edge_counts`.
+        """
+        cdef Py_ssize_t t, k, n, width = self.lattice.width
+        if self.lattice.scaled:
+            for t from 1 <= t < self.lattice.length by TOKENS_PER_FLUSH:
+                n = min(self.lattice.length - t, TOKENS_PER_FLUSH)
+                add_outer_products(
+                    self.recent, self.lattice.alpha + (t - 1) * width, self.lattice.right + t * width,
+                    weight, n, self.lattice.n_labels, width,
+                )
+                self.n_recent += n
+                if self.n_recent >= TOKENS_PER_FLUSH:
+                    self.flush()
+            return
+        for t in range(self.lattice.length - 1, 0, -1):
+            pair_marginals(self.lattice, t)
+            for k in range(self.size):
+                self.counts[k] += weight * self.lattice.pairs[k]
+            if self.lattice.edges is not None:
+                add_edge_features(self.lattice, t, self.lattice.pairs, weight, True, edge_counts)
+
+    cdef void flush(self) noexcept nogil:
+        cdef Py_ssize_t k, size = self.size
+        cdef const real* factors = self.lattice.transitions.factors
+        cdef real* recent = self.recent
+        cdef double* counts = self.counts
+        for k in range(size):
+            counts[k] += <double> recent[k] * factors[k]
+        fill_row(recent, 0, size)
+        self.n_recent = 0

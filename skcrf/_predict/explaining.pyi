@@ -9,7 +9,7 @@ class Products:
 class Side:
     totals: Floats
     def __init__(
-        self, scores: Floats, moves: Floats, edges: Products | None, offsets: Int64s, is_left: bool
+        self, scores: Floats, transitions: Floats, edges: Products | None, offsets: Int64s, is_left: bool
     ) -> None: ...
     def neighbours(self, tokens: Int64s, pairs: Int64s, path: Int32s) -> tuple[Int64s, Floats]: ...
 

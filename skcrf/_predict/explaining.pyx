@@ -1,14 +1,10 @@
-"""The loops of explanations.
-
-For each token, the best labelling that gives it another label, and how the two differ next door.
+"""The compiled loops of explanations: max-marginals, and the sums and ranks of each token's contributions.
 
 Viterbi's forward pass, run from both ends, gives the best that each side can add to each label of a token.
 Their sum is the score of the best labelling through that label (its max-marginal).
 
-Shapes. `scores` is (n_tokens, n_labels). `moves` is (n_labels + 2, n_labels): a row from each label, then
-starts, then ends. Sparse rows are `Rows` tuples, and the caller vouches for their indices.
-
-Adding up and ranking the contributions of many tokens. There are dozens for each, so this is compiled.
+Shapes. `scores` is (n_tokens, n_labels). `transitions` is (n_labels + 2, n_labels): a row from each label, then
+starts, then ends. Sparse rows are `Rows` tuples, whose indices the caller has checked.
 """
 
 cimport cython
@@ -18,6 +14,15 @@ from libc.stdint cimport int32_t, int64_t, uint64_t
 from libc.stdlib cimport qsort
 
 import numpy as np
+
+cdef extern from *:
+    """
+    #define REAL_BITS 64
+    #include "_core/kernels/rows.h"
+    """
+    enum: LANES
+    void max_sum(double* out, const double* x, const double* matrix, Py_ssize_t n_rows, Py_ssize_t width)
+
 
 @cython.final
 cdef class Products:
@@ -47,12 +52,12 @@ cdef class Products:
         result = np.zeros(self.features.shape[0])
         cdef double[::1] out = result
         cdef int64_t token, entry
-        cdef double own, rival
+        cdef double own, other
         for token in range(pairs.shape[0]):
             for entry in range(self.indptr[token], self.indptr[token + 1]):
                 own = self.weight_at(self.features[entry], pairs[token, 0])
-                rival = self.weight_at(self.features[entry], pairs[token, 1])
-                out[entry] = self.values[entry] * (own - rival)
+                other = self.weight_at(self.features[entry], pairs[token, 1])
+                out[entry] = self.values[entry] * (own - other)
         return result
 
     cdef inline double weight_at(self, int32_t feature, int64_t column) noexcept:
@@ -67,34 +72,37 @@ cdef class Products:
 
 @cython.final
 cdef class Side:
-    """The best that the tokens to the left of each token can add, or those to its right."""
+    """For each token and label, the best score that the tokens to its left can add, or those to its right."""
 
-    cdef const double[:, ::1] scores, moves
+    cdef const double[:, ::1] scores, transitions
     cdef Products edges
     cdef Py_ssize_t n_labels, towards
-    cdef double[:, ::1] step  # from a label next door (row) to a label here (column)
+    cdef double[:, ::1] step  # from a label of the neighbouring token (row) to one of this token (column)
     cdef double[:, ::1] with_edges
-    cdef double[::1] next_door
-    cdef readonly object totals  # (n_tokens, n_labels), the move to that side included
+    cdef double[::1] incoming
+    cdef readonly object totals  # (n_tokens, n_labels), the transition to that side included
     cdef double[:, ::1] table
 
-    def __init__(self, scores, moves, Products edges, const int64_t[::1] offsets, bint is_left):
-        self.scores, self.moves, self.edges, self.n_labels = scores, moves, edges, scores.shape[1]
+    def __init__(self, scores, transitions, Products edges, const int64_t[::1] offsets, bint is_left):
+        self.scores, self.transitions, self.edges, self.n_labels = scores, transitions, edges, scores.shape[1]
         self.towards = -1 if is_left else 1
-        between = moves[:self.n_labels]
-        self.step, self.with_edges = np.array(between if is_left else between.T, order="C"), np.array(between)
-        self.next_door = np.empty(self.n_labels)
-        self.table = self.totals = np.full(scores.shape, -np.inf)
+        between, width = transitions[:self.n_labels], (self.n_labels + LANES - 1) // LANES * LANES  # for max_sum
+        step = np.zeros((self.n_labels, width))
+        step[:, :self.n_labels] = between if is_left else between.T
+        self.step, self.with_edges, self.incoming = step, np.array(between), np.empty(self.n_labels)
+        self.table = table = np.empty((len(scores), width))
+        self.totals = table[:, :self.n_labels]
+        cdef const double[::1] boundary = transitions[self.n_labels + (not is_left)]
         cdef Py_ssize_t s, t, first, stop
         for s in range(offsets.shape[0] - 1):
             first, stop = offsets[s], offsets[s + 1]
             if first < stop:
-                self.table[first if is_left else stop - 1, :] = self.moves[self.n_labels + (not is_left), :]
+                self.table[first if is_left else stop - 1, :self.n_labels] = boundary
             for t in range(1, stop - first):
                 self.sweep_to(first + t if is_left else stop - 1 - t)
 
     def neighbours(self, const int64_t[::1] tokens, const int64_t[:, :] pairs, const int32_t[::1] path):
-        """For two labels of each of these tokens: the best label next door, and the total less that move.
+        """For two labels of each of these tokens: the neighbour's best label, and the total less that transition.
 
         In a tie, it is the label of `path`.
         """
@@ -107,37 +115,30 @@ cdef class Side:
             for k in range(2):
                 j, best = pairs[tokens[n], k], path[tokens[n] + self.towards]
                 for i in range(self.n_labels):
-                    if self.next_door[i] + self.step[i, j] > self.next_door[best] + self.step[best, j]:
+                    if self.incoming[i] + self.step[i, j] > self.incoming[best] + self.step[best, j]:
                         best = i
-                labels[n, k], beyond[n, k] = best, self.next_door[best]
+                labels[n, k], beyond[n, k] = best, self.incoming[best]
         return result
 
     cdef int sweep_to(self, Py_ssize_t t) except -1:
-        cdef Py_ssize_t i, j, n_labels = self.n_labels
-        cdef double* totals = &self.table[t, 0]
-        cdef const double* step
-        cdef double before
         self.prepare(t)
-        for i in range(n_labels):
-            before, step = self.next_door[i], &self.step[i, 0]
-            for j in range(n_labels):
-                totals[j] = max(totals[j], before + step[j])
+        max_sum(&self.table[t, 0], &self.incoming[0], &self.step[0, 0], self.n_labels, self.step.shape[1])
         return PyErr_CheckSignals()
 
     cdef void prepare(self, Py_ssize_t t) noexcept:
-        """Set `step` and `next_door`, which is lowered by a constant so that long sequences lose no precision."""
+        """Set `step` and `incoming`. The latter is shifted to a maximum of 0, to keep long sequences precise."""
         cdef Py_ssize_t i, j, other = t + self.towards
         cdef double top = -INFINITY
         for i in range(self.n_labels):
-            self.next_door[i] = self.table[other, i] + self.scores[other, i]
-            top = max(top, self.next_door[i])
+            self.incoming[i] = self.table[other, i] + self.scores[other, i]
+            top = max(top, self.incoming[i])
         for i in range(self.n_labels):
-            self.next_door[i] -= top
+            self.incoming[i] -= top
         if self.edges is None:
             return
         for i in range(self.n_labels):
             for j in range(self.n_labels):
-                self.with_edges[i, j] = self.moves[i, j]
+                self.with_edges[i, j] = self.transitions[i, j]
         self.edges.add_row(max(t, other), &self.with_edges[0, 0])
         for i in range(self.n_labels):
             for j in range(self.n_labels):
@@ -177,7 +178,7 @@ def numbered(const int64_t[::1] codes):
 
 
 def ranked(const int64_t[::1] offsets, const int64_t[::1] titles, const double[::1] values, Py_ssize_t n_titles):
-    """In each run, add up the values of one title, drop zeros and put the largest first. Returns the new three."""
+    """In each run, sum the values by title, drop zeros and sort by magnitude. Returns new offsets, titles, values."""
     cdef double[::1] totals = np.zeros(n_titles)
     cdef char[::1] room = np.empty((len(values) + 1) * sizeof(Part), dtype=np.int8)
     cdef Part* parts = <Part*> &room[0]

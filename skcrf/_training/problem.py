@@ -9,7 +9,7 @@ from scipy import sparse
 
 from .._core import ChainModel, ChainWeights, Rows, SequenceMatrix, Targets, Transitions, offsets_of
 from .._utils.types import Floats, Int32s, Int64s
-from .objective.scan import column_moments, mark_pairs
+from .scan import column_moments, observed_pairs
 
 # Past this many (feature, key) pairs, sorting the entries takes less memory than a bit for each pair.
 _MAX_BITS = 2**30
@@ -22,7 +22,7 @@ class Support(NamedTuple):
     state: Rows  # the labels of each sparse feature
     n_dense: int
     edge: Rows  # from * n_labels + to, for each edge feature
-    transitions: Transitions  # marks
+    transitions: Transitions  # True for each that has a weight
 
     @property
     def bounds(self) -> Int64s:
@@ -46,14 +46,14 @@ class Support(NamedTuple):
     def flatten(self, weights: ChainWeights) -> Floats:
         """Weights outside the support are dropped."""
         n = self.n_labels
-        moves = weights.transitions.table[self.transitions.table]
+        flat_transitions = weights.transitions.table[self.transitions.table]
         state, edge = _values_at(self.state, weights.state, n), _values_at(self.edge, weights.edge, n * n)
-        return np.concatenate([state, weights.dense.ravel(), edge, moves])
+        return np.concatenate([state, weights.dense.ravel(), edge, flat_transitions])
 
     def unflatten(self, flat: Floats) -> ChainWeights:
-        state, dense, edge, moves = np.split(flat, self.bounds[1:-1])
+        state, dense, edge, flat_transitions = np.split(flat, self.bounds[1:-1])
         transitions = Transitions.full(self.n_labels)
-        transitions.table[self.transitions.table] = moves
+        transitions.table[self.transitions.table] = flat_transitions
         return ChainWeights(
             self.state._replace(values=state).keep(state != 0),
             dense.reshape(self.n_dense, self.n_labels).copy(),
@@ -75,9 +75,9 @@ class Support(NamedTuple):
 
 def support_of(weights: ChainWeights) -> Support:
     """The weights that are not zero."""
-    moves = Transitions(weights.transitions.table != 0)
+    transitions = Transitions(weights.transitions.table != 0)
     state, edge = weights.state._replace(values=None), weights.edge._replace(values=None)
-    return Support(len(moves.start), state, len(weights.dense), edge, moves)
+    return Support(len(transitions.start), state, len(weights.dense), edge, transitions)
 
 
 def observed_support(
@@ -85,7 +85,7 @@ def observed_support(
 ) -> Support:
     """A weight for each pair that occurs, whatever its values. A token whose label is unknown adds none."""
     n, space = len(targets.labels), matrix._space
-    # A row for each id of the targets, which marks the labels that it speaks for.
+    # A row for each id of the targets, which marks the labels that it stands for.
     meaning = sparse.csr_array(
         np.vstack([np.eye(n, dtype=bool), targets.sets & ~targets.sets.all(1, keepdims=True)])
     )
@@ -127,7 +127,7 @@ def _observed(rows: Rows, n_features: int, ids: Int32s, meaning: sparse.csr_arra
     """For each feature, the columns of `meaning` that the ids of its tokens stand for."""
     n_ids = meaning.shape[0]
     if n_features * n_ids <= _MAX_BITS:
-        keys = mark_pairs(rows, ids, n_features, n_ids)
+        keys = observed_pairs(rows, ids, n_features, n_ids)
     else:
         entry_ids = np.repeat(ids, np.diff(rows.indptr))
         keys = np.unique((rows.indices.astype(np.int64) * n_ids + entry_ids)[entry_ids >= 0])
@@ -157,7 +157,7 @@ def _values_at(pattern: Rows, rows: Rows, width: int) -> Floats:
 
 
 # Squares of sums of such values still fit a double.
-GREATEST_VALUE = 1e100
+MAX_VALUE = 1e100
 
 
 @dataclass(frozen=True, eq=False)
@@ -192,14 +192,12 @@ class Problem:
         return [column_moments(matrix._sparse, space.sparse.width), dense, edge]
 
     def check_magnitudes(self) -> None:
-        too_large = np.flatnonzero(
-            np.concatenate([squares for _, squares in self.moments]) > GREATEST_VALUE**2
-        )
+        too_large = np.flatnonzero(np.concatenate([squares for _, squares in self.moments]) > MAX_VALUE**2)
         if len(too_large):
             name = self.matrix._space.name(too_large[0])
             raise ValueError(
                 f"The values of the feature {name!r} are too large to train on: the limit is "
-                f"about {GREATEST_VALUE:g}."
+                f"about {MAX_VALUE:g}."
             )
 
     def mean_squares(self) -> Floats:

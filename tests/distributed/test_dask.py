@@ -18,7 +18,7 @@ import skcrf
 from skcrf import CRF, DictSequenceVectorizer, TemplateVectorizer
 from skcrf._estimators.dask import DaskCRF
 from skcrf._training.distributed.bags import aligned
-from skcrf._training.lbfgs import preconditioner as core
+from skcrf._training.objective import likelihood
 from skcrf.datasets import load_sample
 
 db = pytest.importorskip("dask.bag")
@@ -140,14 +140,14 @@ def test_fits_repeat_exactly_and_warm_start_goes_on():
     assert first.loss_curve_ == pytest.approx(single.loss_curve_, rel=1e-2)
 
 
-def test_swaps_from_all_shards_save_iterations(monkeypatch):
+def test_hessian_samples_from_all_shards_save_iterations(monkeypatch):
     fits = []
     for least in 0, 10**9:
-        monkeypatch.setattr(core, "MIN_TOKENS", least)
+        monkeypatch.setattr(likelihood, "MIN_TOKENS", least)
         fits.append(DaskCRF(vectorizer=TemplateVectorizer(TEMPLATES)).fit(bag_of(X, y)).loss_curve_)
-    with_core, plain = fits
-    assert with_core[-1] == pytest.approx(plain[-1], rel=1e-4)
-    assert len(with_core) < len(plain)
+    preconditioned, plain = fits
+    assert preconditioned[-1] == pytest.approx(plain[-1], rel=1e-4)
+    assert len(preconditioned) < len(plain)
 
 
 def test_a_fit_goes_on_from_its_checkpoint(tmp_path):

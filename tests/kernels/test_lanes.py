@@ -1,4 +1,4 @@
-"""Several sequences at once, sparse transitions, bundles and Viterbi's bound change no result."""
+"""Several sequences at once, sparse transitions, feature groups and Viterbi's pruning change no result."""
 
 import numpy as np
 import pytest
@@ -41,7 +41,7 @@ def one_pass(problem, flat):
 
 
 def with_few_transitions(labels, constraints, kind="valued"):
-    """Only the moves that occur have a weight, and few occur."""
+    """Only the transitions that occur have a weight, and few occur."""
     random = np.random.default_rng(0)
     spans = [labels[i] for i in random.integers(len(labels), size=sum(LENGTHS))]
     y = np.split(np.array(spans, dtype=object), np.cumsum(LENGTHS)[:-1])
@@ -105,9 +105,9 @@ def test_the_curvature_of_groups_is_that_of_single_sequences(kernels, case):
 
 @pytest.mark.parametrize("n_threads", [1, 3])
 @pytest.mark.parametrize("valued", [False, True])
-def test_bundled_features(kernels, n_threads, valued, monkeypatch):
-    monkeypatch.setattr(likelihood, "MIN_ENTRIES_TO_BUNDLE", 0)
-    monkeypatch.setattr(likelihood, "PASSES_BEFORE_BUNDLING", 0)
+def test_grouped_features(kernels, n_threads, valued, monkeypatch):
+    monkeypatch.setattr(likelihood, "MIN_ENTRIES_TO_GROUP", 0)
+    monkeypatch.setattr(likelihood, "PASSES_BEFORE_GROUPING", 0)
     words, y = (part[:80] for part in load_sample())
     matrix = TemplateVectorizer(["default", "word[-2..2].short_shape.bag"]).fit_transform(words)
     if valued:
@@ -119,7 +119,7 @@ def test_bundled_features(kernels, n_threads, valued, monkeypatch):
     flat = np.random.default_rng(0).normal(size=problem.support.size) / 3
     loss = LogLoss(problem, Threads(1))
     evaluate(loss, flat)
-    assert len(loss._bundles[0].rows.indptr) > 5
+    assert len(loss._groups[0].rows.indptr) > 5
     check_loss(problem, flat, some_directions(flat)[:2], n_threads=n_threads)
 
 
@@ -139,7 +139,7 @@ def lowest_best_path(states, transitions):
 @pytest.mark.parametrize("scheme", [None, "bio", "bioes"])
 @pytest.mark.parametrize("spread", [0, 1, 10])
 @pytest.mark.parametrize("n_kinds", [8, 17])
-def test_viterbis_bound_skips_no_winner(kernels, scheme, spread, n_kinds):
+def test_viterbis_pruning_skips_no_winner(kernels, scheme, spread, n_kinds):
     """Whole numbers make ties, and exact sums."""
     random = np.random.default_rng(spread)
     labels = [

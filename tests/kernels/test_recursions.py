@@ -93,7 +93,7 @@ def test_a_path_that_is_hopeless_at_both_ends_wins_in_the_middle(kernels, depth,
 
 
 @pytest.mark.parametrize("depth", [100, 500, 800])
-def test_the_only_paths_use_the_least_likely_moves(kernels, depth):
+def test_the_only_paths_use_the_least_likely_transitions(kernels, depth):
     transitions = np.array([[0, -depth, -np.inf], [-np.inf, -depth, -depth], [-np.inf, -np.inf, -depth]])
     states = np.zeros((6, 3))
     states[0, 1:] = states[-1, :2] = -np.inf

@@ -7,7 +7,7 @@ from sklearn.exceptions import ConvergenceWarning
 
 from skcrf import CRF, CRFCV, SequenceMatrix, StructuredPerceptron, StructuredSVM, compat
 from skcrf._training.lbfgs import conditioned
-from skcrf._training.lbfgs.hessian import PanelHessians
+from skcrf._training.lbfgs.hessian import BlockHessians
 from skcrf._training.lbfgs.numeric import diagnose
 
 pytestmark = pytest.mark.filterwarnings("error::sklearn.exceptions.ConvergenceWarning")
@@ -81,10 +81,10 @@ def test_hundreds_of_columns_may_be_rotated_and_stretched():
     assert found == pytest.approx(plain, rel=2e-3)
 
 
-def test_a_panels_hessian_is_exact_for_independent_tokens_of_even_odds():
+def test_a_blocks_hessian_is_exact_for_independent_tokens_of_even_odds():
     values = with_code(VALUES, 99999, np.s_[3, 0]).reshape(-1, 1, 3)
     problem = CRF()._prepare(list(values), LABELS.reshape(-1, 1).tolist(), None, None).problem
-    hessians, _ = PanelHessians(problem, np.arange(3))(np.zeros(problem.support.size))
+    hessians, _ = BlockHessians(problem, np.arange(3))(np.zeros(problem.support.size))
     rows = np.hstack([values[:, 0], np.tile([0, 0, 0, 1], (240, 1))])
     np.testing.assert_allclose(hessians[1], 2 / 9 * rows.T @ rows, rtol=1e-4)
 

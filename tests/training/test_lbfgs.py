@@ -10,20 +10,19 @@ from skcrf import CRF, TemplateVectorizer
 from skcrf._core import Rows
 from skcrf._core.kernels import AVAILABLE
 from skcrf._training.lbfgs.lbfgs import LBFGS
-from skcrf._training.lbfgs.preconditioner import Budget
 from skcrf._training.lbfgs.warm_up import starting_weights
 from skcrf._training.objective import likelihood
-from skcrf._training.objective.likelihood import LogLoss
+from skcrf._training.objective.likelihood import Budget, LogLoss
 from skcrf._utils.threads import Threads
 from skcrf.datasets import load_sample
 
-NO_CORE = Budget()
+DIAGONAL_ONLY = Budget()
 
 
 class Quadratic:
     """A sum of squares, |matrix @ weights - target|^2 / 2."""
 
-    def __init__(self, matrix, target, bits=64, budget=NO_CORE):
+    def __init__(self, matrix, target, bits=64, budget=DIAGONAL_ONLY):
         self.matrix, self.target, self.bits, self.budget = matrix, target, bits, budget
         self.mean_squares = np.ones(matrix.shape[1])
 
@@ -32,8 +31,8 @@ class Quadratic:
         gradient[:] = self.matrix.T @ residual
         return float(residual @ residual / 2)
 
-    def curvature(self, weights, n_swaps=0):
-        rows = Rows.from_scipy(sparse.csr_array(self.matrix[:n_swaps]))
+    def curvature(self, weights, n_samples=0):
+        rows = Rows.from_scipy(sparse.csr_array(self.matrix[:n_samples]))
         return (self.matrix**2).sum(axis=0), rows._replace(values=rows.all_values().astype(np.float32))
 
     def refine(self):
@@ -54,7 +53,7 @@ def minimise(loss, c1, c2, n_threads=1):
 @pytest.mark.parametrize("bits", [32, 64])
 @pytest.mark.parametrize("kernels", AVAILABLE)
 @pytest.mark.parametrize(
-    "budget", [NO_CORE, Budget(60, 400), Budget(60, 20)], ids=["plain", "core", "poor core"]
+    "budget", [DIAGONAL_ONLY, Budget(60, 400), Budget(60, 20)], ids=["plain", "preconditioned", "few samples"]
 )
 def test_ridge_and_lasso_equal_their_known_solutions(kernels, bits, budget, monkeypatch):
     monkeypatch.setenv("SKCRF_KERNELS", kernels)
@@ -115,7 +114,7 @@ def test_a_wrong_gradient_is_a_failed_line_search_and_not_convergence(monkeypatc
 
 @pytest.mark.parametrize("n_threads", [1, 2])
 def test_the_warm_up_does_most_of_the_descent_and_repeats_exactly(n_threads, monkeypatch):
-    monkeypatch.setattr(likelihood, "PASSES_BEFORE_BUNDLING", 0)
+    monkeypatch.setattr(likelihood, "PASSES_BEFORE_GROUPING", 0)
     X, y = load_sample("pos")
     matrix, crf = TemplateVectorizer("pos").fit_transform(X * 4), CRF(c1=0.1, c2=1)
     problem = crf._prepare(matrix, y * 4, None, None).problem

@@ -38,8 +38,9 @@ def padded(n_labels: int, lanes: int) -> int:
     return -(-n_labels // lanes) * lanes
 
 
-def aligned_zeros(size: int, dtype: DTypeLike) -> NDArray[Any]:
+def aligned_zeros(shape: int | tuple[int, int], dtype: DTypeLike) -> NDArray[Any]:
     """Zeros that start on a cache line, so that no vector straddles two."""
+    size = int(np.prod(shape))
     spare = np.zeros(size + 16, dtype=dtype)
     skip = -spare.ctypes.data % 64 // spare.itemsize
-    return spare[skip : skip + size]
+    return spare[skip : skip + size].reshape(shape)

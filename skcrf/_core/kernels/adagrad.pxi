@@ -1,5 +1,5 @@
 # Stochastic gradient steps on the CRF's loss: AdaGrad's step sizes, with the penalties handled as in
-# FTRL-Proximal (McMahan et al., 2013). With l1 and l2 the penalties charged so far, a gradient g does
+# FTRL-Proximal (McMahan et al., 2013). With l1 and l2 the penalties summed so far, a gradient g does
 #
 #     squares += rate * g^2
 #     step     = rate / (sqrt(squares) / learning_rate + 2 * l2 * rate)
@@ -27,7 +27,7 @@ cdef enum:
     ROWS_AHEAD = 6
     SINGLES_AHEAD = 16
 
-# Keeps 0 / 0 out of the cells that are no weight.
+# This prevents 0 / 0 in the cells that hold no weight.
 cdef real MIN_STEP = 1e-37 if sizeof(real) == 4 else 1e-300
 
 
@@ -52,20 +52,20 @@ cdef class AdaGrad(Learner):
     def charge(self, double c1, double c2):
         """Raise the penalties, and shrink every weight as they demand."""
         cdef Py_ssize_t j
-        cdef double stiffness, pull, slack  # a slack rounded to `real` would not cancel the pull exactly
+        cdef double inverse_step, pull, slack  # a slack rounded to `real` would not cancel the pull exactly
         with nogil:
             for j in range(self.weights.shape[0]):
                 if self.weights[j]:
-                    stiffness = sqrt(self.squares[j]) / (self.learning_rate * self.rates[j]) + 2 * self.l2
-                    pull = self.weights[j] * stiffness + self.slack[j]
+                    inverse_step = sqrt(self.squares[j]) / (self.learning_rate * self.rates[j]) + 2 * self.l2
+                    pull = self.weights[j] * inverse_step + self.slack[j]
                     slack = min(max(pull, -self.l1 - c1), self.l1 + c1)
-                    self.slack[j], self.weights[j] = slack, (pull - slack) / (stiffness + 2 * c2)
+                    self.slack[j], self.weights[j] = slack, (pull - slack) / (inverse_step + 2 * c2)
         self.l1 += c1
         self.l2 += c2
 
     cdef double loss_of_lattice(self, Py_ssize_t s) noexcept nogil:
         cdef double log_z = solve(self.lattice)
-        if has_open_labels(self.examples, s):
+        if has_partial_labels(self.examples, s):
             add_label_rows(self.examples, s, self.lattice.scores, self.examples.masks)
             return log_z - solve(self.lattice)
         return log_z - path_score(self.lattice, true_path(self))
@@ -93,7 +93,7 @@ cdef class AdaGrad(Learner):
             sum_product(&self.gradient[self.dense_at + d * width], self.dense_values, self.dense_scores, n, width)
 
     cdef void update_sparse(self, Py_ssize_t s) noexcept nogil:
-        """Memory is the bottleneck here, so list the rows first and ask for each weight ahead of its turn."""
+        """Memory is the bottleneck here, so list the rows first and prefetch each weight."""
         cdef Py_ssize_t k, j, n_rows = 0, width = self.lattice.width, first = self.lattice.first_token
         cdef Py_ssize_t stop = self.examples.singles.indptr[s + 1], line = 64 // sizeof(real)
         cdef const int32_t* singles = self.examples.singles.ids
@@ -126,14 +126,14 @@ cdef class AdaGrad(Learner):
                 self.update_one(self.examples.edge_at + k)
 
     cdef inline void update_rows(self, Py_ssize_t first, Py_ssize_t stop) noexcept nogil:
-        """Use up the gradient of whole rows."""
+        """Take the step for whole rows, and clear their gradient."""
         cdef Py_ssize_t j
         cdef vec g, rate, squares, step, old, new, pull, slack, lag
-        cdef vec caution = splat(1 / self.learning_rate), l1 = splat(self.l1), l2 = splat(2 * self.l2)
+        cdef vec inverse_rate = splat(1 / self.learning_rate), l1 = splat(self.l1), l2 = splat(2 * self.l2)
         for j from first <= j < stop by LANES:
             g, rate, old = load(&self.gradient[j]), load(&self.rates[j]), load(&self.weights[j])
             squares, lag = load(&self.squares[j]) + rate * g * g, load(&self.lags[j])
-            step = rate / (square_roots(squares) * caution + l2 * rate)
+            step = rate / (square_roots(squares) * inverse_rate + l2 * rate)
             if self.l1:
                 pull = old / maximum(step, splat(MIN_STEP)) + load(&self.slack[j]) - g
                 slack = -maximum(-maximum(pull, -l1), -l1)
@@ -147,7 +147,7 @@ cdef class AdaGrad(Learner):
             store(&self.gradient[j], splat(0))
 
     cdef inline void update_one(self, Py_ssize_t j) noexcept nogil:
-        """Use up the gradient of one weight."""
+        """Take the step for one weight, and clear its gradient."""
         cdef double step, pull, slack, g = self.gradient[j], rate = self.rates[j], old = self.weights[j]
         cdef double new, lag = self.lags[j], squares = self.squares[j] + rate * g * g
         if g == 0:

@@ -8,12 +8,12 @@
 # Names. The recursions come from _inference.pyx and paths.pxi, and StateScores from state_scores.pxi.
 
 # Sums of millions of such scores still fit a double.
-cdef double GREATEST_SCORE = 1e300
+cdef double MAX_SCORE = 1e300
 
 
 @cython.final
 cdef class DecodingWeights:
-    """The weights of moves, in the form that decoding reads. Threads may share one.
+    """The weights of transitions, in the form that decoding reads. Threads may share one.
 
     `edge` has a row of (from * width + to, weight) per edge feature.
     """
@@ -171,7 +171,7 @@ cdef class Decoder:
                 for j in range(self.n_labels):
                     row[j] += self.masks[self.mask_ids[token], j]
         for j in range(lattice.length * width):
-            overflows |= not lattice.scores[j] < GREATEST_SCORE
+            overflows |= not lattice.scores[j] < MAX_SCORE
         if overflows:
             total[0] = NAN
             return False

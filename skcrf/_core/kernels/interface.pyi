@@ -3,7 +3,6 @@
 This is a stub with no module behind it: `choose_kernels` imports a build, and returns it as Kernels.
 """
 
-from collections.abc import Callable
 from typing import Protocol, TypeAlias
 
 import numpy as np
@@ -21,7 +20,7 @@ class DecodingWeights:
 class StateWeights:
     n_bytes: int
     def __init__(self, width: int) -> None: ...
-    def append(self, state: Rows, parcels: Rows | None) -> None: ...
+    def append(self, state: Rows, word_features: Rows | None) -> None: ...
 
 class Decoder:
     def __init__(
@@ -52,21 +51,21 @@ class SpanSearch:
     ) -> None: ...
     def run(self, decoder: Decoder) -> tuple[Floats, Floats]: ...
 
-class Rivals:
-    def __init__(self, layout: WeightLayout, likeliest: Int32s, offset: int, room: int) -> None: ...
+class CompetingLabels:
+    def __init__(self, layout: WeightLayout, likeliest: Int32s, offset: int, capacity: int) -> None: ...
     def sample(self) -> tuple[Int64s, Int32s, Floats]: ...
 
 class Pass:
     is_sparse: bool
     n_alone: int
     def __init__(
-        self, layout: WeightLayout, sequences: PackedSequences, rivals: Rivals | None = None
+        self, layout: WeightLayout, sequences: PackedSequences, competitors: CompetingLabels | None = None
     ) -> None: ...
     def add_derivatives(
         self, weights: Reals, gradient: Reals, dense: Reals | None, first: int = 0, step: int = 1
     ) -> float: ...
 
-class Bundles:
+class FeatureGroups:
     def __init__(
         self, rows: Rows, singles: Rows, cells: NDArray[np.uint32], first: int, width: int
     ) -> None: ...
@@ -74,7 +73,7 @@ class Bundles:
     def spread(self, gradients: Reals, own: int) -> None: ...
 
 class History:
-    n_stretches: int
+    n_chunks: int
     padded_size: int
     def __init__(self, size: int, memory: int, c1: float, c2: float) -> None: ...
     def set_scale(self, scale: Floats) -> None: ...
@@ -82,8 +81,10 @@ class History:
     def read(self, places: Int64s, pairs: Int64s) -> Floats: ...
     def set_direction(self, places: Int64s, values: Floats) -> None: ...
     def get_direction(self, places: Int64s) -> Floats: ...
-    def scaled_square(self, first: int, last: int, slot: int, taken: Reals) -> float: ...
-    def subtract_ys(self, first: int, last: int, pairs: Int64s, shares: Floats, taken: Reals) -> Floats: ...
+    def scaled_square(self, first: int, last: int, slot: int, coupling: Reals) -> float: ...
+    def subtract_ys(
+        self, first: int, last: int, pairs: Int64s, shares: Floats, coupling: Reals
+    ) -> Floats: ...
     def add_ss(self, first: int, last: int, pairs: Int64s, shares: Floats, factor: float) -> None: ...
     def try_step(self, first: int, last: int, weights: Floats, step: float, trial: Floats) -> Floats: ...
 
@@ -142,25 +143,23 @@ class FrankWolfe(Learner):
         C: float,
     ) -> None: ...
 
-_Entropies: TypeAlias = Callable[[Decoder], tuple[Floats, Floats]]
-_Marks: TypeAlias = NDArray[np.uint8]
+_Flags: TypeAlias = NDArray[np.uint8]
+_Decoder: TypeAlias = Decoder  # inside Kernels, the name Decoder is an attribute
 
 class PaddedBatch:
-    def __init__(self, moves: Reals, emissions: Reals, mask: _Marks, for_gradients: bool) -> None: ...
-    def viterbi(self, sets: _Marks | None, labels: Int32s) -> bool: ...
+    def __init__(self, table: Reals, emissions: Reals, mask: _Flags, for_gradients: bool) -> None: ...
+    def viterbi(self, sets: _Flags | None, labels: Int32s) -> bool: ...
     def log_likelihoods(
-        self, tags: Int64s | None, sets: _Marks | None, by_emission: Reals, by_move: Reals
+        self, tags: Int64s | None, sets: _Flags | None, by_emission: Reals, by_transition: Reals
     ) -> Floats: ...
-
-_AddExpectedCounts: TypeAlias = Callable[[Decoder, Floats, Floats, Floats], Floats]
 
 class Kernels(Protocol):
     __name__: str
     lanes: int
     dtype: np.dtype[np.floating]
-    Rivals: type[Rivals]
+    CompetingLabels: type[CompetingLabels]
     Pass: type[Pass]
-    Bundles: type[Bundles]
+    FeatureGroups: type[FeatureGroups]
     History: type[History]
     AdaGrad: type[AdaGrad]
     PaddedBatch: type[PaddedBatch]
@@ -184,9 +183,11 @@ class Kernels(Protocol):
     StateWeights: type[StateWeights]
     Decoder: type[Decoder]
     SpanSearch: type[SpanSearch]
-    entropies: _Entropies
     Perceptron: type[Perceptron]
     PassiveAggressive: type[PassiveAggressive]
     Arow: type[Arow]
     FrankWolfe: type[FrankWolfe]
-    add_expected_counts: _AddExpectedCounts
+    def entropies(self, decoder: _Decoder) -> tuple[Floats, Floats]: ...
+    def add_expected_counts(
+        self, decoder: _Decoder, sample_weight: Floats, transitions: Floats, emissions: Floats
+    ) -> Floats: ...

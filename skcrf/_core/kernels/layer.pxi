@@ -1,15 +1,13 @@
 # The CRF as a network's last layer: a padded batch's log-likelihood with all its gradients, and its best paths.
 #
 # The gradient of log Z(the paths that fit the labels) - log Z(all paths) is the expected count of each label
-# and move under the first set of paths, less that under the second.
+# and transition under the first set of paths, less that under the second.
 #
 # Shapes. `emissions`, `sets` and `by_emission` are (n_sequences, n_places, n_labels), and `mask` and `tags` are
-# (n_sequences, n_places). Strides are free, but for the last of `emissions` and `by_emission`, which is one item.
-# A sequence's tokens are the places that its mask marks. A table of moves has a row for those from each label,
+# (n_sequences, n_places). Strides are free, except the last of `emissions` and `by_emission`, which is one item.
+# A sequence's tokens are the places that its mask marks. A table of transitions has a row from each label,
 # then one for starts and one for ends.
-# Names. Lattice, solve, count_steps, viterbi and path_score come from _inference.pyx.
-
-from libc.stdint cimport uint8_t
+# Names. Lattice, solve, TransitionCounter, viterbi and path_score come from _inference.pyx.
 
 
 @cython.final
@@ -26,27 +24,27 @@ cdef class PaddedBatch:
     cdef Py_ssize_t* places  # of the current sequence's tokens
     cdef int32_t* path
     cdef real* residuals  # the gradient of the lattice's scores
-    cdef real* counts  # of moves
-    cdef real* products  # see count_steps
+    cdef TransitionCounter between
+    cdef real* boundary_counts  # a row for starts and one for ends
 
-    def __init__(self, const real[:, ::1] moves, emissions, mask, bint for_gradients):
-        cdef Py_ssize_t i, n_labels = moves.shape[1], width = (n_labels + LANES - 1) // LANES * LANES
+    def __init__(self, const real[:, ::1] table, emissions, mask, bint for_gradients):
+        cdef Py_ssize_t i, n_labels = table.shape[1], width = (n_labels + LANES - 1) // LANES * LANES
         cdef Py_ssize_t longest = mask.shape[1]
         cdef TransitionTables transitions = TransitionTables(n_labels, width)
         self.emissions, self.mask, self.n_labels, self.width, self.arena = emissions, mask, n_labels, width, Arena()
         self.start, self.end = self.arena.reals(width), self.arena.reals(width)
         for i in range(n_labels):
-            self.copy_row(transitions.scores + i * width, &moves[i, 0])
-        self.copy_row(self.start, &moves[n_labels, 0])
-        self.copy_row(self.end, &moves[n_labels + 1, 0])
+            self.copy_row(transitions.scores + i * width, &table[i, 0])
+        self.copy_row(self.start, &table[n_labels, 0])
+        self.copy_row(self.end, &table[n_labels + 1, 0])
         derive_factors(transitions)
         self.lattice = Lattice(transitions, longest, None, for_gradients)
         self.places = <Py_ssize_t*> self.arena.take(longest, sizeof(Py_ssize_t))
         self.path = <int32_t*> self.arena.take(longest, sizeof(int32_t))
         if for_gradients:
             self.residuals = self.arena.reals(longest * width)
-            self.counts, self.products = self.arena.reals((n_labels + 2) * width), self.arena.reals(n_labels * width)
-            self.forget_moves()
+            self.between, self.boundary_counts = TransitionCounter(self.lattice), self.arena.reals(2 * width)
+            fill_row(self.boundary_counts, 0, 2 * width)
 
     def viterbi(self, const uint8_t[:, :, :] sets, int32_t[::1] labels):
         """Write the best paths end to end, within `sets` unless that is None. False if a score is not finite."""
@@ -65,12 +63,13 @@ cdef class PaddedBatch:
         return is_sound
 
     def log_likelihoods(
-        self, const int64_t[:, :] tags, const uint8_t[:, :, :] sets, real[:, :, :] by_emission, real[:, :, ::1] by_move
+        self, const int64_t[:, :] tags, const uint8_t[:, :, :] sets, real[:, :, :] by_emission,
+        real[:, :, ::1] by_transition
     ):
         """Return log p of each sequence's `tags`, or of its `sets` of labels if `tags` is None.
 
-        Write the gradients, but not at masked places. `by_move` is a table for each sequence, or one for their
-        sum. Where the result is not finite, the gradient of the emissions is NaN.
+        Write the gradients, but not at masked places. `by_transition` is a table for each sequence, or one for
+        their sum. Where the result is not finite, the gradient of the emissions is NaN.
         """
         cdef Py_ssize_t s, t, n_sequences = self.mask.shape[0], row_size = self.n_labels * sizeof(real)
         cdef unsigned mode
@@ -87,8 +86,8 @@ cdef class PaddedBatch:
                     fill_row(self.residuals, NAN, self.lattice.length * self.width)
                 for t in range(self.lattice.length):
                     memcpy(&by_emission[s, self.places[t], 0], self.residuals + t * self.width, row_size)
-                if by_move.shape[0] > 1 or s == n_sequences - 1:
-                    self.hand_over_moves(&by_move[min(s, by_move.shape[0] - 1), 0, 0])
+                if by_transition.shape[0] > 1 or s == n_sequences - 1:
+                    self.write_counts(&by_transition[min(s, by_transition.shape[0] - 1), 0, 0])
             restore_subnormals(mode)
         return result
 
@@ -122,7 +121,7 @@ cdef class PaddedBatch:
                     self.lattice.scores[t * self.width + j] = -INFINITY
 
     cdef double add_sequence(self, const int64_t[:, :] tags, const uint8_t[:, :, :] sets, Py_ssize_t s) noexcept nogil:
-        """After prepare(), set the residuals, count the moves and return log p."""
+        """After prepare(), set the residuals, count the transitions and return log p."""
         cdef Py_ssize_t width = self.width, size = self.lattice.length * width
         cdef double total
         fill_row(self.residuals, 0, size)
@@ -132,38 +131,38 @@ cdef class PaddedBatch:
             total += self.add_expected_counts(1)
         else:
             total += self.add_path_counts(tags, s)
-        add_row(self.counts + self.n_labels * width, self.residuals, 1, width)
-        add_row(self.counts + (self.n_labels + 1) * width, self.residuals + size - width, 1, width)
+        add_row(self.boundary_counts, self.residuals, 1, width)
+        add_row(self.boundary_counts + width, self.residuals + size - width, 1, width)
         return total
 
     cdef double add_expected_counts(self, real sign) noexcept nogil:
         """Count over all the lattice's paths, and return log Z."""
         cdef double log_z = solve(self.lattice)
         if isfinite(log_z):
-            count_steps(self.lattice, sign, self.products, self.counts)
+            self.between.add(sign, NULL)
             add_row(self.residuals, self.lattice.marginals, sign, self.lattice.length * self.width)
         return log_z
 
     cdef double add_path_counts(self, const int64_t[:, :] tags, Py_ssize_t s) noexcept nogil:
         """Count along the tags, and return their score."""
+        cdef double* counts = self.between.counts
         cdef Py_ssize_t t
         for t in range(self.lattice.length):
             self.path[t] = <int32_t> tags[s, self.places[t]]
             self.residuals[t * self.width + self.path[t]] += 1
             if t:
-                self.counts[self.path[t - 1] * self.width + self.path[t]] += 1
+                counts[self.path[t - 1] * self.width + self.path[t]] += 1
         return path_score(self.lattice, self.path)
 
-    cdef void hand_over_moves(self, real* out) noexcept nogil:
-        """Write the counts of moves without their padding, and start counting again."""
-        cdef Py_ssize_t i, j
-        cdef const real* factors = self.lattice.transitions.factors
-        for j from 0 <= j < self.n_labels * self.width by LANES:
-            store(self.counts + j, load(self.counts + j) + load(self.products + j) * load(factors + j))
-        for i in range(self.n_labels + 2):
-            memcpy(out + i * self.n_labels, self.counts + i * self.width, self.n_labels * sizeof(real))
-        self.forget_moves()
-
-    cdef void forget_moves(self) noexcept nogil:
-        fill_row(self.counts, 0, (self.n_labels + 2) * self.width)
-        fill_row(self.products, 0, self.n_labels * self.width)
+    cdef void write_counts(self, real* out) noexcept nogil:
+        """Write the table of counted transitions without its padding, and start counting again."""
+        cdef Py_ssize_t i, j, n = self.n_labels, width = self.width
+        cdef const double* counts = self.between.counts
+        self.between.flush()
+        for i in range(n):
+            for j in range(n):
+                out[i * n + j] = counts[i * width + j]
+        for i in range(2):
+            memcpy(out + (n + i) * n, self.boundary_counts + i * width, n * sizeof(real))
+        self.between.clear()
+        fill_row(self.boundary_counts, 0, 2 * width)

@@ -2,51 +2,107 @@
 # the expected features under the first set, less those under the second.
 #
 # State gradients are summed as differences per token, never as two large counts, so that single precision
-# loses little. Transitions are counts, and are moved into doubles every few tokens.
+# loses little. Transitions are summed as counts, in double precision.
 #
 # Shapes. `weights` and `gradient` are packed vectors, `dense` is (n_tokens, width), and counts of transitions
 # are (n_labels, width).
-# Names. Examples and score_sequence come from training.pxi; Rivals from rivals.pxi; solve and pair_marginals
-# from _inference.pyx.
+# Names. Examples and score_sequence come from training.pxi; solve and TransitionCounter from _inference.pyx.
 # Source. Lafferty, McCallum and Pereira (2001); for sets of labels, Tsuboi et al. (2008).
 
-cdef enum:
-    TOKENS_PER_FLUSH = 128
+
+cdef inline double uniform_of(int64_t token) noexcept nogil:
+    """A fixed number for each token, evenly spread over (0, 1], so that a sample repeats."""
+    return (<uint32_t> (<uint32_t> token * 2654435769U + 2**30) + 1.0) / 4294967296.0
+
+
+@cython.final
+cdef class CompetingLabels:
+    """A sample of the labels that compete with their token's likeliest, from which the Hessian is estimated.
+
+    A label's variance is p (1 - p) times its sequence's weight. It is kept with the probability variance / threshold,
+    and then counts as at least `threshold`, which rises whenever the sample reaches `capacity`. This is the priority
+    sampling of Duffield, Lund and Thorup (2007). The batch starts at the token `offset`; `likeliest` is an output.
+    """
+
+    cdef int32_t[::1] likeliest, labels
+    cdef int64_t[::1] tokens
+    cdef double[::1] variances
+    cdef Py_ssize_t n_labels, width, offset, count, capacity
+    cdef double threshold
+
+    def __init__(self, layout, likeliest, Py_ssize_t offset, Py_ssize_t capacity):
+        self.n_labels, self.width, self.likeliest, self.capacity = layout.n_labels, layout.width, likeliest, capacity
+        self.tokens, self.labels = np.empty(capacity, dtype=np.int64), np.empty(capacity, dtype=np.int32)
+        self.variances, self.offset, self.threshold = np.empty(capacity), offset, 1e-4
+
+    def sample(self):
+        """The token, the label and the variance that each competing label counts with."""
+        n = self.count
+        return np.array(self.tokens[:n]), np.array(self.labels[:n]), np.maximum(self.variances[:n], self.threshold)
+
+    cdef void add(self, int64_t first_token, const real* marginals, Py_ssize_t length, double weight) noexcept nogil:
+        """`first_token` counts from the start of the batch, and `marginals` is (length, width)."""
+        cdef int64_t token
+        cdef int32_t j, best
+        cdef real top
+        cdef double variance
+        for token in range(self.offset + first_token, self.offset + first_token + length):
+            top, best = max_of_row(marginals, self.width), 0
+            while best + 1 < self.n_labels and marginals[best] != top:
+                best += 1
+            self.likeliest[token] = best
+            if weight * (1 - top) > self.threshold * uniform_of(token):
+                for j in range(<int32_t> self.n_labels):
+                    variance = weight * marginals[j] * (1 - marginals[j])
+                    if variance > self.threshold * uniform_of(token) and j != best:
+                        self.keep(token, j, variance)
+            marginals += self.width
+
+    cdef inline void keep(self, int64_t token, int32_t label, double variance) noexcept nogil:
+        self.tokens[self.count], self.labels[self.count], self.variances[self.count] = token, label, variance
+        self.count += 1
+        if self.count == self.capacity:
+            while 8 * self.count > 7 * self.capacity:
+                self.raise_threshold()
+
+    cdef void raise_threshold(self) noexcept nogil:
+        cdef Py_ssize_t k, count = 0
+        self.threshold *= 1.25
+        for k in range(self.count):
+            self.tokens[count], self.labels[count] = self.tokens[k], self.labels[k]
+            self.variances[count] = self.variances[k]
+            count += self.variances[k] > self.threshold * uniform_of(self.tokens[k])
+        self.count = count
 
 
 @cython.final
 cdef class Likelihood:
     """One thread's running sums over some examples.
 
-    Given `rivals`, it fills them, and sums p (1 - p) in place of the gradient, as if all feature values were 1:
-    the Hessian's diagonal, but for the covariance between tokens.
+    Given `competitors`, it fills that sample, and sums p (1 - p) in place of the gradient, as if all feature values
+    were 1. That sum is the Hessian's diagonal without the covariance between tokens.
     """
 
     cdef Examples examples
     cdef Lattice lattice
-    cdef Rivals rivals
+    cdef CompetingLabels competitors
     cdef bint for_curvature
     cdef real* residuals
-    cdef real* recent  # sums of alpha × right, still to be multiplied by the factors
-    cdef Py_ssize_t n_recent
-    cdef double* expected  # transition counts
-    cdef double* observed  # on fully labelled sequences
+    cdef TransitionCounter expected
+    cdef double* observed  # the transitions of fully labelled sequences
 
-    def __init__(self, Examples examples not None, Rivals rivals=None):
+    def __init__(self, Examples examples not None, CompetingLabels competitors=None):
         cdef Py_ssize_t size = examples.n_labels * examples.width
         self.examples, self.lattice = examples, examples.new_lattice(True)
-        self.rivals, self.for_curvature = rivals, rivals is not None
+        self.competitors, self.for_curvature = competitors, competitors is not None
         self.residuals = self.lattice.arena.reals(examples.longest * examples.width)
-        self.recent = self.lattice.arena.reals(size)
-        self.expected = <double*> self.lattice.arena.take(2 * size, sizeof(double))
-        self.observed = self.expected + size
+        self.expected = TransitionCounter(self.lattice)
+        self.observed = <double*> self.lattice.arena.take(size, sizeof(double))
 
     cdef void begin(self, const real* weights) noexcept nogil:
-        cdef Py_ssize_t size = self.examples.n_labels * self.examples.width
         load_transitions(self.examples, self.lattice.transitions, weights)
-        memset(self.expected, 0, 2 * size * sizeof(double))
-        fill_row(self.recent, 0, size)
-        self.n_recent = 0
+        memset(self.observed, 0, self.expected.size * sizeof(double))
+        self.expected.clear()
 
     cdef double add_sequence(self, Py_ssize_t s, const real* weights, real* gradient, real* dense) noexcept nogil:
         """Return the weighted loss of a sequence with tokens, and add all but its transitions' gradient."""
@@ -59,7 +115,7 @@ cdef class Likelihood:
         size = self.lattice.length * self.lattice.width
         loss = self.add_expected_steps(weight, gradient)
         scale_row(self.residuals, self.lattice.marginals, weight, size)
-        if has_open_labels(self.examples, s):
+        if has_partial_labels(self.examples, s):
             add_label_rows(self.examples, s, self.lattice.scores, self.examples.masks)
             loss -= self.add_expected_steps(-weight, gradient)
             add_row(self.residuals, self.lattice.marginals, -weight, size)
@@ -81,8 +137,8 @@ cdef class Likelihood:
             variance_of_row(pairs, pairs, weight, size)
             add_row(total + self.examples.transitions_at, pairs, 1, size)
             if self.lattice.edges is not None:
-                add_edge_features(self.examples, self.lattice.first_token + t, pairs, 1, False, total)
-        self.rivals.add(self.examples.origins[s], self.lattice.marginals, self.lattice.length, weight)
+                add_edge_features(self.lattice, t, pairs, 1, False, total + self.examples.edge_at)
+        self.competitors.add(self.examples.origins[s], self.lattice.marginals, self.lattice.length, weight)
         variance_of_row(self.residuals, self.lattice.marginals, weight, self.lattice.length * width)
         add_state_features(self.examples, s, self.residuals, False, total)
         if dense:
@@ -91,35 +147,17 @@ cdef class Likelihood:
     cdef double add_expected_steps(self, double weight, real* gradient) noexcept nogil:
         """Solve the lattice, count its expected transitions and edge features, and return log Z."""
         cdef double log_z = solve(self.lattice)
-        cdef Py_ssize_t t, k, n, width = self.lattice.width
         if not isfinite(log_z):
-            fill_row(self.lattice.marginals, 0, self.lattice.length * width)
+            fill_row(self.lattice.marginals, 0, self.lattice.length * self.lattice.width)
             return NAN
-        if self.lattice.scaled:
-            for t from 1 <= t < self.lattice.length by TOKENS_PER_FLUSH:
-                n = min(self.lattice.length - t, TOKENS_PER_FLUSH)
-                add_outer_products(
-                    self.recent, self.lattice.alpha + (t - 1) * width, self.lattice.right + t * width,
-                    weight, n, self.lattice.n_labels, width,
-                )
-                self.n_recent += n
-                if self.n_recent >= TOKENS_PER_FLUSH:
-                    self.flush()
-            return log_z
-        for t in range(self.lattice.length - 1, 0, -1):
-            pair_marginals(self.lattice, t)
-            for k in range(self.lattice.n_labels * width):
-                self.expected[k] += weight * self.lattice.pairs[k]
-            if self.lattice.edges is not None:
-                add_edge_features(
-                    self.examples, self.lattice.first_token + t, self.lattice.pairs, weight, True, gradient
-                )
+        self.expected.add(weight, gradient + self.examples.edge_at)
         return log_z
 
     cdef double subtract_path(self, double weight, real* gradient) noexcept nogil:
         """Count the features of the true labels, and return their score."""
         cdef const int32_t* path = &self.examples.labels[self.lattice.first_token]
         cdef Py_ssize_t t, cell, width = self.lattice.width
+        cdef double* expected = self.expected.counts
         cdef double score = path_score(self.lattice, path)
         for t in range(self.lattice.length):
             self.residuals[t * width + path[t]] -= <real> weight
@@ -130,24 +168,12 @@ cdef class Likelihood:
             if self.lattice.scaled:
                 self.observed[cell] += weight
             else:
-                self.expected[cell] -= weight
+                expected[cell] -= weight
             if self.lattice.edges is not None:
                 self.lattice.pairs[cell] = 1
-                add_edge_features(
-                    self.examples, self.lattice.first_token + t, self.lattice.pairs, -weight, True, gradient
-                )
+                add_edge_features(self.lattice, t, self.lattice.pairs, -weight, True, gradient + self.examples.edge_at)
                 self.lattice.pairs[cell] = 0
         return score
-
-    cdef void flush(self) noexcept nogil:
-        cdef Py_ssize_t k, size = self.lattice.n_labels * self.lattice.width
-        cdef const real* factors = self.lattice.transitions.factors
-        cdef real* recent = self.recent
-        cdef double* expected = self.expected
-        for k in range(size):
-            expected[k] += <double> recent[k] * factors[k]
-        fill_row(recent, 0, size)
-        self.n_recent = 0
 
     cdef double finish(self, real* gradient) noexcept nogil:
         """Add the transitions' gradient, and return a correction to the summed loss.
@@ -157,9 +183,9 @@ cdef class Likelihood:
         """
         cdef Py_ssize_t k
         cdef double correction = 0, factor, exact
-        self.flush()
+        self.expected.flush()
         for k in range(self.lattice.n_labels * self.lattice.width):
-            gradient[self.examples.transitions_at + k] += self.expected[k] - self.observed[k]
+            gradient[self.examples.transitions_at + k] += self.expected.counts[k] - self.observed[k]
             factor = self.lattice.transitions.factors[k]
             if sizeof(real) == 4 and self.observed[k] and factor:
                 exact = self.lattice.transitions.scores[k] - self.lattice.transitions.shift

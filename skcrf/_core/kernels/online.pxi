@@ -1,4 +1,4 @@
-# What the learners share that change their weights after every sequence.
+# The base class of the online learners, which change their weights after every sequence.
 #
 # Shapes. All vectors are packed (see training.pxi). Dense features are (n_tokens, n_dense).
 # Names. Examples and score_sequence come from training.pxi; Lattice from _inference.pyx.
@@ -8,7 +8,7 @@
 cdef class Learner:
     """Visits training sequences one at a time. All vectors are packed, and `weights` and `lags` change in place.
 
-    `rates` scales the steps of each weight, and is 0 in the cells that are no weight. `clock` sums the
+    `rates` scales the steps of each weight, and is 0 in the cells that hold no weight. `clock` sums the
     sample weights of the visits so far, and `lags` each change of a weight times the clock before it, so that
     the mean of the weights over all visits is weights - lags / clock.
     """
@@ -20,8 +20,8 @@ cdef class Learner:
     cdef const real[::1] rates
     cdef public double clock
     cdef Py_ssize_t n_dense, dense_at
-    cdef const float[:, ::1] narrow_dense  # the dense features are in one of these two
-    cdef const double[:, ::1] wide_dense
+    cdef const float[:, ::1] dense_32  # the dense features are in one of these two
+    cdef const double[:, ::1] dense_64
     cdef real* dense_scores  # NULL without dense features
     cdef real* dense_values  # room for one token's values, or for one feature's in a sequence
 
@@ -31,10 +31,10 @@ cdef class Learner:
         if sequences.dense is not None:
             self.n_dense = sequences.dense.shape[1]
             if sequences.dense.dtype == np.float32:
-                self.narrow_dense = sequences.dense
-                self.wide_dense = None
+                self.dense_32 = sequences.dense
+                self.dense_64 = None
             else:
-                self.wide_dense = sequences.dense
+                self.dense_64 = sequences.dense
             self.dense_scores = self.arena.reals(self.examples.longest * self.examples.width)
             self.dense_values = self.arena.reals(max(self.n_dense, self.examples.longest))
 
@@ -82,7 +82,7 @@ cdef class Learner:
 
 
 cdef inline real dense_value(Learner learner, Py_ssize_t token, Py_ssize_t feature) noexcept nogil:
-    return learner.narrow_dense[token, feature] if learner.wide_dense is None else learner.wide_dense[token, feature]
+    return learner.dense_32[token, feature] if learner.dense_64 is None else learner.dense_64[token, feature]
 
 
 cdef inline const int32_t* true_path(Learner learner) noexcept nogil:

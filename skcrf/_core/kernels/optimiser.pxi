@@ -1,20 +1,20 @@
 # The vector work of the optimisers. Each call covers one range of the weights, so that threads can share it.
 #
-# Shapes. A point is (2, n_weights): the flat weights, then the gradient of the loss. A "stretch" is STRETCH
-# consecutive weights. Each stretch of all the vectors of L-BFGS lies in one piece, so a sweep reads memory once.
+# Shapes. A point is (2, n_weights): the flat weights, then the gradient of the loss. A chunk is CHUNK
+# consecutive weights. The same chunk of all L-BFGS's vectors lies together, so a sweep reads memory once.
 # Names. `s` and `y` are a past step and its change of gradient; the helpers on rows come from vector.pxi.
-# Sources. _training/lbfgs.py has those of L-BFGS. AdaGrad is from Duchi, Hazan and Singer (2011).
+# Sources. _training/lbfgs/lbfgs.py has those of L-BFGS. AdaGrad is from Duchi, Hazan and Singer (2011).
 
 cdef enum:
-    # So many weights of every vector fit the first-level cache together.
-    STRETCH = 256
+    # This many weights of every vector fit the first-level cache together.
+    CHUNK = 256
 
 
 cdef inline real dot(const real* first, const real* second) noexcept nogil:
-    """Over one stretch."""
+    """The inner product over one chunk."""
     cdef Py_ssize_t j
     cdef vec a = splat(0), b = splat(0), c = splat(0), d = splat(0)
-    for j from 0 <= j < STRETCH by 4 * LANES:
+    for j from 0 <= j < CHUNK by 4 * LANES:
         a += load(first + j) * load(second + j)
         b += load(first + j + LANES) * load(second + j + LANES)
         c += load(first + j + 2 * LANES) * load(second + j + 2 * LANES)
@@ -24,75 +24,75 @@ cdef inline real dot(const real* first, const real* second) noexcept nogil:
 
 @cython.final
 cdef class History:
-    """The vectors of L-BFGS, cut into stretches and stored stretch by stretch. See _training/lbfgs.py.
+    """The vectors of L-BFGS, cut into chunks and stored chunk by chunk. See _training/lbfgs/lbfgs.py.
 
-    `first` and `last` count stretches, and `pairs` lists the slots in use, oldest first. `taken` is a flat
-    vector of `padded_size`, and `places` are positions in one.
+    `first` and `last` count chunks, and `pairs` lists the slots in use, oldest first. `coupling` is a flat
+    vector of `padded_size` for the preconditioner's term B z, and `places` are positions in a flat vector.
     """
 
     cdef Arena arena
     cdef real* data
     cdef Py_ssize_t size, memory
-    cdef readonly Py_ssize_t n_stretches, padded_size
+    cdef readonly Py_ssize_t n_chunks, padded_size
     cdef double c1, c2
 
     def __init__(self, Py_ssize_t size, Py_ssize_t memory, double c1, double c2):
         self.size, self.memory, self.c1, self.c2, self.arena = size, memory, c1, c2, Arena()
-        self.n_stretches = (size + STRETCH - 1) // STRETCH
-        self.padded_size = self.n_stretches * STRETCH
-        self.data = self.arena.reals(self.n_stretches * (4 + 2 * memory) * STRETCH)
-        memset(self.data, 0, self.n_stretches * (4 + 2 * memory) * STRETCH * sizeof(real))
+        self.n_chunks = (size + CHUNK - 1) // CHUNK
+        self.padded_size = self.n_chunks * CHUNK
+        self.data = self.arena.reals(self.n_chunks * (4 + 2 * memory) * CHUNK)
+        memset(self.data, 0, self.n_chunks * (4 + 2 * memory) * CHUNK * sizeof(real))
 
-    cdef inline real* descent(self, Py_ssize_t stretch) noexcept nogil:
+    cdef inline real* descent(self, Py_ssize_t chunk) noexcept nogil:
         """The steepest descent of the whole objective."""
-        return self.data + stretch * (4 + 2 * self.memory) * STRETCH
+        return self.data + chunk * (4 + 2 * self.memory) * CHUNK
 
-    cdef inline real* free(self, Py_ssize_t stretch) noexcept nogil:
+    cdef inline real* free(self, Py_ssize_t chunk) noexcept nogil:
         """0 where the L1 penalty holds a weight at zero, else 1."""
-        return self.descent(stretch) + STRETCH
+        return self.descent(chunk) + CHUNK
 
-    cdef inline real* scale(self, Py_ssize_t stretch) noexcept nogil:
-        return self.descent(stretch) + 2 * STRETCH
+    cdef inline real* scale(self, Py_ssize_t chunk) noexcept nogil:
+        return self.descent(chunk) + 2 * CHUNK
 
-    cdef inline real* direction(self, Py_ssize_t stretch) noexcept nogil:
-        return self.descent(stretch) + 3 * STRETCH
+    cdef inline real* direction(self, Py_ssize_t chunk) noexcept nogil:
+        return self.descent(chunk) + 3 * CHUNK
 
-    cdef inline real* s(self, Py_ssize_t stretch, Py_ssize_t slot) noexcept nogil:
+    cdef inline real* s(self, Py_ssize_t chunk, Py_ssize_t slot) noexcept nogil:
         """A past change of the weights."""
-        return self.descent(stretch) + (4 + slot) * STRETCH
+        return self.descent(chunk) + (4 + slot) * CHUNK
 
-    cdef inline real* y(self, Py_ssize_t stretch, Py_ssize_t slot) noexcept nogil:
+    cdef inline real* y(self, Py_ssize_t chunk, Py_ssize_t slot) noexcept nogil:
         """The change of the gradient that went with it."""
-        return self.s(stretch, self.memory + slot)
+        return self.s(chunk, self.memory + slot)
 
     def set_scale(self, const double[::1] scale):
         cdef Py_ssize_t i
         for i in range(self.size):
-            self.scale(i // STRETCH)[i % STRETCH] = scale[i]
+            self.scale(i // CHUNK)[i % CHUNK] = scale[i]
 
     def read(self, const int64_t[::1] places, const int64_t[::1] pairs):
-        """Rows with some weights' values: whether they are free, their descent, and then y of each pair."""
-        cdef Py_ssize_t i, k, stretch, at
+        """For the weights at `places`: a row of whether each is free, a row of the descent, and a row for each y."""
+        cdef Py_ssize_t i, k, chunk, at
         result = np.empty((2 + pairs.shape[0], places.shape[0]))
         cdef double[:, ::1] rows = result
         for k in range(places.shape[0]):
-            stretch, at = places[k] // STRETCH, places[k] % STRETCH
-            rows[0, k], rows[1, k] = self.free(stretch)[at], self.descent(stretch)[at]
+            chunk, at = places[k] // CHUNK, places[k] % CHUNK
+            rows[0, k], rows[1, k] = self.free(chunk)[at], self.descent(chunk)[at]
             for i in range(pairs.shape[0]):
-                rows[2 + i, k] = self.y(stretch, pairs[i])[at]
+                rows[2 + i, k] = self.y(chunk, pairs[i])[at]
         return result
 
     def set_direction(self, const int64_t[::1] places, const double[::1] values):
         cdef Py_ssize_t k
         for k in range(places.shape[0]):
-            self.direction(places[k] // STRETCH)[places[k] % STRETCH] = values[k]
+            self.direction(places[k] // CHUNK)[places[k] % CHUNK] = values[k]
 
     def get_direction(self, const int64_t[::1] places):
         cdef Py_ssize_t k
         result = np.empty(places.shape[0])
         cdef double[::1] values = result
         for k in range(places.shape[0]):
-            values[k] = self.direction(places[k] // STRETCH)[places[k] % STRETCH]
+            values[k] = self.direction(places[k] // CHUNK)[places[k] % CHUNK]
         return result
 
     def move_to(
@@ -104,29 +104,29 @@ cdef class History:
         A point is its weights and the gradient of the loss. Returns sums over the free weights: at [i, j]
         s[i] . y[j] for i <= j, then a column of s[i] . descent.
         """
-        cdef Py_ssize_t stretch, i, j, at, n, m = pairs.shape[0]
-        cdef real masked[STRETCH]
+        cdef Py_ssize_t chunk, i, j, at, n, m = pairs.shape[0]
+        cdef real masked[CHUNK]
         result = np.zeros((m, m + 1))
         cdef double[:, ::1] sums = result
         with nogil:
-            for stretch in range(first, last):
-                at = stretch * STRETCH
-                n = min(self.size - at, STRETCH)
-                self.find_descent(stretch, &new[0, at], &new[1, at], n)
+            for chunk in range(first, last):
+                at = chunk * CHUNK
+                n = min(self.size - at, CHUNK)
+                self.find_descent(chunk, &new[0, at], &new[1, at], n)
                 if old is not None:
-                    subtract(self.s(stretch, pairs[m - 1]), &new[0, at], &old[0, at], n)
-                    subtract(self.y(stretch, pairs[m - 1]), &new[1, at], &old[1, at], n)
-                    add_row(self.y(stretch, pairs[m - 1]), self.s(stretch, pairs[m - 1]), 2 * self.c2, STRETCH)
+                    subtract(self.s(chunk, pairs[m - 1]), &new[0, at], &old[0, at], n)
+                    subtract(self.y(chunk, pairs[m - 1]), &new[1, at], &old[1, at], n)
+                    add_row(self.y(chunk, pairs[m - 1]), self.s(chunk, pairs[m - 1]), 2 * self.c2, CHUNK)
                 for j in range(m):
-                    multiply(masked, self.y(stretch, pairs[j]), self.free(stretch))
+                    multiply(masked, self.y(chunk, pairs[j]), self.free(chunk))
                     for i in range(j + 1):
-                        sums[i, j] += dot(self.s(stretch, pairs[i]), masked)
-                    sums[j, m] += dot(self.s(stretch, pairs[j]), self.descent(stretch))
+                        sums[i, j] += dot(self.s(chunk, pairs[i]), masked)
+                    sums[j, m] += dot(self.s(chunk, pairs[j]), self.descent(chunk))
         return result
 
-    cdef void find_descent(self, Py_ssize_t stretch, const double* x, const double* g, Py_ssize_t n) noexcept nogil:
-        cdef real* descent = self.descent(stretch)
-        cdef real* free = self.free(stretch)
+    cdef void find_descent(self, Py_ssize_t chunk, const double* x, const double* g, Py_ssize_t n) noexcept nogil:
+        cdef real* descent = self.descent(chunk)
+        cdef real* free = self.free(chunk)
         cdef double slope, pull, c1 = self.c1, c2 = self.c2
         cdef Py_ssize_t i
         for i in range(n):
@@ -139,49 +139,49 @@ cdef class History:
             descent[i] = pull - slope
             free[i] = 1 if fabs(x[i]) + fabs(slope - pull) > 0 else 0
 
-    def scaled_square(self, Py_ssize_t first, Py_ssize_t last, Py_ssize_t slot, const float[::1] taken):
-        """With v = y - taken on the free weights, return v . scale * v."""
-        cdef Py_ssize_t stretch, i
-        cdef real plain[STRETCH]
-        cdef real scaled[STRETCH]
+    def scaled_square(self, Py_ssize_t first, Py_ssize_t last, Py_ssize_t slot, const float[::1] coupling):
+        """With v = y - coupling on the free weights, return v . scale * v."""
+        cdef Py_ssize_t chunk, i
+        cdef real plain[CHUNK]
+        cdef real scaled[CHUNK]
         cdef const real* y
         cdef double total = 0
         with nogil:
-            for stretch in range(first, last):
-                y = self.y(stretch, slot)
-                for i in range(STRETCH):
-                    plain[i] = y[i] - taken[stretch * STRETCH + i]
-                multiply(plain, plain, self.free(stretch))
-                multiply(scaled, plain, self.scale(stretch))
+            for chunk in range(first, last):
+                y = self.y(chunk, slot)
+                for i in range(CHUNK):
+                    plain[i] = y[i] - coupling[chunk * CHUNK + i]
+                multiply(plain, plain, self.free(chunk))
+                multiply(scaled, plain, self.scale(chunk))
                 total += dot(plain, scaled)
         return total
 
     def subtract_ys(
-        self, Py_ssize_t first, Py_ssize_t last, const int64_t[::1] pairs, const double[::1] shares, float[::1] taken
+        self, Py_ssize_t first, Py_ssize_t last, const int64_t[::1] pairs, const double[::1] shares, float[::1] coupling
     ):
-        """Set direction = scale * (descent - shares . y - taken), and copy it to `taken`.
+        """Set direction = scale * (descent - shares . y - coupling), and copy it to `coupling`.
 
         Returns y[i] . direction, then descent . direction.
         """
-        cdef Py_ssize_t stretch, i, m = pairs.shape[0]
+        cdef Py_ssize_t chunk, i, m = pairs.shape[0]
         cdef real* direction
         cdef const real* descent
         cdef float* flat
         result = np.zeros(m + 1)
         cdef double[::1] sums = result
         with nogil:
-            for stretch in range(first, last):
-                direction, descent, flat = self.direction(stretch), self.descent(stretch), &taken[stretch * STRETCH]
-                for i in range(STRETCH):
+            for chunk in range(first, last):
+                direction, descent, flat = self.direction(chunk), self.descent(chunk), &coupling[chunk * CHUNK]
+                for i in range(CHUNK):
                     direction[i] = descent[i] - flat[i]
                 for i in range(m):
-                    add_row(direction, self.y(stretch, pairs[i]), -shares[i], STRETCH)
-                multiply(direction, direction, self.free(stretch))
-                multiply(direction, direction, self.scale(stretch))
+                    add_row(direction, self.y(chunk, pairs[i]), -shares[i], CHUNK)
+                multiply(direction, direction, self.free(chunk))
+                multiply(direction, direction, self.scale(chunk))
                 for i in range(m):
-                    sums[i] += dot(self.y(stretch, pairs[i]), direction)
+                    sums[i] += dot(self.y(chunk, pairs[i]), direction)
                 sums[m] += dot(descent, direction)
-                for i in range(STRETCH):
+                for i in range(CHUNK):
                     flat[i] = direction[i]
         return result
 
@@ -189,32 +189,32 @@ cdef class History:
         self, Py_ssize_t first, Py_ssize_t last, const int64_t[::1] pairs, const double[::1] shares, double factor
     ):
         """Set direction = factor * direction + shares . s, on the free weights."""
-        cdef Py_ssize_t stretch, i
+        cdef Py_ssize_t chunk, i
         cdef real* direction
         with nogil:
-            for stretch in range(first, last):
-                direction = self.direction(stretch)
-                scale_row(direction, direction, factor, STRETCH)
+            for chunk in range(first, last):
+                direction = self.direction(chunk)
+                scale_row(direction, direction, factor, CHUNK)
                 for i in range(pairs.shape[0]):
-                    add_row(direction, self.s(stretch, pairs[i]), shares[i], STRETCH)
-                multiply(direction, direction, self.free(stretch))
+                    add_row(direction, self.s(chunk, pairs[i]), shares[i], CHUNK)
+                multiply(direction, direction, self.free(chunk))
 
     def try_step(self, Py_ssize_t first, Py_ssize_t last, const double[::1] weights, double step, double[::1] trial):
         """Write the weights one step along the direction; return their penalty and the gain to first order.
 
         Under an L1 penalty a weight stops at zero, and leaves zero only downhill.
         """
-        cdef Py_ssize_t stretch, i, at, n
+        cdef Py_ssize_t chunk, i, at, n
         cdef const real* direction
         cdef const real* descent
         cdef const double* x
         cdef double* out
         cdef double moved, side, penalty = 0, gain = 0, c1 = self.c1, c2 = self.c2
         with nogil:
-            for stretch in range(first, last):
-                at = stretch * STRETCH
-                n = min(self.size - at, STRETCH)
-                direction, descent, x, out = self.direction(stretch), self.descent(stretch), &weights[at], &trial[at]
+            for chunk in range(first, last):
+                at = chunk * CHUNK
+                n = min(self.size - at, CHUNK)
+                direction, descent, x, out = self.direction(chunk), self.descent(chunk), &weights[at], &trial[at]
                 for i in range(n):
                     moved, side = x[i] + step * direction[i], descent[i]
                     side = x[i] if x[i] != 0 else side
@@ -232,9 +232,9 @@ cdef inline void subtract(real* out, const double* first, const double* second, 
 
 
 cdef inline void multiply(real* out, const real* first, const real* second) noexcept nogil:
-    """Over one stretch."""
+    """The elementwise product over one chunk."""
     cdef Py_ssize_t j
-    for j from 0 <= j < STRETCH by LANES:
+    for j from 0 <= j < CHUNK by LANES:
         store(out + j, load(first + j) * load(second + j))
 
 

@@ -6,7 +6,7 @@
 # Paths. Draws are by forward filtering and backward sampling.
 
 cdef struct Detour:
-    # The path `parent` after token t, `label` at t, and the best labels before it.
+    # It follows the path `parent` after token t, has `label` at t, and has the best labels before t.
     double score
     Py_ssize_t parent, t
     int32_t label
@@ -46,9 +46,9 @@ cdef Py_ssize_t rank_detours(
     cdef int32_t j
     cdef const real* alpha
     cdef const real* onward
-    cdef double own, score, bar = ranking[wanted - 1].score if n_ranked == wanted else -INFINITY
+    cdef double own, score, cutoff = ranking[wanted - 1].score if n_ranked == wanted else -INFINITY
     for t in range(ranking[rank].t):
-        alpha = lattice.alpha + t * lattice.width
+        alpha = lattice.best_scores + t * lattice.width
         if t + 1 < lattice.length:
             onward = scores_into(lattice, t + 1, path[t + 1])
         else:
@@ -57,7 +57,7 @@ cdef Py_ssize_t rank_detours(
         own = alpha[path[t]] + onward[path[t]]
         for j in range(<int32_t> lattice.n_labels):
             score = ranking[rank].score - (own - (alpha[j] + onward[j]))
-            if score > bar and j != path[t]:
+            if score > cutoff and j != path[t]:
                 n_ranked += n_ranked < wanted
                 place = n_ranked - 1
                 while place > rank + 1 and ranking[place - 1].score < score:
@@ -65,7 +65,7 @@ cdef Py_ssize_t rank_detours(
                     place -= 1
                 ranking[place] = Detour(score, rank, t, j)
                 if n_ranked == wanted:
-                    bar = ranking[wanted - 1].score
+                    cutoff = ranking[wanted - 1].score
     return n_ranked
 
 
@@ -76,7 +76,7 @@ cdef void draw_path(Lattice lattice, const double* uniforms, int32_t* path) noex
     cdef real* odds = lattice.spare + width
     cdef double rest
     for t in range(lattice.length - 1, -1, -1):
-        memcpy(odds, lattice.alpha + t * width, width * sizeof(real))
+        memcpy(odds, lattice.log_alpha + t * width, width * sizeof(real))
         if t + 1 < lattice.length:
             add_row(odds, scores_into(lattice, t + 1, path[t + 1]), 1, width)
         rest = uniforms[t] * exp_of_row(odds, odds, max_of_row(odds, width), width)

@@ -1,18 +1,15 @@
-# Questions about p(labels | sequence) as a whole: the probabilities of spans, and the entropy.
+# Questions about p(labels | sequence) as a whole: the probabilities of spans, the entropy, and expected counts.
 #
 # Given a sequence, its labels are a Markov chain. Read backwards, its steps are
 #
 #     p(i at t - 1 | j at t) = p(i at t - 1, j at t) / p(j at t)
 #
-# so both answers come from one backward sweep, which holds the pair marginals of one token at a time.
+# so spans and entropy need one backward sweep, which holds the pair marginals of one token at a time.
 #
 # Shapes. A "kind" is a type of span. `members` is (n_kinds, most labels of a kind), padded with -1, and `joins`
 # is (n_labels, n_labels): whether one span covers a token with the row's label and the next with the column's.
-# Names. Decoder comes from decoding.pxi; solve and pair_marginals from _inference.pyx.
+# Names. Decoder comes from decoding.pxi; solve, pair_marginals and TransitionCounter from _inference.pyx.
 # Source. Culotta and McCallum (2004), Confidence Estimation for Information Extraction, for spans.
-
-from libc.stdint cimport uint8_t
-from libc.stdlib cimport free, realloc
 
 
 cdef inline double pair_marginal(Lattice lattice, Py_ssize_t t, Py_ssize_t i, Py_ssize_t j) noexcept nogil:
@@ -164,7 +161,7 @@ cdef class SpanSearch:
             row[MASS] = min(probability, 1)
 
     cdef double step_back(self, double* span, Py_ssize_t t) noexcept nogil:
-        """Let the span take in token t - 1. Returns its whole mass, which no longer span can exceed."""
+        """Let the span take in token t - 1. Returns its whole mass, which bounds the probability of any longer span."""
         cdef const int32_t* labels = &self.members[<Py_ssize_t> span[KIND], 0]
         cdef const real* marginals = self.lattice.marginals + t * self.lattice.width
         cdef Py_ssize_t a, b, n_members = self.count_members(<Py_ssize_t> span[KIND])
@@ -199,7 +196,7 @@ def entropies(Decoder decoder not None):
     with nogil:
         mode = flush_subnormals()
         for k in range(lattice.n_labels * lattice.width):
-            weighted[k] = transitions.factors[k] * max(transitions.scores[k] - transitions.shift, -GREATEST_SCORE)
+            weighted[k] = transitions.factors[k] * max(transitions.scores[k] - transitions.shift, -MAX_SCORE)
         for s in range(decoder.n_sequences):
             if decoder.prepare(lattice, s, &totals[s]):
                 totals[s] = solve(lattice)
@@ -246,3 +243,40 @@ cdef double entropy_from_steps(Lattice lattice) noexcept nogil:
                 p = lattice.pairs[i * width + j]
                 entropy -= p * log(p / lattice.marginals[t * width + j]) if p > NEGLIGIBLE else 0
     return entropy
+
+
+def add_expected_counts(
+    Decoder decoder not None, const double[::1] sample_weight, real[:, ::1] transitions, real[:, ::1] emissions
+):
+    """The E-step of Baum-Welch (Rabiner, 1989, section III.C): add weighted counts, and return each sequence's log Z.
+
+    The outputs have padded rows. `transitions` has one from each label, then one for starts and one for ends.
+    `emissions` has one for each feature of the decoder.
+    """
+    cdef Lattice lattice = Lattice(decoder.weights.transitions, decoder.longest, None, True)
+    cdef TransitionCounter counter = TransitionCounter(lattice)
+    cdef Py_ssize_t s, n_labels = lattice.n_labels, width = lattice.width
+    cdef unsigned mode
+    result = np.zeros(decoder.n_sequences)
+    cdef double[::1] totals = result
+    with nogil:
+        mode = flush_subnormals()
+        for s in range(decoder.n_sequences):
+            if not decoder.prepare(lattice, s, &totals[s]):
+                continue
+            totals[s] = solve(lattice)
+            if not isfinite(totals[s]):
+                continue
+            counter.add(sample_weight[s], NULL)
+            if sample_weight[s] != 1:
+                scale_row(lattice.marginals, lattice.marginals, sample_weight[s], lattice.length * width)
+            add_row(&transitions[n_labels, 0], lattice.marginals, 1, width)
+            add_row(&transitions[n_labels + 1, 0], lattice.marginals + (lattice.length - 1) * width, 1, width)
+            scatter_rows(
+                &emissions[0, 0], lattice.marginals, width, &decoder.state.features.indptr[lattice.first_token],
+                decoder.state.features.ids, NULL, lattice.length, 0,
+            )
+        counter.flush()
+        add_row(&transitions[0, 0], <real*> counter.counts, 1, counter.size)
+        restore_subnormals(mode)
+    return result

@@ -14,7 +14,7 @@ cdef enum:
     MAX_SINGLES = 2_147_483_645
     ENTRIES_PER_BATCH = 512
     FETCH_AHEAD = 16  # entries
-    GROWTH = 4  # memory that is not touched yet costs nothing, while copying does
+    GROWTH = 4  # large, since untouched memory costs nothing and copying takes time
 
 
 cdef struct Single:
@@ -58,31 +58,32 @@ cdef class Table:
 
 @cython.final
 cdef class StateWeights:
-    """The weights of features, or the summed weights of parcels. Threads may share these while none appends."""
+    """The weights of features, or the cached emission scores of words. Threads may share these while none appends."""
 
-    cdef Py_ssize_t width, n_homes, n_rows
-    # Where each one's weights are. From 0 up: the number of its row. From FIRST_SINGLE down: its singles
-    # start at singles[FIRST_SINGLE - home]. Else NO_WEIGHTS.
-    cdef Table homes, rows, singles
+    cdef Py_ssize_t width, n_locations, n_rows
+    # A location from 0 up is the number of a row. One from FIRST_SINGLE down stands for the singles that start at
+    # singles[FIRST_SINGLE - location]. The only other location is NO_WEIGHTS.
+    cdef Table locations, rows, singles
 
     def __init__(self, Py_ssize_t width):
-        self.width, self.homes, self.rows, self.singles = width, Table(), Table(), Table()
+        self.width, self.locations, self.rows, self.singles = width, Table(), Table(), Table()
 
     @property
     def n_bytes(self):
-        return self.homes.size + self.rows.size + self.singles.size
+        return self.locations.size + self.rows.size + self.singles.size
 
-    def append(self, state, parcels):
-        """`state` has a row of (label, weight) per feature. Add each feature, or else each of `parcels`.
+    def append(self, state, word_features):
+        """`state` has a row of (label, weight) per feature. Append each feature's weights.
 
-        A parcel is a row of features, of which those below 0 are left out.
+        Given `word_features`, append the sum of the weights of each of its rows instead. A row holds the features
+        that one word gives at one offset, and those below 0 are left out.
         """
-        cdef SparseRows weights = SparseRows(state), contents = open_rows(parcels)
+        cdef SparseRows weights = SparseRows(state), contents = open_rows(word_features)
         cdef Py_ssize_t i, n_new = (weights if contents is None else contents).indptr.shape[0] - 1
         cdef Arena arena = Arena()
         cdef WeightRun* runs = <WeightRun*> arena.take(1, sizeof(WeightRun))
         cdef int64_t* bounds = NULL
-        self.homes.extend(n_new * sizeof(int32_t))
+        self.locations.extend(n_new * sizeof(int32_t))
         if contents is None:
             self.reserve_for(weights)
         else:
@@ -92,15 +93,15 @@ cdef class StateWeights:
         for i in range(n_new):
             if contents is None:
                 runs[0] = WeightRun(weights.indptr[i], weights.indptr[i + 1], 1)
-                self.add_home(weights, runs, 1, 1)
+                self.add_sum(weights, runs, 1, 1)
             else:
-                self.add_home(weights, runs + bounds[i], bounds[i + 1] - bounds[i], bounds[n_new] - bounds[i])
+                self.add_sum(weights, runs + bounds[i], bounds[i + 1] - bounds[i], bounds[n_new] - bounds[i])
 
     cdef inline bint needs_row(self, int64_t count) noexcept:
         return count > self.width // 8 + 1
 
     cdef int reserve_for(self, SparseRows weights) except -1:
-        """A whole model's tables are made at their size, since moving them would double their memory."""
+        """Allocate a whole model's tables at once, since growing them would double their memory."""
         cdef int64_t feature, count, n_rows = 0, n_singles = 0
         for feature in range(weights.indptr.shape[0] - 1):
             count = weights.indptr[feature + 1] - weights.indptr[feature]
@@ -109,30 +110,30 @@ cdef class StateWeights:
         self.rows.move(self.rows.size + n_rows * self.width * sizeof(real))
         return self.singles.move(self.singles.size + n_singles * sizeof(Single))
 
-    cdef inline int add_home(self, SparseRows weights, const WeightRun* runs, int64_t n_runs, int64_t n_left) except -1:
-        """Keep the sum of the first `n_runs`. The others, up to `n_left`, come next."""
+    cdef inline int add_sum(self, SparseRows weights, const WeightRun* runs, int64_t n_runs, int64_t n_left) except -1:
+        """Append the sum of the first `n_runs` runs. Later ones, up to `n_left`, are only prefetched."""
         cdef int64_t i, k, count = 0, n_singles = self.singles.size // sizeof(Single)
-        cdef int32_t* home = <int32_t*> self.homes.data + self.n_homes
+        cdef int32_t* location = <int32_t*> self.locations.data + self.n_locations
         cdef const int32_t* labels = weights.ids
         cdef real* row
         cdef Single* single
-        self.n_homes += 1
+        self.n_locations += 1
         for i in range(n_runs):
             count += runs[i].stop - runs[i].first
             k = runs[min(i + FETCH_AHEAD, n_left - 1)].first
             prefetch(labels + k)
             prefetch(weights.values + k)
         if count == 0:
-            home[0] = NO_WEIGHTS
+            location[0] = NO_WEIGHTS
         elif self.needs_row(count) or n_singles + count > MAX_SINGLES:
-            home[0], self.n_rows = self.n_rows, self.n_rows + 1
+            location[0], self.n_rows = self.n_rows, self.n_rows + 1
             row = <real*> self.rows.extend(self.width * sizeof(real))
             fill_row(row, 0, self.width)
             for i in range(n_runs):
                 for k in range(runs[i].first, runs[i].stop):
                     row[labels[k]] += runs[i].value * value_at(weights, k)
         else:
-            home[0], single = FIRST_SINGLE - n_singles, <Single*> self.singles.extend(count * sizeof(Single))
+            location[0], single = FIRST_SINGLE - n_singles, <Single*> self.singles.extend(count * sizeof(Single))
             for i in range(n_runs):
                 for k in range(runs[i].first, runs[i].stop):
                     count -= 1
@@ -141,16 +142,16 @@ cdef class StateWeights:
         return 0
 
 
-cdef void list_runs(WeightRun* runs, int64_t* bounds, SparseRows weights, SparseRows parcels) noexcept nogil:
-    """Where the weights of each feature of the parcels are. Parcel i has the runs from bounds[i] to bounds[i + 1]."""
+cdef void list_runs(WeightRun* runs, int64_t* bounds, SparseRows weights, SparseRows words) noexcept nogil:
+    """Locate the weights of each feature in `words`. Row i has the runs from bounds[i] to bounds[i + 1]."""
     cdef const int64_t* indptr = &weights.indptr[0]
-    cdef int64_t i, entry, feature, n_runs = 0, last = parcels.indices.shape[0] - 1
+    cdef int64_t i, entry, feature, n_runs = 0, last = words.indices.shape[0] - 1
     bounds[0] = 0
-    for i in range(parcels.indptr.shape[0] - 1):
-        for entry in range(parcels.indptr[i], parcels.indptr[i + 1]):
-            prefetch(indptr + max(parcels.ids[min(entry + 2 * FETCH_AHEAD, last)], 0))
-            feature = parcels.ids[entry]
-            runs[n_runs] = WeightRun(indptr[max(feature, 0)], indptr[feature + 1], value_at(parcels, entry))
+    for i in range(words.indptr.shape[0] - 1):
+        for entry in range(words.indptr[i], words.indptr[i + 1]):
+            prefetch(indptr + max(words.ids[min(entry + 2 * FETCH_AHEAD, last)], 0))
+            feature = words.ids[entry]
+            runs[n_runs] = WeightRun(indptr[max(feature, 0)], indptr[feature + 1], value_at(words, entry))
             n_runs += feature >= 0
         bounds[i + 1] = n_runs
 
@@ -187,22 +188,22 @@ cdef class StateScores:
         cdef const int64_t* indptr = &self.features.indptr[first_token]
         cdef const int32_t* features = self.features.ids
         cdef const double* values = self.features.values
-        cdef const int32_t* homes = <const int32_t*> self.weights.homes.data
+        cdef const int32_t* locations = <const int32_t*> self.weights.locations.data
         cdef int32_t* row_ids = self.row_ids
         cdef PendingSingle* pending = self.pending
         cdef int64_t entry, n_rows = 0, n_pending = 0, last = self.features.indices.shape[0] - 1
-        cdef int32_t home, t = 0
+        cdef int32_t location, t = 0
         self.row_bounds[0] = 0
         while t < most and indptr[t] - indptr[0] < ENTRIES_PER_BATCH:
             for entry in range(indptr[t], indptr[t + 1]):
-                prefetch(homes + features[min(entry + 4 * FETCH_AHEAD, last)])
-                home = homes[features[entry]]
-                row_ids[n_rows] = home
-                pending[n_pending] = PendingSingle(FIRST_SINGLE - min(home, 0), t)
+                prefetch(locations + features[min(entry + 4 * FETCH_AHEAD, last)])
+                location = locations[features[entry]]
+                row_ids[n_rows] = location
+                pending[n_pending] = PendingSingle(FIRST_SINGLE - min(location, 0), t)
                 if values:
                     self.row_values[n_rows] = self.pending_values[n_pending] = values[entry]
-                n_rows += home >= 0
-                n_pending += home <= FIRST_SINGLE
+                n_rows += location >= 0
+                n_pending += location <= FIRST_SINGLE
             t += 1
             self.row_bounds[t] = n_rows
         for entry in range(n_pending):

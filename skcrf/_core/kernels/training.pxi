@@ -1,8 +1,8 @@
 # What every learner does with a training sequence: score it, and add multiples of its features to a vector.
 #
-# Shapes. Weights and gradients are packed vectors, laid out by WeightLayout in _training/layout.py. In one, a
-# frequent feature has a whole row of weights, (width,), and a rare one has "singles": one weight for each label
-# that it occurs with. `amounts` are (length, width) for state features, and (n_labels, width) for edge features.
+# Shapes. Weights and gradients are packed vectors, laid out by WeightLayout in _training/objective/layout.py.
+# In one, a frequent feature has a whole row of weights, (width,), and a rare one has single weights ("singles"), one
+# for each label that it occurs with. `amounts` are (length, width).
 #
 # Names. Lattice and TransitionTables come from _inference.pyx; the helpers on rows from vector.pxi.
 
@@ -13,7 +13,7 @@ cdef class Examples:
 
     cdef Py_ssize_t n_labels, width, transitions_at, start_at, end_at, edge_at
     cdef SparseRows edge_cells
-    cdef const double[:, ::1] barriers  # 0 or -inf: a row per label, then one for starts and one for ends
+    cdef const double[:, ::1] transition_mask  # 0 or -inf: a row per label, then one for starts and one for ends
 
     cdef Py_ssize_t n_sequences, longest
     cdef const int64_t[::1] offsets
@@ -23,18 +23,18 @@ cdef class Examples:
     cdef const double[:, ::1] masks  # [id][label]: 0 if that id permits the label, else -inf
     cdef const double[:, ::1] costs  # [true label][label], or None
     cdef SparseRows rows  # per token: the rows of weights that it adds
-    # A huge corpus is not copied. Then `rows` holds each token's features, and homes[feature] is (its row, -1) if
+    # A huge corpus is not copied. Then `rows` holds each token's features, and locations[feature] is (its row, -1) if
     # it has a row. find_rows() looks up the rows of one sequence, and lists them in `found`.
-    cdef const int32_t[:, ::1] homes
+    cdef const int32_t[:, ::1] locations
     cdef int64_t[::1] found_ends
     cdef int32_t[::1] found
     cdef SparseRows singles  # per sequence: the positions of the single weights that it adds,
     cdef const uint32_t[::1] cells  # and where in the lattice each goes
     cdef SparseRows edges
-    cdef int64_t n_fetched  # the entries of `rows` if their weights are worth fetching ahead, else 0
+    cdef int64_t n_fetched  # the number of entries in `rows` if their weights are worth prefetching, else 0
 
     def __init__(self, layout, sequences):
-        self.n_labels, self.width, self.barriers = layout.n_labels, layout.width, layout.barriers
+        self.n_labels, self.width, self.transition_mask = layout.n_labels, layout.width, layout.transition_mask
         self.transitions_at, self.start_at = layout.transitions_at, layout.start_at
         self.end_at, self.edge_at = layout.end_at, layout.edge_at
         self.offsets, self.sample_weight, self.labels = sequences.offsets, sequences.sample_weight, sequences.labels
@@ -42,10 +42,10 @@ cdef class Examples:
         self.rows, self.singles = SparseRows(sequences.rows), SparseRows(sequences.singles)
         self.edges, self.edge_cells = open_rows(sequences.edges), open_rows(layout.edge_cells)
         self.n_sequences, self.longest = self.offsets.shape[0] - 1, longest_run(self.offsets)
-        is_large = layout.size_with_bundles * sizeof(real) > 2**21
-        self.n_fetched = len(sequences.rows.indices) if is_large and sequences.homes is None else 0
-        self.origins, self.homes = sequences.origins, sequences.homes
-        if sequences.homes is not None:
+        is_large = layout.size_with_groups * sizeof(real) > 2**21
+        self.n_fetched = len(sequences.rows.indices) if is_large and sequences.locations is None else 0
+        self.origins, self.locations = sequences.origins, sequences.locations
+        if sequences.locations is not None:
             self.found_ends = np.zeros(self.longest + 1, dtype=np.int64)
             bounds = np.append(np.sort(sequences.origins), sequences.offsets[self.n_sequences])
             self.found = np.empty(longest_run(sequences.rows.indptr[bounds]) + 1, dtype=np.int32)
@@ -58,35 +58,35 @@ cdef class Examples:
 
 cdef void load_transitions(Examples examples, TransitionTables transitions, const real* weights) noexcept nogil:
     cdef Py_ssize_t i, j, width = examples.width
-    cdef const real* moves = weights + examples.transitions_at
+    cdef const real* between = weights + examples.transitions_at
     for i in range(examples.n_labels):
         for j in range(examples.n_labels):
-            transitions.scores[i * width + j] = moves[i * width + j] + examples.barriers[i, j]
+            transitions.scores[i * width + j] = between[i * width + j] + examples.transition_mask[i, j]
     transitions.edge_weights = weights + examples.edge_at
     derive_factors(transitions)
 
 
 cdef void find_rows(Examples examples, Py_ssize_t first, Py_ssize_t n) noexcept nogil:
     cdef const int32_t* features = examples.rows.ids
-    cdef const int32_t* homes = &examples.homes[0, 0]
+    cdef const int32_t* locations = &examples.locations[0, 0]
     cdef int32_t* found = &examples.found[0]
-    cdef int64_t t, entry, home, count = 0
+    cdef int64_t t, entry, location, count = 0
     for t in range(n):
         for entry in range(examples.rows.indptr[first + t], examples.rows.indptr[first + t + 1]):
-            home = 2 * <int64_t> features[entry]
-            found[count] = homes[home]
-            count += homes[home + 1] < 0
+            location = 2 * <int64_t> features[entry]
+            found[count] = locations[location]
+            count += locations[location + 1] < 0
         examples.found_ends[t + 1] = count
 
 
 cdef inline const int64_t* row_ends(Examples examples, Py_ssize_t first) noexcept nogil:
-    if examples.homes is None:
+    if examples.locations is None:
         return &examples.rows.indptr[first]
     return &examples.found_ends[0]
 
 
 cdef inline const int32_t* row_ids(Examples examples) noexcept nogil:
-    if examples.homes is None:
+    if examples.locations is None:
         return examples.rows.ids
     return &examples.found[0]
 
@@ -106,6 +106,7 @@ cdef void score_tokens(
     cdef Py_ssize_t n = examples.offsets[s + 1] - first
     cdef const int32_t* positions = examples.singles.ids
     cdef const double* values = examples.singles.values
+    cdef const double* mask = &examples.transition_mask[examples.n_labels, 0]  # of starts, and then of ends
     cdef int64_t k
     for j in range(width):
         scores[j] = 0 if j < examples.n_labels else -INFINITY
@@ -119,20 +120,20 @@ cdef void score_tokens(
     else:
         for k in range(examples.singles.indptr[s], examples.singles.indptr[s + 1]):
             scores[examples.cells[k]] += weights[positions[k]]
-    if examples.homes is not None:
+    if examples.locations is not None:
         find_rows(examples, examples.origins[s], n)
     gather_rows(
         scores, weights, width, row_ends(examples, first), row_ids(examples), examples.rows.values, n,
         examples.n_fetched,
     )
     for j in range(examples.n_labels):
-        scores[j] += weights[examples.start_at + j] + examples.barriers[examples.n_labels, j]
-        scores[(n - 1) * width + j] += weights[examples.end_at + j] + examples.barriers[examples.n_labels + 1, j]
+        scores[j] += weights[examples.start_at + j] + mask[j]
+        scores[(n - 1) * width + j] += weights[examples.end_at + j] + mask[examples.n_labels + j]
     if examples.costs is not None:
         add_label_rows(examples, s, scores, examples.costs)
 
 
-cdef inline bint has_open_labels(Examples examples, Py_ssize_t s) noexcept nogil:
+cdef inline bint has_partial_labels(Examples examples, Py_ssize_t s) noexcept nogil:
     cdef Py_ssize_t token
     if examples.masks is None:
         return False
@@ -163,7 +164,7 @@ cdef void add_state_features(
     cdef const int32_t* positions = examples.singles.ids
     cdef const double* values = examples.rows.values if valued else NULL
     cdef int64_t k
-    if examples.homes is not None:
+    if examples.locations is not None:
         find_rows(examples, examples.origins[s], n)
     scatter_rows(target, amounts, width, row_ends(examples, first), row_ids(examples), values, n, examples.n_fetched)
     values = examples.singles.values if valued else NULL
@@ -175,16 +176,3 @@ cdef void add_state_features(
             target[positions[k]] += amounts[examples.cells[k]]
     add_row(target + examples.start_at, amounts, 1, width)
     add_row(target + examples.end_at, amounts + (n - 1) * width, 1, width)
-
-
-cdef void add_edge_features(
-    Examples examples, Py_ssize_t token, const real* amounts, real scale, bint valued, real* target
-) noexcept nogil:
-    """Add scale * amounts[i][j] times the edge features that the token has with labels i and j."""
-    cdef int64_t entry, k
-    cdef int32_t feature
-    cdef real value
-    for entry in range(examples.edges.indptr[token], examples.edges.indptr[token + 1]):
-        feature, value = examples.edges.ids[entry], scale * (value_at(examples.edges, entry) if valued else 1)
-        for k in range(examples.edge_cells.indptr[feature], examples.edge_cells.indptr[feature + 1]):
-            target[examples.edge_at + k] += value * amounts[examples.edge_cells.ids[k]]

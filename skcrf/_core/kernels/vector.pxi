@@ -6,8 +6,9 @@
 cimport cython
 from cpython.mem cimport PyMem_Free, PyMem_Malloc
 from libc.math cimport INFINITY, NAN, exp, fabs, isfinite, log, sqrt
-from libc.stdint cimport int32_t, int64_t, uint32_t, uint64_t
-from libc.string cimport memcpy, memmove, memset
+from libc.stdint cimport int32_t, int64_t, uint32_t, uint64_t, uint8_t
+from libc.stdlib cimport free, malloc, realloc
+from libc.string cimport memcmp, memcpy, memmove, memset
 
 import numpy as np
 
@@ -117,7 +118,7 @@ cdef class Arena:
 
 @cython.final
 cdef class SparseRows:
-    """A `Rows` tuple, opened for kernels. The caller vouches for its indices."""
+    """A `Rows` tuple, as typed arrays. The caller has checked its indices."""
 
     cdef const int64_t[::1] indptr
     cdef const int32_t[::1] indices

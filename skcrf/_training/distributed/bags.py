@@ -104,7 +104,7 @@ def call_aligned(function: Callable[..., Any], *arguments: object) -> Any:
 
 
 def aligned(value: Any) -> Any:
-    """Copy the stray arrays in tuples and in our own objects. Those objects are changed in place."""
+    """Copy the unaligned arrays in tuples and in our own objects. Those objects are changed in place."""
     if isinstance(value, np.ndarray):
         return value if value.flags.aligned else value.copy()
     if isinstance(value, tuple):

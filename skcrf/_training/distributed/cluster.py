@@ -1,7 +1,7 @@
 """Messages down a tree of Dask workers, and sums back up it.
 
-Every task has a recipe, and nothing is scattered. So Dask itself can redo whatever a dead worker took with it,
-while another lives. Where it cannot, the client submits the recipes again.
+Every task keeps the recipe that submitted it, and no data are scattered. So Dask can recompute whatever a dead
+worker held, as long as another worker lives. Otherwise the client submits the recipes again.
 """
 
 import uuid
@@ -22,7 +22,7 @@ if TYPE_CHECKING:
     from dask.bag import Bag
 
 
-_PATIENCE = 1.0  # the seconds between looks at a cluster that has not answered
+_POLL_SECONDS = 1.0  # between checks of a cluster that has not answered
 
 
 @dataclass(eq=False)
@@ -42,7 +42,7 @@ class Recipe:
             self.key = getattr(futures[self], "key", None)
         return futures[self]
 
-    def with_ingredients(self) -> set["Recipe"]:
+    def with_dependencies(self) -> set["Recipe"]:
         found, unseen = set(), [self]
         while unseen:
             if (recipe := unseen.pop()) not in found:
@@ -108,10 +108,10 @@ class Cluster:
         """Wait for the value, through any loss of workers."""
         import distributed
 
-        patience = _PATIENCE
+        timeout = _POLL_SECONDS
         while True:
             try:
-                return task.future.result(timeout=patience)
+                return task.future.result(timeout=timeout)
             except CancelledError:
                 if self.client.generation == self._generation:
                     raise
@@ -119,7 +119,7 @@ class Cluster:
             except distributed.TimeoutError:
                 if task.future.status == "error":
                     return task.future.result()
-                patience = 2 * patience if task.future.done() else _PATIENCE  # a large value is on its way
+                timeout = 2 * timeout if task.future.done() else _POLL_SECONDS  # a large value is on its way
                 if self._is_stuck(task):
                     self._submit_again()
 
@@ -133,7 +133,7 @@ class Cluster:
         self.threads()
         # Only `run` pins tasks. Those of the bag may be waiting for a resource that the user asked for.
         keys = [
-            step.key for step in task.recipe.with_ingredients() if step.key and step.submit is not getitem
+            step.key for step in task.recipe.with_dependencies() if step.key and step.submit is not getitem
         ]
         return "no-worker" in self.client.sync(self.client.scheduler.get_task_status, keys=keys).values()
 
@@ -144,10 +144,10 @@ class Cluster:
             task.future = task.recipe.follow(futures)
 
 
-def _submit(client: Any, function: Callable[..., Any], home: str | None, *arguments: object) -> Any:
+def _submit(client: Any, function: Callable[..., Any], worker: str | None, *arguments: object) -> Any:
     import dask
 
-    place = {"workers": [home], "allow_other_workers": True} if home else {}
+    place = {"workers": [worker], "allow_other_workers": True} if worker else {}
     key = f"{getattr(function, '__name__', 'send')}-{uuid.uuid4().hex}"
     # Dask's warning advises scattering, but scattered data die with their worker.
     with dask.config.set({"distributed.admin.large-graph-warning-threshold": "1 TB"}):
@@ -155,34 +155,34 @@ def _submit(client: Any, function: Callable[..., Any], home: str | None, *argume
 
 
 class Tree:
-    """Shards as the leaves of a binary tree. A branch's work is done at the home of its first shard."""
+    """Shards as the leaves of a binary tree. A branch is summed by the worker that holds its first shard."""
 
-    def __init__(self, cluster: Cluster, shards: list[Task], homes: list[str]) -> None:
-        self._cluster, self._shards, self._homes = cluster, shards, homes
+    def __init__(self, cluster: Cluster, shards: list[Task], workers: list[str]) -> None:
+        self._cluster, self._shards, self._workers = cluster, shards, workers
 
     def sum(self, method: Callable[[Any, Any], tuple[Any, ...]], message: object) -> tuple[Any, ...]:
         """Add up ``method(shard, message)``, in an order that no timing and no failure changes."""
         self._follow_shards()
-        sent = self._cluster.send(message, on=self._homes[0])
+        sent = self._cluster.send(message, on=self._workers[0])
         return self._cluster.result(self._branch(method, sent, 0, len(self._shards)))
 
     def _follow_shards(self) -> None:
-        """A shard that was rebuilt has a new home."""
+        """Find the new worker of each shard that was rebuilt."""
         client, keys = self._cluster.client, [shard.future.key for shard in self._shards]
         holders = client.sync(client.scheduler.who_has, keys=keys)  # Client.who_has raises after a restart
         for index, key in enumerate(keys):
-            if holders.get(key) and self._homes[index] not in holders[key]:
-                self._homes[index] = holders[key][0]
+            if holders.get(key) and self._workers[index] not in holders[key]:
+                self._workers[index] = holders[key][0]
 
     def _branch(self, method: Callable[[Any, Any], Any], message: Task, first: int, last: int) -> Task:
-        run, homes = self._cluster.run, self._homes
+        run, workers = self._cluster.run, self._workers
         if last - first == 1:
-            return run(method, self._shards[first], message, on=homes[first])
+            return run(method, self._shards[first], message, on=workers[first])
         middle = (first + last + 1) // 2
         # With a copy of its own, the second half does not queue at the first half's worker.
-        relayed = run(_relay, message, on=homes[middle]) if last - middle > 1 else message
+        relayed = run(_relay, message, on=workers[middle]) if last - middle > 1 else message
         halves = self._branch(method, message, first, middle), self._branch(method, relayed, middle, last)
-        return run(_add, *halves, on=homes[first])
+        return run(_add, *halves, on=workers[first])
 
 
 def _relay(message: object) -> Any:
@@ -190,5 +190,5 @@ def _relay(message: object) -> Any:
 
 
 def _add(first: tuple[Any, ...], second: tuple[Any, ...]) -> tuple[Any, ...]:
-    with np.errstate(over="ignore", invalid="ignore"):  # the loss shows it, and the step is refused
+    with np.errstate(over="ignore", invalid="ignore"):  # the line search rejects such a step
         return tuple(a + b for a, b in zip(first, second, strict=True))

@@ -16,27 +16,26 @@ from ..._estimators.preparation import Labelled, hold_out, label_totals
 from ..._utils import Threads
 from ..._utils.types import Floats, Positions, Reals
 from ..lbfgs.conditioned import Hessians
-from ..lbfgs.hessian import PanelHessians
+from ..lbfgs.hessian import BlockHessians
 from ..lbfgs.numeric import Diagnosis, diagnose
-from ..lbfgs.preconditioner import Budget
 from ..lbfgs.warm_up import starting_weights
-from ..objective.likelihood import LogLoss
+from ..objective.likelihood import Budget, LogLoss
 from ..problem import Problem, Support
 from .bags import call_aligned
 from .cluster import Tree
 from .partitions import Partition, Summary, join, renumber, size_of
 
 
-class Survey(NamedTuple):
+class ShardSummary(NamedTuple):
     """What the client needs of the shards in order to choose the weights."""
 
     support: Support
     label_totals: Floats
     holds_out: bool
 
-    def merge(self, other: "Survey") -> "Survey":
+    def merge(self, other: "ShardSummary") -> "ShardSummary":
         totals = self.label_totals + other.label_totals
-        return Survey(self.support | other.support, totals, self.holds_out or other.holds_out)
+        return ShardSummary(self.support | other.support, totals, self.holds_out or other.holds_out)
 
 
 @dataclass(eq=False)
@@ -47,8 +46,8 @@ class ShardData:
     data: Labelled
     held_out: Labelled | None
 
-    def survey(self) -> Survey:
-        return Survey(
+    def summary(self) -> ShardSummary:
+        return ShardSummary(
             self.crf._observed_support(self.data), label_totals(self.data), self.held_out is not None
         )
 
@@ -78,7 +77,7 @@ class Shard:
     ) -> None:
         self._shard_data, self._shared, self._n_threads = shard_data, shared, n_threads
         self._problem = Problem(*shard_data.data, *shared)
-        self._hessians: PanelHessians | None = None
+        self._hessians: BlockHessians | None = None
         self._lock = threading.Lock()  # Dask may start a task while an abandoned one still runs
         with Threads(n_threads) as threads:
             self._loss = LogLoss(self._problem, threads)
@@ -91,7 +90,7 @@ class Shard:
         return 2 * self._shard_data.__sizeof__() + 24 * self._problem.support.size
 
     def scales(self, _: None) -> tuple[int, Floats, Floats, list[Diagnosis]]:
-        """Whether single precision will not do, each weight's feature's count and summed squares, and faults."""
+        """Whether double precision is needed; each weight's feature count and summed squares; the diagnosis."""
         counts = self._counts()
         return int(self._loss.bits == 64), counts, counts * self._loss.mean_squares, [diagnose(self._problem)]
 
@@ -108,26 +107,24 @@ class Shard:
         return value, in_precision(gradient, weights.dtype)
 
     def curvature(self, message: tuple[Reals, int, float]) -> tuple[Floats, list[Rows]]:
-        """The diagonal is without the features' magnitudes, which are to be those of the whole corpus."""
-        weights, n_passes, swaps_per_token = message
+        """The diagonal leaves out the features' mean squares, as the client applies those of the whole corpus."""
+        weights, n_passes, samples_per_token = message
         with self._computing(weights, n_passes) as loss:
-            n_swaps = int(swaps_per_token * self._problem.matrix.n_tokens)
-            diagonal, swaps = loss.curvature(weights.astype(np.float64), n_swaps)
-        return diagonal / loss.mean_squares, [swaps] if n_swaps else []
+            n_samples = int(samples_per_token * self._problem.matrix.n_tokens)
+            diagonal, samples = loss.curvature(weights.astype(np.float64), n_samples)
+        return diagonal / loss.mean_squares, [samples] if n_samples else []
 
-    def panel_hessians(self, message: tuple[Positions, Floats]) -> tuple[Floats, Floats]:
+    def block_hessians(self, message: tuple[Positions, Floats]) -> tuple[Floats, Floats]:
         """The columns are the same throughout a fit."""
         columns, weights = message
-        self._hessians = self._hessians or PanelHessians(self._problem, columns)
+        self._hessians = self._hessians or BlockHessians(self._problem, columns)
         return self._hessians(weights)
 
     def held_out_hits(self, weights: Floats) -> tuple[float, float]:
         crf, held_out = self._shard_data.crf, self._shard_data.held_out
-        return (
-            crf._held_out_hits(held_out, self._problem.model(weights), self._n_threads)
-            if held_out
-            else (0, 0)
-        )
+        if not held_out:
+            return 0, 0
+        return crf._held_out_hits(held_out, self._problem.model(weights), self._n_threads)
 
     def _counts(self) -> Floats:
         problem = self._problem
@@ -144,7 +141,7 @@ class Shard:
 
 
 def in_precision(vector: Floats, dtype: DTypeLike) -> Reals:
-    with np.errstate(over="ignore"):  # the loss shows it, and the step is refused
+    with np.errstate(over="ignore"):  # the line search rejects such a step
         return vector.astype(dtype)
 
 
@@ -163,12 +160,14 @@ class ShardedLoss:
         value, gradient[:] = self._tree.sum(Shard.gradient, self._message(weights))
         return value
 
-    def curvature(self, weights: Floats, n_swaps: int = 0) -> tuple[Floats, Rows]:
-        diagonal, parts = self._tree.sum(Shard.curvature, (*self._message(weights), n_swaps / self._n_tokens))
-        # Joined apart, since end_to_end would widen the values to double precision.
+    def curvature(self, weights: Floats, n_samples: int = 0) -> tuple[Floats, Rows]:
+        diagonal, parts = self._tree.sum(
+            Shard.curvature, (*self._message(weights), n_samples / self._n_tokens)
+        )
+        # The values are joined separately, since end_to_end would widen them to double precision.
         values = np.concatenate([np.empty(0, dtype=np.float32), *(part.values for part in parts)])
-        swaps = Rows.end_to_end([part._replace(values=None) for part in parts])
-        return diagonal * self.mean_squares, swaps._replace(values=values)
+        samples = Rows.end_to_end([part._replace(values=None) for part in parts])
+        return diagonal * self.mean_squares, samples._replace(values=values)
 
     def refine(self) -> bool:
         before, self.bits = self.bits, 64
@@ -180,7 +179,7 @@ class ShardedLoss:
         return weighted / np.maximum(counts, 1)
 
     def hessians_for(self, columns: Positions) -> Hessians:
-        return lambda weights: self._tree.sum(Shard.panel_hessians, (columns, weights))
+        return lambda weights: self._tree.sum(Shard.block_hessians, (columns, weights))
 
     def held_out_accuracy(self, weights: Floats) -> float:
         return accuracy_of(*self._tree.sum(Shard.held_out_hits, weights))

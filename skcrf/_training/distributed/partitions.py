@@ -31,19 +31,19 @@ from ..._utils.types import Floats, Int32s, Int64s
 from .bags import BagItems, naming_partition
 
 
-class Tally(NamedTuple):
+class ColumnCounts(NamedTuple):
     """The columns of one block, and how often each named one occurs."""
 
     columns: Columns
     counts: Int64s
 
     @classmethod
-    def of(cls, columns: Columns, indices: Int32s | None = None) -> "Tally":
+    def of(cls, columns: Columns, indices: Int32s | None = None) -> "ColumnCounts":
         if indices is None or not columns.names:
             return cls(columns, np.zeros(len(columns.names or ()), dtype=np.int64))
         return cls(columns, np.bincount(indices, minlength=len(columns.names)))
 
-    def merge(self, other: "Tally") -> "Tally":
+    def merge(self, other: "ColumnCounts") -> "ColumnCounts":
         """New names go after the known ones, as they would if one process read both parts."""
         if not other.columns.names:
             return self
@@ -53,7 +53,7 @@ class Tally(NamedTuple):
         places[new] = np.arange(len(names), len(names) + len(new))
         counts = np.append(self.counts, np.zeros_like(new))
         counts[places] += other.counts
-        return Tally(Columns.named(names + other.columns.names.take(new)), counts)
+        return ColumnCounts(Columns.named(names + other.columns.names.take(new)), counts)
 
     def frequent(self, min_count: int) -> Columns:
         if min_count == 1 or not self.columns.names:
@@ -64,24 +64,24 @@ class Tally(NamedTuple):
 class Inventory(NamedTuple):
     """What some partitions hold."""
 
-    sparse: Tally
-    dense: Tally
-    edge: Tally
+    sparse: ColumnCounts
+    dense: ColumnCounts
+    edge: ColumnCounts
     shapes: dict[str, tuple[int, str]]  # what must agree everywhere: its size, and where that was seen
 
     @classmethod
     def of(cls, matrix: SequenceMatrix, where: str) -> "Inventory":
         space, edge = matrix._space, None if matrix._edge is None else matrix._edge.indices
-        tallies = (
-            Tally.of(space.sparse, matrix._sparse.indices),
-            Tally.of(space.dense),
-            Tally.of(space.edge, edge),
+        blocks = (
+            ColumnCounts.of(space.sparse, matrix._sparse.indices),
+            ColumnCounts.of(space.dense),
+            ColumnCounts.of(space.edge, edge),
         )
-        return cls(*tallies, _shapes(space, where))
+        return cls(*blocks, _shapes(space, where))
 
     @classmethod
     def of_space(cls, space: FeatureSpace, where: str) -> "Inventory":
-        sparse, dense, edge = map(Tally.of, space)
+        sparse, dense, edge = map(ColumnCounts.of, space)
         return cls(sparse, dense, edge, _shapes(space, where))
 
     def merge(self, other: "Inventory") -> "Inventory":
@@ -166,7 +166,7 @@ def _encode(
 
 
 def _checksum(matrix: SequenceMatrix, *arrays: NDArray[Any]) -> int:
-    """Blind to the order of a token's features, which a set of strings leaves to each process."""
+    """It ignores the order of a token's features, which differs between processes for a set of strings."""
     names = matrix._space.sparse.names
     checksum = int(names.to_arrays()[0].sum(dtype=np.uint32)) if names else 0
     for array in matrix._offsets, matrix._sparse.indptr, *arrays:

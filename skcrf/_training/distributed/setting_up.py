@@ -16,7 +16,7 @@ from ..._utils.types import Floats
 from ..problem import Support
 from .bags import map_partitions
 from .cluster import Cluster, Task, Tree
-from .loss import Shard, ShardData, ShardedLoss, Survey, gather_shard_data
+from .loss import Shard, ShardData, ShardedLoss, ShardSummary, gather_shard_data
 from .partitions import Inventory, Partition, Summary, read_partition
 
 if TYPE_CHECKING:
@@ -47,16 +47,16 @@ def set_up(
     """`crf` is not fitted: it carries the parameters to the workers. `vectorizer` ends up fitted."""
     cluster = Cluster()
     partitions, summaries = _read(cluster, bag, vectorizer)
-    space, labels = _catalogue(cluster, partitions, summaries, vectorizer, earlier)
+    space, labels = _features_and_labels(cluster, partitions, summaries, vectorizer, earlier)
     transition_mask = transition_mask_for(crf.constraints, labels)
 
     threads = cluster.threads()
-    dealt = _deal(cluster, partitions, summaries, threads, (crf, space, labels))
+    assigned = _assign(cluster, partitions, summaries, threads, (crf, space, labels))
     del partitions  # so that Dask frees them
-    survey = cluster.reduce(
-        Survey.merge, [cluster.run(ShardData.survey, s, on=home) for home, s in dealt.items()]
+    summary = cluster.reduce(
+        ShardSummary.merge, [cluster.run(ShardData.summary, s, on=worker) for worker, s in assigned.items()]
     )
-    observed, totals, holds_out = cluster.result(survey)
+    observed, totals, holds_out = cluster.result(summary)
     if crf.early_stopping and not holds_out:
         raise ValueError(
             "early_stopping holds whole sequences out, so a worker needs at least two with tokens."
@@ -68,11 +68,11 @@ def set_up(
         (class_weights(crf.class_weight, labels, totals, labels_are_final=True), transition_mask, support)
     )
     shards = [
-        cluster.run(Shard, shard_data, shared, _count_threads(crf.n_jobs, threads[home]), on=home)
-        for home, shard_data in dealt.items()
+        cluster.run(Shard, shard_data, shared, _count_threads(crf.n_jobs, threads[worker]), on=worker)
+        for worker, shard_data in assigned.items()
     ]
     n_tokens = sum(summary.n_tokens for summary in summaries)
-    loss = ShardedLoss(Tree(cluster, shards, list(dealt)), n_tokens, support)
+    loss = ShardedLoss(Tree(cluster, shards, list(assigned)), n_tokens, support)
     return ShardedProblem(
         loss, _fitted(vectorizer, summaries, space), space, labels, transition_mask, support, weights
     )
@@ -94,7 +94,7 @@ def _read(cluster: Cluster, bag: "Bag", vectorizer: BaseEstimator | None) -> tup
     return [partitions[index] for index in kept], [summaries[index] for index in kept]
 
 
-def _catalogue(
+def _features_and_labels(
     cluster: Cluster,
     partitions: list[Task],
     summaries: list[Summary],
@@ -112,7 +112,7 @@ def _catalogue(
     return cluster.result(cluster.run(Inventory.space, whole, getattr(vectorizer, "min_count", 1))), labels
 
 
-def _deal(
+def _assign(
     cluster: Cluster,
     partitions: list[Task],
     summaries: list[Summary],
@@ -123,15 +123,15 @@ def _deal(
     sizes, capacity = np.array([summary.n_tokens for summary in summaries]), np.cumsum(list(threads.values()))
     middles = (np.cumsum(sizes) - sizes / 2) / sizes.sum()
     owners = np.where(sizes > 0, np.searchsorted(capacity / capacity[-1], middles), -1)
-    random, sent, dealt = check_random_state(shared[0].random_state), cluster.send(shared), {}
-    for owner, home in enumerate(threads):
+    random, sent, assigned = check_random_state(shared[0].random_state), cluster.send(shared), {}
+    for owner, worker in enumerate(threads):
         if own := np.flatnonzero(owners == owner).tolist():
             seed = random.randint(2**31 - 1) if shared[0].early_stopping else 0
-            expected = cluster.send([summaries[index] for index in own], on=home)
-            dealt[home] = cluster.run(
-                gather_shard_data, sent, seed, expected, *(partitions[i] for i in own), on=home
+            expected = cluster.send([summaries[index] for index in own], on=worker)
+            assigned[worker] = cluster.run(
+                gather_shard_data, sent, seed, expected, *(partitions[i] for i in own), on=worker
             )
-    return dealt
+    return assigned
 
 
 def _count_threads(n_jobs: int | None, available: int) -> int:

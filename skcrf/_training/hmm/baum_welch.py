@@ -21,7 +21,7 @@ class Given(NamedTuple):
     """The user's starting probabilities, laid out as Tables. Any may be None."""
 
     start: Floats | None
-    moves: Floats | None
+    transitions: Floats | None
     emissions: Floats | None
 
 
@@ -56,10 +56,10 @@ def lay_out(given: Given, n_states: int, n_symbols: int, has_ends: bool) -> Give
     for table, (name, shape, meaning) in zip(given, rules, strict=True):
         if table is not None and table.shape != shape:
             raise ParameterError(f"{name} has the shape {table.shape}, but needs {shape}: {meaning}.")
-    start, moves, emissions = given
-    if moves is not None and not has_ends:
-        moves = np.column_stack([moves, np.zeros(n_states)])
-    return Given(start, moves, None if emissions is None else emissions.T.copy())
+    start, transitions, emissions = given
+    if transitions is not None and not has_ends:
+        transitions = np.column_stack([transitions, np.zeros(n_states)])
+    return Given(start, transitions, None if emissions is None else emissions.T.copy())
 
 
 def needs_ends(transition_mask: Transitions) -> bool:
@@ -72,12 +72,12 @@ def possible_events(
 ) -> Tables:
     """1 for each event that neither the constraints nor a given zero rule out, else 0."""
     free = transition_mask.possible()
-    marks = (
+    allowed = (
         free.start,
         np.column_stack([free.between, free.end & has_ends]),
         np.ones((n_symbols, 1), dtype=bool),
     )
-    possible = Tables(*(a if b is None else a & (b > 0) for a, b in zip(marks, given, strict=True)))
+    possible = Tables(*(a if b is None else a & (b > 0) for a, b in zip(allowed, given, strict=True)))
     if not possible.start.any():
         raise ValueError("The constraints and start_init leave no path: no state may start a sequence.")
     if not possible.moves.any(axis=1).all():
@@ -87,7 +87,7 @@ def possible_events(
 
 
 def first_guess(corpus: SymbolCorpus, evidence: Tables, classes: WordClasses, possible: Tables) -> Tables:
-    """Counts with nothing possible at zero: each symbol is shared out as its labels and its class suggest."""
+    """Initial counts, positive for every possible event. A symbol is shared out by its labels and class."""
     guess = evidence.plus(classes.pseudo_counts(classes.state_shares(evidence.emissions), possible, 1))
     emissions = shares(guess.emissions, 1) * (corpus.frequencies()[:, None] + 0.5)
     return guess._replace(emissions=emissions)
@@ -103,18 +103,18 @@ def with_given(guess: Tables, given: Given) -> Tables:
 
 def carried_over(guess: Tables, earlier: MarkovModel, corpus: SymbolCorpus) -> Tables:
     """The probabilities `guess`, with those of an earlier model wherever it has any."""
-    start, moves, emissions = (table.copy() for table in guess)
+    start, transitions, emissions = (table.copy() for table in guess)
     states, old = earlier.labels.positions_in(corpus.targets.labels), earlier.probabilities
     start[states] = old.start
-    moves[np.ix_(states, states)] = old.moves[:, :-1]
+    transitions[np.ix_(states, states)] = old.moves[:, :-1]
     if earlier.has_ends:
-        moves[states, -1] = old.moves[:, -1]
+        transitions[states, -1] = old.moves[:, -1]
     columns = earlier.columns_of(corpus.symbols)
     known = np.flatnonzero(earlier.emitted[columns])
     # New symbols of one class divide its probability among them.
     rows = np.vstack([old.emissions, earlier.unknown])[columns] / np.bincount(columns)[columns, None]
     emissions[np.ix_(known, states)] = rows[known]
-    return Tables(start, moves, emissions)
+    return Tables(start, transitions, emissions)
 
 
 class BaumWelch:
@@ -182,7 +182,7 @@ class Expectation:
         masks = corpus.targets.masks()
         self.masks = masks if masks[np.unique(corpus.targets.ids)].any() else None
         self.sums = [
-            (self._table(n_states + 2), self._table(len(corpus.symbols)))
+            [aligned_zeros((n, self.width), np.float64) for n in (n_states + 2, len(corpus.symbols))]
             for _ in range(min(threads.count, len(self.batches)))
         ]
         self.emitters = Rows.full(np.zeros((len(corpus.symbols), n_states)))._replace(values=None)
@@ -190,11 +190,11 @@ class Expectation:
     def __call__(self, logs: Tables) -> tuple[Tables, float]:
         """The expected counts under these log-probabilities, and the weighted log-likelihood."""
         n = self.n_states
-        moves = self.kernels.DecodingWeights(self.width, *logs.chain_scores(self.has_ends).parts(), None)
+        weights = self.kernels.DecodingWeights(self.width, *logs.chain_scores(self.has_ends).parts(), None)
         emissions = self.kernels.StateWeights(self.width)
         emissions.append(self.emitters._replace(values=logs.emissions.ravel()), None)
         parts = self.threads.map(
-            lambda index: self._add_batch(moves, emissions, index), range(len(self.batches))
+            lambda index: self._add_batch(weights, emissions, index), range(len(self.batches))
         )
         log_z = np.concatenate(parts)
         if not np.isfinite(log_z).all():
@@ -202,16 +202,13 @@ class Expectation:
             raise InputError(
                 f"The starting probabilities leave no path through {PLACE}: its probability is 0.", sequence
             )
-        moves, emissions = (sum(tables[1:], tables[0])[:, :n] for tables in zip(*self.sums, strict=True))
-        counts = Tables(moves[n], np.column_stack([moves[:n], moves[n + 1]]), emissions)
+        pairs, emitted = (sum(tables[1:], tables[0])[:, :n] for tables in zip(*self.sums, strict=True))
+        counts = Tables(pairs[n], np.column_stack([pairs[:n], pairs[n + 1]]), emitted)
         # The scaled recursions add a tiny floor to every probability. An impossible event must keep the count 0.
         counts = counts.times(Tables(*(table > -np.inf for table in logs)))
         return counts, float((log_z * self.corpus.sample_weight).sum())
 
-    def _table(self, n_rows: int) -> Floats:
-        return aligned_zeros(n_rows * self.width, np.float64).reshape(n_rows, self.width)
-
-    def _add_batch(self, moves: "DecodingWeights", emissions: "StateWeights", index: int) -> Floats:
+    def _add_batch(self, weights: "DecodingWeights", emissions: "StateWeights", index: int) -> Floats:
         sums = self.sums[index % len(self.sums)]
         if index < len(self.sums):
             for table in sums:
@@ -221,6 +218,6 @@ class Expectation:
         offsets = self.corpus.targets.offsets[first : last + 1]
         labels = None if self.masks is None else self.corpus.targets.ids
         decoder = self.kernels.Decoder(
-            moves, offsets, emissions, self.features, None, None, labels, self.masks
+            weights, offsets, emissions, self.features, None, None, labels, self.masks
         )
         return self.kernels.add_expected_counts(decoder, self.corpus.sample_weight[first:last], *sums)

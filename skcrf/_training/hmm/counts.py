@@ -45,19 +45,22 @@ class SymbolCorpus(NamedTuple):
         return np.maximum.reduceat(self.targets.ids, self.targets.offsets[:-1]) < len(self.targets.labels)
 
     def counts(self, has_ends: bool) -> Tables:
-        """Starts and moves among single labels, and emissions, which a set shares evenly unless it holds all."""
+        """Count starts, transitions and emissions. A partial label counts only for emissions, shared evenly.
+
+        One that allows every label counts for nothing.
+        """
         labels, offsets, n = self.targets.ids.astype(np.int64), self.targets.offsets, len(self.targets.labels)
         weights = self.token_weights()
         following = np.roll(labels, -1)
         counted = np.append(following[:-1] < n, False)[: len(labels)]
         following[offsets[1:] - 1], counted[offsets[1:] - 1] = n, has_ends
         counted &= labels < n
-        moves = _sums((labels * (n + 1) + following)[counted], weights[counted], n * (n + 1))
+        transitions = _sums((labels * (n + 1) + following)[counted], weights[counted], n * (n + 1))
         start = _sums(labels[offsets[:-1]], self.sample_weight, n)
         meaning = shares(self.targets.permitted().astype(np.float64), 1)
         meaning[n:][self.targets.sets.all(axis=1)] = 0
         by_id = sparse.csr_array((weights, (self.ids, labels)), shape=(len(self.symbols), len(meaning)))
-        return Tables(start, moves.reshape(n, n + 1), by_id @ meaning)
+        return Tables(start, transitions.reshape(n, n + 1), by_id @ meaning)
 
 
 def _sums(keys: NDArray[Any], weights: Floats, size: int) -> Floats:
@@ -111,12 +114,12 @@ class WordClasses:
         return (n_once + 1) * shares(np.bincount(self.narrowest, self.is_rare, len(self.names)) + 0.5, 0)
 
     def pseudo_counts(self, state_shares: Floats, possible: Tables, alpha: float) -> Tables:
-        """For starts, moves and known symbols."""
+        """For starts, transitions and known symbols."""
         emissions = alpha * PER_WORD * state_shares[self.narrowest] * possible.emissions
         return Tables(alpha * shares(possible.start, 0), alpha * shares(possible.moves, 1), emissions)
 
     def tied_words(self, state_shares: Floats, evidence: Floats, possible: Tables) -> "TiedWords":
-        """The rare words that no label has reached, if labels have said anything of the classes."""
+        """The rare words that never have a label. There are none if no word has one."""
         rows = np.flatnonzero(self.is_rare & ~evidence.any(axis=1) & evidence.any())
         expected = (
             self.frequencies[rows, None] * state_shares[self.narrowest[rows]] * possible.emissions[rows]
@@ -125,7 +128,7 @@ class WordClasses:
 
 
 class TiedWords(NamedTuple):
-    """Words of which Baum-Welch learns only how often each state emits any; their classes say which.
+    """Words that share one emission count in each state, which their classes divide among them.
 
     Left free, a rare word's own expected count outvotes its class, and draws it to the smallest state.
     """

@@ -75,6 +75,6 @@ class Checkpointed:
         if abs(trainer.value - expected) > slack and trainer.loss.refine():
             rough = trainer.value
             trainer.restart(weights)
-            # The stored value may be a rough one too, rounded otherwise by other threads or another processor.
+            # The stored value may be in single precision too, and rounded differently on another machine.
             slack += 3 * abs(trainer.value - rough)
         return abs(trainer.value - expected) <= slack

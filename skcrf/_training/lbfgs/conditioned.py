@@ -1,8 +1,8 @@
 """L-BFGS for numeric features that have an offset, outliers or strong correlation.
 
 The objective is that of lbfgs.py. The method differs in what such features need, which would slow other fits:
-- The first guess at the Hessian is a full matrix for each panel of hessian.py, and a diagonal only elsewhere.
-- Under an L1 penalty a panel takes a proximal step in that metric. To stop one of its weights at zero, as
+- The initial Hessian is a full matrix for each per-label block of hessian.py, and a diagonal only elsewhere.
+- Under an L1 penalty a block takes a proximal step in that metric. To stop one of its weights at zero, as
   OWL-QN does, would upset the balance between large values that cancel.
 - The line search also lengthens steps (weak Wolfe conditions), as an outlier puts a near kink in the loss.
 - A plateau ends the fit only if a fresh Hessian is much like the last.
@@ -22,20 +22,20 @@ from ..._utils import Threads
 from ..._utils.types import Floats, Mask, Positions
 from ..loop import PERIOD, recent_gain
 from ..problem import Problem, Support
-from .hessian import Panel, PanelHessians, panel_slots
+from .hessian import BlockHessians, LabelBlock, block_slots
 from .lbfgs import LBFGS, Loss, diagonal_scale, penalty_of
 from .numeric import Diagnosis, Fault, describe_faults, diagnose, warn_of_faults
 
-MAX_CELLS = 2**25  # of all panels' Hessians together
-FAR = 0.01  # the share of the objective that a fit may seem to have left to gain, and not warn
+MAX_CELLS = 2**25  # of all blocks' Hessians together
+MAX_GAIN_LEFT = 0.01  # a fit warns if it seems to have more than this share of the objective left to gain
 _MEMORY = 8
 _MEASURE_AT = (0, 3, 12, 48)
 _DIAGONAL_SHARE = 0.2  # brings the diagonal's steps to the scale of Newton's
-_GREAT_CHANGE = 10.0  # of a curvature, after which past steps mislead
+_GREAT_CHANGE = 10.0  # once a curvature changes by this factor, past steps mislead
 _MAX_TRIALS = 60
 
 Pair = tuple[Floats, Floats]  # s and y, as in lbfgs.py
-Hessians = Callable[[Floats], tuple[Floats, Floats]]  # as PanelHessians
+Hessians = Callable[[Floats], tuple[Floats, Floats]]  # as BlockHessians
 
 
 class Conditioning:
@@ -59,13 +59,13 @@ class Conditioning:
         self.is_needed = bool(faults)
         if self.is_needed:
             chosen = np.array(sorted(covered), dtype=np.int64)
-            self.slots, self.hessians = panel_slots(support, chosen), hessians_for(chosen)
+            self.slots, self.hessians = block_slots(support, chosen), hessians_for(chosen)
             self.suspects = describe_faults(faults, space)
             self.has_outliers = Fault.OUTLIERS in faults.values()
 
     @classmethod
     def of(cls, name: str, problem: Problem) -> "Conditioning":
-        hessians_for = partial(PanelHessians, problem)
+        hessians_for = partial(BlockHessians, problem)
         return cls(name, diagnose(problem), problem.matrix._space, problem.support, hessians_for)
 
     def optimiser(
@@ -90,8 +90,8 @@ class ConditionedLBFGS:
     ) -> None:
         self.loss, self.tol, self.suspects = loss, tol, conditioning.suspects
         self._conditioning, self._c1, self._c2 = conditioning, float(c1), float(c2)
-        self._in_panel = np.zeros(len(start), dtype=bool)
-        self._in_panel[conditioning.slots[conditioning.slots >= 0]] = True
+        self._in_block = np.zeros(len(start), dtype=bool)
+        self._in_block[conditioning.slots[conditioning.slots >= 0]] = True
         n_labels = len(conditioning.slots)
         features = conditioning.slots.T[: -n_labels - 1]
         self._whole_rows = features[(features >= 0).all(axis=1)]
@@ -131,7 +131,7 @@ class ConditionedLBFGS:
             self.converged = self._seems_near()
             return None
         self._pairs.append((found.weights - self._point.weights, found.gradient - self._point.gradient))
-        self._point = found = self._level(found)
+        self._point = found = self._centre(found)
         self._values.append(found.value)
         self.converged = False
         if recent_gain(self._values[self._plateau_from :]) <= self.tol * found.value:
@@ -144,28 +144,28 @@ class ConditionedLBFGS:
         value = self.loss(weights, gradient) + penalty_of(weights, self._c1, self._c2)
         return Point(weights, gradient + 2 * self._c2 * weights, value)
 
-    def _level(self, point: Point) -> Point:
-        """To add one number to a feature's weights for all labels changes only the penalty, so add the best.
+    def _centre(self, point: Point) -> Point:
+        """Shift each feature's weights for all labels by the number that minimises the penalty.
 
-        The panels, which each see one label, know nothing of this direction.
+        Such a shift leaves the loss unchanged. The blocks miss this direction, as each holds only one label.
         """
         c1, c2, rows = self._c1, self._c2, point.weights[self._whole_rows]
         n_labels = rows.shape[1]
         if c2:  # the median formula of Li and Osher (2009)
             pulls = c1 / (2 * c2) * np.linspace(-1, 1, n_labels + 1)
-            levels = np.median(np.hstack([rows, rows.mean(axis=1, keepdims=True) + pulls]), axis=1)
+            shifts = np.median(np.hstack([rows, rows.mean(axis=1, keepdims=True) + pulls]), axis=1)
         else:
-            levels = np.clip(0, *np.sort(rows).T[[(n_labels - 1) // 2, n_labels // 2]])
-        weights, gradient, levelled = point.weights.copy(), point.gradient.copy(), rows - levels[:, None]
-        weights[self._whole_rows] = levelled
-        gradient[self._whole_rows] -= 2 * c2 * levels[:, None]
-        return Point(weights, gradient, point.value + penalty_of(levelled, c1, c2) - penalty_of(rows, c1, c2))
+            shifts = np.clip(0, *np.sort(rows).T[[(n_labels - 1) // 2, n_labels // 2]])
+        weights, gradient, centred = point.weights.copy(), point.gradient.copy(), rows - shifts[:, None]
+        weights[self._whole_rows] = centred
+        gradient[self._whole_rows] -= 2 * c2 * shifts[:, None]
+        return Point(weights, gradient, point.value + penalty_of(centred, c1, c2) - penalty_of(rows, c1, c2))
 
     def _measure(self) -> bool:
-        """Renew the first guess at the Hessian. Returns whether it has changed greatly."""
+        """Renew the initial Hessian. Returns whether it has changed greatly."""
         hessians, curvatures = self._conditioning.hessians(self._point.weights)
-        self._panels = [
-            Panel(*pair, self._c2) for pair in zip(self._conditioning.slots, hessians, strict=True)
+        self._blocks = [
+            LabelBlock(*pair, self._c2) for pair in zip(self._conditioning.slots, hessians, strict=True)
         ]
         diagonal, _ = self.loss.curvature(self._point.weights)
         self._scale = _DIAGONAL_SHARE * diagonal_scale(self.loss, diagonal, self._c2)
@@ -178,41 +178,41 @@ class ConditionedLBFGS:
         return bool(has_changed)
 
     def _seems_near(self) -> bool:
-        """Whether a Newton step in the panels would gain little."""
-        trial = np.where(self._in_panel, self._path([])(1), self._point.weights)
-        return self._promise(trial) / 2 <= max(FAR, self.tol) * max(self.value, 1)
+        """Whether a Newton step in the blocks would gain little."""
+        trial = np.where(self._in_block, self._path([])(1), self._point.weights)
+        return self._linear_gain(trial) / 2 <= max(MAX_GAIN_LEFT, self.tol) * max(self.value, 1)
 
-    def _promise(self, trial: Floats) -> float:
+    def _linear_gain(self, trial: Floats) -> float:
         """What a move to `trial` gains if the smooth part of the objective is linear."""
         weights, gradient, _ = self._point
         return float(gradient @ (weights - trial) + self._c1 * (np.abs(weights) - np.abs(trial)).sum())
 
     def _divide(self, vector: Floats, free: Mask) -> Floats:
-        """By the first guess at the Hessian of the free weights."""
+        """Solve with the initial Hessian of the free weights."""
         result = self._scale * vector * free
-        for panel in self._panels:
-            result[panel.slots] = panel.solve(vector[panel.slots], free[panel.slots])
+        for block in self._blocks:
+            result[block.slots] = block.solve(vector[block.slots], free[block.slots])
         return result
 
     def _path(self, pairs: list[Pair]) -> Callable[[float], Floats]:
         """The weights after a step of any length. Under an L1 penalty the path bends where one reaches zero."""
         (weights, gradient, _), c1 = self._point, self._c1
         descent = np.where(weights != 0, -c1 * np.sign(weights), gradient.clip(-c1, c1)) - gradient
-        # In a panel, the proximal step decides which weights leave zero.
-        free = (weights != 0) | ((descent != 0) & ~self._in_panel) | (c1 == 0)
+        # In a block, the proximal step decides which weights leave zero.
+        free = (weights != 0) | ((descent != 0) & ~self._in_block) | (c1 == 0)
         descent *= free
         direction, factor = self._two_loops(descent, free, self._restrict(pairs, free) if c1 else pairs)
         if not c1:
             return lambda step: weights + step * direction
         correction = direction / factor - self._divide(descent, free)  # what the past steps add
-        slopes = [gradient[panel.slots] - panel.hessian @ correction[panel.slots] for panel in self._panels]
+        slopes = [gradient[block.slots] - block.hessian @ correction[block.slots] for block in self._blocks]
 
         def bent(step: float) -> Floats:
             trial = weights + step * direction
             trial[trial * np.where(weights != 0, weights, descent) <= 0] = 0
-            for panel, slope in zip(self._panels, slopes, strict=True):
-                trial[panel.slots] = panel.lasso(
-                    weights[panel.slots], step * factor * slope, step * factor * c1
+            for block, slope in zip(self._blocks, slopes, strict=True):
+                trial[block.slots] = block.lasso(
+                    weights[block.slots], step * factor * slope, step * factor * c1
                 )
             return trial
 
@@ -223,13 +223,13 @@ class ConditionedLBFGS:
         if not pairs:
             return []
         steps = np.array([s for s, _ in pairs])
-        for panel in self._panels:
-            steps[:, panel.slots] = panel.project(steps[:, panel.slots].T, free[panel.slots]).T
+        for block in self._blocks:
+            steps[:, block.slots] = block.project(steps[:, block.slots].T, free[block.slots]).T
         steps *= free
         return [(s, y * free) for s, (_, y) in zip(steps, pairs, strict=True)]
 
     def _two_loops(self, descent: Floats, free: Mask, pairs: list[Pair]) -> tuple[Floats, float]:
-        """The quasi-Newton direction on the free weights, and the factor that it gives the first guess."""
+        """The quasi-Newton direction on the free weights, and its factor on the initial inverse Hessian."""
         usable = [(s, y, s_y) for s, y in pairs if (s_y := s @ y) > 0]
         direction, shares, factor = descent.copy(), [], 1.0
         for s, y, s_y in reversed(usable):
@@ -249,7 +249,7 @@ class ConditionedLBFGS:
         step, too_short, too_long, best = 1.0, 0.0, math.inf, None
         for _ in range(_MAX_TRIALS):
             trial = path(step)
-            promised = self._promise(trial)
+            promised = self._linear_gain(trial)
             if abs(promised) <= 1e-15 * max(before, 1e-3):
                 break
             point = self._evaluate(trial) if promised > 0 else None

@@ -1,8 +1,8 @@
 """The loss's curvature among the weights of numeric features, one label at a time.
 
-A label's *panel* is its weights for some columns, then those of the moves into it from each label and from
-the start. The moves belong here because together they are an intercept, which can cancel a feature's offset.
-A token with the values z, and the probability p of that label, adds p (1 - p) z z' to the panel's Hessian.
+A label's block is its weights for some columns, then those of the transitions into it from each label and from
+the start. The transitions belong here because together they are an intercept, which can cancel a feature's offset.
+A token with the values z, and the probability p of that label, adds p (1 - p) z z' to the block's Hessian.
 """
 
 import numpy as np
@@ -14,14 +14,14 @@ from ..._utils.types import Floats, Int64s, Mask, Positions
 from ..problem import Problem, Support
 from .numeric import Usual, sample_of, values_at
 
-OUTLYING = 20.0  # spreads from the centre
+OUTLYING = 20.0  # a value this many spreads from the centre is an outlier
 _MIN_VARIANCE = 1e-5  # of a label at an ordinary token, so that a confident model still has curvature
-_RIDGE = 1e-14  # of the diagonal: about what rounding does to it
+_RIDGE = 1e-14  # as a share of the diagonal; about its rounding error
 _MAX_ROUNDS = 6
 
 
-def panel_slots(support: Support, columns: Positions) -> Int64s:
-    """For each label, where the weights of its panel lie in the flat vector; -1 for those that do not exist."""
+def block_slots(support: Support, columns: Positions) -> Int64s:
+    """For each label, where the weights of its block lie in the flat vector; -1 for those that do not exist."""
     n_labels, state, bounds = support.n_labels, support.state, support.bounds
     slots = np.full((len(columns), n_labels), -1, dtype=np.int64)
     for row, column in zip(slots, columns.tolist(), strict=True):
@@ -30,13 +30,13 @@ def panel_slots(support: Support, columns: Positions) -> Int64s:
         else:
             places = np.arange(*state.indptr[column : column + 2])
             row[state.indices[places]] = places
-    marks = support.transitions.table
-    moves = np.where(marks, bounds[3] + marks.cumsum().reshape(marks.shape) - 1, -1)
-    return np.vstack([slots, moves[: n_labels + 1]]).T
+    exists = support.transitions.table
+    transitions = np.where(exists, bounds[3] + exists.cumsum().reshape(exists.shape) - 1, -1)
+    return np.vstack([slots, transitions[: n_labels + 1]]).T
 
 
-class PanelHessians:
-    """Measures them at any weights.
+class BlockHessians:
+    """Computes the Hessian of each label's block, at any weights.
 
     Ordinary tokens share one covariance, so that they cost little more than a gradient. Outlying ones are
     counted one by one: each dwarfs all the rest while its label is in doubt, and adds nothing once it is not.
@@ -68,16 +68,11 @@ class PanelHessians:
         problem, n = self._problem, len(self._columns)
         n_labels, decoding_weights = problem.support.n_labels, problem.model(weights).decoding_weights
         hessians = np.zeros((n_labels, n + n_labels + 1, n + n_labels + 1))
-        sums, by_move, centred = (
-            np.zeros((n_labels, n)),
-            np.zeros((n_labels, n_labels + 1)),
-            np.zeros((n_labels, n)),
-        )
+        sums, centred = np.zeros((2, n_labels, n))
+        by_predecessor = np.zeros((n_labels, n_labels + 1))
         for first, last in self._cuts:
-            part, tokens = (
-                problem.matrix._between(first, last),
-                np.arange(*problem.matrix._offsets[[first, last]]),
-            )
+            part = problem.matrix._between(first, last)
+            tokens = np.arange(*problem.matrix._offsets[[first, last]])
             marginals = Lattices(decoding_weights, part, None, 1).marginals()[0]
             before = np.pad(np.roll(marginals, 1, axis=0), [(0, 0), (0, 1)])
             before[part._offsets[:-1]] = np.arange(n_labels + 1) == n_labels
@@ -91,18 +86,18 @@ class PanelHessians:
                 centred += variances[outlying].T @ (values[outlying] - self._origin) ** 2
                 variances[outlying] = 0
             sums += variances.T @ values
-            by_move += variances.T @ before
-        for hessian, diagonal, own_sums, moves in zip(hessians, centred, sums, by_move, strict=True):
-            total = max(moves.sum(), 1e-300)
+            by_predecessor += variances.T @ before
+        for hessian, diagonal, own_sums, masses in zip(hessians, centred, sums, by_predecessor, strict=True):
+            total = max(masses.sum(), 1e-300)
             means = np.hstack([np.tile(own_sums / total, (n_labels + 1, 1)), np.eye(n_labels + 1)])
-            hessian += (means.T * moves) @ means
+            hessian += (means.T * masses) @ means
             hessian[:n, :n] += total * self._covariance
             diagonal += total * self._covariance.diagonal()
         return hessians, centred
 
 
-class Panel:
-    """A quadratic model of the objective in one label's panel. Vectors hold the weights at `slots`."""
+class LabelBlock:
+    """A quadratic model of the objective in one label's block. Vectors hold the weights at `slots`."""
 
     def __init__(self, slots: Int64s, hessian: Floats, c2: float) -> None:
         exists = slots >= 0
@@ -112,7 +107,7 @@ class Panel:
         self._factored: Mask | None = None
 
     def solve(self, vector: Floats, free: Mask) -> Floats:
-        """Divide by the Hessian of the free weights; 0 for the others. A matrix is a vector in each column."""
+        """Solve with the Hessian of the free weights, giving 0 for the others. `vector` may have several columns."""
         result = np.zeros(vector.shape)
         if free.any():
             if self._factored is None or (self._factored != free).any():
@@ -120,24 +115,24 @@ class Panel:
             result[free] = cho_solve(self._factor, vector[free], check_finite=False)
         return result
 
-    def project(self, moves: Floats, free: Mask) -> Floats:
-        """For each column, the move of the free weights alone that changes the scores most like it."""
-        if not moves[~free].any():
-            return moves
-        return moves * free[:, None] + self.solve(self.hessian[:, ~free] @ moves[~free], free)
+    def project(self, steps: Floats, free: Mask) -> Floats:
+        """For each column, the step of the free weights alone that changes the scores most like it."""
+        if not steps[~free].any():
+            return steps
+        return steps * free[:, None] + self.solve(self.hessian[:, ~free] @ steps[~free], free)
 
     def lasso(self, start: Floats, slope: Floats, c1: float) -> Floats:
         """Lower slope . d + d' H d / 2 + c1 |start + d|_1, and return start + d.
 
         Each round solves for given signs. It then holds at zero the weights that have crossed it, or if there
-        are none, frees those that are pulled off it. This need not settle, so the best round counts.
+        are none, frees those that are pulled off it. This may cycle, so the best round is returned.
         """
         best, least, signs = start, 0.0, np.sign(start)
         for _ in range(_MAX_ROUNDS):
-            move = np.where(signs == 0, -start, 0)
-            move -= self.solve(slope + self.hessian @ move + c1 * signs, signs != 0)
-            point, gradient = start + move, slope + self.hessian @ move
-            change = move @ (slope + gradient) / 2 + c1 * (np.abs(point) - np.abs(start)).sum()
+            step = np.where(signs == 0, -start, 0)
+            step -= self.solve(slope + self.hessian @ step + c1 * signs, signs != 0)
+            point, gradient = start + step, slope + self.hessian @ step
+            change = step @ (slope + gradient) / 2 + c1 * (np.abs(point) - np.abs(start)).sum()
             if change <= least:
                 best, least = point, change
             if (crossed := point * signs < 0).any():

@@ -3,8 +3,8 @@
 It follows Nocedal and Wright, Numerical Optimization, algorithm 7.4, and Andrew and Gao (2007) for the L1
 penalty. As there, `s` is a past step of the weights and `y` the change of the gradient that went with it.
 Three things differ, and each saves passes over the data:
-- The first guess at the inverse Hessian is a diagonal, from the loss's curvature, and a full matrix for the
-  core of core.py.
+- The initial inverse Hessian is a diagonal, from the loss's curvature, and a full matrix for the weights that
+  preconditioner.py chooses.
 - The pairs (s, y) count only on the free weights: those that the L1 penalty does not hold at zero.
 - The direction is held to the sign of steepest descent only where a weight is zero.
 The two-loop recursion runs on inner products, so that it reads the long vectors only a few times. Each such
@@ -21,12 +21,13 @@ from ..._core.kernels import choose_kernels
 from ..._utils import Threads, cut_range
 from ..._utils.types import Floats
 from ..loop import PERIOD, one_blas_thread, recent_gain
-from .preconditioner import CURVATURE_FLOOR, Budget, Core, CoreValues
+from ..objective.likelihood import Budget
+from .preconditioner import CURVATURE_FLOOR, Preconditioner
 
 MEMORY = 4
 _RESCALE_AT = (0, 12, 48)  # the iterations at which the curvature is measured
 _MAX_TRIALS = 25
-_FIRST_STEP = 0.3  # with no past step to go by, as a share of Newton's in the core
+_FIRST_STEP = 0.3  # the share of the preconditioner's Newton step to try when there is no past step
 # A relative gain that rounding could hide, in single and in double precision.
 _NOISE = {32: 1e-7, 64: 1e-15}
 
@@ -41,8 +42,8 @@ class Loss(Protocol):
     def __call__(self, weights: Floats, gradient: Floats) -> float:
         """Return the value, and write the gradient."""
 
-    def curvature(self, weights: Floats, n_swaps: int = 0) -> tuple[Floats, Rows]:
-        """Estimates of the Hessian: its diagonal, and about `n_swaps` of the rows of swaps.pyx."""
+    def curvature(self, weights: Floats, n_samples: int = 0) -> tuple[Floats, Rows]:
+        """Estimates of the Hessian: its diagonal, and about `n_samples` rows of hessian_samples.pyx."""
 
     def refine(self) -> bool:
         """Go on in double precision; False if that is no change."""
@@ -53,7 +54,7 @@ def penalty_of(weights: Floats, c1: float, c2: float) -> float:
 
 
 def diagonal_scale(loss: Loss, curvature: Floats, c2: float) -> Floats:
-    """The first guess at the inverse Hessian, up to a factor."""
+    """The diagonal of the initial inverse Hessian, up to a factor."""
     # To divide by the curvature (Jacobi's scaling) would be right for independent features. Real ones overlap,
     # so their steps add up and overshoot; its square root does better.
     # Curvature grows with how often a feature occurs and with the square of its values. The root is meant
@@ -69,11 +70,11 @@ class LBFGS:
         self.converged = not len(start)
         self.loss, self._c1, self._c2, self.tol, self._threads = loss, float(c1), float(c2), tol, threads
         self._history = choose_kernels(16, loss.bits).History(len(start), MEMORY, c1, c2)
-        self._ranges = cut_range(self._history.n_stretches, threads.count, least=64)
+        self._ranges = cut_range(self._history.n_chunks, threads.count, least=64)
         # Each holds weights and the loss's gradient.
         self._point, self._trial = np.empty((2, len(start))), np.empty((2, len(start)))
-        self._taken = np.zeros((2, self._history.padded_size), dtype=np.float32)
-        self._core: Core | None = None
+        self._coupling = np.zeros((2, self._history.padded_size), dtype=np.float32)
+        self._preconditioner: Preconditioner | None = None
         self.restart(start)
 
     def restart(self, weights: Floats) -> None:
@@ -96,23 +97,23 @@ class LBFGS:
 
     def _step(self) -> float | None:
         if len(self._values) - 1 in _RESCALE_AT:
-            # At zero all labels tie, so there is no likeliest one from which to swap.
+            # At zero all labels tie, so there is no likeliest label for the others to compete with.
             self._rescale(self.loss.budget if self._point[0].any() else Budget())
         while (value := self._search()) is None:
             if self.loss.refine():
                 self._values[-1] = self._value_here()
             elif len(self._pairs) and not self.converged:
                 self._pairs = self._pairs[:0]
-            elif self._core and not self.converged:
+            elif self._preconditioner and not self.converged:
                 self._rescale(Budget())
             else:
                 return None
-            self._take_in(None)
+            self._update_history(None)
         self._values.append(value)
         self._point, self._trial = self._trial, self._point
         slot = len(self._pairs) if len(self._pairs) < MEMORY else self._pairs[0]
         self._pairs = np.append(self._pairs, slot)[-MEMORY:]
-        self._take_in(self._trial)
+        self._update_history(self._trial)
         self.converged = recent_gain(self._values) <= self.tol * value
         return value
 
@@ -120,23 +121,23 @@ class LBFGS:
         return self.loss(*self._point) + penalty_of(self._point[0], self._c1, self._c2)
 
     def _rescale(self, budget: Budget) -> None:
-        # To make room: a fresh array takes none yet.
-        self._core, self._trial = None, np.empty_like(self._point)
+        # This frees memory for the curvature, as a new array takes none until it is written.
+        self._preconditioner, self._trial = None, np.empty_like(self._point)
         weights = self._point[0]
-        curvature, swaps = self.loss.curvature(weights, budget.n_swaps)
+        curvature, samples = self.loss.curvature(weights, budget.n_samples)
         scale = diagonal_scale(self.loss, curvature, self._c2)
         if self._c1:
-            curvature[weights == 0] = 0  # these will mostly stay there
-        self._core = Core.of(budget.n_weights, curvature, swaps, self._c2)
-        if self._core:
-            scale[self._core.places] = 0
+            curvature[weights == 0] = 0  # most of these will stay at zero, so none is chosen
+        self._preconditioner = Preconditioner.of(budget.n_weights, curvature, samples, self._c2)
+        if self._preconditioner:
+            scale[self._preconditioner.places] = 0
         self._history.set_scale(scale)
-        self._take_in(None)
+        self._update_history(None)
 
     def _sweep(self, kernel: Callable[..., Any], *arguments: object) -> Any:
         return sum(self._threads.map(lambda part: kernel(*part, *arguments), self._ranges))
 
-    def _take_in(self, before: Floats | None) -> None:
+    def _update_history(self, before: Floats | None) -> None:
         self._products = self._sweep(self._history.move_to, before, self._point, self._pairs)
 
     def _find_direction(self) -> tuple[Floats, float]:
@@ -147,49 +148,49 @@ class LBFGS:
         shares = np.zeros(m)
         for i in reversed(usable):
             shares[i] = (s_descent[i] - s_y[i] @ shares) / s_y[i, i]
-        y_direction, y_y = self._apply_first_guess(shares, usable[-1] if usable else None)
+        y_direction, y_y = self._apply_initial_inverse(shares, usable[-1] if usable else None)
         if not y_y > 0:
             length = max(float(np.sqrt(y_direction[m])), 1e-30)
-            return 0 * shares, _FIRST_STEP / self._core.boost if self._core else 1 / length
+            first_step = _FIRST_STEP / self._preconditioner.boost if self._preconditioner else 1 / length
+            return 0 * shares, first_step
         factor = s_y[usable[-1], usable[-1]] / y_y
         for i in usable:
             shares[i] -= (factor * y_direction[i] + shares[:i] @ s_y[:i, i]) / s_y[i, i]
         return shares, factor
 
-    def _apply_first_guess(self, shares: Floats, newest: int | None) -> tuple[Floats, float]:
-        """With G the first guess, set the direction to G (descent - shares . y).
+    def _apply_initial_inverse(self, shares: Floats, newest: int | None) -> tuple[Floats, float]:
+        """With G the initial inverse Hessian, set the direction to G (descent - shares . y).
 
         Returns its products with each y and with the descent, and y . G y for the `newest` pair; 0 without one.
         """
-        core, history, y_y = self._core, self._history, 0.0
-        self._taken.fill(0)
-        if core:
-            free, descent, ys = self._read(core)
+        preconditioner, history, y_y = self._preconditioner, self._history, 0.0
+        self._coupling.fill(0)
+        if preconditioner:
+            rows = history.read(preconditioner.places, self._pairs)
+            free, descent, ys = rows[0] > 0, rows[1], rows[2:]
             y = 0 * descent if newest is None else ys[newest]
-            solved = [core.divide(vector, free) for vector in (descent - shares @ ys, y)]
-            self._threads.map(lambda k: core.add_to_rest(solved[k], self._taken[k]), range(2))
-            y_y = core.boost * solved[1] @ y
-        products = self._sweep(history.subtract_ys, self._pairs, shares, self._taken[0])
+            solved = [preconditioner.divide(vector, free) for vector in (descent - shares @ ys, y)]
+            self._threads.map(lambda k: preconditioner.add_to_rest(solved[k], self._coupling[k]), range(2))
+            y_y = preconditioner.boost * solved[1] @ y
+        products = self._sweep(history.subtract_ys, self._pairs, shares, self._coupling[0])
         if newest is not None:
-            y_y += self._sweep(history.scaled_square, self._pairs[newest], self._taken[1])
-        if core:
-            direction = core.boost * solved[0] - core.divide(core.from_rest(self._taken[0]), free)
-            history.set_direction(core.places, direction)
+            y_y += self._sweep(history.scaled_square, self._pairs[newest], self._coupling[1])
+        if preconditioner:
+            correction = preconditioner.divide(preconditioner.from_rest(self._coupling[0]), free)
+            direction = preconditioner.boost * solved[0] - correction
+            history.set_direction(preconditioner.places, direction)
             products += np.vstack([ys, descent]) @ direction
         return products, y_y
 
-    def _read(self, core: Core) -> CoreValues:
-        rows = self._history.read(core.places, self._pairs)
-        return CoreValues(rows[0] > 0, rows[1], rows[2:])
-
-    def _bend_core(self, core: Core, step: float) -> Floats:
-        """Take the core's part of a trial again, as the core stops weights at zero; return try_step's change."""
-        weights, plain = self._point[0, core.places], self._trial[0, core.places]
-        descent, direction = self._read(core).descent, self._history.get_direction(core.places)
-        bent = core.stop_at_zero(weights + step * direction, np.where(weights != 0, weights, descent))
-        self._trial[0, core.places] = bent
-        penalties = [penalty_of(each, self._c1, self._c2) for each in (bent, plain)]
-        return np.array([penalties[0] - penalties[1], descent @ (bent - plain)])
+    def _project(self, preconditioner: Preconditioner, step: float) -> Floats:
+        """Redo the preconditioned weights of a trial with stop_at_zero. Returns the change in try_step's sums."""
+        places = preconditioner.places
+        weights, plain = self._point[0, places], self._trial[0, places]
+        descent, direction = self._history.read(places, self._pairs)[1], self._history.get_direction(places)
+        sides = np.where(weights != 0, weights, descent)
+        self._trial[0, places] = projected = preconditioner.stop_at_zero(weights + step * direction, sides)
+        penalties = [penalty_of(each, self._c1, self._c2) for each in (projected, plain)]
+        return np.array([penalties[0] - penalties[1], descent @ (projected - plain)])
 
     def _search(self) -> float | None:
         """Backtrack until a step gains enough, and return the objective there; None if none does."""
@@ -204,8 +205,8 @@ class LBFGS:
 
         for attempt in range(_MAX_TRIALS):
             sums = self._sweep(try_step, attempt == 0)
-            if self._core and self._c1:
-                sums += self._bend_core(self._core, step)
+            if self._preconditioner and self._c1:
+                sums += self._project(self._preconditioner, step)
             penalty, promised = sums.tolist()
             if attempt == 0:
                 # If no step is found, this says whether there was anything left to gain.

@@ -1,4 +1,4 @@
-"""The features whose values are measurements and not marks, and which of them make training hard.
+"""Finds the real-valued features, and those among them that make training hard.
 
 Steps that are scaled feature by feature crawl where a feature is nearly a multiple of the constant (an offset)
 or a mix of others, and where a few extreme values set its scale. Here a column counts through all blocks of
@@ -18,10 +18,10 @@ from ..._utils.types import Floats, Mask, Positions, Reals
 from ..loop import warn_not_converged
 from ..problem import Problem
 
-GREATEST_OFFSET = 8.0  # of a feature's centre, in spreads
-GREATEST_EXCESS = 4.0  # of its root mean square over its usual size
-MIN_NORM = 0.1  # of a token, if all its numeric features were of this one's size
-RARE = 0.02  # of the numeric features
+MAX_OFFSET = 8.0  # of a feature's centre, in spreads
+MAX_EXCESS = 4.0  # of its root mean square over its usual size
+MIN_NORM = 0.1  # the norm that a token would have if all its real-valued features were of this one's size
+RARE = 0.02  # a share of the real-valued features
 # Past these, double precision cannot tell a feature's usual values apart.
 HOPELESS_OFFSET, HOPELESS_EXCESS = 1e6, 1e9
 _MAX_SPARSE = 1024
@@ -29,7 +29,7 @@ _MAX_NAMED = 5
 
 
 class Fault(Enum):
-    """Each value goes on from "the values of 'x'"."""
+    """Each value completes the sentence "the values of 'x' ..."."""
 
     OFFSET = "lie far from 0 for their spread"
     OUTLIERS = "include extreme ones"
@@ -38,7 +38,7 @@ class Fault(Enum):
 
 
 class Diagnosis(NamedTuple):
-    """`columns` are the numeric features, and the marks that most tokens have, which act as an intercept."""
+    """`columns` are the numeric features, and the indicators that most tokens have, which act as an intercept."""
 
     columns: list[int]
     faults: dict[int, Fault]
@@ -55,7 +55,7 @@ class Diagnosis(NamedTuple):
 
 
 class Usual(NamedTuple):
-    """What the values of some columns are like, whatever a few extreme ones may be."""
+    """The location and scale of some columns, measured so that a few extreme values do not affect them."""
 
     centre: Floats
     spread: Floats  # three values in four lie this close to the centre
@@ -79,12 +79,13 @@ class Usual(NamedTuple):
 
 
 def diagnose(problem: Problem, least_values: int = 4, least_own_share: float = 0.05) -> Diagnosis:
-    """Judge, from a sample of tokens, each feature that has `least_values` in it. Marks alone cost nothing.
+    """Judge each feature that has `least_values` in a sample of tokens. Indicator features need no sample.
 
     A feature's own share is that of its squares which the features before it do not explain.
     """
     matrix = problem.matrix
-    if matrix._dense is None and all(rows is None or rows.values is None for rows in _sparse_blocks(matrix)):
+    blocks = matrix._sparse, matrix._edge
+    if matrix._dense is None and all(rows is None or rows.values is None for rows in blocks):
         return Diagnosis([], {}, set())
     problem.check_magnitudes()
     counts, squares = (np.concatenate(parts) for parts in zip(*problem.moments, strict=True))
@@ -94,21 +95,21 @@ def diagnose(problem: Problem, least_values: int = 4, least_own_share: float = 0
     centre, spread, _ = Usual.of(sample)
     is_known = np.count_nonzero(sample, axis=0) >= least_values
     varies = is_known & (spread > 0)
-    # A value that only some tokens have, and that is never large, does no more harm than a mark.
-    is_felt = (counts[columns] > matrix.n_tokens / 2) | (sizes > 3)
-    offset = np.divide(np.abs(centre), spread, out=np.zeros(len(columns)), where=varies & is_felt)
+    # A value that only some tokens have, and that is never large, does no more harm than an indicator.
+    matters = (counts[columns] > matrix.n_tokens / 2) | (sizes > 3)
+    offset = np.divide(np.abs(centre), spread, out=np.zeros(len(columns)), where=varies & matters)
     excess = np.divide(sizes, np.abs(centre) + spread, out=np.zeros(len(columns)), where=is_known)
-    is_correlated = varies & is_felt & (_own_shares(sample) < least_own_share)
-    # A network's normalised states sum to a constant. L-BFGS takes such a rare, small dependence in its stride.
+    is_correlated = varies & matters & (_own_shares(sample) < least_own_share)
+    # A network's normalised states sum to a constant. Such a rare, small dependence does not slow L-BFGS.
     if is_correlated.sum() <= RARE * len(columns):
         is_correlated &= sizes > 1
     marked = {  # a later fault explains an earlier one
         Fault.CORRELATED: is_correlated,
         Fault.TINY: varies & (sizes * np.sqrt(varies.sum()) < MIN_NORM),
-        Fault.OFFSET: offset > GREATEST_OFFSET,
-        Fault.OUTLIERS: excess > GREATEST_EXCESS,
+        Fault.OFFSET: offset > MAX_OFFSET,
+        Fault.OUTLIERS: excess > MAX_EXCESS,
     }
-    faults = {column: fault for fault, marks in marked.items() for column in columns[marks].tolist()}
+    faults = {column: fault for fault, found in marked.items() for column in columns[found].tolist()}
     hopeless = columns[(offset > HOPELESS_OFFSET) | (excess > HOPELESS_EXCESS)]
     return Diagnosis(columns.tolist(), faults, set(hopeless.tolist()))
 
@@ -150,10 +151,6 @@ def warn_of_faults(name: str, faults: Mapping[int, Fault], space: FeatureSpace) 
             advice += " Whiten correlated ones, or drop some."
         cause = describe_faults(faults, space)
         warn_not_converged(name, cause, Hint(advice, advice), verdict="may stop far from its best weights")
-
-
-def _sparse_blocks(matrix: SequenceMatrix) -> tuple[Rows, Rows | None]:
-    return matrix._sparse, matrix._edge
 
 
 def _numeric_columns(matrix: SequenceMatrix, counts: Floats, squares: Floats) -> Positions:

@@ -1,16 +1,14 @@
-"""The core: the thousand or so weights with the most curvature, for which L-BFGS starts from a full Hessian.
+"""The preconditioner of L-BFGS: a full Hessian for the thousand or so weights with the most curvature.
 
 Frequent features overlap. Weight can move from a bias to the transitions, or from a suffix to its words, and
-change little but the penalty. Steps that are scaled weight by weight crawl along such valleys. So with the
-Hessian's estimate of swaps.pyx cut into the core C, the rest, and the block B between them, a vector (c, r) is
-divided by block elimination, in which the diagonal D stands for the inverse of all that is left of the rest:
+change little but the penalty. Steps that are scaled weight by weight crawl along such valleys. So the estimate of
+objective/hessian_samples.pyx is cut into the block C of the chosen weights, that of the rest, and the block B between
+them. A vector (c, r) is solved by block elimination, with a diagonal D for the inverse of the Schur complement:
 
     z = C^-1 c          r' = D (r - B z)          c' = boost * z - C^-1 B.T r'
 
-This is symmetric and positive definite however rough the estimate, so it changes the route and not the optimum.
+This is symmetric and positive definite however rough the estimate, so the optimum stays the same.
 """
-
-from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -18,81 +16,57 @@ from scipy.linalg import cholesky, lapack
 
 from ..._core import Rows
 from ..._utils.types import Floats, Mask
-from ..problem import Support
-from .hessian_samples import SplitHessian, add_mirror_image
+from ..objective.hessian_samples import SplitHessian, add_mirror_image
 
-MIN_TOKENS = 5000  # with fewer, passes cost less than the core
 CURVATURE_FLOOR = 0.1  # added to every estimate, as a weight's curvature may grow quickly along a step
 _MIN_CURVATURE = 1e-3
-# Many weights of the rest act on a token at once, and their steps add up. Those of the core do not overshoot so.
+# Many weights of the rest act on a token at once, and their steps add up. The chosen ones can take longer steps.
 _BOOST = 2.0
-_RIDGE = 0.1  # as a share of the core's least curvature; it covers the error of sampling
-_MIN_SHARE = 0.25  # of a weight's measured curvature, that the sample must give it
+_RIDGE = 0.1  # as a share of the least chosen curvature; it covers the error of sampling
+_MIN_SHARE = 0.25  # the least share of a weight's measured curvature that C gives it
 _MAX_ROUNDS = 3
 
 
-class Budget(NamedTuple):
-    """How large a core, and a sample of swaps for it, cost a small part of the passes that they save."""
+class Preconditioner:
+    """`places` are the chosen weights' positions in the flat vector. A vector of the rest is a whole flat vector."""
 
-    n_weights: int = 0
-    n_swaps: int = 0
-
-    @classmethod
-    def of(cls, n_tokens: int, support: Support) -> "Budget":
-        if n_tokens < MIN_TOKENS or support.n_dense:
-            return cls()
-        n_swaps = min(n_tokens * (support.n_labels + 24) // 160, max(30_000, n_tokens // 10), 250_000)
-        return cls(min(500 + 15 * support.n_labels, n_swaps // 12, 1500), n_swaps)
-
-
-class CoreValues(NamedTuple):
-    """The core's part of the vectors of L-BFGS."""
-
-    free: Mask
-    descent: Floats
-    ys: Floats
-
-
-class Core:
-    """`places` are its weights' positions in the flat vector. A vector of the rest is a whole flat vector."""
-
-    def __init__(self, size: int, curvature: Floats, swaps: Rows, c2: float) -> None:
+    def __init__(self, size: int, curvature: Floats, samples: Rows, c2: float) -> None:
         self.places = np.sort(np.argpartition(curvature, -size)[-size:]).astype(np.int64)
         least = curvature[self.places].min() + CURVATURE_FLOOR
         # D is the root of an inverse curvature, so this keeps the two in proportion on any scale.
         self.boost = _BOOST * np.sqrt(least + 2 * c2)
         numbers = np.full(len(curvature), -1, dtype=np.int32)
         numbers[self.places] = np.arange(size)
-        self._hessian, block = SplitHessian(swaps, numbers), np.zeros((size, size))
-        self._hessian.add_core(block)
+        self._hessian, block = SplitHessian(samples, numbers), np.zeros((size, size))
+        self._hessian.add_chosen_block(block)
         add_mirror_image(block)
-        # No swap touches a move between two labels that are never the likeliest, however curved it is.
+        # The sampled Hessian misses transitions between labels that are never predicted.
         diagonal = np.maximum(block.diagonal() * (1 + 1e-6), _MIN_SHARE * curvature[self.places])
         np.fill_diagonal(block, diagonal + 2 * c2 + _RIDGE * least)
         self._inverse = _inverted(block)
 
     @classmethod
-    def of(cls, most: int, curvature: Floats, swaps: Rows, c2: float) -> "Core | None":
-        """None if there is no swap, or no weight has curvature."""
-        size = min(most, int(np.count_nonzero(curvature > _MIN_CURVATURE)))
-        return cls(size, curvature, swaps, c2) if size and len(swaps.indices) else None
+    def of(cls, max_size: int, curvature: Floats, samples: Rows, c2: float) -> "Preconditioner | None":
+        """None if there are no samples, or no weight has curvature."""
+        size = min(max_size, int(np.count_nonzero(curvature > _MIN_CURVATURE)))
+        return cls(size, curvature, samples, c2) if size and len(samples.indices) else None
 
     def divide(self, vector: Floats, free: Mask) -> Floats:
-        """By the part of C that belongs to the free weights."""
+        """Solve with the part of C that belongs to the free weights."""
         return self._zeroed(self._inverse @ (vector * free), ~free)
 
-    def add_to_rest(self, core: Floats, rest: NDArray[np.float32]) -> None:
-        """Add B @ core."""
-        self._hessian.add_to_rest(core.astype(np.float32), rest)
+    def add_to_rest(self, chosen: Floats, rest: NDArray[np.float32]) -> None:
+        """Add B @ chosen."""
+        self._hessian.add_to_rest(chosen.astype(np.float32), rest)
 
     def from_rest(self, rest: NDArray[np.float32]) -> Floats:
         """B.T @ rest"""
         result = np.zeros(len(self.places), dtype=np.float32)
-        self._hessian.add_to_core(rest, result)
+        self._hessian.add_to_chosen(rest, result)
         return result.astype(np.float64)
 
     def stop_at_zero(self, trial: Floats, sides: Floats) -> Floats:
-        """The weights, with none past zero from its side. The others make up for those that stop there."""
+        """Stop each weight that would leave its orthant at zero, and move the others to make up for it."""
         stopped, weights = sides == 0, trial
         for _ in range(_MAX_ROUNDS):
             if not (past := weights * sides < 0).any():
@@ -110,7 +84,7 @@ class Core:
 
 
 def _inverted(matrix: Floats) -> Floats:
-    """Of a positive definite matrix, which is overwritten."""
+    """The inverse of a positive definite matrix, which is overwritten."""
     factor = cholesky(matrix.T, overwrite_a=True, check_finite=False)
     inverse = lapack.dpotri(factor, overwrite_c=True)[0].T  # one triangle of it, and zeros
     np.fill_diagonal(inverse, inverse.diagonal() / 2)

@@ -31,12 +31,12 @@ def starting_weights(loss: LogLoss, c1: float, c2: float) -> Floats:
     units = np.maximum(loss.mean_squares, 1)  # a feature with large values takes smaller steps
     kernels, size, n_sums = loss.kernels, padded(layout.size, 16), min(threads.count, len(loss.cuts))
     packed, rates, squares = (aligned_zeros(size, kernels.dtype) for _ in range(3))
-    sums = aligned_zeros(n_sums * size, kernels.dtype).reshape(n_sums, size)  # one per thread
+    sums = aligned_zeros((n_sums, size), kernels.dtype)  # one per thread
     rates[layout.slots] = rate / np.sqrt(units)
     squares += 1
     squares[layout.slots] = FIRST_SQUARES * units * problem.sample_weight.mean() ** 2
     ranges = cut_range(len(rates), threads.count, least=2**17)
-    batches = loss.plain_batches()  # bundles would have to be summed for each step
+    batches = loss.plain_batches()  # feature groups would have to be summed for each step
 
     def add_gradient(first: int, index: int) -> None:
         kernels.Pass(layout, batches[index]).add_derivatives(

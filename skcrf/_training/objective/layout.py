@@ -3,7 +3,7 @@
 A packed vector holds, in this order: a padded row for each frequent sparse feature, for each dense
 feature, for the transitions from each label, for starts and for ends; then the single weights of the rare
 sparse features; then the edge weights. `slots` gives the packed position of each weight of the support.
-Cells of a row that are no weight stay zero in packed weights, and are never read from a packed gradient.
+Cells of a row that hold no weight stay zero in packed weights, and are never read from a packed gradient.
 """
 
 from typing import TYPE_CHECKING, Any, NamedTuple
@@ -16,7 +16,7 @@ from ..._core.kernels import aligned_zeros, padded
 from ..._utils import cut_evenly
 from ..._utils.types import Floats, Int32s, Int64s, Positions, Reals
 from ..problem import Problem
-from .scan import column_moments, dissolve, find_bundles, marks_of_holders, split_entries
+from ..scan import column_moments, find_groups, keep_groups, last_by_column, split_entries
 
 if TYPE_CHECKING:
     from ..._core.kernels.interface import Kernels
@@ -25,7 +25,7 @@ if TYPE_CHECKING:
 # Roughly, in cycles for a gather and a scatter. A row costs one more for every eight labels.
 _COST_OF_ROW = 2
 _COST_OF_SINGLE = 2
-_ROWS_TO_KEEP_A_BUNDLE = 30  # clearing, filling and reading its own rows, mostly outside the cache
+_ROWS_TO_KEEP_A_GROUP = 30  # clearing, filling and reading its own rows, mostly outside the cache
 
 
 class PackedSequences(NamedTuple):
@@ -42,11 +42,11 @@ class PackedSequences(NamedTuple):
     edges: Rows | None
     dense: Reals | None
     origins: Int64s
-    homes: Int32s | None = None
+    locations: Int32s | None = None
 
 
-class PackedBundles(NamedTuple):
-    """A run of bundles, as Bundles in _core/kernels/bundles.pxi takes it."""
+class PackedGroups(NamedTuple):
+    """A run of co-occurring feature groups, as FeatureGroups in _core/kernels/passes.pxi takes it."""
 
     rows: Rows
     singles: Rows
@@ -68,11 +68,8 @@ class WeightLayout:
     def __init__(self, problem: Problem, kernels: "Kernels", *, by_length: bool = False) -> None:
         self.by_length = by_length
         support = problem.support
-        self.problem, self.barriers, self.n_labels = (
-            problem,
-            problem.transition_mask.table,
-            support.n_labels,
-        )
+        self.problem, self.n_labels = problem, support.n_labels
+        self.transition_mask = problem.transition_mask.table
         self.width = width = padded(self.n_labels, kernels.lanes)
         n_weights, occurrences = np.diff(support.state.indptr), problem.moments[0][0]
         # A row costs a few vector additions wherever its feature occurs; single weights cost an addition each.
@@ -90,7 +87,7 @@ class WeightLayout:
         singles_at = self.end_at + width
         self.edge_at = singles_at + int(n_singles.sum())
         self.size = self.edge_at + len(support.edge.indices)
-        self.size_with_bundles = self.size
+        self.size_with_groups = self.size
         if max(self.size, np.diff(problem.matrix._offsets).max() * width) >= 2**31:
             raise ValueError(
                 "The weights, and the tokens of one sequence times the labels, must each be under 2**31."
@@ -102,21 +99,17 @@ class WeightLayout:
         single_slots = positions_in_runs(first_single, n_singles)
         state_slots[~row_weights] = single_slots
         cells = np.arange(support.n_dense + self.n_labels + 2)[:, None] * width + np.arange(self.n_labels)
-        dense_slots, move_slots = np.split(self.dense_at + cells, [support.n_dense])
-        parts = (
-            state_slots,
-            dense_slots.ravel(),
-            np.arange(self.edge_at, self.size),
-            move_slots[support.transitions.table],
-        )
+        dense_slots, transition_slots = np.split(self.dense_at + cells, [support.n_dense])
+        edge_slots = np.arange(self.edge_at, self.size)
+        parts = state_slots, dense_slots.ravel(), edge_slots, transition_slots[support.transitions.table]
         self.slots = np.concatenate(parts, dtype=np.int32)
         self.edge_cells = padded_cells(support.edge, self.n_labels, width)
 
         self.weighted_pairs = _along_diagonals(np.argwhere(support.transitions.between), self.n_labels)
         self.varying = _varying_pairs(self.edge_cells, self.n_labels, width)
-        self._homes = np.empty((len(in_row), 2), dtype=np.int32)
-        self._homes[:, 0] = np.where(in_row, row_of, first_single)
-        self._homes[:, 1] = np.where(in_row, -1, n_weights)
+        self._locations = np.empty((len(in_row), 2), dtype=np.int32)
+        self._locations[:, 0] = np.where(in_row, row_of, first_single)
+        self._locations[:, 1] = np.where(in_row, -1, n_weights)
         self._single_labels = np.zeros(self.edge_at, dtype=np.int32)
         self._single_labels[single_slots] = support.state.indices[~row_weights]
         self._masks = problem.targets.masks() if len(problem.targets.sets) else None
@@ -126,9 +119,9 @@ class WeightLayout:
         if not self.by_length:
             return offsets_of(n_singles)[:-1]
         matrix = self.problem.matrix
-        turns = (2**16 - matrix.lengths.clip(1, 2**16 - 1)).astype(np.uint16)
-        turn_of_feature = marks_of_holders(matrix._sparse, matrix._offsets, turns, len(n_singles))
-        order = np.argsort(turn_of_feature * (occurrences <= 2), kind="stable")
+        ranks = (2**16 - matrix.lengths.clip(1, 2**16 - 1)).astype(np.uint16)
+        rank_of_feature = last_by_column(matrix._sparse, matrix._offsets, ranks, len(n_singles))
+        order = np.argsort(rank_of_feature * (occurrences <= 2), kind="stable")
         starts = np.empty(len(order), dtype=np.int64)
         starts[order] = offsets_of(n_singles[order])[:-1]
         return starts
@@ -138,7 +131,7 @@ class WeightLayout:
     ) -> PackedSequences:
         """Sequences `first` up to `last`. `costs` is added to each token's scores, by its label's id.
 
-        `features` stands for the sparse block of the whole matrix, if that has been bundled.
+        `features` stands for the sparse block of the whole matrix, if its features have been grouped.
         """
         problem, offsets = self.problem, self.problem.matrix._offsets
         part = problem.matrix._between(first, last)
@@ -159,38 +152,37 @@ class WeightLayout:
 
     def _split(self, rows: Rows, offsets: Int64s, order: Positions) -> tuple[Rows, Rows, NDArray[np.uint32]]:
         return split_entries(
-            rows, offsets, order.astype(np.int64), self._homes, self._single_labels, self.width
+            rows, offsets, order.astype(np.int64), self._locations, self._single_labels, self.width
         )
 
-    def bundle(self, n_parts: int) -> tuple[Rows, list[PackedBundles]]:
-        """Give a row, past the end of the weights, to each bundle of features that saves more than it costs.
+    def group_features(self, n_parts: int) -> tuple[Rows, list[PackedGroups]]:
+        """Give a row, past the end of the weights, to each feature group that saves more than it costs.
 
-        Returns the tokens' features with those bundles, and the bundles in `n_parts` runs.
+        Returns the tokens' features with those groups, and the groups in `n_parts` runs.
         """
-        n_features, occurrences = len(self._homes), self.problem.moments[0][0]
-        tokens, members = find_bundles(self.problem.matrix._sparse, occurrences)
+        n_features, occurrences = len(self._locations), self.problem.moments[0][0]
+        tokens, members = find_groups(self.problem.matrix._sparse, occurrences)
         n_members = np.diff(members.indptr)
         uses = column_moments(tokens._replace(values=None), n_features + len(n_members))[0][n_features:]
         row_cost = _COST_OF_ROW + self.width / 8
-        costs = np.where(self._homes[:, 1] < 0, row_cost, _COST_OF_SINGLE * self._homes[:, 1])
-        unbundled = np.bincount(members.row_of_each_entry(), costs[members.indices], len(uses))
-        pays = uses * (unbundled - row_cost) > unbundled + _ROWS_TO_KEEP_A_BUNDLE * row_cost
-        kept = np.flatnonzero(pays)[
-            np.argsort(-uses[pays], kind="stable")
-        ]  # the frequent ones share cache lines
+        costs = np.where(self._locations[:, 1] < 0, row_cost, _COST_OF_SINGLE * self._locations[:, 1])
+        ungrouped = np.bincount(members.row_of_each_entry(), costs[members.indices], len(uses))
+        pays = uses * (ungrouped - row_cost) > ungrouped + _ROWS_TO_KEEP_A_GROUP * row_cost
+        # The frequent groups come first, so that they share cache lines.
+        kept = np.flatnonzero(pays)[np.argsort(-uses[pays], kind="stable")]
         numbers = np.full(len(uses), -1, dtype=np.int32)
         numbers[kept] = np.arange(len(kept))
         size = len(tokens.indices) + int((uses * (n_members - 1))[~pays].sum())
-        tokens = dissolve(tokens, members, numbers, n_features, size)
+        tokens = keep_groups(tokens, members, numbers, n_features, size)
 
         first_row = padded(self.size, self.width) // self.width
-        self.size_with_bundles = (first_row + len(kept)) * self.width
-        homes = np.column_stack([first_row + np.arange(len(kept)), np.full(len(kept), -1)])
-        self._homes = np.vstack([self._homes, homes], dtype=np.int32)
+        self.size_with_groups = (first_row + len(kept)) * self.width
+        locations = np.column_stack([first_row + np.arange(len(kept)), np.full(len(kept), -1)])
+        self._locations = np.vstack([self._locations, locations], dtype=np.int32)
         entries = positions_in_runs(members.indptr[kept], n_members[kept])
         members = Rows(offsets_of(n_members[kept]), members.indices[entries])
         parts = [
-            PackedBundles(
+            PackedGroups(
                 *self._split(members.between(first, last), offsets_of([last - first]), np.arange(1)),
                 (first_row + first) * self.width,
             )
@@ -199,9 +191,9 @@ class WeightLayout:
         return tokens, parts
 
     def shared_sequences(self, first: int, last: int, costs: Floats | None = None) -> PackedSequences:
-        """The same without a copy of the entries, which must all be 1. It is slower, and only for Likelihood."""
+        """As packed_sequences, without a copy of the entries, which must all be 1. Only Pass reads it, slowly."""
         features = self.problem.matrix._between(first, last)._sparse
-        return self.packed_sequences(first, last, costs)._replace(rows=features, homes=self._homes)
+        return self.packed_sequences(first, last, costs)._replace(rows=features, locations=self._locations)
 
     def pack(self, flat: Floats, kernels: "Kernels") -> NDArray[Any]:
         packed = aligned_zeros(self.size, kernels.dtype)
@@ -214,10 +206,9 @@ class WeightLayout:
 
 
 def _along_diagonals(pairs: Int64s, n_labels: int) -> Int32s:
-    """In an order in which neighbours share no label, so that adding one need not wait for the other."""
-    return pairs[np.argsort((pairs[:, 1] - pairs[:, 0]) % n_labels, kind="stable")].astype(
-        np.int32, order="C"
-    )
+    """The pairs in an order in which neighbours share no label, so that their additions overlap."""
+    order = np.argsort((pairs[:, 1] - pairs[:, 0]) % n_labels, kind="stable")
+    return pairs[order].astype(np.int32, order="C")
 
 
 def _varying_pairs(edge_cells: Rows, n_labels: int, width: int) -> VaryingPairs:

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from functools import partial
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
@@ -10,26 +10,40 @@ from ..._core import Rows
 from ..._core.kernels import aligned_zeros, choose_kernels, in_double_precision, padded
 from ..._utils import Threads, cut_evenly, cut_range
 from ..._utils.types import Floats
-from ..lbfgs.hessian_samples import SwapWriter
-from ..lbfgs.preconditioner import Budget
 from ..loop import one_blas_thread
-from ..problem import Problem
-from .layout import PackedBundles, PackedSequences, WeightLayout
+from ..problem import Problem, Support
+from .hessian_samples import SampleWriter
+from .layout import PackedGroups, PackedSequences, WeightLayout
 
 if TYPE_CHECKING:
-    from ..._core.kernels.interface import Kernels, Rivals
+    from ..._core.kernels.interface import CompetingLabels, Kernels
 
-# Past this many, half a gigabyte, memory matters more than the time that a rearranged copy saves.
+MIN_TOKENS = 5000  # with fewer, the passes that a preconditioner saves cost less than it does
+# Past this many entries (half a gigabyte), memory matters more than the time that a rearranged copy saves.
 MAX_COPIED_ENTRIES = 2**27
-# Finding bundles costs about what they save in so many passes, so a short fit does without them.
-PASSES_BEFORE_BUNDLING = 30
+# Finding co-occurring feature groups costs what they save in this many passes, so a short fit has none.
+PASSES_BEFORE_GROUPING = 30
 # Nor are they tried on little data, or on tokens with few features.
-MIN_ENTRIES_TO_BUNDLE = 100_000
-MIN_FEATURES_TO_BUNDLE = 8
+MIN_ENTRIES_TO_GROUP = 100_000
+MIN_FEATURES_TO_GROUP = 8
+
+
+class Budget(NamedTuple):
+    """The preconditioner's size and its number of Hessian samples, which cost little beside the passes saved."""
+
+    n_weights: int = 0
+    n_samples: int = 0
+
+    @classmethod
+    def of(cls, n_tokens: int, support: Support) -> "Budget":
+        if n_tokens < MIN_TOKENS or support.n_dense:
+            return cls()
+        n_samples = min(n_tokens * (support.n_labels + 24) // 160, max(30_000, n_tokens // 10), 250_000)
+        return cls(min(500 + 15 * support.n_labels, n_samples // 12, 1500), n_samples)
 
 
 def margin_costs(problem: Problem) -> Floats | None:
-    """Class weights as scores: log weight for each wrong label. A token with an open label adds none."""
+    """Class weights as scores: log weight for each wrong label. A token with a partial label adds none."""
     if problem.class_weight is None:
         return None
     n_labels = len(problem.class_weight)
@@ -55,7 +69,7 @@ class LogLoss:
         self.budget = Budget.of(problem.matrix.n_tokens, problem.support)
         self.cuts = self._cut_into_batches()
         self._batches: list[PackedSequences] = []
-        self._bundles: list[PackedBundles] = []
+        self._groups: list[PackedGroups] = []
         self.n_passes = 0
         self._use(kernels)
 
@@ -63,28 +77,27 @@ class LogLoss:
         """Return the loss, and write its gradient."""
         return self._sum(weights, gradient, [None] * len(self.cuts))
 
-    def curvature(self, weights: Floats, n_swaps: int = 0) -> tuple[Floats, Rows]:
-        """Estimates of the Hessian: its diagonal, and about `n_swaps` of the rows of swaps.pyx."""
+    def curvature(self, weights: Floats, n_samples: int = 0) -> tuple[Floats, Rows]:
+        """Estimates of the Hessian: its diagonal, and about `n_samples` rows of hessian_samples.pyx."""
         diagonal, matrix = np.empty(len(weights)), self.problem.matrix
-        likeliest, bounds = (
-            np.zeros(matrix.n_tokens, dtype=np.int32),
-            matrix._offsets[np.array(self.cuts)].tolist(),
-        )
-        rivals = [
-            self.kernels.Rivals(
-                self.layout, likeliest, first, n_swaps * (stop - first) // matrix.n_tokens + 1
+        likeliest = np.zeros(matrix.n_tokens, dtype=np.int32)
+        bounds = matrix._offsets[np.array(self.cuts)].tolist()
+        competitors = [
+            self.kernels.CompetingLabels(
+                self.layout, likeliest, first, n_samples * (stop - first) // matrix.n_tokens + 1
             )
             for first, stop in bounds
         ]
-        self._sum(weights, diagonal, rivals)
+        self._sum(weights, diagonal, competitors)
         np.maximum(diagonal, 0, out=diagonal)
         diagonal *= self.mean_squares
-        if not n_swaps:
+        if not n_samples:
             return diagonal, Rows.empty(0)
-        tokens, labels, variances = map(np.concatenate, zip(*(each.sample() for each in rivals), strict=True))
-        # Rivals between the same two labels touch the same weights, which then stay in the cache.
+        samples = [each.sample() for each in competitors]
+        tokens, labels, variances = map(np.concatenate, zip(*samples, strict=True))
+        # Samples with the same two labels touch the same weights, which then stay in the cache.
         order = np.lexsort(np.sort([labels, likeliest[tokens]], axis=0))
-        writer = SwapWriter(matrix, self.problem.support, likeliest)
+        writer = SampleWriter(matrix, self.problem.support, likeliest)
         return diagonal, writer.rows(tokens[order], labels[order], variances[order])
 
     def refine(self) -> bool:
@@ -105,17 +118,17 @@ class LogLoss:
 
     def _use(self, kernels: "Kernels") -> None:
         self.kernels, self.bits = kernels, 8 * kernels.dtype.itemsize
-        size, n_sums = padded(self.layout.size_with_bundles, 16), min(self.threads.count, len(self.cuts))
+        size, n_sums = padded(self.layout.size_with_groups, 16), min(self.threads.count, len(self.cuts))
         self.packed = aligned_zeros(size, kernels.dtype)
-        self.sums = aligned_zeros(n_sums * size, kernels.dtype).reshape(n_sums, size)  # one per thread
+        self.sums = aligned_zeros((n_sums, size), kernels.dtype)  # one per thread
 
     def _is_huge(self) -> bool:
         entries = self.problem.matrix._sparse
         return entries.values is None and len(entries.indices) > MAX_COPIED_ENTRIES
 
     def plain_batches(self) -> list[PackedSequences]:
-        """The sequences as the kernels read them, without bundles."""
-        if self._bundles:
+        """The sequences as the kernels read them, without feature groups."""
+        if self._groups:
             return self._pack_batches()
         self._batches = self._batches or self._pack_batches()
         return self._batches
@@ -129,43 +142,43 @@ class LogLoss:
         costs = margin_costs(self.problem)
         return self.threads.map(lambda cut: pack(*cut, costs), self.cuts)
 
-    def _is_time_to_bundle(self) -> bool:
-        if self._bundles or self.n_passes < PASSES_BEFORE_BUNDLING or self._is_huge():
+    def _is_time_to_group(self) -> bool:
+        if self._groups or self.n_passes < PASSES_BEFORE_GROUPING or self._is_huge():
             return False
-        least = max(MIN_ENTRIES_TO_BUNDLE, MIN_FEATURES_TO_BUNDLE * self.problem.matrix.n_tokens)
+        least = max(MIN_ENTRIES_TO_GROUP, MIN_FEATURES_TO_GROUP * self.problem.matrix.n_tokens)
         return len(self.problem.matrix._sparse.indices) >= least
 
-    def _sum(self, weights: Floats, result: Floats, rivals: Sequence["Rivals | None"]) -> float:
-        if self._is_time_to_bundle():
+    def _sum(self, weights: Floats, result: Floats, competitors: Sequence["CompetingLabels | None"]) -> float:
+        if self._is_time_to_group():
             self._batches, n_sums = [], len(self.sums)
-            del self.packed, self.sums  # to make room
-            features, self._bundles = self.layout.bundle(n_sums)
+            del self.packed, self.sums  # frees memory for the search
+            features, self._groups = self.layout.group_features(n_sums)
             self._batches = self._pack_batches(features)
             self._use(self.kernels)
         self._batches = self._batches or self._pack_batches()
         self.n_passes += 1
-        bundles = [self.kernels.Bundles(*part, self.layout.width) for part in self._bundles]
+        groups = [self.kernels.FeatureGroups(*part, self.layout.width) for part in self._groups]
         slots = self.layout.slots
         parts = [slice(*part) for part in cut_range(len(slots), self.threads.count, least=2**16)]
         self.threads.map(lambda part: self.kernels.pack(weights[part], slots[part], self.packed), parts)
-        self.threads.map(lambda part: part.add_up(self.packed), bundles)
+        self.threads.map(lambda part: part.add_up(self.packed), groups)
         with one_blas_thread(self.problem.support.n_dense > 0):
             losses = self.threads.map(
-                lambda index: self._add_batch(index, rivals[index]), range(len(self._batches))
+                lambda index: self._add_batch(index, competitors[index]), range(len(self._batches))
             )
-        self.threads.map(lambda own: bundles[own].spread(self.sums, own), range(len(bundles)))
+        self.threads.map(lambda own: groups[own].spread(self.sums, own), range(len(groups)))
         self.threads.map(lambda part: self.kernels.unpack_sum(self.sums, slots[part], result[part]), parts)
         return sum(losses)
 
-    def _add_batch(self, index: int, rivals: "Rivals | None") -> float:
+    def _add_batch(self, index: int, competitors: "CompetingLabels | None") -> float:
         dense, total = self._batches[index].dense, self.sums[index % len(self.sums)]
         if index < len(self.sums):
             total.fill(0)
-        likelihood = self.kernels.Pass(self.layout, self._batches[index], rivals)
+        likelihood = self.kernels.Pass(self.layout, self._batches[index], competitors)
         if dense is None:
             return likelihood.add_derivatives(self.packed, total, None)
-        with np.errstate(over="ignore", invalid="ignore"):  # the loss shows it, and the step is refused
+        with np.errstate(over="ignore", invalid="ignore"):  # the line search rejects such a step
             scores = (dense @ self.layout.dense_rows(self.packed)).astype(total.dtype, copy=False)
             loss = likelihood.add_derivatives(self.packed, total, scores)
-            self.layout.dense_rows(total)[:] += scores.sum(axis=0) if rivals else dense.T @ scores
+            self.layout.dense_rows(total)[:] += scores.sum(axis=0) if competitors else dense.T @ scores
         return loss

@@ -41,7 +41,7 @@ class State(NamedTuple):
         return weights if lags is None else weights - lags / self.totals["clock"]
 
     def settled(self) -> "State":
-        """With the solution as its weights, and a new average to come."""
+        """A copy that has the solution as its weights, and starts a new average."""
         vectors = {name: vector for name, vector in self.vectors.items() if name != "lags"}
         return State(vectors | {"weights": self.solution()}, self.totals | {"clock": 0.0})
 
@@ -97,11 +97,11 @@ class OptimiserState(NamedTuple):
         return widened(keys, wanted[is_new]), State(vectors, state.totals)
 
     def _moved(self, space: FeatureSpace, labels: Labels) -> tuple[Keys, State]:
-        moves = self.model.relabelling(space, labels)
-        in_place = all((np.arange(len(places)) == places).all() for places in moves[:4])
-        if in_place and len(moves.labels) == len(labels):
+        change = self.model.relabelling(space, labels)
+        in_place = all((np.arange(len(places)) == places).all() for places in change[:4])
+        if in_place and len(change.labels) == len(labels):
             return self.keys, self.state
-        moved = _moved_keys(self.keys, moves)
+        moved = _moved_keys(self.keys, change)
         kept = moved >= 0
         keys, target = np.unique(moved[kept], return_inverse=True)  # features that share a name add up
         vectors = {
@@ -119,9 +119,9 @@ def keys_of(support: Support) -> Keys:
 
 
 def support_from(keys: Keys, space: FeatureSpace, n_labels: int) -> Support:
-    state, _, edge, moves = _blocks(keys)
+    state, _, edge, cells = _blocks(keys)
     transitions = Transitions.full(n_labels, False)
-    transitions.table.flat[moves] = True
+    transitions.table.flat[cells] = True
     return Support(
         n_labels,
         Rows.from_keys(state, space.sparse.width, n_labels),
@@ -136,11 +136,16 @@ def _blocks(keys: Keys) -> list[Keys]:
     return [part - base if base else part for base, part in zip(_BASES, parts, strict=True)]
 
 
-def _moved_keys(keys: Keys, moves: Relabelling) -> Keys:
+def _moved_keys(keys: Keys, change: Relabelling) -> Keys:
     """Each key among the new features and labels; -1 if its feature is dropped."""
-    n, labels = moves.n_labels, moves.labels.astype(np.int64)
-    new_rows: tuple[NDArray[np.integer], ...] = moves.sparse, moves.dense, moves.edge, moves.transition_rows()
-    new_columns, widths = (labels, labels, moves.pairs(), labels), (n, n, n * n, n)
+    n, labels = change.n_labels, change.labels.astype(np.int64)
+    new_rows: tuple[NDArray[np.integer], ...] = (
+        change.sparse,
+        change.dense,
+        change.edge,
+        change.transition_rows(),
+    )
+    new_columns, widths = (labels, labels, change.pairs(), labels), (n, n, n * n, n)
     moved = []
     for base, block, rows, columns, width in zip(
         _BASES, _blocks(keys), new_rows, new_columns, widths, strict=True
@@ -168,7 +173,7 @@ def narrowed(problem: Problem, support: Support) -> tuple[Problem, Int64s]:
 
 
 def _used_part(tokens: Rows, weights: Rows) -> tuple[Rows, Mask, Rows, Int64s]:
-    """The tokens with their features renumbered, which these are, their weights, and where those were."""
+    """The renumbered tokens, a mask of the used features, their weights, and those weights' old places."""
     used = np.zeros(len(weights.indptr) - 1, dtype=bool)
     used[tokens.indices] = True
     features = np.flatnonzero(used)

@@ -1,4 +1,4 @@
-"""The trainers that change their weights after every sequence. The kernel file of each derives its step."""
+"""The trainers that change their weights after every sequence. Their kernels explain each step."""
 
 from typing import TYPE_CHECKING, NamedTuple
 
@@ -17,7 +17,7 @@ if TYPE_CHECKING:
     from ..._core.kernels.interface import Learner
 
 # A feature with a greater mean square would drown the others, so it takes steps as if scaled to 1.
-GREATEST_PLAIN_SQUARE = 9.0
+MAX_UNSCALED_SQUARE = 9.0
 # About a tenth of a second of multiply-adds, so that Ctrl-C is quick.
 _WORK_PER_CALL = 2**27
 
@@ -45,7 +45,7 @@ class OnlineTrainer:
         self.layout = WeightLayout(problem, self.kernels)
         self.sequences = self.layout.packed_sequences(0, len(problem.matrix), costs)
         squares = problem.mean_squares()
-        self.scales = np.maximum(np.where(squares > GREATEST_PLAIN_SQUARE, squares, 1), self.given("scales"))
+        self.scales = np.maximum(np.where(squares > MAX_UNSCALED_SQUARE, squares, 1), self.given("scales"))
         self.weights, self.lags = self.pack(self.given("weights")), self.pack(self.given("lags"))
         self.rates = self.pack(1 / self.scales)
         self.n_epochs = totals.get("n_epochs", 0)
@@ -235,7 +235,7 @@ class SGD(SGDStream):
         greatest = max(c1, c2, *(np.abs(vector).max(initial=0) for vector in job.state.vectors.values()))
         is_rough = (job.tol is None or job.tol >= 1e-6) and greatest < 1e12
         super().__init__(job, c1, c2, 32 if is_rough and job.problem.suits_single_precision() else 64)
-        self._n_passes = int(self.weights.any())  # weights to start from stand for one
+        self._n_passes = int(self.weights.any())  # given weights count as one pass
         self._mean, self._solution = self.weights.copy(), self.weights
 
     def step(self) -> float:
@@ -267,7 +267,7 @@ class SGD(SGDStream):
 
 
 class FrankWolfeStream(OnlineTrainer):
-    """One step for each sequence of a batch. The steps of earlier batches stand, and all are averaged."""
+    """One step for each sequence of a batch. The steps of earlier batches are kept, and all are averaged."""
 
     def __init__(self, job: Job, costs: Floats, C: float) -> None:
         super().__init__(job, costs)

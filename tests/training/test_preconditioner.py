@@ -1,4 +1,4 @@
-"""The sampled Hessian, and the core of weights that L-BFGS divides by it."""
+"""The sampled Hessian, and the preconditioner that L-BFGS builds from it."""
 
 import numpy as np
 import pytest
@@ -9,17 +9,18 @@ from scipy.optimize import nnls
 
 from skcrf import CRF, TemplateVectorizer
 from skcrf._core import Rows
-from skcrf._training.lbfgs import preconditioner as core
-from skcrf._training.lbfgs.preconditioner import Core
+from skcrf._training.lbfgs import preconditioner
+from skcrf._training.lbfgs.preconditioner import Preconditioner
+from skcrf._training.objective import likelihood
 from skcrf._training.objective.likelihood import LogLoss
 from skcrf._utils import Threads
 from skcrf.datasets import load_sample
 
 
-def sampled_hessian(problem, flat, n_swaps, n_threads=1):
+def sampled_hessian(problem, flat, n_samples, n_threads=1):
     with Threads(n_threads) as threads:
-        _, swaps = LogLoss(problem, threads).curvature(flat, n_swaps)
-    rows = swaps.to_scipy(len(flat)).toarray().astype(np.float64)
+        _, samples = LogLoss(problem, threads).curvature(flat, n_samples)
+    rows = samples.to_scipy(len(flat)).toarray().astype(np.float64)
     return rows.T @ rows, len(rows)
 
 
@@ -31,23 +32,23 @@ def hessian_by_differences(problem, flat):
 
 
 @pytest.mark.parametrize("n_threads", [1, 2])
-def test_swaps_are_exact_for_lone_tokens_with_two_labels(kernels, n_threads):
+def test_hessian_samples_are_exact_for_lone_tokens_with_two_labels(kernels, n_threads):
     problem, flat = random_problem(2, [1] * 40, "valued", sample_weight=np.linspace(0.5, 2, 40))
     found, _ = sampled_hessian(problem, flat / 3, 1000, n_threads)
     assert_allclose(found, hessian_by_differences(problem, flat / 3), atol=1e-5)
 
 
 @pytest.mark.parametrize("kind", ["ones", "edge"])
-def test_swaps_are_close_where_paths_seldom_stray(kernels, kind):
+def test_hessian_samples_are_close_where_paths_seldom_stray(kernels, kind):
     """One label leads everywhere, so that two mistakes in a row are rare."""
     problem, flat = random_problem(3, [1, 2, 3, 5] * 10, kind, all_possible_states=True)
     flat /= 10
-    flat[problem.support.bounds[3] : -3 : 3] += 6  # every move into label 0
+    flat[problem.support.bounds[3] : -3 : 3] += 6  # every transition into label 0
     expected = hessian_by_differences(problem, flat)
     assert_allclose(sampled_hessian(problem, flat, 1000)[0], expected, atol=0.02 * expected.max())
 
 
-def test_a_small_sample_of_swaps_stands_for_all():
+def test_a_few_samples_stand_for_all():
     problem, flat = random_problem(5, [10] * 400, "ones")
     (whole, n_all), (part, n_some) = (sampled_hessian(problem, flat, n) for n in (10**5, 2000))
     assert 1000 < n_some <= 2000 < n_all / 4
@@ -55,19 +56,19 @@ def test_a_small_sample_of_swaps_stands_for_all():
 
 
 @pytest.fixture
-def small_core():
-    """A core of 6 of 15 weights; the Hessian of all; and the block that the core inverts."""
+def small_preconditioner():
+    """A preconditioner for 6 of 15 weights; the Hessian of all; and the block that it inverts."""
     random = np.random.default_rng(0)
     table = random.integers(-2, 3, (40, 15)) * np.geomspace(8, 1, 15).round()[random.permutation(15)]
     rows, hessian = Rows.from_scipy(sparse.csr_array(table)), table.T @ table
-    found = Core(6, hessian.diagonal(), rows._replace(values=rows.values.astype(np.float32)), 0.5)
+    found = Preconditioner(6, hessian.diagonal(), rows._replace(values=rows.values.astype(np.float32)), 0.5)
     block = hessian[np.ix_(found.places, found.places)]
-    ridge = 1 + core._RIDGE * (block.diagonal().min() + core.CURVATURE_FLOOR)
+    ridge = 1 + preconditioner._RIDGE * (block.diagonal().min() + preconditioner.CURVATURE_FLOOR)
     return found, hessian, block + ridge * np.eye(6)
 
 
-def test_the_products_of_a_core_are_those_of_dense_matrices(small_core):
-    found, hessian, block = small_core
+def test_the_products_of_a_preconditioner_are_those_of_dense_matrices(small_preconditioner):
+    found, hessian, block = small_preconditioner
     assert set(found.places) == set(np.argsort(hessian.diagonal())[-6:])
     vector, free = np.arange(6.0) - 2, np.array([True, False, True, True, False, True])
     expected = np.zeros(6)
@@ -80,21 +81,21 @@ def test_the_products_of_a_core_are_those_of_dense_matrices(small_core):
     assert_allclose(found.from_rest(rest), between.T @ rest, rtol=1e-5)
 
 
-def test_weights_that_stop_at_zero_are_made_up_for(small_core):
-    found, _, block = small_core
+def test_weights_that_stop_at_zero_are_made_up_for(small_preconditioner):
+    found, _, block = small_preconditioner
     trial, sides = np.array([3, -1, 2, -4, 1, 5.0]), np.array([1, 1, 1, -1, -1, 1.0])
     root = np.linalg.cholesky(block).T
     assert_allclose(found.stop_at_zero(trial, sides), sides * nnls(root * sides, root @ trial)[0], rtol=1e-4)
 
 
 @pytest.mark.parametrize(("c1", "c2"), [(0, 0.1), (0.1, 0.1), (1, 0)])
-def test_the_core_saves_iterations_and_keeps_the_optimum(c1, c2, monkeypatch):
+def test_the_preconditioner_saves_iterations_and_keeps_the_optimum(c1, c2, monkeypatch):
     X, y = (part * 2 for part in load_sample())
     matrix, fits = TemplateVectorizer("ner", edge_templates=["word[0].short_shape"]).fit_transform(X), []
     for least in 0, 0, 10**9:
-        monkeypatch.setattr(core, "MIN_TOKENS", least)
+        monkeypatch.setattr(likelihood, "MIN_TOKENS", least)
         fits.append(CRF(c1=c1, c2=c2, n_jobs=2).fit(matrix, y).loss_curve_)
-    with_core, again, plain = fits
-    assert with_core == again
-    assert with_core[-1] <= plain[-1] * (1 + 1e-4)
-    assert len(with_core) < 0.9 * len(plain)
+    with_preconditioner, again, plain = fits
+    assert with_preconditioner == again
+    assert with_preconditioner[-1] <= plain[-1] * (1 + 1e-4)
+    assert len(with_preconditioner) < 0.9 * len(plain)

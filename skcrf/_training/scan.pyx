@@ -1,12 +1,11 @@
-"""The passes over a corpus that come before training.
+"""The passes over a corpus that come before training: counting features, sorting them and grouping them.
 
-Find the groups of features that keep occurring together, such as a word with its prefixes, suffixes and shape.
-
-The weights of such a "bundle" can be summed once in a pass, and each of its tokens then adds one row.
+Some features keep occurring together, such as a word with its prefixes, suffixes and shape. The weights of such
+a group can be summed once in a pass, and each of its tokens then adds one row.
 
 A feature implies another if every token with the first has the second. To see that cheaply, each feature has
 one of 256 bits, a token has the bits of its features, and a feature's `implied` are the bits that all its tokens
-have. A shared bit can only suggest a useless bundle, never a wrong one: bundles list their members exactly.
+have. A shared bit can only suggest a useless group, never a wrong one, as groups list their members exactly.
 """
 
 cimport cython
@@ -19,8 +18,9 @@ import numpy as np
 
 from skcrf._core.rows import Rows
 
-def mark_pairs(rows, const int32_t[::1] keys, int64_t n_columns, int64_t n_keys):
-    """Sorted column * n_keys + key, for each column that occurs in a row with that key, unless it is -1."""
+
+def observed_pairs(rows, const int32_t[::1] keys, int64_t n_columns, int64_t n_keys):
+    """The sorted, distinct column * n_keys + keys[row] of all entries. Rows with the key -1 are skipped."""
     cdef const int64_t[::1] indptr = rows.indptr
     cdef const int32_t[::1] indices = rows.indices
     cdef uint8_t[::1] seen = np.zeros(n_columns * n_keys // 8 + 1, dtype=np.uint8)
@@ -61,27 +61,27 @@ def column_moments(rows, Py_ssize_t n_columns):
     return result[:, 0], result[:, 1]
 
 
-def marks_of_holders(rows, const int64_t[::1] offsets, const uint16_t[::1] marks, Py_ssize_t n_columns):
-    """For each column, the mark of the last sequence in which it occurs."""
+def last_by_column(rows, const int64_t[::1] offsets, const uint16_t[::1] by_sequence, Py_ssize_t n_columns):
+    """For each column, the value in `by_sequence` of the last sequence in which it occurs."""
     cdef const int64_t[::1] indptr = rows.indptr
     cdef const int32_t[::1] indices = rows.indices
     result = np.zeros(n_columns, dtype=np.uint16)
     cdef uint16_t[::1] by_column = result
     cdef int64_t s, entry
     with nogil:
-        for s in range(marks.shape[0]):
+        for s in range(by_sequence.shape[0]):
             for entry in range(indptr[offsets[s]], indptr[offsets[s + 1]]):
-                by_column[indices[entry]] = marks[s]
+                by_column[indices[entry]] = by_sequence[s]
     return result
 
 
 def split_entries(
-    rows, const int64_t[::1] offsets, const int64_t[::1] order, const int32_t[:, ::1] homes,
+    rows, const int64_t[::1] offsets, const int64_t[::1] order, const int32_t[:, ::1] locations,
     const int32_t[::1] labels, int width,
 ):
     """Sort the features of each token into whole rows of weights and single weights, and drop zeros.
 
-    homes[feature] is (its row, -1) or (its first single weight, how many it has); `labels` holds the label
+    locations[feature] is (its row, -1) or (its first single weight, how many it has); `labels` holds the label
     of each single weight, and `width` is that of a row. Returns the rows of each token, the singles of
     each sequence, and the cell of the sequence's lattice that each single goes to.
     The sequences come out in the given `order`.
@@ -97,7 +97,7 @@ def split_entries(
         for entry in range(indices.shape[0]):
             if values is not None:
                 value = values[entry]
-            count = homes[indices[entry], 1] if value != 0 else 0
+            count = locations[indices[entry], 1] if value != 0 else 0
             n_rows += count < 0
             n_singles += max(count, 0)
             valued_rows |= (count < 0) & (value != 1)
@@ -120,7 +120,7 @@ def split_entries(
                         value = values[entry]
                         if value == 0:
                             continue
-                    first, count = homes[indices[entry], 0], homes[indices[entry], 1]
+                    first, count = locations[indices[entry], 0], locations[indices[entry], 1]
                     if count < 0:
                         row_ids[n_rows] = first
                         if valued_rows:
@@ -145,8 +145,8 @@ cdef allocate(int64_t n_rows, int64_t n_entries, bint valued):
 
 
 cdef enum:
-    MIN_COUNT = 4  # a rarer feature leads no bundle, and joins none
-    UPKEEP = 6  # by trial: lower values make bundles of rare words, whose rows fall out of the cache
+    MIN_COUNT = 4  # a rarer feature leads no group, and joins none
+    UPKEEP = 6  # a row's cost in entries; lower values make groups of rare words, whose rows fall out of the cache
     MAX_FEATURES = 128  # of one token; any more stay as they are
 
 cdef float NO_LEADER = 1e9
@@ -165,19 +165,21 @@ cdef inline bint has_bit(const uint64_t* bits, uint8_t bit) noexcept:
     return bits[bit >> 6] >> (bit & 63) & 1
 
 
-def find_bundles(rows, counts):
-    """The tokens with a bundle's number, counted on from the last feature's, in place of its members; and the
-    members of each bundle. `counts` says how often each feature occurs. Only values of 1 are bundled.
+def find_groups(rows, counts):
+    """Return the tokens with groups in place of their members, and the members of each group.
+
+    Groups are numbered on from the last feature. `counts` says how often each feature occurs. Only values of 1
+    are grouped.
     """
     is_frequent = counts >= MIN_COUNT
     places = np.where(is_frequent, np.cumsum(is_frequent) - 1, -1).astype(np.int32)
     implied = find_implied(rows, places, is_frequent.sum())
     bits_in_byte = np.array([byte.bit_count() for byte in range(256)], dtype=np.uint8)
     sizes = bits_in_byte[implied.view(np.uint8)].sum(axis=1, dtype=np.float32)
-    # For each feature that it covers, a bundle costs a token one entry, and a share of the upkeep of its row.
+    # The cost to a token for each feature covered: its share of one entry, and of the upkeep of the group's row.
     prices = 1 / np.maximum(sizes, 1) + UPKEEP / counts[is_frequent]
     prices = np.where(sizes > 1, prices, NO_LEADER).astype(np.float32)
-    return Bundler(rows, places, implied, prices).run()
+    return Grouper(rows, places, implied, prices).run()
 
 
 cdef find_implied(rows, const int32_t[::1] places, Py_ssize_t n_frequent):
@@ -203,23 +205,23 @@ cdef find_implied(rows, const int32_t[::1] places, Py_ssize_t n_frequent):
 
 
 @cython.final
-cdef class Bundler:
-    """For each token, lets the cheapest feature that is left gather those that it implies, until none can."""
+cdef class Grouper:
+    """At each token, the cheapest feature left forms a group with those that it implies, until no feature can."""
 
     cdef const int64_t[::1] indptr
     cdef const int32_t[::1] indices, places
     cdef const double[::1] values
     cdef const uint64_t[:, ::1] implied
     cdef const float[::1] prices
-    cdef Vocabulary bundles  # each is named by the bytes of its members
+    cdef Vocabulary groups  # each is named by the bytes of its members
     cdef int32_t[::1] new_indices
     cdef double[::1] new_values
     cdef int64_t n_entries
 
     def __init__(self, rows, places, implied, prices):
         self.indptr, self.indices, self.values = rows
-        self.places, self.implied, self.prices, self.bundles = places, implied, prices, Vocabulary()
-        self.bundles.index()
+        self.places, self.implied, self.prices, self.groups = places, implied, prices, Vocabulary()
+        self.groups.index()
 
     def run(self):
         indptr, indices = np.zeros(len(self.indptr), dtype=np.int64), np.empty(len(self.indices), dtype=np.int32)
@@ -230,7 +232,7 @@ cdef class Bundler:
         for token in range(ends.shape[0]):
             self.add_token(token)
             ends[token] = self.n_entries
-        text, bounds = self.bundles.to_arrays()
+        text, bounds = self.groups.to_arrays()
         tokens = Rows(indptr, indices[:self.n_entries], None if values is None else values[:self.n_entries])
         return tokens, Rows(bounds // 4, text.view(np.int32))
 
@@ -270,7 +272,7 @@ cdef class Bundler:
 
     cdef inline int32_t number_of(self, const int32_t* members, Py_ssize_t count) except -1:
         cdef const char* name = <const char*> members
-        return self.places.shape[0] + find_or_add_name(self.bundles, name, 4 * count, hash_name(name, 4 * count))
+        return self.places.shape[0] + find_or_add_name(self.groups, name, 4 * count, hash_name(name, 4 * count))
 
     cdef inline void put(self, int32_t feature, double value) noexcept:
         self.new_indices[self.n_entries] = feature
@@ -288,8 +290,8 @@ cdef inline Py_ssize_t cheapest(const Candidate* candidates, Py_ssize_t count) n
     return best
 
 
-def dissolve(tokens, members, const int32_t[::1] new_numbers, Py_ssize_t n_features, int64_t size):
-    """The tokens with each bundle renumbered, or replaced by its members if its new number is -1.
+def keep_groups(tokens, members, const int32_t[::1] new_numbers, Py_ssize_t n_features, int64_t size):
+    """The tokens with each group renumbered, or replaced by its members if its new number is -1.
 
     `size` is the number of entries that this leaves.
     """
@@ -300,17 +302,17 @@ def dissolve(tokens, members, const int32_t[::1] new_numbers, Py_ssize_t n_featu
     cdef int64_t[::1] ends = result.indptr[1:]
     cdef int32_t[::1] new_indices = result.indices
     cdef double[::1] new_values = result.values
-    cdef int64_t token, entry, k, bundle, count = 0
+    cdef int64_t token, entry, k, group, count = 0
     with nogil:
         for token in range(ends.shape[0]):
             for entry in range(indptr[token], indptr[token + 1]):
-                bundle = indices[entry] - n_features
-                if bundle >= 0 and new_numbers[bundle] < 0:
-                    for k in range(bounds[bundle], bounds[bundle + 1]):
+                group = indices[entry] - n_features
+                if group >= 0 and new_numbers[group] < 0:
+                    for k in range(bounds[group], bounds[group + 1]):
                         new_indices[count] = features[k]
                         count += 1
                     continue
-                new_indices[count] = indices[entry] if bundle < 0 else n_features + new_numbers[bundle]
+                new_indices[count] = indices[entry] if group < 0 else n_features + new_numbers[group]
                 if values is not None:
                     new_values[count] = values[entry]
                 count += 1

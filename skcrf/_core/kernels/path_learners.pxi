@@ -2,7 +2,7 @@
 #
 # Shapes. A path is (length,) labels. The difference is a list of (position in the packed weights, amount).
 # Names. Learner comes from online.pxi, and viterbi from _inference.pyx.
-# Sources. Collins (2002) for the perceptron; the other two name theirs.
+# Sources. Collins (2002) for the perceptron; the other learners name theirs.
 
 
 cdef class PathLearner(Learner):
@@ -74,7 +74,7 @@ cdef void list_difference(PathLearner learner, Py_ssize_t s, const int32_t* good
 
 
 cdef void add_token(PathLearner learner, Py_ssize_t t, Py_ssize_t label, real sign) noexcept nogil:
-    """Add the weights that lie in rows, and leave the sign for the single ones."""
+    """List the token's weights that lie in rows, and record the sign for list_difference to list its singles."""
     cdef Py_ssize_t k, width = learner.lattice.width, token = learner.lattice.first_token + t
     learner.signs[t * width + label] = sign
     for k in range(learner.examples.rows.indptr[token], learner.examples.rows.indptr[token + 1]):
@@ -100,7 +100,7 @@ cdef void add_step(PathLearner learner, Py_ssize_t t, Py_ssize_t cell, real sign
 
 
 cdef double gain_of_unit_step(PathLearner learner) noexcept nogil:
-    """How much a step of 1 raises the good path over the bad one: the squared norm, under the rates."""
+    """How much a step of 1 raises the good path over the bad one: the squared norm, weighted by the rates."""
     cdef Py_ssize_t k
     cdef double total = 0
     for k in range(learner.n_entries):
@@ -184,3 +184,110 @@ cdef class Arow(Perceptron):
             variance = &self.variances[self.positions[k]]
             variance[0] /= 1 + variance[0] * self.amounts[k] * self.amounts[k] / gamma
         return loss
+
+
+cdef struct ActivePath:  # followed in memory by its labels
+    ActivePath* following
+    double mass
+
+
+cdef inline int32_t* path_of(ActivePath* active) noexcept nogil:
+    return <int32_t*> (active + 1)
+
+
+@cython.final
+cdef class FrankWolfe(PathLearner):
+    """The structured SVM's dual, by block-coordinate pairwise Frank-Wolfe (Osokin et al., 2016).
+
+    Each sequence shares a mass of C * weight among some paths, at first all on the true one, and
+
+        weights = rates * sum of mass * (features of the truth - features of the path)
+        dual    = sum of mass * cost of the path - sum of weights^2 / rates / 2
+
+    A visit moves mass from the sequence's lowest path to the best of all paths, costs included, as far as raises
+    the dual most. Only the paths that have mass (the active set) are kept, and no vector for any sequence.
+    """
+
+    cdef double C
+    cdef ActivePath** active_sets  # a list for each sequence; empty until its first mistake
+    cdef Py_ssize_t n_lists
+    cdef readonly double total_cost  # the first term of the dual
+    cdef readonly bint out_of_memory
+
+    def __init__(self, layout, sequences, weights, lags, rates, double C):
+        PathLearner.__init__(self, layout, sequences, weights, lags, rates)
+        self.active_sets = <ActivePath**> malloc(self.examples.n_sequences * sizeof(ActivePath*))
+        if self.active_sets == NULL:
+            raise MemoryError("The SVM's lists of paths are too large for the memory left.")
+        self.C, self.n_lists = C, self.examples.n_sequences
+        memset(self.active_sets, 0, self.n_lists * sizeof(ActivePath*))
+
+    def __dealloc__(self):
+        cdef Py_ssize_t s
+        for s in range(self.n_lists):
+            while self.active_sets[s]:
+                drop_active(&self.active_sets[s])
+        free(self.active_sets)
+
+    cdef double loss_of_lattice(self, Py_ssize_t s) noexcept nogil:
+        return lead_over_truth(self, self.best) if isfinite(viterbi(self.lattice, self.best)) else NAN
+
+    cdef double learn(self, Py_ssize_t s) noexcept nogil:
+        cdef double weight = self.examples.sample_weight[s]
+        self.score(s, &self.weights[0])
+        cdef double hinge = self.loss_of_lattice(s)
+        if hinge > 0 and self.active_sets[s] == NULL:
+            self.add_mass(s, true_path(self), self.C * weight)
+        if self.active_sets[s] and isfinite(hinge):
+            self.move_mass(s, hinge)
+        return weight * hinge
+
+    cdef void move_mass(self, Py_ssize_t s, double hinge) noexcept nogil:
+        cdef ActivePath** link = &self.active_sets[s]
+        cdef ActivePath** lowest = link
+        cdef double lead, least = INFINITY, gain, mass
+        while link[0]:
+            lead = lead_over_truth(self, path_of(link[0]))
+            if lead < least:
+                least, lowest = lead, link
+            link = &link[0].following
+        if not hinge > least:
+            return
+        list_difference(self, s, path_of(lowest[0]), self.best)
+        gain = gain_of_unit_step(self)
+        mass = (hinge - least) / gain if hinge - least < gain * lowest[0].mass else lowest[0].mass
+        take_step(self, mass)
+        self.total_cost += mass * (self.cost_of(self.best) - self.cost_of(path_of(lowest[0])))
+        lowest[0].mass -= mass
+        if lowest[0].mass <= 0:
+            drop_active(lowest)
+        self.add_mass(s, self.best, mass)
+
+    cdef void add_mass(self, Py_ssize_t s, const int32_t* path, double mass) noexcept nogil:
+        cdef size_t n_bytes = self.lattice.length * sizeof(int32_t)
+        cdef ActivePath* active = self.active_sets[s]
+        while active and memcmp(path_of(active), path, n_bytes):
+            active = active.following
+        if active == NULL:
+            active = <ActivePath*> malloc(sizeof(ActivePath) + n_bytes)
+            if active == NULL:
+                self.out_of_memory = True
+                return
+            memcpy(path_of(active), path, n_bytes)
+            active.following, active.mass = self.active_sets[s], 0
+            self.active_sets[s] = active
+        active.mass += mass
+
+    cdef double cost_of(self, const int32_t* path) noexcept nogil:
+        cdef const int32_t* truth = true_path(self)
+        cdef Py_ssize_t t
+        cdef double cost = 0
+        for t in range(self.lattice.length):
+            cost += self.examples.costs[truth[t], path[t]]
+        return cost
+
+
+cdef void drop_active(ActivePath** link) noexcept nogil:
+    cdef ActivePath* active = link[0]
+    link[0] = active.following
+    free(active)

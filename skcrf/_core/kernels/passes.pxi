@@ -1,7 +1,7 @@
 # A pass over many training sequences: the loss and gradient of likelihood.pxi, a group of sequences at a time.
 #
-# Sequences of about the same length share the lanes of a LaneLattice. Those that cannot, because they have open
-# labels, are very long or have no peers, or fail the check on underflow, go through Likelihood one by one.
+# Sequences of about the same length share the lanes of a LaneLattice. A sequence goes through Likelihood on its own
+# if it has partial labels, is very long, has too few others of its length, or fails the check on underflow.
 #
 # Shapes. `weights` and `gradient` are packed vectors, and `dense` is (n_tokens, width).
 # Names. Examples comes from training.pxi, Likelihood from likelihood.pxi, and LaneLattice from lanes.pxi.
@@ -12,7 +12,7 @@ cdef enum:
 
 @cython.final
 cdef class Pass:
-    """One thread's sums over some examples, which must come longest first. `rivals` is as in Likelihood."""
+    """One thread's sums over some examples, which must come longest first. Likelihood explains `competitors`."""
 
     cdef Examples examples
     cdef Likelihood likelihood
@@ -23,15 +23,15 @@ cdef class Pass:
     cdef readonly Py_ssize_t n_alone  # the sequences that went one by one
     cdef double* expected  # the likelihood's counts of transitions
     cdef double* observed
-    # These hold for one call.
+    # The arguments of the current call of add_derivatives.
     cdef const real* weights
     cdef real* gradient
     cdef real* dense
 
-    def __init__(self, layout, sequences, Rivals rivals=None):
+    def __init__(self, layout, sequences, CompetingLabels competitors=None):
         self.examples = Examples(layout, sequences)
-        self.likelihood = Likelihood(self.examples, rivals)
-        self.expected, self.observed = self.likelihood.expected, self.likelihood.observed
+        self.likelihood = Likelihood(self.examples, competitors)
+        self.expected, self.observed = self.likelihood.expected.counts, self.likelihood.observed
         self.edge_slots, self.slot_of_cell = layout.varying.edge_slots, layout.varying.slot_of_cell
         steps = LaneSteps(self.likelihood.lattice.transitions, layout.weighted_pairs, layout.varying.cells)
         cdef Py_ssize_t bytes_per_token = (3 * layout.width + len(layout.varying.cells)) * LANES * sizeof(real)
@@ -58,7 +58,7 @@ cdef class Pass:
             self.likelihood.begin(self.weights)
             self.lanes.steps.load()
             for s from first <= s < self.examples.n_sequences by step:
-                if always_log_space or self.length_of(s) > self.lanes.longest or has_open_labels(self.examples, s):
+                if always_log_space or self.length_of(s) > self.lanes.longest or has_partial_labels(self.examples, s):
                     loss += self.add_alone(s)
                     continue
                 self.group[size] = s
@@ -83,7 +83,7 @@ cdef class Pass:
         return self.likelihood.add_sequence(s, self.weights, self.gradient, self.dense_of(s))
 
     cdef bint suits_lanes(self, Py_ssize_t size) noexcept nogil:
-        """Whether enough of the lanes would be live. The sparse form, and edge features, gain even with one."""
+        """Whether enough lanes would be in use. With sparse transitions or edge features, one is enough."""
         cdef Py_ssize_t lane, n_tokens = 0
         for lane in range(size):
             n_tokens += self.length_of(self.group[lane])
@@ -92,7 +92,7 @@ cdef class Pass:
         return size > 0 and 2 * n_tokens >= LANES * self.length_of(self.group[0])
 
     cdef double add_group(self, Py_ssize_t size) noexcept nogil:
-        """The first of the group is the longest."""
+        """Return the loss of the current group, whose first sequence is its longest, and add its gradient."""
         cdef Py_ssize_t lane
         cdef double loss = 0
         cdef double true_scores[LANES]
@@ -102,7 +102,7 @@ cdef class Pass:
             return loss
         if self.likelihood.for_curvature:
             self.lanes.count_variances(self.expected)
-        elif self.lanes.n_uncounted > self.lanes.most_uncounted:
+        elif self.lanes.n_uncounted > self.lanes.max_uncounted:
             self.lanes.count_transitions(self.expected)
         if self.lanes.n_varying:
             self.add_varying_derivatives(size)
@@ -127,7 +127,7 @@ cdef class Pass:
     cdef double true_score(self, Py_ssize_t s, Py_ssize_t lane) noexcept nogil:
         cdef const int32_t* path = &self.examples.labels[self.examples.offsets[s]]
         cdef const real* scores = self.lanes.rows_of(lane)
-        cdef const real* moves = self.lanes.steps.transitions.scores
+        cdef const real* between = self.lanes.steps.transitions.scores
         cdef Py_ssize_t t, cell, width = self.examples.width
         cdef double score = scores[path[0]]
         for t in range(1, self.length_of(s)):
@@ -136,16 +136,16 @@ cdef class Pass:
             if self.lanes.n_varying and self.slot_of_cell[cell] >= 0:
                 score += self.varying_at(t, lane)[self.slot_of_cell[cell] * LANES]
             else:
-                score += moves[cell]
+                score += between[cell]
         return score
 
     cdef void add_state_derivatives(self, Py_ssize_t s, real* amounts) noexcept nogil:
-        """`amounts` holds the marginals. Also count the true transitions."""
+        """Turn `amounts` from marginals into derivatives of the scores, and add those. Count the true transitions."""
         cdef const int32_t* path = &self.examples.labels[self.examples.offsets[s]]
         cdef Py_ssize_t t, cell, width = self.examples.width, n = self.length_of(s)
         cdef double weight = self.examples.sample_weight[s]
         if self.likelihood.for_curvature:
-            self.likelihood.rivals.add(self.examples.origins[s], amounts, n, weight)
+            self.likelihood.competitors.add(self.examples.origins[s], amounts, n, weight)
             variance_of_row(amounts, amounts, weight, n * width)
         else:
             for t in range(n):
@@ -170,14 +170,14 @@ cdef class Pass:
         cdef const int32_t* slots = &self.edge_slots[0]
         cdef const int64_t* bounds = &self.examples.edge_cells.indptr[0]
         cdef const real* edge_weights = self.weights + self.examples.edge_at
-        cdef const real* moves = self.lanes.steps.transitions.scores
+        cdef const real* between = self.lanes.steps.transitions.scores
         cdef Py_ssize_t t, k, lane, token, entry, feature
         cdef real* scores
         cdef real value
         for t in range(1, n):
             scores = self.varying_at(t, 0)
             for k in range(self.lanes.n_varying):
-                store(scores + k * LANES, splat(moves[self.lanes.steps.left_out[k]]))
+                store(scores + k * LANES, splat(between[self.lanes.steps.left_out[k]]))
             for lane in range(size):
                 if t >= self.length_of(self.group[lane]):
                     break
@@ -221,3 +221,45 @@ cdef class Pass:
                 value = value_at(self.examples.edges, entry)
             for k in range(bounds[feature], bounds[feature + 1]):
                 gradient[k] += value * amounts[slots[k] * LANES]
+
+
+@cython.final
+cdef class FeatureGroups:
+    """Some groups of co-occurring features, as _training/scan.pyx finds them. A token adds a group like one feature.
+
+    Each group has a row past the end of the packed weights, from `first` on. Before a pass, add_up() sets it to the
+    sum of its members' weights. After the pass, spread() adds its row of the gradient to each member's.
+    """
+
+    cdef SparseRows rows, singles
+    cdef const uint32_t[::1] cells
+    cdef Py_ssize_t first, count, width
+
+    def __init__(self, rows, singles, cells, Py_ssize_t first, Py_ssize_t width):
+        self.rows, self.singles, self.cells = SparseRows(rows), SparseRows(singles), cells
+        self.first, self.count, self.width = first, len(rows.indptr) - 1, width
+
+    def add_up(self, real[::1] packed):
+        cdef real* weights = &packed[0]
+        cdef real* sums = weights + self.first
+        cdef const int32_t* positions = self.singles.ids
+        cdef Py_ssize_t k
+        with nogil:
+            fill_row(sums, 0, self.count * self.width)
+            gather_rows(sums, weights, self.width, &self.rows.indptr[0], self.rows.ids, NULL, self.count, 0)
+            for k in range(self.cells.shape[0]):
+                sums[self.cells[k]] += weights[positions[k]]
+
+    def spread(self, real[:, ::1] gradients, Py_ssize_t own):
+        """Add these groups' rows of all threads' gradients to their members in gradients[own]."""
+        cdef real* gradient = &gradients[own, 0]
+        cdef real* amounts = gradient + self.first
+        cdef const int32_t* positions = self.singles.ids
+        cdef Py_ssize_t k
+        with nogil:
+            for k in range(gradients.shape[0]):
+                if k != own:
+                    add_row(amounts, &gradients[k, self.first], 1, self.count * self.width)
+            scatter_rows(gradient, amounts, self.width, &self.rows.indptr[0], self.rows.ids, NULL, self.count, 0)
+            for k in range(self.cells.shape[0]):
+                gradient[positions[k]] += amounts[self.cells[k]]

@@ -1,9 +1,9 @@
-"""A sparse estimate of the loss's Hessian, from a sample of rivals (see _core/kernels/rivals.pxi).
+"""A sparse estimate of the loss's Hessian, from the CompetingLabels of _core/kernels/likelihood.pxi.
 
-The Hessian is the covariance of the features of paths. Here each rival stands for one "swap": the path of the
-likeliest labels, changed to the rival at its token. A swap's row holds the change of each feature, times the root
-of the rival's variance, and the estimate is rows.T @ rows. It leaves out swaps of several tokens at once, so it
-is only good enough to choose directions. Dense features are left out too.
+The Hessian is the covariance of the features of paths. Each competing label gives one Hessian sample: a row with the
+change in each feature if that label replaced the likeliest one at its token, times the root of the label's variance.
+The estimate is rows.T @ rows. It ignores changes of several tokens at once, and dense features, so it is only good
+enough to choose directions.
 
 A "place" is the position of a weight in the flat vector. It may occur twice in a row.
 """
@@ -31,7 +31,7 @@ cdef class FeatureWeights:
         self.key_bounds, self.keys, self.first_place = support.indptr, support.indices, first_place
 
     cdef inline int64_t place_of(self, int32_t feature, int64_t key) noexcept nogil:
-        """-1 if there is no such weight."""
+        """The place of the feature's weight for this key, or -1 if it has none."""
         cdef int64_t at = self.key_bounds[feature], count = self.key_bounds[feature + 1] - at, half
         if count == 0:
             return -1
@@ -43,11 +43,11 @@ cdef class FeatureWeights:
 
 
 @cython.final
-cdef class SwapWriter:
+cdef class SampleWriter:
     """`likeliest` has a label for each token of the matrix."""
 
     cdef FeatureWeights state, edge
-    cdef const int32_t[:, ::1] move_places  # a table of Transitions; -1 where there is no weight
+    cdef const int32_t[:, ::1] pair_places  # a table of Transitions; -1 where there is no weight
     cdef const int32_t[::1] likeliest
     cdef const uint8_t[::1] is_first  # for each token, and one more
     cdef Py_ssize_t n_labels, count
@@ -55,17 +55,17 @@ cdef class SwapWriter:
     cdef float[::1] changes
 
     def __init__(self, matrix, support, likeliest):
-        marks, bounds = support.transitions.table, support.bounds
+        exists, bounds = support.transitions.table, support.bounds
         self.n_labels, self.likeliest = support.n_labels, likeliest
         self.state = FeatureWeights(matrix._sparse, support.state, 0)
         if matrix._edge is not None:
             self.edge = FeatureWeights(matrix._edge, support.edge, bounds[2])
-        move_places, is_first = np.full(marks.shape, -1, dtype=np.int32), np.zeros(len(likeliest) + 1, dtype=np.uint8)
-        move_places[marks], is_first[matrix._offsets] = np.arange(bounds[3], bounds[4]), 1
-        self.move_places, self.is_first = move_places, is_first
+        pair_places, is_first = np.full(exists.shape, -1, dtype=np.int32), np.zeros(len(likeliest) + 1, dtype=np.uint8)
+        pair_places[exists], is_first[matrix._offsets] = np.arange(bounds[3], bounds[4]), 1
+        self.pair_places, self.is_first = pair_places, is_first
 
     def rows(self, const int64_t[::1] tokens, const int32_t[::1] labels, const double[::1] variances):
-        """A row for each rival, with values in single precision."""
+        """A row for each competing label, with values in single precision."""
         cdef Py_ssize_t k, token, room = 1
         for k in range(tokens.shape[0]):
             token = tokens[k]
@@ -78,24 +78,24 @@ cdef class SwapWriter:
         self.places, self.changes, self.count = places, changes, 0
         with nogil:
             for k in range(tokens.shape[0]):
-                self.add_swap(tokens[k], labels[k], sqrt(variances[k]))
+                self.add_sample(tokens[k], labels[k], sqrt(variances[k]))
                 bounds[k + 1] = self.count
         return Rows(indptr, places[:self.count], changes[:self.count])
 
-    cdef void add_swap(self, int64_t token, int32_t rival, float scale) noexcept nogil:
+    cdef void add_sample(self, int64_t token, int32_t label, float scale) noexcept nogil:
         cdef int64_t best = self.likeliest[token], n = self.n_labels, other
-        self.add_features(self.state, token, rival, best, scale)
+        self.add_features(self.state, token, label, best, scale)
         other = n if self.is_first[token] else self.likeliest[token - 1]
-        self.add_pair(self.move_places[other, rival], self.move_places[other, best], scale)
+        self.add_pair(self.pair_places[other, label], self.pair_places[other, best], scale)
         if self.edge is not None and not self.is_first[token]:
-            self.add_features(self.edge, token, other * n + rival, other * n + best, scale)
+            self.add_features(self.edge, token, other * n + label, other * n + best, scale)
         if self.is_first[token + 1]:
-            self.add_pair(self.move_places[n + 1, rival], self.move_places[n + 1, best], scale)
+            self.add_pair(self.pair_places[n + 1, label], self.pair_places[n + 1, best], scale)
             return
         other = self.likeliest[token + 1]
-        self.add_pair(self.move_places[rival, other], self.move_places[best, other], scale)
+        self.add_pair(self.pair_places[label, other], self.pair_places[best, other], scale)
         if self.edge is not None:
-            self.add_features(self.edge, token + 1, rival * n + other, best * n + other, scale)
+            self.add_features(self.edge, token + 1, label * n + other, best * n + other, scale)
 
     cdef void add_features(
         self, FeatureWeights block, int64_t token, int64_t gained, int64_t lost, float scale
@@ -116,13 +116,13 @@ cdef class SwapWriter:
 
 @cython.final
 cdef class SplitHessian:
-    """Products with the parts of rows.T @ rows, for a core of weights and the rest. It rearranges the rows.
+    """Products with the parts of rows.T @ rows, for some chosen weights and the rest. It rearranges the rows.
 
-    `numbers` gives each weight's position in the core, or -1. A vector of the rest is a whole flat vector.
+    `numbers` gives each weight's position among the chosen, or -1. A vector of the rest is a whole flat vector.
     """
 
     cdef const int64_t[::1] indptr
-    cdef int64_t[::1] middles  # a row's entries before its middle are of the core, and hold positions in it
+    cdef int64_t[::1] middles  # a row's entries before its middle are of chosen weights, numbered among those
     cdef int32_t[::1] places
     cdef float[::1] changes
 
@@ -142,8 +142,8 @@ cdef class SplitHessian:
                     middle += numbers[place] >= 0
                 self.middles[row] = middle
 
-    def add_core(self, double[:, ::1] block):
-        """Add half of the core's block, so that add_mirror_image makes it whole."""
+    def add_chosen_block(self, double[:, ::1] block):
+        """Add half of the chosen weights' block, so that add_mirror_image makes it whole."""
         cdef int64_t row, a, b, middle
         cdef const int32_t* places = &self.places[0]
         cdef const float* changes = &self.changes[0]
@@ -158,20 +158,20 @@ cdef class SplitHessian:
                     for b in range(a + 1, middle):
                         cells[places[b]] += change * changes[b]
 
-    def add_to_rest(self, const float[::1] core, float[::1] rest):
+    def add_to_rest(self, const float[::1] chosen, float[::1] rest):
         cdef int64_t row
         with nogil:
             for row in range(self.middles.shape[0]):
                 self.spread(
-                    self.middles[row], self.indptr[row + 1], self.dot(self.indptr[row], self.middles[row], core), rest
+                    self.middles[row], self.indptr[row + 1], self.dot(self.indptr[row], self.middles[row], chosen), rest
                 )
 
-    def add_to_core(self, const float[::1] rest, float[::1] core):
+    def add_to_chosen(self, const float[::1] rest, float[::1] chosen):
         cdef int64_t row
         with nogil:
             for row in range(self.middles.shape[0]):
                 self.spread(
-                    self.indptr[row], self.middles[row], self.dot(self.middles[row], self.indptr[row + 1], rest), core
+                    self.indptr[row], self.middles[row], self.dot(self.middles[row], self.indptr[row + 1], rest), chosen
                 )
 
     cdef inline float dot(self, int64_t first, int64_t stop, const float[::1] vector) noexcept nogil:
