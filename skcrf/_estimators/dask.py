@@ -12,12 +12,12 @@ from sklearn.utils import check_random_state
 from sklearn.utils.validation import check_is_fitted
 
 from .._core import SequenceMatrix, accuracy_of
-from .._training.distributed.bags import BagItems, is_bag, is_example, map_partitions, naming_partition
-from .._training.distributed.setting_up import set_up
 from .._training.lbfgs.conditioned import Conditioning
 from .._utils import ParameterError, Threads, count_threads, describe
 from .._utils.types import ClassWeight, Constraints, FilePath, SampleWeight, Seed, Sequences
 from .crf import CRF
+from .distributed.bags import BagItems, is_bag, is_example, map_partitions, naming_partition
+from .distributed.setting_up import set_up
 from .vectorizers import DictSequenceVectorizer, TemplateVectorizer
 
 if TYPE_CHECKING:

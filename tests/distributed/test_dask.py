@@ -17,7 +17,7 @@ from sklearn.pipeline import make_pipeline
 import skcrf
 from skcrf import CRF, DictSequenceVectorizer, TemplateVectorizer
 from skcrf._estimators.dask import DaskCRF
-from skcrf._training.distributed.bags import aligned
+from skcrf._estimators.distributed.bags import aligned
 from skcrf._training.objective import likelihood
 from skcrf.datasets import load_sample
 
@@ -266,7 +266,7 @@ def test_a_saved_model_opens_without_dask(model, tmp_path):
 
 
 def test_a_large_model_is_sent_apart_from_the_tasks(model, monkeypatch):
-    monkeypatch.setattr("skcrf._training.distributed.bags._SMALL_BYTES", 0)
+    monkeypatch.setattr("skcrf._estimators.distributed.bags._SMALL_BYTES", 0)
     assert model.predict(bag_from(*([words] for words in X[:9]))).compute() == model.predict(X[:9])
 
 

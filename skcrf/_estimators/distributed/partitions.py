@@ -23,11 +23,11 @@ from ..._core import (
     offsets_of,
     read_aligned,
 )
-from ..._estimators.crf import CRF
-from ..._estimators.preparation import Labelled, read_labelled
 from ..._features.encoding import matrix_for_fit
 from ..._utils import check_sample_weight, iter_sequences
 from ..._utils.types import Floats, Int32s, Int64s
+from ..crf import CRF
+from ..preparation import Labelled, read_labelled
 from .bags import BagItems, naming_partition
 
 

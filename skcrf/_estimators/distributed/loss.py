@@ -11,16 +11,16 @@ import numpy as np
 from numpy.typing import DTypeLike
 
 from ..._core import FeatureSpace, Labels, Rows, Transitions, accuracy_of
-from ..._estimators.crf import CRF
-from ..._estimators.preparation import Labelled, hold_out, label_totals
+from ..._training.lbfgs.conditioned import Hessians
+from ..._training.lbfgs.hessian import BlockHessians
+from ..._training.lbfgs.numeric import Diagnosis, diagnose
+from ..._training.lbfgs.warm_up import starting_weights
+from ..._training.objective.likelihood import Budget, LogLoss
+from ..._training.problem import Problem, Support
 from ..._utils import Threads
 from ..._utils.types import Floats, Positions, Reals
-from ..lbfgs.conditioned import Hessians
-from ..lbfgs.hessian import BlockHessians
-from ..lbfgs.numeric import Diagnosis, diagnose
-from ..lbfgs.warm_up import starting_weights
-from ..objective.likelihood import Budget, LogLoss
-from ..problem import Problem, Support
+from ..crf import CRF
+from ..preparation import Labelled, hold_out, label_totals
 from .bags import call_aligned
 from .cluster import Tree
 from .partitions import Partition, Summary, join, renumber, size_of

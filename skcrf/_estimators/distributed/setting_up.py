@@ -8,12 +8,12 @@ from sklearn.base import BaseEstimator, clone
 from sklearn.utils import check_random_state
 
 from ..._core import ChainModel, FeatureSpace, Labels, Transitions, transition_mask_for
-from ..._estimators.crf import CRF
-from ..._estimators.preparation import check_has_tokens, class_weights, labels_to_learn
-from ..._estimators.vectorizers import TemplateVectorizer
 from ..._features.extraction.plan import Plan
+from ..._training.problem import Support
 from ..._utils.types import Floats
-from ..problem import Support
+from ..crf import CRF
+from ..preparation import check_has_tokens, class_weights, labels_to_learn
+from ..vectorizers import TemplateVectorizer
 from .bags import map_partitions
 from .cluster import Cluster, Task, Tree
 from .loss import Shard, ShardData, ShardedLoss, ShardSummary, gather_shard_data
