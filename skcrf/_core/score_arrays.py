@@ -75,7 +75,7 @@ def _read_transitions(
 def _read_transition_scores(name: str, values: ArrayLike | None, shape: tuple[int, ...]) -> Floats:
     array = np.zeros(shape) if values is None else _numbers(name, values)
     if array.dtype == bool:
-        raise TypeError(f"{name} must hold scores, not True and False. A forbidden move scores -inf.")
+        raise TypeError(f"{name} must hold scores, not True and False. A forbidden transition scores -inf.")
     if array.shape != shape:
         raise ValueError(f"{name} must have the shape {shape}, with a score per label, not {array.shape}.")
     if not (array < np.inf).all():

@@ -245,13 +245,13 @@ class HMM(ProbabilisticEstimator):
     @property
     def transition_probabilities_(self) -> Floats:
         """P(next state | state). Each row sums to 1 with the state's probability of ending, if it has one."""
-        return read_only(self._fitted_markov.probabilities.moves[:, :-1])
+        return read_only(self._fitted_markov.probabilities.transitions[:, :-1])
 
     @property
     def end_probabilities_(self) -> Floats | None:
         """P(the sequence ends | state), or None if ends are not modelled."""
         markov = self._fitted_markov
-        return read_only(markov.probabilities.moves[:, -1]) if markov.has_ends else None
+        return read_only(markov.probabilities.transitions[:, -1]) if markov.has_ends else None
 
     @property
     def emission_probabilities_(self) -> Floats:

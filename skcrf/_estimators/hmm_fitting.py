@@ -194,7 +194,7 @@ class HMMFit:
 
     def _starts(self) -> Iterator[Tables]:
         """Starts are random unless labels or given tables tell the states apart: equal states would stay equal."""
-        guess = baum_welch.first_guess(self.corpus, self.evidence, self.classes, self.possible)
+        guess = baum_welch.initial_tables(self.corpus, self.evidence, self.classes, self.possible)
         labels = self.corpus.targets.labels
         distinct = set(np.unique(self.corpus.targets.ids).tolist())
         if self.earlier:

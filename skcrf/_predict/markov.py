@@ -33,7 +33,7 @@ class Tables(NamedTuple):
     """Counts, probabilities, their logarithms, or a mask of those that are possible."""
 
     start: NDArray[Any]  # (n_states,)
-    moves: NDArray[Any]  # (n_states, n_states + 1): to each state, then to the end (0 without ends)
+    transitions: NDArray[Any]  # (n_states, n_states + 1): to each state, then to the end (0 without ends)
     emissions: NDArray[Any]  # (n_symbols, n_states)
 
     def plus(self, other: "Tables") -> "Tables":
@@ -52,8 +52,8 @@ class Tables(NamedTuple):
 
     def chain_scores(self, has_ends: bool) -> Transitions:
         """Logarithms as the transition, start and end scores of a chain."""
-        end = self.moves[:, -1] if has_ends else np.zeros(len(self.start))
-        return Transitions.of(self.moves[:, :-1], self.start, end)
+        end = self.transitions[:, -1] if has_ends else np.zeros(len(self.start))
+        return Transitions.of(self.transitions[:, :-1], self.start, end)
 
 
 def shares(counts: NDArray[Any], axis: int, fallback: ArrayLike = 1.0) -> Floats:
@@ -86,7 +86,7 @@ class MarkovModel(Versioned):
 
     @property
     def has_ends(self) -> bool:
-        return bool(self.probabilities.moves[:, -1].any())
+        return bool(self.probabilities.transitions[:, -1].any())
 
     @cached_property
     def emitted(self) -> Mask:
@@ -96,8 +96,8 @@ class MarkovModel(Versioned):
     @cached_property
     def pathless_hint(self) -> str:
         """Advice for a sequence that has no possible path, if zero probabilities may be the cause."""
-        start, moves, emissions = self.probabilities
-        if start.all() and moves[:, :-1].all() and emissions.all():
+        start, transitions, emissions = self.probabilities
+        if start.all() and transitions[:, :-1].all() and emissions.all():
             return ""
         return "In an HMM a probability of 0 is a constraint too, as alpha=0 or given zeros make."
 
@@ -135,12 +135,16 @@ class MarkovModel(Versioned):
     def draw_lengths(self, n_sequences: int, random: "np.random.RandomState") -> Int64s:
         """Invert P(length > n), which is the mass still in the states after n steps."""
         uniforms = 1 - random.random_sample(n_sequences)
-        mass, moves, least = self.probabilities.start, self.probabilities.moves[:, :-1], uniforms.min()
+        mass, transitions, least = (
+            self.probabilities.start,
+            self.probabilities.transitions[:, :-1],
+            uniforms.min(),
+        )
         surviving = [1.0]
         while surviving[-1] >= least:
             if len(surviving) > LONGEST_DRAW:
                 raise ValueError(f"A sequence did not end within {LONGEST_DRAW:,} tokens. Give a length.")
-            mass = mass @ moves
+            mass = mass @ transitions
             surviving.append(mass.sum())
         return np.searchsorted(-np.array(surviving), -uniforms, side="right")
 
@@ -178,9 +182,9 @@ class MarkovModel(Versioned):
 
     def _chain(self, class_names: list[str], scores: Floats, log_zero: float) -> ChainModel:
         space = FeatureSpace(Columns.named(Vocabulary([*map(name_of, self.symbols), *class_names])))
-        state, moves = (
+        state, transitions = (
             Rows.full(scores).keep(scores.ravel() != 0),
             self.probabilities.log().chain_scores(self.has_ends),
         )
-        weights = ChainWeights.of_sparse(state, Transitions(np.maximum(moves.table, log_zero)))
-        return ChainModel(self.labels, space, weights, Transitions.mask_of(~moves.possible().table))
+        weights = ChainWeights.of_sparse(state, Transitions(np.maximum(transitions.table, log_zero)))
+        return ChainModel(self.labels, space, weights, Transitions.mask_of(~transitions.possible().table))

@@ -179,7 +179,7 @@ def write_markov(model: MarkovModel, writer: Writer) -> Entry:
         "classes": model.classes,
         "parents": writer.add_counts(model.parents),
         "start": writer.add(model.probabilities.start),
-        "moves": writer.add(model.probabilities.moves),
+        "moves": writer.add(model.probabilities.transitions),
         "emissions": writer.add(model.probabilities.emissions),
         "unknown": writer.add(model.unknown),
     }
@@ -194,10 +194,10 @@ def read_markov(entry: Entry, reader: Reader) -> MarkovModel:
         raise ValueError("its classes of unknown words are wrong")
     parents = reader.counts(entry["parents"], len(classes), len(classes)).astype(np.int64)
     n = len(labels)
-    start, moves = reader.floats(entry["start"], n), reader.floats(entry["moves"], n, n + 1)
+    start, transitions = reader.floats(entry["start"], n), reader.floats(entry["moves"], n, n + 1)
     emissions = reader.floats(entry["emissions"], len(symbols), n)
     unknown = reader.floats(entry["unknown"], len(classes), n)
-    for table in start, moves, np.vstack([emissions, unknown]).T:
+    for table in start, transitions, np.vstack([emissions, unknown]).T:
         if not (((table >= 0) & (table <= 1)).all() and np.allclose(table.sum(axis=-1), 1)):
             raise ValueError("its probabilities do not sum to 1")
-    return MarkovModel(labels, symbols, classes, parents, Tables(start, moves, emissions), unknown)
+    return MarkovModel(labels, symbols, classes, parents, Tables(start, transitions, emissions), unknown)

@@ -80,13 +80,13 @@ def possible_events(
     possible = Tables(*(a if b is None else a & (b > 0) for a, b in zip(allowed, given, strict=True)))
     if not possible.start.any():
         raise ValueError("The constraints and start_init leave no path: no state may start a sequence.")
-    if not possible.moves.any(axis=1).all():
-        state = possible.moves.any(axis=1).argmin()
+    if not possible.transitions.any(axis=1).all():
+        state = possible.transitions.any(axis=1).argmin()
         raise ValueError(f"The constraints leave no path from the state {labels.values[state]!r}.")
     return possible
 
 
-def first_guess(corpus: SymbolCorpus, evidence: Tables, classes: WordClasses, possible: Tables) -> Tables:
+def initial_tables(corpus: SymbolCorpus, evidence: Tables, classes: WordClasses, possible: Tables) -> Tables:
     """Initial counts, positive for every possible event. A symbol is shared out by its labels and class."""
     guess = evidence.plus(classes.pseudo_counts(classes.state_shares(evidence.emissions), possible, 1))
     emissions = shares(guess.emissions, 1) * (corpus.frequencies()[:, None] + 0.5)
@@ -106,9 +106,9 @@ def carried_over(guess: Tables, earlier: MarkovModel, corpus: SymbolCorpus) -> T
     start, transitions, emissions = (table.copy() for table in guess)
     states, old = earlier.labels.positions_in(corpus.targets.labels), earlier.probabilities
     start[states] = old.start
-    transitions[np.ix_(states, states)] = old.moves[:, :-1]
+    transitions[np.ix_(states, states)] = old.transitions[:, :-1]
     if earlier.has_ends:
-        transitions[states, -1] = old.moves[:, -1]
+        transitions[states, -1] = old.transitions[:, -1]
     columns = earlier.columns_of(corpus.symbols)
     known = np.flatnonzero(earlier.emitted[columns])
     # New symbols of one class divide its probability among them.
@@ -133,7 +133,7 @@ class BaumWelch:
         threads: Threads,
     ) -> None:
         self.tied, self.tol = tied, tol
-        self.possible, self.has_ends = possible, bool(possible.moves[:, -1].any())
+        self.possible, self.has_ends = possible, bool(possible.transitions[:, -1].any())
         labelled = corpus.is_labelled()
         self.observed = corpus.take(labelled).counts(self.has_ends)
         self.fixed = self.observed.plus(pseudo_counts)

@@ -116,7 +116,7 @@ class WordClasses:
     def pseudo_counts(self, state_shares: Floats, possible: Tables, alpha: float) -> Tables:
         """For starts, transitions and known symbols."""
         emissions = alpha * PER_WORD * state_shares[self.narrowest] * possible.emissions
-        return Tables(alpha * shares(possible.start, 0), alpha * shares(possible.moves, 1), emissions)
+        return Tables(alpha * shares(possible.start, 0), alpha * shares(possible.transitions, 1), emissions)
 
     def tied_words(self, state_shares: Floats, evidence: Floats, possible: Tables) -> "TiedWords":
         """The rare words that never have a label. There are none if no word has one."""
