@@ -5,6 +5,7 @@ returns the Axes.
 """
 
 from collections.abc import Iterable
+from functools import partial
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -12,7 +13,7 @@ from numpy.typing import NDArray
 
 from ._core import Labels, RawLabels, SequenceMatrix, fill_none_sequences, read_aligned, split
 from ._estimators.tagger import Tagger
-from ._estimators.wrappers import Model, snapshot_of
+from ._estimators.wrappers import Model, fitted_model, snapshot_of
 from ._predict.spans import lengths_of, rereadable
 from ._utils import as_native, check_number, check_option, describe, is_missing, printable
 from ._utils.types import Floats, Label, LabelSequences, Mask, PartialLabel, Sequences, Token
@@ -177,7 +178,8 @@ def marginals(
     names, columns = _label_columns(tagger, labels)
     X = sequence if isinstance(sequence, SequenceMatrix) else rereadable([sequence])
     restriction = None if allowed is None else [allowed]
-    tables, words = tagger._call_with_words("predict_proba", X, allowed=restriction)
+    fitted: Any = fitted_model(tagger)
+    tables, words = fitted.call_with_words(partial(fitted.labeller.predict_proba, allowed=restriction), X)
     if len(tables) != 1 or not 0 < len(tables[0]) <= _MAX_TOKENS:
         raise ValueError(
             f"sequence must be one sequence of 1 to {_MAX_TOKENS:,} tokens, not {describe(sequence)}."
@@ -319,8 +321,8 @@ def _token_outcomes(tagger: Tagger, X: Sequences, y: LabelSequences) -> _Outcome
 
 
 def _span_outcomes(tagger: Tagger, X: Sequences, y: LabelSequences) -> _Outcomes:
-    estimator, features = tagger._estimator_and_input(X)
-    features = rereadable(features)
+    fitted = fitted_model(tagger)
+    estimator, features = fitted.labeller, rereadable(fitted.features(X))
     found = estimator.predict_spans(features)
     raw = _read_truth(y, lengths_of(features), estimator._model.labels)
     is_unlabelled = np.array([all(map(is_missing, labels)) for labels in split(raw.flat, raw.offsets)])

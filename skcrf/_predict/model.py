@@ -74,13 +74,15 @@ class FittedModel(NamedTuple):
     def predict_spans(self, X: Sequences, allowed: OptionalLabels, scheme: str | None) -> list[list[Span]]:
         """The spans of sequences of tokens, each with its words."""
         return with_text(
-            *self._with_words(partial(self.labeller.predict_spans, allowed=allowed, scheme=scheme), X)
+            *self.call_with_words(partial(self.labeller.predict_spans, allowed=allowed, scheme=scheme), X)
         )
 
     def explain(self, X: Sequences, allowed: OptionalLabels = None) -> Explanations:
-        return with_words(*self._with_words(partial(self.labeller.explain, allowed=allowed), X))
+        return with_words(*self.call_with_words(partial(self.labeller.explain, allowed=allowed), X))
 
-    def _with_words(self, method: Callable[[Any], Any], X: Sequences) -> tuple[Any, list[list[str]] | None]:
+    def call_with_words(
+        self, method: Callable[[Any], Any], X: Sequences
+    ) -> tuple[Any, list[list[str]] | None]:
         """The words are the earliest that pair up with the tokens, as a step may split or drop some."""
         X, candidates = rereadable(X), []
         for transformer in self.transformers:

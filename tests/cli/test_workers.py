@@ -19,8 +19,10 @@ from skcrf.datasets._scanning import added_cells
 
 WORDS, TAGS = load_sample()
 ANNOUNCING_WORKERS = """
-import sys
+import signal, sys
 from skcrf.cli import _batches, main
+
+signal.signal(signal.SIGINT, signal.default_int_handler)  # a background job inherits that it is ignored
 
 class Worker(_batches.Worker):
     def __init__(self, content):
