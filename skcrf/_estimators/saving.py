@@ -20,7 +20,6 @@ from .._predict.files.chain import Functions, Writer, write_markov
 from .._predict.files.loader import (
     CONTAINER_PARAMETERS,
     FITTED_ATTRIBUTE,
-    FORMAT_VERSION,
     KINDS,
     TABLES,
     Part,
@@ -40,6 +39,8 @@ from .vectorizers import DictSequenceVectorizer, TemplateVectorizer
 from .wrappers import Model, members_name, open_model, snapshot_of, unwrapped
 
 _SCORERS = {name: getattr(metrics, name) for name in metrics.__all__ if name.endswith("_scorer")}
+# Version 0.1 refuses a file that names these, so they are left out where they have their default.
+_LATER_PARAMETERS = ("min_texts", "order", "rules", "target_recall", "threshold", "vectors")
 _CONTAINERS = {"Pipeline": Pipeline, "FeatureUnion": FeatureUnion}
 # An encoder's parameters that belong to one machine. A file should not decide where its reader writes.
 _LOCAL_PARAMETERS = ("device", "cache_dir", "cache_size")
@@ -68,7 +69,7 @@ def save_with_notes(model: Model, path: FilePath, notes: Entry | None) -> None:
     """`notes` is JSON that says how the command line read the training file."""
     writer = Writer(_SCORERS)
     entry = _write_object(pruned(snapshot_of(model)), writer)
-    header = {"format": "skcrf", "version": FORMAT_VERSION, "written_by": __version__}
+    header = {"format": "skcrf", "version": writer.version, "written_by": __version__}
     content = writer.pack({**header, "data": notes, "model": entry, "names": writer.name_lists()})
     with atomic_write(path) as file:
         file.write(content)
@@ -151,7 +152,11 @@ def _write_object(model: Any, writer: Writer) -> Any:
                 [name, _write_object(step, writer)] for name, step in getattr(model, members_name(model))
             ],
         }
-    return {"kind": kind, **_WRITERS.get(kind, _write_learner)(model, writer)}
+    entry = {"kind": kind, **_WRITERS.get(kind, _write_learner)(model, writer)}
+    for name, parameter in inspect.signature(type(model)).parameters.items():
+        if name in _LATER_PARAMETERS and entry["parameters"].get(name) == parameter.default:
+            entry["parameters"].pop(name, None)
+    return entry
 
 
 def _write_all(values: dict[str, Any], writer: Writer) -> Entry:

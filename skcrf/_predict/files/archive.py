@@ -33,6 +33,7 @@ def _allowance(file_size: int) -> int:
 class ArchiveWriter:
     def __init__(self, scorers: Mapping[str, object]) -> None:
         self.scorers = scorers  # those that are stored by name
+        self.version = 1  # of the format: it is raised only for what an older reader would misread
         self.arrays: dict[str, NDArray[Any]] = {}
 
     def add(self, array: NDArray[Any]) -> Entry:

@@ -277,5 +277,6 @@ n_features n_init n_iter_no_change n_jobs n_states num_memories on_cut on_overla
 period random_state scheme scoring search_tol shuffle solver start_init symbols tagger templates tokenizer
 tol trainer_cls transformer_weights transitions_init update validation_fraction variance vectorizer verbose
 verbose_feature_names_out warm_start batch_size cache_dir cache_size device layers model pooling revision scale window
+min_texts order rules target_recall threshold vectors
 """
 PARAMETERS = frozenset(_PARAMETERS.split())
