@@ -118,6 +118,7 @@ def learner_for(algorithm: str, values: Mapping[str, Any], n_jobs: int | None) -
         "all_possible_states": values["feature.possible_states"],
         "all_possible_transitions": values["feature.possible_transitions"],
         "fit_boundaries": False,
+        "constraints": None,
         "n_jobs": n_jobs,
         "random_state": 0,
     }
