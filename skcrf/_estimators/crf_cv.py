@@ -47,7 +47,8 @@ class CRFCV(ProbabilisticEstimator):
     c2s : list of float, default=(0.01, 0.1, 1.0)
         The L2 penalties to try with each.
     cv : int, splitter or iterable of splits, default=5
-        As in scikit-learn. An integer gives unshuffled folds of whole sequences.
+        As in scikit-learn. An integer gives unshuffled folds that keep identical sequences, and groups,
+        together.
     scoring : callable, optional
         A scorer such as ``skcrf.metrics.span_f1_scorer``. The default is token accuracy.
     search_tol : float, default=1e-2
@@ -136,7 +137,7 @@ partial_labels, class_weight, decoder, n_jobs, verbose
         def part(chosen: Positions) -> _Part:
             return matrix[chosen], take(labels, chosen), take(weights, chosen)
 
-        folds, path = folds_of(self.cv, len(matrix), groups), list(_path(c1s, c2s))
+        folds, path = folds_of(self.cv, matrix, groups), list(_path(c1s, c2s))
         scores = np.empty((len(folds), len(c1s), len(c2s)))
         with tqdm(total=scores.size, desc="CRFCV", disable=not self.verbose) as progress:
             for fold, (train, test) in enumerate(folds):

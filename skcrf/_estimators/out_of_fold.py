@@ -61,9 +61,9 @@ def cross_val_predict_proba(
     X, y : lists of sequences
         As the estimator's `fit` takes them.
     groups : array-like of shape (n_sequences,), optional
-        For a splitter such as `GroupKFold`.
+        Sequences of one group stay in one fold, if `cv` is an integer or a splitter such as `GroupKFold`.
     cv : int, splitter or iterable of (train, test), default=5
-        Each sequence must be in exactly one test set.
+        Each sequence must be in exactly one test set. An integer keeps identical sequences in one fold.
     n_jobs : int, optional
         How many folds to fit at once.
     sample_weight : array-like of shape (n_sequences,), optional
@@ -131,7 +131,7 @@ def out_of_fold(
     params = {name: as_native(value) for name, value in (params or {}).items()}
     if sample_weight is not None:
         params[("" if get_config()["enable_metadata_routing"] else prefix) + "sample_weight"] = weights
-    y, folds = split(raw.flat, raw.offsets), _folds(cv, len(X), groups)
+    y, folds = split(raw.flat, raw.offsets), _folds(cv, X, groups)
     if isinstance(final, HMM):
         y = [None if all(map(is_missing, labels)) else labels for labels in y]
     results = Parallel(n_jobs=n_jobs)(
@@ -154,9 +154,9 @@ def _check_constraints(final: BaseEstimator, raw: RawLabels, weights: Floats) ->
         check_obeyed(weighed.encode(labels), transition_mask_for(final.constraints, labels))
 
 
-def _folds(cv: Folds, n_sequences: int, groups: ArrayLike | None) -> list[tuple[Positions, Positions]]:
-    folds = folds_of(cv, n_sequences, groups)
-    counts = np.bincount([index for _, test in folds for index in test.tolist()], minlength=n_sequences)
+def _folds(cv: Folds, X: Collection[Any], groups: ArrayLike | None) -> list[tuple[Positions, Positions]]:
+    folds = folds_of(cv, X, groups)
+    counts = np.bincount([index for _, test in folds for index in test.tolist()], minlength=len(X))
     if (counts != 1).any():
         index = np.argmax(counts != 1)
         raise ValueError(

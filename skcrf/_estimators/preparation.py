@@ -16,7 +16,17 @@ from .._core import (
     transition_mask_for,
 )
 from .._utils import ParameterError, check_memory, check_number, check_sample_weight, describe
-from .._utils.types import ClassWeight, Constraints, Floats, Label, LabelSequences, Positions, SampleWeight
+from .._utils.types import (
+    ClassWeight,
+    Constraints,
+    Floats,
+    Label,
+    LabelSequences,
+    Mask,
+    Positions,
+    SampleWeight,
+)
+from .folds import duplicate_groups
 
 # About what training needs: for the kernels' label × label tables, and for an optimiser's vectors.
 BYTES_PER_TRANSITION = 200
@@ -38,6 +48,10 @@ class Labelled(NamedTuple):
         else:
             matrix = matrix[sequences]
         return Labelled(matrix, self.targets.take(sequences), self.sample_weight[sequences])
+
+    def divide(self, is_held: Mask) -> tuple["Labelled", "Labelled"]:
+        """The sequences to train on, and those held out."""
+        return self.take(np.flatnonzero(~is_held)), self.take(np.flatnonzero(is_held))
 
 
 def read_labelled(
@@ -81,13 +95,15 @@ def labels_to_learn(mentioned: Iterable[Label]) -> Labels:
 
 
 def hold_out(data: Labelled, fraction: float, random: np.random.RandomState) -> tuple[Labelled, Labelled]:
-    """A random part to train on, and the rest."""
-    n_sequences = len(data.matrix)
-    if n_sequences < 2:
-        raise ValueError("early_stopping holds whole sequences out, so it needs at least two with tokens.")
-    n_held = min(max(round(fraction * n_sequences), 1), n_sequences - 1)
-    order = random.permutation(n_sequences)
-    return data.take(np.sort(order[n_held:])), data.take(np.sort(order[:n_held]))
+    """A random part to train on, and the rest. Identical sequences stay together."""
+    groups = duplicate_groups(data.matrix)
+    n_groups = int(groups.max()) + 1
+    if n_groups < 2:
+        raise ValueError(
+            "early_stopping holds whole sequences out, so it needs at least two with tokens, which differ."
+        )
+    n_held = min(max(round(fraction * n_groups), 1), n_groups - 1)
+    return data.divide(np.isin(groups, random.permutation(n_groups)[:n_held]))
 
 
 def label_totals(data: Labelled) -> Floats:

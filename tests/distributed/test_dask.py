@@ -165,8 +165,10 @@ def test_early_stopping_scores_held_out_sequences():
     draw = random.Random(0)
     dicts, labels = [[{"id": str(i)}] for i in range(200)], [[draw.choice("ab")] for _ in range(200)]
     model = DaskCRF(c2=0.01, early_stopping=True, validation_fraction=0.5, n_iter_no_change=2, random_state=0)
-    model.fit(bag_of(dicts, labels))
-    assert len(model.state_features_) == 100
+    once = model.fit(bag_of(dicts, labels)).state_features_.keys()
+    assert 80 < len(once) < 120
+    # Each copy is on another worker, and is held out with its original.
+    assert model.fit(bag_of(dicts * 2, labels * 2, n=4)).state_features_.keys() == once
     assert len(model.validation_scores_) == model.n_iter_ < 6
     assert 0.3 < max(model.validation_scores_) < 0.7 < model.score(dicts, labels)
 

@@ -54,7 +54,7 @@ def test_groups_and_weights_reach_a_nested_search():
 def test_weights_follow_metadata_routing():
     with sklearn.config_context(enable_metadata_routing=True):
         model = make_pipeline(TemplateVectorizer("word[0]"), CRF().set_fit_request(sample_weight=True))
-        found = cross_val_predict_proba(model, WORDS, LABELS, cv=2, sample_weight=WEIGHTS)
+        found = cross_val_predict_proba(model, WORDS, LABELS, cv=KFold(2), sample_weight=WEIGHTS)
     check_folds(found, pipeline(), KFold(2).split(WORDS), "crf__sample_weight")
 
 
@@ -81,7 +81,7 @@ def test_planted_errors_rank_first():
     planted = {(index, labels.index("O")) for index, labels in enumerate(y) if index % 31 == 0}
     for sequence, token in planted:
         y[sequence][token] = "B-ORG"
-    errors = find_label_errors(make_pipeline(TemplateVectorizer("ner"), CRF()), words, y, cv=3)
+    errors = find_label_errors(make_pipeline(TemplateVectorizer("ner"), CRF()), words, y, cv=KFold(3))
     assert {error[:2] for error in errors[: len(planted)]} == planted
     assert [error.probability for error in errors] == sorted(error.probability for error in errors)
     for error in errors:
@@ -92,6 +92,8 @@ def test_planted_errors_rank_first():
 def test_a_set_may_be_an_error_but_an_unknown_label_is_none():
     y = [[None, {"B-PER", "B-LOC"}, "O", "B-LOC"], *Y[1:]]
     model = pipeline(partial_labels=True, c2=0.1)
-    (error,) = find_label_errors(model, X, y, cv=3, n=5)
+    (error,) = find_label_errors(model, X, y, cv=KFold(3), n=5)
     assert (*error[:4], error.suggestion) == (0, 1, "lives", {"B-PER", "B-LOC"}, "O")
-    assert error.probability == pytest.approx(cross_val_predict_proba(model, X, y, cv=3)[0][1, :2].sum())
+    assert error.probability == pytest.approx(
+        cross_val_predict_proba(model, X, y, cv=KFold(3))[0][1, :2].sum()
+    )

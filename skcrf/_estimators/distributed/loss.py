@@ -1,6 +1,7 @@
 """The loss of a corpus on a cluster: each worker's terms, and their sum as the optimiser sees it."""
 
 import threading
+import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -20,7 +21,8 @@ from ..._training.problem import Problem, Support
 from ..._utils import Threads
 from ..._utils.types import Floats, Positions, Reals
 from ..crf import CRF
-from ..preparation import Labelled, hold_out, label_totals
+from ..folds import digests
+from ..preparation import Labelled, label_totals
 from .bags import call_aligned
 from .cluster import Tree
 from .partitions import Partition, Summary, join, renumber, size_of
@@ -60,8 +62,14 @@ def gather_shard_data(
 ) -> ShardData:
     crf = shared[0]
     data = join([renumber(*pair, shared) for pair in zip(partitions, summaries, strict=True)])
-    if crf.early_stopping and len(data.matrix) > 1:
-        return ShardData(crf, *hold_out(data, crf.validation_fraction, np.random.RandomState(seed)))
+    if crf.early_stopping:
+        # A sequence's content decides, so that its copies on other workers go the same way.
+        draws = np.array([zlib.crc32(digest, seed) for digest in digests(data.matrix)]) / 2**32
+        is_held = draws < crf.validation_fraction
+        if not is_held.any():
+            is_held = draws == draws.min()
+        if not is_held.all():
+            return ShardData(crf, *data.divide(is_held))
     return ShardData(crf, data, None)
 
 

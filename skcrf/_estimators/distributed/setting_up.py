@@ -59,7 +59,7 @@ def set_up(
     observed, totals, holds_out = cluster.result(summary)
     if crf.early_stopping and not holds_out:
         raise ValueError(
-            "early_stopping holds whole sequences out, so a worker needs at least two with tokens."
+            "early_stopping holds whole sequences out, so a worker needs at least two with tokens, which differ."
         )
 
     support, weights = crf._choose_weights(observed, space, labels, transition_mask, earlier)
@@ -124,9 +124,9 @@ def _assign(
     middles = (np.cumsum(sizes) - sizes / 2) / sizes.sum()
     owners = np.where(sizes > 0, np.searchsorted(capacity / capacity[-1], middles), -1)
     random, sent, assigned = check_random_state(shared[0].random_state), cluster.send(shared), {}
+    seed = random.randint(2**31 - 1) if shared[0].early_stopping else 0
     for owner, worker in enumerate(threads):
         if own := np.flatnonzero(owners == owner).tolist():
-            seed = random.randint(2**31 - 1) if shared[0].early_stopping else 0
             expected = cluster.send([summaries[index] for index in own], on=worker)
             assigned[worker] = cluster.run(
                 gather_shard_data, sent, seed, expected, *(partitions[i] for i in own), on=worker
