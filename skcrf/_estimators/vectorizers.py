@@ -2,18 +2,22 @@
 
 import itertools
 import operator
+import warnings
 from collections.abc import Callable, Iterator, Mapping, Sequence
+from types import MappingProxyType
 from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 from sklearn.base import BaseEstimator, TransformerMixin
 from sklearn.utils import Tags
+from sklearn.utils._set_output import ADAPTERS_MANAGER
 from sklearn.utils.validation import check_is_fitted
 
 from .._core import Columns, FeatureSpace, Rows, SequenceMatrix
 from .._features.encoding import dicts_of, read_dicts
-from .._features.extraction.lexicons import cut_entries
+from .._features.extraction.embeddings import copy_table
+from .._features.extraction.lexicons import copy_lexicon, cut_entries
 from .._features.extraction.plan import Plan, Recipe
 from .._features.extraction.readers import TokenReader
 from .._features.extraction.transformer import HashingTransformer, TemplateTransformer, with_columns
@@ -23,10 +27,28 @@ from .._utils.types import Sequences
 from ..pickles import Versioned
 
 
+def _sparing_sequences(adapter: Any) -> Any:
+    """An adapter of `set_output` that does the same, but returns a SequenceMatrix as it is."""
+
+    class Adapter(type(adapter)):  # type: ignore[misc]
+        def create_container(self, output: Any, *args: Any, **kwargs: Any) -> Any:
+            if isinstance(output, SequenceMatrix):
+                return output
+            return adapter.create_container(output, *args, **kwargs)
+
+    return Adapter()
+
+
+# A FeatureUnion makes a data frame of its output without asking its parts, and has no other hook.
+for _adapter in list(ADAPTERS_MANAGER.adapters.values()):
+    ADAPTERS_MANAGER.register(_sparing_sequences(_adapter))
+
+
 class SequenceVectorizer(Versioned, TransformerMixin, BaseEstimator, auto_wrap_output_keys=None):  # type: ignore[call-arg]
     """A transformer whose output is a SequenceMatrix with the columns `_space`."""
 
     min_count: int
+    min_texts = 1
     n_features: int | None
     _space: FeatureSpace
 
@@ -57,12 +79,15 @@ class SequenceVectorizer(Versioned, TransformerMixin, BaseEstimator, auto_wrap_o
         """Return the vectorizer unchanged: its output is always a SequenceMatrix."""
         return self
 
-    def _check_size_parameters(self) -> None:
-        check_number("min_count", self.min_count, 1, integer=True)
+    def _check_size_parameters(self, *, is_partial: bool = False) -> None:
         if self.n_features is not None:
             check_number("n_features", self.n_features, 1, 2**30, integer=True)
-            if self.min_count != 1:
-                raise ValueError("min_count needs a vocabulary, so it cannot be used with n_features.")
+        for name in "min_count", "min_texts":
+            check_number(name, least := getattr(self, name), 1, integer=True)
+            if least != 1 and self.n_features is not None:
+                raise ValueError(f"{name} needs a vocabulary, so it cannot be used with n_features.")
+            if least != 1 and is_partial:
+                raise ValueError(f"{name} needs all the data at once, so it cannot be used with partial_fit.")
 
     def __sklearn_is_fitted__(self) -> bool:
         return hasattr(self, "_space")
@@ -82,6 +107,22 @@ def drop_rare(rows: Rows, columns: Columns, min_count: int) -> tuple[Rows, Colum
     np.add.at(counts, rows.indices, 1)
     kept = counts >= min_count
     return rows.keep_columns(kept), columns.keep(kept)
+
+
+def _in_enough_texts(matrix: SequenceMatrix, min_texts: int) -> SequenceMatrix:
+    """Without the columns that fewer than `min_texts` sequences have. Copies of a sequence count once."""
+    if min_texts == 1:
+        return matrix
+    space, edge = matrix._space, matrix._edge or Rows.empty(matrix.n_tokens)
+    counts = np.zeros(space.sparse.width, dtype=np.int64), np.zeros(space.edge.width, dtype=np.int64)
+    blocks = (np.split(rows.indices, rows.indptr[matrix._offsets[1:-1]]) for rows in (matrix._sparse, edge))
+    distinct = {(a.tobytes(), b.tobytes()): (a, b) for a, b in zip(*blocks, strict=True)}
+    for sequence in distinct.values():
+        for count, columns in zip(counts, sequence, strict=True):
+            count[columns] += 1  # a column that repeats gains only 1
+    kept = [count >= min_texts for count in counts]
+    rows, edge = matrix._sparse.keep_columns(kept[0]), edge.keep_columns(kept[1])
+    return SequenceMatrix._of(matrix._offsets, space.keep(*kept), rows, matrix._dense, edge)
 
 
 class DictSequenceVectorizer(SequenceVectorizer):
@@ -117,9 +158,7 @@ class DictSequenceVectorizer(SequenceVectorizer):
 
     def partial_fit(self, X: Sequences, y: object = None) -> "DictSequenceVectorizer":
         """Add the new features of `X` after the known ones, and return the vectorizer."""
-        self._check_size_parameters()
-        if self.min_count != 1:
-            raise ValueError("min_count needs all the data at once, so it cannot be used with partial_fit.")
+        self._check_size_parameters(is_partial=True)
         known = self._space if self.__sklearn_is_fitted__() else self._empty_space()
         self._space = read_dicts(iter_sequences(X), known, growing=True)._space
         return self
@@ -133,6 +172,7 @@ class DictSequenceVectorizer(SequenceVectorizer):
         return FeatureSpace(Columns.hashed(self.n_features or 0))
 
 
+_COPY = {"lexicons": copy_lexicon, "embeddings": copy_table}
 _FITTED_NAMES = {name: f"{name}_" for name in Recipe._fields}
 
 
@@ -165,14 +205,19 @@ class TemplateVectorizer(SequenceVectorizer):
     edge_templates : str or list of str, optional
         Templates whose features score the pair of a token's label and the label before it.
     lexicons : dict, optional
-        For ``.lexicon(name)``: lists of words or phrases, or dicts from them to classes.
+        For ``.lexicon(name)``: lists of words, phrases or compiled patterns, or dicts from them to classes.
     embeddings : dict, optional
         For ``.embedding(name)``: dicts from words to vectors, or ``(words, matrix)`` pairs.
+    vectors : WordVectors or list of them, optional
+        They bring their own templates, which read the first column.
     functions : dict, optional
         For ``.name``: functions of one value that return a string, a bool, a number, None or several
         strings. Their results are remembered, so they must depend on that value alone.
     min_count : int, default=1
         Keep the sparse and edge features that occur at least this often.
+    min_texts : int, default=1
+        Keep those that occur in at least this many different sequences. Feature names hold training words,
+        so this keeps a rare name out of the model, however often one text repeats it.
     n_features : int, optional
         Hash the sparse features into this many columns, and the edge features into as many more. There
         is then no vocabulary, and `transform` needs no `fit`.
@@ -184,7 +229,7 @@ class TemplateVectorizer(SequenceVectorizer):
     columns_ : list of str
         The names of the columns.
     lexicons_, embeddings_, functions_ : dict
-        The parameters of those names, as they were in `fit`. In a `SpanExtractor`, the entries of the
+        Copies of those parameters, as they were in `fit`. In a `SpanExtractor`, the entries of the
         lexicons are cut into tokens.
 
     Examples
@@ -200,7 +245,11 @@ class TemplateVectorizer(SequenceVectorizer):
     lexicons_: dict[str, Any]
     embeddings_: dict[str, Any]
     functions_: dict[str, Callable[[Any], Any]]
+    vectors = None
     _cache: _Cache | None = None
+    _copies: Mapping[str, tuple[Any, Any]] = MappingProxyType(
+        {}
+    )  # by parameter: its value in fit, and a copy
 
     def __init__(
         self,
@@ -210,8 +259,10 @@ class TemplateVectorizer(SequenceVectorizer):
         edge_templates: str | Sequence[str] | None = None,
         lexicons: Mapping[str, Any] | None = None,
         embeddings: Mapping[str, Any] | None = None,
+        vectors: Any = None,
         functions: Mapping[str, Callable[[Any], Any]] | None = None,
         min_count: int = 1,
+        min_texts: int = 1,
         n_features: int | None = None,
     ) -> None:
         self.templates = templates
@@ -219,33 +270,41 @@ class TemplateVectorizer(SequenceVectorizer):
         self.edge_templates = edge_templates
         self.lexicons = lexicons
         self.embeddings = embeddings
+        self.vectors = vectors
         self.functions = functions
         self.min_count = min_count
+        self.min_texts = min_texts
         self.n_features = n_features
 
     def fit_transform(self, X: Sequences, y: object = None) -> SequenceMatrix:
         """Learn the features of `X` and return its matrix, in one pass. `y` is ignored."""
         self._check_size_parameters()
-        recipe, sequences = with_columns(self._parameters(), iter_sequences(X))
+        copies = {
+            name: (tables, {key: copy(table) for key, table in tables.items()})
+            for name, copy in _COPY.items()
+            if isinstance(tables := getattr(self, name), Mapping)
+        }
+        recipe = self._parameters()._replace(**{name: own for name, (_, own) in copies.items()})
+        recipe, sequences = with_columns(recipe, iter_sequences(X))
         recipe, sequences = _with_cut_lexicons(recipe, sequences)
         plan = Plan(recipe)
+        _warn_of_unread_tables(plan)
         matrix = TokenReader(plan, plan.empty_space(self.n_features), growing=True).read(sequences)
         if not matrix.n_tokens and self.n_features is None:
             raise ValueError("X has no tokens to learn features from.")
+        matrix = _in_enough_texts(matrix, self.min_texts)
         sparse, dense, edge = matrix._space
         rows, sparse = drop_rare(matrix._sparse, sparse, self.min_count)
         edge_rows = matrix._edge
         if edge_rows is not None:
             edge_rows, edge = drop_rare(edge_rows, edge, self.min_count)
         space = FeatureSpace(sparse, dense, edge)
-        self._set_fitted(plan, space)
+        self._set_fitted(plan, space, _copies=copies)
         return SequenceMatrix._of(matrix._offsets, space, rows, matrix._dense, edge_rows)
 
     def partial_fit(self, X: Sequences, y: object = None) -> "TemplateVectorizer":
         """Add the new features of `X` after the known ones, and return the vectorizer."""
-        self._check_size_parameters()
-        if self.min_count != 1:
-            raise ValueError("min_count needs all the data at once, so it cannot be used with partial_fit.")
+        self._check_size_parameters(is_partial=True)
         if not self.__sklearn_is_fitted__():
             return self.fit(X)
         known = self._fitted_transformer()
@@ -262,7 +321,12 @@ class TemplateVectorizer(SequenceVectorizer):
         return self._hashing_transformer().transform(X)
 
     def __getstate__(self) -> dict[str, Any]:
-        return {name: value for name, value in super().__getstate__().items() if name != "_cache"}
+        state = super().__getstate__() | self._tables_as_fitted()
+        return {name: value for name, value in state.items() if name not in ("_cache", "_copies")}
+
+    def _tables_as_fitted(self) -> dict[str, Any]:
+        """What to store for the parameters that the caller may have edited in place since fit."""
+        return {name: own for name, (given, own) in self._copies.items() if getattr(self, name) is given}
 
     def _parameters(self) -> Recipe:
         return Recipe(*(getattr(self, name) for name in Recipe._fields))
@@ -272,11 +336,11 @@ class TemplateVectorizer(SequenceVectorizer):
         state = self.__dict__
         return Recipe(*[state.get(fitted, state[name]) for name, fitted in _FITTED_NAMES.items()])
 
-    def _set_fitted(self, plan: Plan, space: FeatureSpace) -> None:
+    def _set_fitted(self, plan: Plan, space: FeatureSpace, **more: object) -> None:
         fitted = dict(zip(_FITTED_NAMES.values(), plan.recipe, strict=True))
         cache = _Cache((*plan.recipe, space), TemplateTransformer(plan, space))
         # One update, so that neither an interruption nor another thread meets half of each fit.
-        self.__dict__.update(fitted, _space=space, _cache=cache)
+        self.__dict__.update(fitted, _space=space, _cache=cache, **more)
 
     def _fitted_transformer(self) -> TemplateTransformer:
         now = shallow_copy(self)
@@ -288,7 +352,7 @@ class TemplateVectorizer(SequenceVectorizer):
 
     def _hashing_transformer(self) -> HashingTransformer:
         cache, recipe = self._cache, self._parameters()
-        key = (*recipe, self.n_features, self.min_count)
+        key = (*recipe, self.n_features, self.min_count, self.min_texts)
         if cache is None or not _same_objects(cache.key, key):
             self._check_size_parameters()
             cache = self._cache = _Cache(key, HashingTransformer(recipe, self.n_features))
@@ -297,6 +361,19 @@ class TemplateVectorizer(SequenceVectorizer):
 
 def _same_objects(first: tuple[Any, ...], second: tuple[Any, ...]) -> bool:
     return len(first) == len(second) and all(map(operator.is_, first, second))
+
+
+def _warn_of_unread_tables(plan: Plan) -> None:
+    """It is no error, since a search may try templates with and without a table."""
+    read = {(call.name, call.argument) for call in plan.steps}
+    for kind, tables in ("lexicon", plan.recipe.lexicons), ("embedding", plan.recipe.embeddings):
+        for name in tables:
+            if (kind, name) not in read:
+                template = f"{plan.columns[0]}[-1..1].{kind}({name})"
+                warnings.warn(
+                    f"No template reads the {kind} {name!r}, so it has no effect. Add one, such as {template!r}.",
+                    stacklevel=3,
+                )
 
 
 def _with_cut_lexicons(recipe: Recipe, sequences: Iterator[Any]) -> tuple[Recipe, Iterator[Any]]:

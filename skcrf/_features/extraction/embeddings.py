@@ -1,5 +1,6 @@
 """Word vectors and per-token arrays, gathered into the dense block."""
 
+import copy
 from collections.abc import Mapping
 from typing import Any, NamedTuple
 
@@ -51,6 +52,17 @@ class Embedding:
         if vector is None:
             raise CellError(f"{self.where}[{word!r}] is not a flat array of numbers")
         return vector
+
+
+def copy_table(table: Any) -> Any:
+    """A copy that shares nothing that can change. A bad table is left for `Embedding`."""
+    if isinstance(table, Mapping):
+        return {word: copy.copy(as_native(vector)) for word, vector in table.items()}
+    if hasattr(table, "key_to_index") and hasattr(table, "vectors"):
+        return list(table.key_to_index), np.asarray(table.vectors)[list(table.key_to_index.values())]
+    if isinstance(table, (tuple, list)) and len(table) == 2 and np.ndim(as_native(table[1])) == 2:
+        return list(as_native(table[0])), np.array(as_native(table[1]))
+    return table
 
 
 def _as_floats(values: ArrayLike, ndim: int) -> Reals | None:

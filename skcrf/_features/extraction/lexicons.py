@@ -1,36 +1,106 @@
-"""Word lists, word-to-class maps and gazetteers, as templates read them."""
+"""Word lists, word-to-class maps, gazetteers and patterns, as templates read them."""
 
+import copy
 import numbers
-from collections.abc import Callable, Collection, Mapping
-from typing import Any
+from bisect import bisect_left, bisect_right
+from collections.abc import Callable, Collection, Mapping, Sequence, Set
+from itertools import accumulate
+from typing import Any, NamedTuple
 
-from ..._utils import ParameterError, describe
-from ..text.tokenizers import Tokenizer, split_text
+from ..._utils import ParameterError, as_native, describe
+from ..text.tokenizers import Tokenizer, Words, gaps_of, is_pattern, split_text
 from .extractor import CellError, normalized
 
 Trie = dict[Any, Any]
+Tags = tuple[Any, Any]  # for the first token of a match, and for the others
 
 
-def compile_lexicon(name: str, lexicon: Any) -> Callable[[str], Any] | Trie:
-    """A function of one word, or the trie of a `PhraseSource` if any entry has several words."""
-    where = f"lexicons[{name!r}]"
+class Layout(NamedTuple):
+    """What comes before each token of a sequence, and the text that they were cut from, if it is known."""
+
+    gaps: bytes
+    words: Words | None
+
+
+def layout_of(sequence: Sequence[object]) -> Layout:
+    return Layout(gaps_of(sequence), sequence if isinstance(sequence, Words) else None)
+
+
+class Phrases(NamedTuple):
+    """A lexicon whose entries may cover several tokens. See `PhraseSource`."""
+
+    trie: Trie
+    patterns: list[tuple[Any, Tags]]
+
+    def find_matches(self, cells: list[Any], layout: Layout) -> dict[int, tuple[int, Tags]]:
+        """For each token where a match starts, the end of the longest. A match takes each token that it touches."""
+        words = layout.words
+        if words is not None and words == cells and len(cells) == len(words.starts):
+            text, starts, ends = words.text, words.starts, words.ends
+        else:
+            cells = [cell if isinstance(cell, str) else "" for cell in cells]
+            text, starts = " ".join(cells), [0, *accumulate(len(cell) + 1 for cell in cells[:-1])]
+            ends = [start + len(cell) for start, cell in zip(starts, cells, strict=False)]
+        found: dict[int, tuple[int, Tags]] = {}
+        for pattern, tags in self.patterns:
+            for match in pattern.finditer(text):
+                first, stop = bisect_right(ends, match.start()), bisect_left(starts, match.end())
+                if match.end() > match.start() and stop > found.get(first, (first,))[0]:
+                    found[first] = stop, tags
+        return found
+
+
+def compile_lexicon(name: str, lexicon: Any) -> Callable[[str], Any] | Phrases:
+    """A function of one word, if no entry can cover several tokens."""
+    where, lexicon = f"lexicons[{name!r}]", [lexicon] if is_pattern(lexicon) else lexicon
     if not _is_lexicon(lexicon):
-        raise ParameterError(f"{where} must be a list, a set or a dict of words, not {describe(lexicon)}.")
-    if isinstance(lexicon, Mapping):
-        classes = {_phrase(entry, where): _class(value, entry, where) for entry, value in lexicon.items()}
-    else:
-        classes = dict.fromkeys((_phrase(entry, where) for entry in lexicon), True)
+        raise ParameterError(
+            f"{where} must be a list, a set or a dict of words, or a compiled pattern, not {describe(lexicon)}."
+        )
+    classes, patterns, marks_starts = {}, [], False
+    for entry in lexicon:
+        value = _class(lexicon[entry], entry, where) if isinstance(lexicon, Mapping) else True
+        if is_pattern(entry):
+            patterns.append((entry, value))
+        elif isinstance(entry, tuple) and len(entry) == 1 and isinstance(entry[0], tuple):  # see cut_entries
+            classes[_phrase(entry[0], where)] = value
+        else:
+            classes[phrase := _phrase(entry, where)] = value
+            marks_starts |= " " in phrase
     classes.pop("", None)  # the blank lines of a file
-    if any(" " in phrase for phrase in classes):
-        return _trie(classes)
-    return classes.get if isinstance(lexicon, Mapping) else classes.__contains__
+    if not (patterns or any(" " in phrase for phrase in classes)):
+        return classes.get if isinstance(lexicon, Mapping) else classes.__contains__
+    trie: Trie = {}
+    for phrase, value in classes.items():
+        if value is not None and value is not False:
+            branch = trie
+            for word in phrase.split(" "):
+                branch = branch.setdefault(word, {})
+            branch[None] = _tags(value) if marks_starts or patterns or value is True else (value, value)
+    return Phrases(trie, [(pattern, _tags(value)) for pattern, value in patterns if value])
+
+
+def copy_lexicon(lexicon: Any) -> Any:
+    """A copy that shares nothing that can change. A bad lexicon is left for `compile_lexicon`."""
+    if not _is_lexicon(lexicon):
+        return lexicon
+    if isinstance(lexicon, Mapping):
+        return {entry: copy.copy(as_native(value)) for entry, value in lexicon.items()}
+    return set(lexicon) if isinstance(lexicon, Set) else list(map(copy.copy, lexicon))
 
 
 def cut_entries(lexicon: Any, tokenizer: Tokenizer) -> Any:
-    """Tokenize each string entry and join it by spaces. A bad lexicon is left for `compile_lexicon`."""
+    """Tokenize each string entry and join it by spaces. A bad lexicon is left for `compile_lexicon`.
+
+    A single word of a dict becomes ``(tokens,)`` instead, so that its class gets no B- or I- before it.
+    """
 
     def cut(entry: object) -> object:
-        return " ".join(split_text(entry, tokenizer)[1::2]) if isinstance(entry, str) else entry
+        if not isinstance(entry, str):
+            return entry
+        tokens = split_text(entry, tokenizer)[1::2]
+        is_cut_word = len(tokens) > 1 and isinstance(lexicon, Mapping) and " " not in entry.strip()
+        return (tuple(tokens),) if is_cut_word else " ".join(tokens)
 
     if not _is_lexicon(lexicon):
         return lexicon
@@ -52,7 +122,9 @@ def _phrase(entry: object, where: str) -> str:
     if isinstance(entry, (tuple, list)) and all(isinstance(word, str) for word in entry):
         entry = " ".join(entry)
     if not isinstance(entry, str):
-        raise ParameterError(f"{where} must hold strings, or tuples of strings, not {describe(entry)}.")
+        raise ParameterError(
+            f"{where} must hold strings, tuples of strings or compiled patterns, not {describe(entry)}."
+        )
     entry = entry.strip("\r\n")
     return " ".join(filter(None, entry.split(" "))) if " " in entry else entry
 
@@ -68,15 +140,8 @@ def _class(value: object, entry: object, where: str) -> Any:
         raise ParameterError(f"{where}[{entry!r}] is wrong: {error}.") from None
 
 
-def _trie(classes: dict[str, Any]) -> Trie:
-    trie: Trie = {}
-    for phrase, value in classes.items():
-        if value is not None and value is not False:
-            branch = trie
-            for word in phrase.split(" "):
-                branch = branch.setdefault(word, {})
-            branch[None] = ("B", "I") if value is True else (_prefixed("B", value), _prefixed("I", value))
-    return trie
+def _tags(value: Any) -> Tags:
+    return ("B", "I") if value is True else (_prefixed("B", value), _prefixed("I", value))
 
 
 def _prefixed(prefix: str, value: str | float | tuple[str, ...]) -> Any:

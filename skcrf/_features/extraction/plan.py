@@ -14,7 +14,7 @@ from ..language.syntax import Call, Template, TemplateError
 from ..text.tokenizers import script_of
 from .embeddings import Embedding
 from .extractor import Step, WapitiPattern, is_punctuation
-from .lexicons import Trie, compile_lexicon
+from .lexicons import Phrases, compile_lexicon
 
 DEFAULT_COLUMNS = ("word", "pos")
 EDGE_PREFIX = "edge:"
@@ -56,9 +56,6 @@ class Plan:
         self.n_columns_read = max(
             (term.column + 1 for term in terms if isinstance(term.column, int)), default=0
         )
-        self.reads_gaps = any(
-            isinstance(term.column, Call) and term.column.name in syntax.GAPS for term in terms
-        )
         calls = dict.fromkeys(call for term in terms for call in term.calls)
         self.embeddings = {
             call: Embedding(table, embeddings[table])
@@ -66,6 +63,9 @@ class Plan:
             if call.name == "embedding" and isinstance(table := call.argument, str)
         }
         self.steps = {call: self._step(call, lexicons) for call in calls}
+        self.reads_layout = any(
+            isinstance(term.column, Call) and term.column.name in syntax.GAPS for term in terms
+        ) or any(isinstance(step, Phrases) and step.patterns for step in self.steps.values())
         self.recipe = Recipe(
             list(dict.fromkeys(template.text for template in self.state)),
             list(dict.fromkeys(template.text for template in self.edge)),
@@ -82,8 +82,8 @@ class Plan:
         hashed = [Columns.hashed(int(n_hashed or 0) if texts else 0, set(texts)) for texts in (sparse, edge)]
         return FeatureSpace(hashed[0], Columns(), hashed[1])
 
-    def _step(self, call: Call, lexicons: dict[str, Any]) -> Step | Trie | None:
-        """None for a call that needs no step; a trie for a lexicon of phrases."""
+    def _step(self, call: Call, lexicons: dict[str, Any]) -> Step | Phrases | None:
+        """None for a call that needs no step."""
         name, argument, is_users = call
         if is_users:
             return Step(name, function=self.functions[name], needs_text=False)
@@ -95,7 +95,7 @@ class Plan:
             return Step(name, argument or 0, _ON_TEXT.get(name))
         if name == "lexicon":
             lexicon = compile_lexicon(argument, lexicons[argument])
-            return lexicon if isinstance(lexicon, dict) else Step(name, function=lexicon)
+            return lexicon if isinstance(lexicon, Phrases) else Step(name, function=lexicon)
         return Step(name, function=_pattern_function(name, argument))
 
 

@@ -11,10 +11,10 @@ from ..._core import Columns, FeatureSpace, SequenceMatrix
 from ..language import macros
 from ..language.syntax import GAPS, Call, Template
 from ..text.pieces import LINE_BREAK, SPACE
-from ..text.tokenizers import gaps_of
 from . import extractor as compiled
 from .embeddings import DenseBlock, VectorReader, VectorTemplate
 from .extractor import IdArray, Source
+from .lexicons import Layout, Phrases, layout_of
 from .plan import Plan
 
 _BEFORE, _AFTER = compiled.Padding("<s>"), compiled.Padding("</s>")
@@ -41,8 +41,9 @@ class SourceGraph:
         if calls:
             source, node = self.node(dialect, column, calls[:-1])
             step = self.plan.steps[calls[-1]]
-            if isinstance(step, dict):
-                source, node = compiled.PhraseSource(source, node, step), 0
+            if isinstance(step, Phrases):
+                cells, find = self.node(dialect, column, ())[0], step.find_matches if step.patterns else None
+                source, node = compiled.PhraseSource(source, node, step.trie, cells, find), 0
             elif calls[-1] == Call("stands_for"):
                 source, node = compiled.AbbreviationSource(source, node), 0
             elif step is not None:
@@ -87,17 +88,18 @@ class TokenReader:
         if plan.edge:
             self.template_sets["edge"] = self._template_set("edge", plan.edge)
         self.dense = self._dense_block([each for each in plan.state if each.is_dense])
-        self.gap_sources = [source for source in self.graph.sources if isinstance(source, compiled.GapSource)]
         self.extractor = compiled.Extractor(
             self.graph.values, self.graph.sources, list(self.template_sets.values())
         )
 
-    def read(self, sequences: Iterable[Any], gaps: list[bytes] | None = None) -> SequenceMatrix:
-        """Pass the `gaps` of each sequence if the sequences are copies that have lost theirs."""
+    def read(self, sequences: Iterable[Any], layouts: list[Layout] | None = None) -> SequenceMatrix:
+        """Pass the `layouts` if the sequences are copies that have lost their texts."""
         for index, sequence in enumerate(sequences):
             tokens = tuple(sequence) if type(sequence) is list else _tokens(sequence, index)
-            for source in self.gap_sources:
-                source.gaps = gaps_of(sequence) if gaps is None else gaps[index]
+            if self.plan.reads_layout:
+                layout = layout_of(sequence) if layouts is None else layouts[index]
+                for source in self.graph.sources:
+                    source.layout = layout
             self.extractor.read(tokens)
             if self.dense:
                 self.dense.read()

@@ -122,6 +122,7 @@ cdef class Source:
     cdef Values values
     cdef bint native
     cdef object padding
+    cdef public object layout  # of the sequence about to be read, for the sources that look at its text
     cdef list steps, parents, results  # node 0 is the cell, and node i + 1 is steps[i] of node parents[i]
     cdef list encoded_nodes  # for each slot of a record, (node, its Values), or None if it holds a column
     cdef Vocabulary texts  # the cells that are strings
@@ -386,20 +387,19 @@ cdef class PositionSource(Source):
 
 @cython.final
 cdef class GapSource(Source):
-    """Whether the gap before a token is at min_gap of the kind `min_gap`. Set `gaps` before each sequence."""
+    """Whether the gap before a token is at least of the kind `min_gap`."""
 
-    cdef public bytes gaps
     cdef unsigned char min_gap
 
     def __init__(self, Values values, padding, unsigned char min_gap):
         Source.__init__(self, values, padding, True)
-        self.gaps, self.min_gap = b"", min_gap
+        self.min_gap = min_gap
 
     cdef int read_cells(self, tuple tokens, Py_ssize_t sequence, int32_t* words) except -1:
         cdef int32_t no = self.word_of(False), yes = self.word_of(True)
-        cdef const unsigned char* gaps = self.gaps
+        cdef bytes gaps = self.layout.gaps
         cdef Py_ssize_t t
-        if len(self.gaps) != self.length:
+        if len(gaps) != self.length:
             raise ValueError("There must be a gap for each token.")
         for t in range(self.length):
             words[t] = yes if gaps[t] >= self.min_gap else no
@@ -445,29 +445,37 @@ cdef class PhraseSource(Source):
     """The tags of the longest phrases, from left to right, among what a node of `parent` gives.
 
     `trie` maps a word to the trie of what may follow it, and None to the tags of a phrase's first token
-    and of its other tokens.
+    and of its other tokens. `find_matches` takes the cells of `column` and the layout, and gives more
+    phrases, as a dict from the start of each to its end and its tags.
     """
 
-    cdef Source parent
+    cdef Source parent, column
     cdef int node
     cdef dict trie
+    cdef object find_matches
 
-    def __init__(self, Source parent not None, int node, dict trie not None):
+    def __init__(self, Source parent not None, int node, dict trie not None, Source column not None, find_matches):
         Source.__init__(self, parent.values, parent.padding, True)
-        self.parent, self.node, self.trie = parent, node, trie
+        self.parent, self.node, self.trie, self.column, self.find_matches = parent, node, trie, column, find_matches
         parent.keep(node)
+        if find_matches is not None:
+            column.keep(0)
 
     cdef int read_cells(self, tuple tokens, Py_ssize_t sequence, int32_t* words) except -1:
         cdef list texts = self.parent.results_of(self.node)
+        cdef dict matches = self.find_matches(self.column.results_of(0), self.layout) if self.find_matches else {}
         cdef Py_ssize_t t, stop, start = 0
         try:
             while start < self.length:
                 branch, stop, tags = self.trie, start + 1, (False, False)
+                if matches and start in matches:
+                    stop, tags = matches[start]
+                    stop = min(stop, self.length)
                 for t in range(start, self.length):
                     branch = follow(branch, texts[t])
                     if branch is None:
                         break
-                    if None in <dict> branch:
+                    if None in <dict> branch and t + 1 >= stop:
                         stop, tags = t + 1, (<dict> branch)[None]
                 for t in range(start, stop):
                     words[t] = self.word_of(tags[t > start])

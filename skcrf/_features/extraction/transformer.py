@@ -8,8 +8,8 @@ from typing import Any, NamedTuple
 from ..._core import FeatureSpace, Rows, SequenceMatrix, offsets_of
 from ..._utils import Pool, iter_sequences
 from ..._utils.types import Sequences
-from ..text.tokenizers import gaps_of
 from .extractor import WordFeatureExtractor, plain_sequences
+from .lexicons import Layout, layout_of
 from .plan import Plan, Recipe
 from .readers import TokenReader, suits_word_features, word_feature_extractor
 
@@ -28,9 +28,9 @@ class TemplateTransformer:
         if self._may_defer and isinstance(X, (list, tuple)):
             tokens = plain_sequences(X, self.plan.n_columns_read)
             if tokens is not None:
-                gaps = list(map(gaps_of, X)) if self.plan.reads_gaps else None
+                layouts = list(map(layout_of, X)) if self.plan.reads_layout else None
                 offsets = offsets_of(list(map(len, tokens)))
-                return SequenceMatrix._of_tokens(offsets, self.space, _KeptTokens(self, tokens, gaps))
+                return SequenceMatrix._of_tokens(offsets, self.space, _KeptTokens(self, tokens, layouts))
         with self.readers.lend() as reader:
             return reader.read(iter_sequences(X))
 
@@ -57,7 +57,7 @@ class _KeptTokens(NamedTuple):
 
     transformer: TemplateTransformer
     sequences: list[tuple[Any, ...]]
-    gaps: list[bytes] | None
+    layouts: list[Layout] | None
 
     @property
     def new_extractor(self) -> "partial[WordFeatureExtractor]":
@@ -65,11 +65,11 @@ class _KeptTokens(NamedTuple):
 
     def rows(self) -> Rows:
         with self.transformer.readers.lend() as reader:
-            return reader.read(self.sequences, self.gaps)._sparse
+            return reader.read(self.sequences, self.layouts)._sparse
 
     def word_features(self, extractor: WordFeatureExtractor, first: int, last: int) -> tuple[Rows, Rows]:
-        gaps = None if self.gaps is None else self.gaps[first:last]
-        return extractor.read(self.sequences[first:last], gaps, first)
+        layouts = None if self.layouts is None else self.layouts[first:last]
+        return extractor.read(self.sequences[first:last], layouts, first)
 
 
 def with_columns(recipe: Recipe, sequences: Iterator[Any]) -> tuple[Recipe, Iterator[Any]]:

@@ -261,9 +261,9 @@ cdef class WordFeatureExtractor:
         self.positions, self.indptr, self.columns = Buffer(), Buffer(), Buffer()
         self.scaled_entries, self.scales = Buffer(), Buffer()
 
-    def read(self, list sequences, list gaps, Py_ssize_t first_sequence):
+    def read(self, list sequences, list layouts, Py_ssize_t first_sequence):
         """For each token, the ids of its sets of word features; and for each new set, its features."""
-        cdef Py_ssize_t n_positions = self.lay_out(sequences, gaps, first_sequence)
+        cdef Py_ssize_t n_positions = self.lay_out(sequences, layouts, first_sequence)
         put_int64(self.indptr, 0)
         if n_positions:
             for array in self.arrays:
@@ -279,7 +279,7 @@ cdef class WordFeatureExtractor:
             size += (<IdArray> array).n_bytes()
         return size > MAX_CACHE_BYTES
 
-    cdef Py_ssize_t lay_out(self, list sequences, list gaps, Py_ssize_t first_sequence) except -1:
+    cdef Py_ssize_t lay_out(self, list sequences, list layouts, Py_ssize_t first_sequence) except -1:
         cdef Py_ssize_t s, t, n_positions = 0
         cdef WordIds array
         cdef tuple tokens
@@ -292,8 +292,8 @@ cdef class WordFeatureExtractor:
             if not tokens:
                 continue
             for array in self.word_arrays:
-                if type(array.source) is GapSource:
-                    (<GapSource> array.source).gaps = gaps[s]
+                if layouts is not None:
+                    array.source.layout = layouts[s]
                 array.append(tokens, first_sequence + s, self.margin)
             positions = <int32_t*> claim(self.positions, 4 * len(tokens))
             for t in range(len(tokens)):

@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from ..._features.text.tokenizers import is_pattern, tokenizer_as_data, tokenizer_from_data
 from ..._utils import as_native, describe, is_foreign
 from ..._utils.types import Label
 from .archive import DTYPES, ArchiveReader, ArchiveWriter
@@ -75,6 +76,8 @@ def _write_object(value: Any, archive: ArchiveWriter) -> Any:
     if hasattr(value, "key_to_index") and hasattr(value, "vectors"):  # gensim's KeyedVectors
         rows = value.key_to_index
         return write_value((list(rows), np.asarray(value.vectors)[list(rows.values())]), archive)
+    if is_pattern(value):
+        return _typed("pattern", write_value(tokenizer_as_data(value), archive))
     if isinstance(value, PurePath):
         return str(value)
     for name, scorer in archive.scorers.items():
@@ -105,6 +108,8 @@ def read_value(entry: Any, archive: ArchiveReader) -> Any:
             return np.fromiter(_as_list(value), dtype=object).reshape(entry["shape"])
         case "dict":
             return dict(zip(_as_list(read_value(entry["keys"], archive)), value, strict=True))
+        case "pattern":
+            return tokenizer_from_data(value, {})
         case "random_state":
             return _read_random_state(*_as_list(value))
         case "scorer":
