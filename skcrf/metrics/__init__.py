@@ -2,11 +2,15 @@
 
 from types import FunctionType as _FunctionType
 
+from .._predict.mistakes import offset_errors as offset_errors, offset_errors_html as offset_errors_html
 from ._offsets import (
+    neg_offset_leak_rate_scorer as neg_offset_leak_rate_scorer,
     offset_accuracy_score as offset_accuracy_score,
     offset_accuracy_scorer as offset_accuracy_scorer,
+    offset_confusion_matrix as offset_confusion_matrix,
     offset_f1_score as offset_f1_score,
     offset_f1_scorer as offset_f1_scorer,
+    offset_leak_rate as offset_leak_rate,
     offset_precision_score as offset_precision_score,
     offset_precision_scorer as offset_precision_scorer,
     offset_recall_score as offset_recall_score,

@@ -1,6 +1,7 @@
 """What the measures share: checks on their input, and precision, recall, F1 and reports from counts."""
 
 from collections.abc import Hashable, Iterable, Set
+from numbers import Integral
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -22,17 +23,30 @@ from .._utils.types import Floats, Label, LabelSequences, SampleWeight
 
 AVERAGES = ("micro", "macro", "weighted")
 _COLUMNS = ("precision", "recall", "f1-score", "support")
+_FOR_SPANS = (
+    "For (start, end, type), use the offset measures, such as offset_report and offset_confusion_matrix."
+)
 
 Score = float | Floats
 
 
 def read_labelling(y: LabelSequences, name: str) -> RawLabels:
     raw = RawLabels(y, name)
+    for label in filter(_is_span, raw.single):
+        cause = f"{name}, {PLACE}: {describe(label)} is a span, not the label of a token."
+        raise InputError(cause, *raw.first_place_of(label), hint=_FOR_SPANS)
     if raw.partial:
         cause = f"{name}, {PLACE}: {describe(raw.partial[0])} is not a label."
         hint = "Every token needs exactly one, such as a string or an integer."
+        if isinstance(raw.partial[0], frozenset):  # as a span that is a list is read
+            hint += f" {_FOR_SPANS}"
         raise InputError(cause, *raw.first_place_of(raw.partial[0]), hint=hint)
     return raw
+
+
+def _is_span(label: Label) -> bool:
+    kinds = Integral, Integral, (str, type(None))
+    return isinstance(label, tuple) and len(label) >= 3 and all(map(isinstance, label, kinds))
 
 
 def read_weights(truth: RawLabels, sample_weight: SampleWeight, *, by_token: bool = True) -> Floats:
@@ -73,15 +87,20 @@ class Counts(NamedTuple):
     correct: Floats
     true: Floats
     predicted: Floats
+    recalled: Floats | None = None  # the true ones that were found, if they need not number `correct`
 
     def precision(self, average: str | None) -> Score:
         return self._ratio(self.correct, self.predicted, average)
 
     def recall(self, average: str | None) -> Score:
-        return self._ratio(self.correct, self.true, average)
+        return self._ratio(self.correct if self.recalled is None else self.recalled, self.true, average)
 
     def f1(self, average: str | None) -> Score:
-        return self._ratio(2 * self.correct, self.true + self.predicted, average)
+        if self.recalled is None:
+            return self._ratio(2 * self.correct, self.true + self.predicted, average)
+        pooled = "micro" if average == "micro" else None
+        precision, recall = np.asarray(self.precision(pooled)), np.asarray(self.recall(pooled))
+        return self._ratio(2 * precision * recall, precision + recall, average)
 
     def _ratio(self, part: Floats, whole: Floats, average: str | None) -> Score:
         check_option("average", average, (*AVERAGES, None))

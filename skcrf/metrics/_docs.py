@@ -32,7 +32,10 @@ SPANS = TOKENS | {
 }
 OFFSETS = SPANS | {
     "y_true": """y_true, y_pred : list of lists of (start, end, type)
-    The right and the predicted spans of each text. They may overlap, and a repeated one counts once."""
+    The right and the predicted spans of each text. They may overlap, and a repeated one counts once.""",
+    "match": """match : {"exact", "overlap", "cover"}, default="exact"
+    When a span counts: if the other side has one with its offsets and type; if it shares a character with one
+    of its type there; or if all of its characters lie in spans there, of any types.""",
 }
 
 SCORE = """float or ndarray of shape (n_labels,)

@@ -21,10 +21,10 @@ from ._token_scores import (
 )
 
 
-def scorer_of(measure: Callable[..., Any]) -> Any:
+def scorer_of(measure: Callable[..., Any], *, greater_is_better: bool = True) -> Any:
     # All users share these scorers, so each requests sample_weight and need not be changed for routing.
     with config_context(enable_metadata_routing=True):
-        return make_scorer(measure).set_score_request(sample_weight=True)
+        return make_scorer(measure, greater_is_better=greater_is_better).set_score_request(sample_weight=True)
 
 
 class _NegLogLossScorer(Versioned):

@@ -37,9 +37,23 @@ def spans_in(raw: RawLabels, scheme: str | None) -> Spans:
         try:
             parse_tag(label, scheme)
         except ValueError as error:
-            hint = "" if scheme else _NO_SPANS
+            hint = (
+                ""
+                if scheme
+                else _NO_SPANS
+                if _are_io_tags(labels)
+                else "Correct it, or use the token measures."
+            )
             raise InputError(f"{raw.name}, {PLACE}: {error}", *raw.first_place_of(label), hint=hint) from None
     return find_spans(parse_tags(labels, scheme), raw.codes, raw.offsets, scheme)
+
+
+def _are_io_tags(labels: list[Label]) -> bool:
+    try:
+        parse_tags(labels, "io")
+    except ValueError:
+        return False
+    return True
 
 
 def extract_spans(y: LabelSequences, *, scheme: str | None = None) -> list[list[tuple[int, int, str]]]:
@@ -117,9 +131,10 @@ def count_spans(
     truth, predicted = read_pair(y_true, y_pred)
     weights = read_weights(truth, sample_weight)
     true, found = spans_in(truth, scheme), spans_in(predicted, scheme)
-    types = sorted(true.types() | found.types())
+    types = Labels.in_order(true.types() | found.types()).values
     if labels is not None:
         types = _chosen_types(labels, {*truth.single, *predicted.single}.difference(types))
+        truth.check_comparable(Labels(types), "labels")
     true_codes, found_codes = (
         Labels(spans.type_names).positions_in(Labels(types))[spans.kinds] for spans in (true, found)
     )
@@ -138,7 +153,7 @@ def count_spans(
 def _chosen_types(labels: Iterable[Label], tags: set[str]) -> list[str]:
     types = read_labels(labels).values
     for name in types:
-        if not isinstance(name, str) or name in tags:
+        if name in tags:
             raise ValueError(f"labels must hold span types such as 'PER', not tags such as {describe(name)}.")
     return types
 
