@@ -1,7 +1,7 @@
 """Pictures of a fitted model. They need matplotlib.
 
-Each function takes an estimator, a Pipeline, a search or a Tagger, draws on `ax` or on a new figure, and
-returns the Axes.
+Each function takes an estimator, a SpanExtractor, a Pipeline, a search or a Tagger, draws on `ax` or on a
+new figure, and returns the Axes.
 """
 
 from collections.abc import Iterable
@@ -13,7 +13,8 @@ from numpy.typing import NDArray
 
 from ._core import Labels, RawLabels, SequenceMatrix, fill_none_sequences, read_aligned, split
 from ._estimators.tagger import Tagger
-from ._estimators.wrappers import Model, fitted_model, snapshot_of
+from ._estimators.wrappers import Model, extractor_in, fitted_model, snapshot_of
+from ._features.text.spans import read_annotated
 from ._predict.spans import lengths_of, rereadable
 from ._utils import as_native, check_number, check_option, describe, is_missing, printable
 from ._utils.types import Floats, Label, LabelSequences, Mask, PartialLabel, Sequences, Token
@@ -42,7 +43,7 @@ def loss_curve(model: Model, *, ax: "Axes | None" = None) -> "Axes":
 
     Parameters
     ----------
-    model : fitted estimator, Pipeline, search or Tagger
+    model : fitted estimator, SpanExtractor, Pipeline, search or Tagger
     ax : matplotlib Axes, optional
 
     Returns
@@ -68,7 +69,7 @@ def calibration_curve(
     X: Sequences,
     y: LabelSequences,
     *,
-    level: str = "token",
+    level: str | None = None,
     n_bins: int = 10,
     ax: "Axes | None" = None,
 ) -> "Axes":
@@ -78,12 +79,12 @@ def calibration_curve(
 
     Parameters
     ----------
-    model : fitted estimator, Pipeline, search or Tagger
+    model : fitted estimator, SpanExtractor, Pipeline, search or Tagger
     X, y : lists of sequences
-        Labelled data that the model was not fitted on.
-    level : {"token", "span"}, default="token"
+        Labelled data that the model was not fitted on. For a SpanExtractor, texts and their spans.
+    level : {"token", "span"}, optional
         An answer is the most probable label of a token, or a span of `predict_spans`. Tokens and
-        sequences labelled None do not count.
+        sequences labelled None do not count. By default "token", but a SpanExtractor has only "span".
     n_bins : int, default=10
         Ranges of probability, of equal width. An empty one has no point.
     ax : matplotlib Axes, optional
@@ -92,10 +93,13 @@ def calibration_curve(
     -------
     matplotlib Axes
     """
-    check_option("level", level, ("token", "span"))
+    tagger, reads_text = _with_probabilities(model), extractor_in(model) is not None
+    levels = ("span",) if reads_text else ("token", "span")
+    level = levels[0] if level is None else level
+    check_option("level", level, levels)
     check_number("n_bins", n_bins, 1, 1000, integer=True)
-    outcomes = _token_outcomes if level == "token" else _span_outcomes
-    probabilities, right = outcomes(_with_probabilities(model), X, y)
+    outcomes = _offset_outcomes if reads_text else _token_outcomes if level == "token" else _span_outcomes
+    probabilities, right = outcomes(tagger, X, y)
     if not len(right):
         raise ValueError(
             f"There are no {'labelled tokens' if level == 'token' else 'predicted spans'} to draw."
@@ -120,7 +124,7 @@ def transitions(model: Model, *, labels: Iterable[Any] | None = None, ax: "Axes 
 
     Parameters
     ----------
-    model : fitted estimator, Pipeline, search or Tagger
+    model : fitted estimator, SpanExtractor, Pipeline, search or Tagger
     labels : list, optional
         The labels to show, in order. By default all.
     ax : matplotlib Axes, optional
@@ -161,9 +165,9 @@ def marginals(
 
     Parameters
     ----------
-    model : fitted estimator, Pipeline, search or Tagger
+    model : fitted estimator, SpanExtractor, Pipeline, search or Tagger
     sequence : list of tokens
-        One item of what the model's `predict` takes, of up to 1,000 tokens.
+        One item of what the model's `predict` takes, of up to 1,000 tokens. For a SpanExtractor, a text.
     labels : list, optional
         The labels to show, in order. By default all.
     allowed : list, optional
@@ -213,7 +217,7 @@ def top_features(
 
     Parameters
     ----------
-    model : fitted estimator, Pipeline, search or Tagger
+    model : fitted estimator, SpanExtractor, Pipeline, search or Tagger
     labels : label or list of labels, optional
         By default all.
     n : int, default=5
@@ -329,7 +333,15 @@ def _span_outcomes(tagger: Tagger, X: Sequences, y: LabelSequences) -> _Outcomes
     raw = raw.emptied(is_unlabelled)
     raw.refuse_partial()
     found = [[] if skip else spans for spans, skip in zip(found, is_unlabelled, strict=True)]
-    truth = extract_spans(split(raw.flat, raw.offsets))
+    return _outcomes_of(found, extract_spans(split(raw.flat, raw.offsets), scheme=fitted.scheme))
+
+
+def _offset_outcomes(tagger: Tagger, X: Any, y: Any) -> _Outcomes:
+    texts, spans = read_annotated(X, y)
+    return _outcomes_of(tagger.predict_spans(texts), [[span[:3] for span in true] for true in spans])
+
+
+def _outcomes_of(found: list[list[Any]], truth: list[list[Any]]) -> _Outcomes:
     right = [span[:3] in true for spans, true in zip(found, map(set, truth), strict=True) for span in spans]
     return np.array([span.probability for spans in found for span in spans]), np.array(right)
 

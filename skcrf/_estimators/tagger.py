@@ -7,14 +7,20 @@ from sklearn.utils.metaestimators import available_if
 
 from .._predict.reports import Explanations, TopFeatures
 from .._predict.spans import Span
+from .._utils import ParameterError
 from .._utils.types import Floats, LabelSequences, OptionalLabels, SampleWeight, Seed, Sequences
 from ..pickles import Versioned
 from .base import ChainEstimator
-from .wrappers import Model, Wrapper, fitted_model, open_model
+from .wrappers import Model, Wrapper, extractor_in, fitted_model, open_model, steps_of
 
 
 def _estimator_has(name: str) -> Callable[["Tagger"], bool]:
     return lambda tagger: hasattr(tagger.estimator, name)
+
+
+def _final_estimator(model: Model) -> ChainEstimator:
+    extractor = extractor_in(model)
+    return open_model(model if extractor is None else extractor.tagger_)[1]
 
 
 class Tagger(Versioned, Wrapper):
@@ -24,9 +30,12 @@ class Tagger(Versioned, Wrapper):
     transformers and calls the final estimator. It has just the methods that this estimator has, with the
     same parameters, and its fitted attributes, such as `classes_`. Spans and explanations get their words.
 
+    Around a SpanExtractor it takes texts. `predict_spans` and `score` are then the extractor's `predict` and
+    `score`. The other methods are about the tags that its `tagger_` gives to the tokens of its `tokenize`.
+
     Parameters
     ----------
-    model : estimator, Pipeline or search
+    model : estimator, SpanExtractor, Pipeline or search
         Fitted, and nested to any depth. It is not copied, so the Tagger follows a refit.
 
     Examples
@@ -41,12 +50,12 @@ class Tagger(Versioned, Wrapper):
 
     def __init__(self, model: Model) -> None:
         self.model = model.model if isinstance(model, Tagger) else model
-        open_model(self.model)
+        _final_estimator(self.model)
 
     @property
     def estimator(self) -> ChainEstimator:
         """The final estimator."""
-        return open_model(self.model)[1]
+        return _final_estimator(self.model)
 
     def predict(self, X: Sequences, *, allowed: OptionalLabels = None) -> list[list[Any]]:
         """The most likely labels of each sequence."""
@@ -62,7 +71,14 @@ class Tagger(Versioned, Wrapper):
         self, X: Sequences, *, allowed: OptionalLabels = None, scheme: str | None = None
     ) -> list[list[Span]]:
         """The spans of each sequence. The `text` of each is its words, joined by spaces."""
-        return fitted_model(self.model).predict_spans(X, allowed, scheme)
+        if extractor_in(self.model) is None:
+            return fitted_model(self.model).predict_spans(X, allowed, scheme)
+        if allowed is not None or scheme is not None:
+            raise ParameterError(
+                "The spans of a SpanExtractor take neither allowed nor scheme.",
+                hint="For spans of tokens, give extractor.tokenize(texts) to Tagger(extractor.tagger_).",
+            )
+        return self._call_extractor("predict", X)
 
     def explain(self, X: Sequences, *, allowed: OptionalLabels = None) -> Explanations:
         """For each token, its word and what favours its label over the runner-up."""
@@ -74,6 +90,8 @@ class Tagger(Versioned, Wrapper):
 
     def score(self, X: Sequences, y: LabelSequences, sample_weight: SampleWeight = None) -> float:
         """The final estimator's score, whatever scoring a search used."""
+        if extractor_in(self.model) is not None:
+            return self._call_extractor("score", X, y, sample_weight)
         return self._call("score", X, y, sample_weight)
 
     @available_if(_estimator_has("predict_proba"))
@@ -124,6 +142,12 @@ class Tagger(Versioned, Wrapper):
 
     def __repr__(self) -> str:
         return f"Tagger({self.model!r})"
+
+    def _call_extractor(self, method: str, texts: Any, *args: object) -> Any:
+        *transformers, extractor = steps_of(self.model)
+        for transformer in transformers:
+            texts = transformer.transform(texts)
+        return getattr(extractor, method)(texts, *args)
 
     def _call(self, method: str, X: Sequences, *args: object, **kwargs: object) -> Any:
         model = fitted_model(self.model)

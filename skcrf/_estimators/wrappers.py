@@ -1,13 +1,13 @@
 """The one place that looks inside Pipelines, unions, searches, frozen models and Taggers."""
 
-from typing import TypeAlias
+from typing import Any, TypeAlias
 
 from sklearn.base import BaseEstimator
 from sklearn.frozen import FrozenEstimator
 from sklearn.pipeline import FeatureUnion, Pipeline
 from sklearn.utils.validation import check_is_fitted
 
-from .._predict.model import FittedModel
+from .._predict.model import FittedModel, Step
 from .._utils import describe, shallow_copy
 from .base import ChainEstimator
 from .vectorizers import SequenceVectorizer, TemplateVectorizer
@@ -39,6 +39,10 @@ def _is_search(model: Model) -> bool:
     return not isinstance(model, ChainEstimator) and hasattr(model, "estimator") and hasattr(model, "refit")
 
 
+def _is_extractor(model: Model) -> bool:
+    return hasattr(model, "tokenize") and hasattr(model, "_fitted_model")  # its module imports this one
+
+
 def members_name(container: Pipeline | FeatureUnion) -> str:
     return "steps" if isinstance(container, Pipeline) else "transformer_list"
 
@@ -51,7 +55,7 @@ def snapshot_of(model: Model) -> BaseEstimator:
     if isinstance(model, (Pipeline, FeatureUnion)):
         model, members = shallow_copy(model), members_name(model)
         setattr(model, members, [(name, snapshot_of(step)) for name, step in getattr(model, members)])
-    return shallow_copy(model) if isinstance(model, SequenceVectorizer) else model
+    return shallow_copy(model) if isinstance(model, SequenceVectorizer) or _is_extractor(model) else model
 
 
 def named_steps_of(model: Model, *, fitted: bool = True) -> list[tuple[str, BaseEstimator]]:
@@ -86,8 +90,23 @@ def open_model(model: Model) -> tuple[list[BaseEstimator], ChainEstimator]:
     return transformers, last
 
 
+def extractor_in(model: Model) -> Any:
+    """The fitted SpanExtractor that the model ends in, or None."""
+    last = (steps_of(model) or [model])[-1]
+    if not _is_extractor(last):
+        return None
+    check_is_fitted(last)
+    return last
+
+
 def fitted_model(model: Model) -> FittedModel:
-    """The estimator in it is a snapshot, taken before any transformer runs."""
+    """The estimator in it is a snapshot, taken before any transformer runs. An extractor's takes texts."""
+    if (extractor := extractor_in(model)) is not None:
+        extractor = shallow_copy(extractor)
+        inner = fitted_model(extractor.tagger_)
+        return inner._replace(
+            transformers=[*steps_of(model)[:-1], Step(extractor.tokenize), *inner.transformers]
+        )
     transformers, estimator = open_model(model)
     return FittedModel(estimator._snapshot(), transformers, columns_named_by)
 

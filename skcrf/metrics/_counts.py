@@ -45,7 +45,7 @@ def read_labelling(y: LabelSequences, name: str) -> RawLabels:
 
 
 def _is_span(label: Label) -> bool:
-    kinds = Integral, Integral, (str, type(None))
+    kinds: Any = Integral, Integral, (str, type(None))
     return isinstance(label, tuple) and len(label) >= 3 and all(map(isinstance, label, kinds))
 
 

@@ -16,8 +16,8 @@ from sklearn.calibration import calibration_curve
 from sklearn.model_selection import GridSearchCV
 from sklearn.pipeline import make_pipeline
 
-from skcrf import CRF, Tagger, TemplateVectorizer, metrics, plot
-from skcrf.datasets import load_sample
+from skcrf import CRF, SpanExtractor, Tagger, TemplateVectorizer, metrics, plot
+from skcrf.datasets import load_sample, read_spans, sample_annotations
 
 matplotlib.use("Agg")
 
@@ -81,6 +81,38 @@ def test_calibration_agrees_with_scikit_learn(search):
     assert_allclose(plot.calibration_curve(search, words, y).lines[-1].get_data(), expected[::-1])
     shares = plot.calibration_curve(search, words, y, level="span", n_bins=1).lines[-1].get_ydata()
     assert_allclose(shares, metrics.span_precision_score(y, search.predict(words)))
+
+
+def test_calibration_of_spans_with_bare_labels():
+    y = metrics.convert_scheme(Y, "io")
+    model = make_pipeline(TemplateVectorizer(), CRF(constraints="io")).fit(X, y)
+    shares = plot.calibration_curve(model, X, y, level="span", n_bins=1).lines[-1].get_ydata()
+    assert_allclose(shares, metrics.span_precision_score(y, model.predict(X), scheme="io"))
+
+
+@pytest.mark.parametrize(
+    "wrap", [lambda model: model, make_pipeline, lambda model: GridSearchCV(model, {}, cv=2)]
+)
+def test_plots_and_a_tagger_take_an_extractor(wrap):
+    texts, spans = read_spans(sample_annotations())
+    with pytest.raises(ValueError, match="not fitted"):
+        Tagger(wrap(SpanExtractor()))
+    model = wrap(SpanExtractor()).fit(texts[::4], spans[::4])
+    extractor = SpanExtractor().fit(texts[::4], spans[::4])
+    tagger, inner, words = Tagger(model), Tagger(extractor.tagger_), extractor.tokenize(texts)
+    assert tagger.predict_spans(texts) == extractor.predict(texts)
+    assert tagger.score(texts, spans) == extractor.score(texts, spans)
+    assert tagger.predict_nbest(iter(texts), 2) == inner.predict_nbest(words, 2)
+    assert tagger.explain(texts[:2]) == inner.explain(words[:2])
+    with pytest.raises(ValueError, match="neither allowed nor scheme"):
+        tagger.predict_spans(texts, scheme="io")
+    ax = plot.marginals(model, texts[0])
+    assert ticks(ax.xaxis) == list(words[0])
+    assert_allclose(ax.images[0].get_array().T, inner.predict_proba(words[:1])[0])
+    shares = plot.calibration_curve(model, texts, spans, n_bins=1).lines[-1].get_ydata()
+    assert_allclose(shares, metrics.offset_precision_score(spans, extractor.predict(texts)))
+    for function in plot.transitions, plot.top_features, plot.loss_curve:
+        assert function(model, ax=Figure().subplots()).has_data()
 
 
 def test_words_features_and_labels_stay_text():
