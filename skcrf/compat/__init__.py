@@ -1,6 +1,7 @@
 """The interfaces of sklearn-crfsuite and python-crfsuite, on skcrf's learners.
 
 ``from skcrf import compat as sklearn_crfsuite`` or ``as pycrfsuite`` runs code written for either.
+`install` does so for code and pickles that name those libraries themselves.
 """
 
 from typing import TYPE_CHECKING
@@ -10,6 +11,7 @@ from .._utils.lazy import import_lazily
 if TYPE_CHECKING:
     from . import metrics as metrics, scorers as scorers, trainer as trainer, utils as utils
     from ._crf import CRF as CRF
+    from ._install import install as install
     from ._items import ItemSequence as ItemSequence
     from ._tagger import CRFSuiteError as CRFSuiteError, Tagger as Tagger
     from ._trainer import BaseTrainer as BaseTrainer, Trainer as Trainer
@@ -22,6 +24,7 @@ import_lazily(
     {
         ".": "metrics scorers trainer utils",
         "._crf": "CRF",
+        "._install": "install",
         "._items": "ItemSequence",
         "._tagger": "CRFSuiteError Tagger",
         "._trainer": "BaseTrainer Trainer",

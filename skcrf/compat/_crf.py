@@ -365,6 +365,28 @@ class CRF(ProbabilisticEstimator):
     def __getstate__(self) -> dict[str, Any]:
         return {name: value for name, value in vars(self._snapshot()).items() if name != "_views"}
 
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        super().__setstate__(_from_sklearn_crfsuite(state) if "modelfile" in state else state)
+
+
+class FileResource:
+    """The `modelfile` in a pickle of sklearn-crfsuite: a file's name, or a temporary file's content."""
+
+
+def _from_sklearn_crfsuite(state: dict[str, Any]) -> dict[str, Any]:
+    """Our attributes for those of its CRF. Older versions keep the file's parameters only in `modelfile`."""
+    file, log = vars(state["modelfile"]), state.get("training_log_")
+    theirs = "modelfile", "training_log_", "_tagger", "_info_cached"
+    state = vars(CRF()) | {name: value for name, value in state.items() if name not in theirs}
+    state.update(model_filename=None if file["auto"] else file["name"], keep_tempfiles=file["keep_tempfiles"])
+    if log is not None:
+        state.update(_log=log, loss_curve_=[each["loss"] for each in log.iterations if "loss" in each])
+    if content := file.get("__FILE_RESOURCE_DATA__"):
+        # The bytes of Python 2 arrive as text.
+        content = content.encode("latin-1") if isinstance(content, str) else content
+        state["_fitted"] = crf_from_bytes(content, "The pickled model")._model
+    return state
+
 
 def _append_all(trainer: BaseTrainer, X: Sequences, y: LabelSequences, suffix: str, *group: int) -> None:
     pairs = zip_longest(sequences_of(X), iter_sequences(y, f"y{suffix}"), fillvalue=_ENDED)
