@@ -6,41 +6,57 @@ POST a JSON list of texts, or of lists of tokens, as the model takes them. The a
 """
 
 import json
+import logging
 import os
+import socket
 import sys
-from functools import lru_cache
+import threading
+import time
+from contextlib import suppress
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 from skcrf.runtime import Predictor
 
 MOST_BYTES = 1_000_000
+PATIENCE = 10  # seconds to wait for a client
 
 
-@lru_cache(maxsize=1)
-def load(path, version):
-    return Predictor.load(path)
+class ModelFile:
+    """The last whole model that a file has held."""
 
+    def __init__(self, path):
+        self.path, self.version, self.lock = path, None, threading.Lock()
+        self.refresh()  # a bad file stops the start, and not the first request
 
-def current_predictor(path):
-    """A file that has been replaced is read again. Requests under way keep the old Predictor."""
-    status = os.stat(path)
-    return load(path, (status.st_ino, status.st_mtime_ns))
+    def refresh(self):
+        status = os.stat(self.path)
+        version = status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns
+        if version != self.version:
+            self.predictor, self.version = Predictor.load(self.path), version
+
+    def current_predictor(self):
+        """A file that has changed is read again. Requests under way keep the old Predictor."""
+        with self.lock:
+            try:
+                self.refresh()
+            except Exception as error:  # damaged, missing or locked: the next request tries again
+                logging.warning("Keeping the old model: %s", error)
+            return self.predictor
 
 
 class Handler(BaseHTTPRequestHandler):
-    def do_POST(self):
-        predictor = current_predictor(self.server.model_path)
-        try:
-            size = int(self.headers.get("Content-Length", 0))
-            if not 0 <= size <= MOST_BYTES:
-                raise ValueError(f"A request may have at most {MOST_BYTES:,} bytes.")
-            found = predictor.predict_spans(json.loads(self.rfile.read(size)))
-        except (ValueError, TypeError) as error:  # it names the cause, the sequence and the token
-            self.answer(400, {"error": str(error)})
-        else:
-            self.answer(200, [[span._asdict() for span in spans] for spans in found])
+    timeout = PATIENCE
 
-    def answer(self, status, content):
+    def do_POST(self):
+        try:
+            status, content = 200, self.spans()
+        except (ValueError, TypeError, RecursionError) as error:  # it names the cause and the place
+            status, content = 400, {"error": str(error)}
+        except TimeoutError:
+            status, content = 408, {"error": "The body is shorter than its Content-Length."}
+        except Exception:
+            logging.exception("A request failed.")
+            status, content = 500, {"error": "The service failed. Its log says why."}
         body = json.dumps(content).encode()
         self.send_response(status)
         self.send_header("Content-Type", "application/json")
@@ -48,13 +64,29 @@ class Handler(BaseHTTPRequestHandler):
         self.end_headers()
         self.wfile.write(body)
 
+    def spans(self):
+        size = int(self.headers.get("Content-Length", -1))
+        if not 0 <= size <= MOST_BYTES:
+            raise ValueError(f"A request needs a Content-Length of at most {MOST_BYTES:,} bytes.")
+        records = json.loads(self.rfile.read(size))
+        found = self.server.model.current_predictor().predict_spans(records)
+        return [[span._asdict() for span in spans] for spans in found]
+
+    def finish(self):
+        """Closing on a body that was not read would reset the connection, and lose the answer."""
+        super().finish()
+        deadline = time.monotonic() + PATIENCE
+        with suppress(OSError):
+            self.connection.shutdown(socket.SHUT_WR)
+            while self.connection.recv(65536) and time.monotonic() < deadline:
+                pass
+
 
 class Server(ThreadingHTTPServer):
     request_queue_size = 128
 
     def __init__(self, model_path, port):
-        current_predictor(model_path)  # a bad file stops the start, and not the first request
-        self.model_path = model_path
+        self.model = ModelFile(model_path)
         super().__init__(("127.0.0.1", port), Handler)
 
 

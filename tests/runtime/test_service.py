@@ -1,22 +1,31 @@
 """The manual's web service, on loopback."""
 
 import json
+import runpy
 import subprocess
 import sys
+import threading
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 from http.client import HTTPConnection
 from pathlib import Path
 
+import pytest
+
 import skcrf
+from skcrf.runtime import Predictor
 
 SERVICE = Path(__file__).parents[2] / "docs" / "examples" / "service.py"
 TEXTS = ["Ana flew to Lima.", "Lima is far.", "Ask Ana."]
 
 
 def post(port, content):
+    return send(port, json.dumps(content))
+
+
+def send(port, body, headers=()):
     with closing(HTTPConnection("127.0.0.1", port, timeout=120)) as connection:
-        connection.request("POST", "/", json.dumps(content))
+        connection.request("POST", "/", body, dict(headers))
         response = connection.getresponse()
         return response.status, json.load(response)
 
@@ -45,3 +54,58 @@ def test_concurrent_requests_get_one_whole_model_while_it_is_replaced(tmp_path):
             assert status == 400 and "record 1" in content["error"]
         finally:
             service.kill()
+
+
+def model_that_finds(kind):
+    return skcrf.SpanExtractor().fit(TEXTS, [[(0, 3, kind)], [], [(4, 7, kind)]])
+
+
+def kind_found(port):
+    status, [[span]] = post(port, TEXTS[:1])
+    assert status == 200
+    return span["type"]
+
+
+def raiser(error):
+    def fail(*arguments):
+        raise error
+
+    return fail
+
+
+@pytest.fixture
+def server(tmp_path):
+    skcrf.save(model_that_finds("OLD"), tmp_path / "model.skcrf")
+    with runpy.run_path(str(SERVICE))["Server"](tmp_path / "model.skcrf", 0) as server:
+        threading.Thread(target=server.serve_forever, args=[0.01]).start()
+        yield server
+        server.shutdown()
+
+
+def test_the_old_model_stays_while_the_file_is_damaged_missing_or_locked(server, monkeypatch):
+    path, port = server.model.path, server.server_port
+    skcrf.save(model_that_finds("NEW"), path)
+    whole = path.read_bytes()
+    for content in b"", whole[:100], whole[:-1], whole[:-200] + bytes(200):
+        path.write_bytes(content)
+        assert kind_found(port) == "OLD"
+    path.unlink()
+    assert kind_found(port) == "OLD"
+    path.write_bytes(whole)
+    with monkeypatch.context() as patch:
+        patch.setattr(Predictor, "load", raiser(PermissionError()))
+        assert kind_found(port) == "OLD"
+    assert kind_found(port) == "NEW"
+
+
+def test_every_request_gets_a_status(server, monkeypatch):
+    port = server.server_port
+    for body in b"", b"[" * 200_000, b"\xff", b"3", b"null", b"[[1]]", bytes(20_000_000), iter([b"[]"]):
+        assert send(port, body)[0] == 400
+    assert send(port, b"[]", {"Content-Length": "two"})[0] == 400
+    with monkeypatch.context() as patch:
+        patch.setattr(Predictor, "predict_spans", raiser(MemoryError()))
+        assert post(port, TEXTS)[0] == 500
+        patch.setattr(server.RequestHandlerClass, "timeout", 0.5)
+        assert send(port, b"[", {"Content-Length": "9"})[0] == 408
+    assert kind_found(port) == "OLD"
