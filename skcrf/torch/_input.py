@@ -35,7 +35,9 @@ def read_labels(labels: LabelNames | None, num_tags: int) -> Labels:
     return result
 
 
-def check_emissions(emissions: Tensor, mask: Tensor | None, num_tags: int) -> None:
+def check_emissions(
+    emissions: Tensor, mask: Tensor | None, num_tags: int, allowed: Tensor | None = None
+) -> None:
     _check_tensor("emissions", emissions)
     if emissions.dim() != 3 or emissions.size(2) != num_tags:
         raise InputError(
@@ -46,6 +48,8 @@ def check_emissions(emissions: Tensor, mask: Tensor | None, num_tags: int) -> No
         raise InputTypeError(f"emissions must be real numbers, not {emissions.dtype}.")
     if mask is not None:
         _check_token_shape("mask", mask, emissions)
+    if allowed is not None:
+        check_sets("allowed", allowed, emissions)
 
 
 def check_tags(tags: Tensor, emissions: Tensor) -> None:

@@ -11,9 +11,15 @@ from .._utils.types import Constraints
 from ..pickles import Versioned
 from . import _input
 from ._input import LabelNames, by_sequence, to_array
-from ._likelihood import Batch, log_likelihood
+from ._likelihood import Batch, log_likelihood, without_offsets
+from ._parameters import MetaParameter, draw
+from ._viterbi import best_paths
 
 _REDUCTIONS = ("none", "sum", "mean", "token_mean")
+_NOT_TRACEABLE = (
+    "This method of skcrf.torch.CRF computes outside PyTorch, so a trace or an export would repeat the "
+    "example's result for every input. Call decode_tensor, which can be traced and exported to ONNX."
+)
 
 
 class CRF(Versioned, nn.Module):
@@ -69,11 +75,14 @@ class CRF(Versioned, nn.Module):
         self.end_transitions = nn.Parameter(torch.empty(self.num_tags))
         self.transitions = nn.Parameter(torch.empty(self.num_tags, self.num_tags))
         self.reset_parameters()
+        for name, parameter in list(self.named_parameters()):
+            if parameter.is_meta:
+                setattr(self, name, MetaParameter(parameter))
 
     def reset_parameters(self) -> None:
         """Draw the parameters uniformly from -0.1 to 0.1. A seed gives the values that pytorch-crf draws."""
         for parameter in self.start_transitions, self.end_transitions, self.transitions:
-            nn.init.uniform_(parameter, -0.1, 0.1)
+            draw(parameter)
 
     def extra_repr(self) -> str:
         return f"num_tags={self.num_tags}"
@@ -101,6 +110,8 @@ class CRF(Versioned, nn.Module):
         Tensor
             In float32, or in float64 if the emissions or the parameters are.
         """
+        if torch.jit.is_tracing():
+            raise RuntimeError(_NOT_TRACEABLE)
         _input.check_emissions(emissions, mask, self.num_tags)
         _input.check_tags(tags, emissions)
         check_option("reduction", reduction, _REDUCTIONS)
@@ -130,6 +141,28 @@ class CRF(Versioned, nn.Module):
         """The best path of each sequence, with a tag for each token that is not masked."""
         given = self._read(emissions, mask, allowed)
         return split(given.best_paths().tolist(), given.offsets)
+
+    def decode_tensor(
+        self, emissions: Tensor, mask: Tensor | None = None, *, allowed: Tensor | None = None
+    ) -> Tensor:
+        """The tags of `decode` in plain tensor operations, which can be traced and exported to ONNX.
+
+        The result has the shape of `mask`, and `ignore_index` where masked. A graph cannot raise an error, so
+        a sequence whose values `decode` would refuse has `ignore_index` throughout.
+        """
+        if not torch.jit.is_tracing():  # there, comparing shapes only gives warnings
+            _input.check_emissions(emissions, mask, self.num_tags, allowed)
+        scores = emissions.detach().double()
+        if allowed is not None:
+            scores = scores.masked_fill(~allowed & (scores < torch.inf), -torch.inf)
+        mask = torch.ones_like(scores[:, :, 0]) if mask is None else mask.double()
+        table = torch.cat([self.transitions, self.start_transitions[None], self.end_transitions[None]])
+        table = table.detach().to(scores) + self._transition_mask.to(scores)
+        if not self.batch_first:
+            return best_paths(scores, mask, table, self.ignore_index)
+        return best_paths(scores.transpose(0, 1), mask.transpose(0, 1), table, self.ignore_index).transpose(
+            0, 1
+        )
 
     @torch.compiler.disable
     def nbest(
@@ -174,16 +207,18 @@ class CRF(Versioned, nn.Module):
         return list(spans_of(tags, given.best_paths(), given.lattices(), with_probabilities=True))
 
     def _read(self, emissions: Tensor, mask: Tensor | None, allowed: Tensor | None) -> Batch:
-        _input.check_emissions(emissions, mask, self.num_tags)
+        # torch.compile runs the callers outside its graph, so only an export is compiling here.
+        if torch.jit.is_tracing() or torch.compiler.is_compiling() or isinstance(emissions, torch.fx.Proxy):
+            raise RuntimeError(_NOT_TRACEABLE)
+        _input.check_emissions(emissions, mask, self.num_tags, allowed)
+        # In single precision, a path's score soon grows too coarse to tell the best from the next.
+        scores = by_sequence(to_array(emissions), self.batch_first).astype(np.float64)
         if allowed is not None:
-            _input.check_sets("allowed", allowed, emissions)
-        dtype = _input.result_type(emissions, self.transitions)
-        scores = by_sequence(emissions.detach().cpu().to(dtype).numpy(), self.batch_first)
+            scores[~by_sequence(to_array(allowed), self.batch_first) & (scores < np.inf)] = -np.inf
         return Batch(
-            scores,
+            without_offsets(scores),
             _input.read_mask(mask, scores.shape[:2], self.batch_first),
             _input.read_transitions(
                 self.transitions, self.start_transitions, self.end_transitions, self._transition_mask
             ),
-            None if allowed is None else by_sequence(to_array(allowed), self.batch_first),
         )

@@ -31,13 +31,23 @@ if TYPE_CHECKING:
 
 # Sums over a longer sequence would lose too much in single precision.
 _LONGEST_IN_SINGLE_PRECISION = 2048
+# Scores up to this size leave a sum enough digits, and spare the search for each token's highest.
+_LARGEST_PLAIN_SCORE = 64
+
+
+def without_offsets(scores: Reals) -> Reals:
+    """Scores with the same probabilities, less any large constant that those of a token share."""
+    if scores.min(initial=0) > -_LARGEST_PLAIN_SCORE and scores.max(initial=0) < _LARGEST_PLAIN_SCORE:
+        return scores
+    highest = scores.max(axis=2, keepdims=True)
+    with np.errstate(over="ignore"):
+        return scores - np.where(np.isfinite(highest), highest, 0)
 
 
 class Batch(NamedTuple):
     scores: Reals  # (n_sequences, padded_length, n_labels)
     is_token: Mask  # False at padding and masked tokens
     transitions: Transitions
-    allowed: Mask | None = None  # the labels that a prediction may use
 
     @property
     def offsets(self) -> Int64s:
@@ -67,10 +77,9 @@ class Batch(NamedTuple):
     def best_paths(self) -> Int32s:
         """The labels of all tokens, end to end."""
         labels = np.empty(np.count_nonzero(self.is_token), dtype=np.int32)
-        sets = None if self.allowed is None else self.allowed.view(np.uint8)
-        if self._has_valid_transitions() and self._compiled(for_gradients=False)[0].viterbi(sets, labels):
+        if self._has_valid_transitions() and self._compiled(for_gradients=False)[0].viterbi(None, labels):
             return labels
-        # The general decoder either succeeds in double precision, or raises an error that names the cause.
+        # The general decoder raises an error that names the cause.
         return self.lattices().viterbi()[0]
 
     def lattices(self) -> Lattices:
@@ -82,8 +91,6 @@ class Batch(NamedTuple):
         if not (flat < np.inf).all():
             place = first_place(self.is_token & ~(self.scores < np.inf).all(axis=2))
             raise InputError(f"emissions must be finite or -inf, but hold NaN or +inf at {PLACE}.", *place)
-        if self.allowed is not None:
-            flat[~self.allowed[self.is_token]] = -np.inf
         return Lattices(DecodingWeights(self.transitions), matrix_of_scores(flat, self.offsets))
 
     def _has_valid_transitions(self) -> bool:
@@ -167,7 +174,9 @@ def _compute(
     if labels.ndim == 2:
         labels = labels.astype(np.int64, copy=False)
         is_token = is_token & (labels != ignore_index)
-    batch = Batch(scores, is_token, read_transitions(transitions, start, end, transition_mask))
+    batch = Batch(
+        without_offsets(scores), is_token, read_transitions(transitions, start, end, transition_mask)
+    )
     totals, by_emission, by_transition = batch.log_likelihoods(labels, summed)
     if not np.isfinite(totals).all():
         known = Labels(names.split("\0")[: scores.shape[2]])
