@@ -59,9 +59,10 @@ def kernel_modules() -> list[Extension]:
     for instructions, flags in INSTRUCTION_SETS.items():
         for bits in (32, 64):
             source = Path("build", "stubs", f"{instructions}_{bits}.pyx")
-            if not source.exists():
+            text = f'include "skcrf/_core/kernels/module_{bits}.pxi"\n'
+            if not source.exists() or source.read_text() != text:
                 source.parent.mkdir(parents=True, exist_ok=True)
-                source.write_text(f'include "skcrf/_core/kernels/module_{bits}.pxi"\n')
+                source.write_text(text)
             modules.append(
                 extension(f"skcrf._core.kernels.{source.stem}", source, [*flags, f"-DREAL_BITS={bits}"])
             )
