@@ -17,6 +17,10 @@ from .types import Floats, SampleWeight, Seed
 
 # Below this many bytes, looking up the memory limit is not worth its time.
 _ALWAYS_FITS = 2**27
+_FOR_TABLES = (
+    "use skcrf.TabularCRF(sequence=column) if it holds numbers or categories, and skcrf.datasets.from_frame "
+    "if it holds words for a TemplateVectorizer."
+)
 
 
 def iter_sequences(data: Any, name: str = "X") -> Iterator[Any]:
@@ -25,8 +29,7 @@ def iter_sequences(data: Any, name: str = "X") -> Iterator[Any]:
         data = as_native(data)
     if hasattr(data, "columns") and (hasattr(data, "dtypes") or hasattr(data, "schema")):
         raise TypeError(
-            f"{name} is a DataFrame, but must be a list of sequences. For a table with a row per token, "
-            "use skcrf.datasets.from_frame."
+            f"{name} is a DataFrame, but must be a list of sequences. For a table with a row per token, {_FOR_TABLES}"
         )
     if is_sparse(data):
         raise TypeError(
@@ -52,8 +55,8 @@ def as_sequence(sequence: Any, index: int, name: str = "X") -> Any:
         )
     if hasattr(sequence, "columns"):
         raise TypeError(
-            f"{name}[{index}] (sequence {index}) is a DataFrame. Use skcrf.datasets.from_frame on the "
-            "whole table, or .to_dict('records') or .to_numpy() on each part."
+            f"{name}[{index}] (sequence {index}) is a DataFrame. Join the parts in one table, with a column that "
+            f"numbers them: pandas.concat(part.assign(sequence=i) for i, part in enumerate({name})). Then {_FOR_TABLES}"
         )
     return sequence if isinstance(sequence, np.ndarray) else as_native(list(sequence))
 
