@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 from ._core import Labels, RawLabels, SequenceMatrix, fill_none_sequences, read_aligned, split
 from ._estimators.tagger import Tagger
 from ._estimators.wrappers import Model, extractor_in, fitted_model, snapshot_of
-from ._features.text.spans import read_annotated
+from ._features.text.spans import Aligner, read_annotated
 from ._predict.spans import lengths_of, rereadable
 from ._utils import as_native, check_number, check_option, describe, is_missing, printable
 from ._utils.types import Floats, Label, LabelSequences, Mask, PartialLabel, Sequences, Token
@@ -69,7 +69,7 @@ def calibration_curve(
     X: Sequences,
     y: LabelSequences,
     *,
-    level: str | None = None,
+    level: str = "token",
     n_bins: int = 10,
     ax: "Axes | None" = None,
 ) -> "Axes":
@@ -82,9 +82,9 @@ def calibration_curve(
     model : fitted estimator, SpanExtractor, Pipeline, search or Tagger
     X, y : lists of sequences
         Labelled data that the model was not fitted on. For a SpanExtractor, texts and their spans.
-    level : {"token", "span"}, optional
+    level : {"token", "span"}, default="token"
         An answer is the most probable label of a token, or a span of `predict_spans`. Tokens and
-        sequences labelled None do not count. By default "token", but a SpanExtractor has only "span".
+        sequences labelled None do not count.
     n_bins : int, default=10
         Ranges of probability, of equal width. An empty one has no point.
     ax : matplotlib Axes, optional
@@ -93,13 +93,13 @@ def calibration_curve(
     -------
     matplotlib Axes
     """
-    tagger, reads_text = _with_probabilities(model), extractor_in(model) is not None
-    levels = ("span",) if reads_text else ("token", "span")
-    level = levels[0] if level is None else level
-    check_option("level", level, levels)
+    check_option("level", level, ("token", "span"))
     check_number("n_bins", n_bins, 1, 1000, integer=True)
-    outcomes = _offset_outcomes if reads_text else _token_outcomes if level == "token" else _span_outcomes
-    probabilities, right = outcomes(tagger, X, y)
+    tagger = _with_probabilities(model)
+    if extractor_in(tagger) is None:
+        probabilities, right = (_token_outcomes if level == "token" else _span_outcomes)(tagger, X, y)
+    else:
+        probabilities, right = _text_outcomes(tagger, X, y, level)
     if not len(right):
         raise ValueError(
             f"There are no {'labelled tokens' if level == 'token' else 'predicted spans'} to draw."
@@ -336,9 +336,12 @@ def _span_outcomes(tagger: Tagger, X: Sequences, y: LabelSequences) -> _Outcomes
     return _outcomes_of(found, extract_spans(split(raw.flat, raw.offsets), scheme=fitted.scheme))
 
 
-def _offset_outcomes(tagger: Tagger, X: Any, y: Any) -> _Outcomes:
-    texts, spans = read_annotated(X, y)
-    return _outcomes_of(tagger.predict_spans(texts), [[span[:3] for span in true] for true in spans])
+def _text_outcomes(tagger: Tagger, X: Any, y: Any, level: str) -> _Outcomes:
+    extractor, (texts, spans) = extractor_in(tagger), read_annotated(X, y)
+    if level == "span":
+        return _outcomes_of(tagger.predict_spans(texts), [[span[:3] for span in true] for true in spans])
+    aligner = Aligner(extractor.scheme, extractor.on_cut, extractor.on_overlap)
+    return _token_outcomes(tagger, texts, aligner.tags(extractor.tokenize(texts), spans))
 
 
 def _outcomes_of(found: list[list[Any]], truth: list[list[Any]]) -> _Outcomes:

@@ -109,8 +109,13 @@ def test_plots_and_a_tagger_take_an_extractor(wrap):
     ax = plot.marginals(model, texts[0])
     assert ticks(ax.xaxis) == list(words[0])
     assert_allclose(ax.images[0].get_array().T, inner.predict_proba(words[:1])[0])
-    shares = plot.calibration_curve(model, texts, spans, n_bins=1).lines[-1].get_ydata()
+    shares = plot.calibration_curve(model, texts, spans, level="span", n_bins=1).lines[-1].get_ydata()
     assert_allclose(shares, metrics.offset_precision_score(spans, extractor.predict(texts)))
+    curves = (
+        plot.calibration_curve(model, ["Ask Ana Ruiz."], [[(4, 12, "PER")]]),
+        plot.calibration_curve(inner, extractor.tokenize(["Ask Ana Ruiz."]), [["O", "B-PER", "I-PER", "O"]]),
+    )
+    assert_allclose(*(ax.lines[-1].get_data() for ax in curves))
     for function in plot.transitions, plot.top_features, plot.loss_curve:
         assert function(model, ax=Figure().subplots()).has_data()
 
