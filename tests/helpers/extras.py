@@ -21,5 +21,5 @@ def require(*names):
     """Skip the test, or the module that is being imported, unless all of these are installed."""
     for name in names:
         if not is_installed(name):
-            reason = f'{name} is not installed: pip install -e ".[torch,encoders]" pytorch-crf spacy'
+            reason = f'{name} is not installed: pip install -e ".[encoders]" pytorch-crf spacy onnxruntime onnxscript'
             pytest.skip(reason, allow_module_level=True)
