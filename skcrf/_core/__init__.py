@@ -2,7 +2,7 @@
 
 from .chain import ChainModel, read_only
 from .columns import Columns, FeatureSpace, JoinedColumns
-from .constraints import check_obeyed, transition_mask_for
+from .constraints import check_obeyed, is_auto, mask_after, training_mask, transition_mask_for
 from .editing import NewWeights, with_edge_weights, with_state_weights, with_transition_weights
 from .labels import (
     Labels,

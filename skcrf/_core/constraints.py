@@ -6,10 +6,11 @@ from typing import Any
 import numpy as np
 
 from .._utils import PLACE, Hint, InputError, ParameterError, describe
-from .._utils.types import Constraints, Label, Mask
+from .._utils.types import Constraints, Label
+from .chain import ChainModel
 from .labels import Labels, Targets
 from .rows import locate
-from .schemes import CONSTRAINT_SCHEMES, forbidden_transitions
+from .schemes import CONSTRAINT_SCHEMES, are_span_tags, forbidden_transitions, scheme_name
 from .weights import Transitions
 
 _REPAIR = Hint(
@@ -17,6 +18,41 @@ _REPAIR = Hint(
     "skcrf convert --scheme converts and repairs tags.",
 )
 _KEYS = ("transitions", "starts", "ends")
+
+
+def is_auto(constraints: Constraints) -> bool:
+    return isinstance(constraints, str) and constraints.lower() == "auto"
+
+
+def training_mask(constraints: Constraints, targets: Targets) -> Transitions:
+    """The mask of these constraints, which the labels must obey; for "auto", of a scheme that they do obey."""
+    labels = targets.labels
+    if not is_auto(constraints):
+        check_obeyed(targets, transition_mask := transition_mask_for(constraints, labels))
+        return transition_mask
+    scheme = scheme_name(labels.values) if are_span_tags(labels.values) else "mixed"
+    # Bare E and I, as for exons and introns, would pass for IOE2 whenever all sequences end with E.
+    if scheme != "mixed" and set(labels.values) != {"E", "I"}:
+        transition_mask = Transitions.mask_of(np.vstack(forbidden_transitions(labels.values, scheme)))
+        possible = transition_mask.possible()
+        if _is_complete(possible) and _first_violation(targets, possible) is None:
+            return transition_mask
+    return Transitions.full(len(labels))
+
+
+def _is_complete(possible: Transitions) -> bool:
+    """Whether a scheme leaves a path for a sequence of any length, and a path through every label."""
+    between, start, end = possible.parts()
+    return bool((start & end).any() and (start | start @ between).all() and (end | between @ end).all())
+
+
+def mask_after(earlier: ChainModel | None, transition_mask: Transitions, labels: Labels) -> Transitions:
+    """For "auto": a scheme that the earlier model did not keep to is not that of all the training tags."""
+    if earlier:
+        places, n = earlier.labels.positions_in(labels), len(labels)
+        if (transition_mask.table[np.ix_([*places, n, n + 1], places)] < earlier.transition_mask.table).any():
+            return Transitions.full(n)
+    return transition_mask
 
 
 def transition_mask_for(constraints: Constraints, labels: Labels) -> Transitions:
@@ -41,9 +77,9 @@ def _read_forbidden(constraints: Constraints) -> dict[str, Any]:
     lists = all(isinstance(value, Iterable) and not isinstance(value, str) for value in forbidden.values())
     if not lists or forbidden.keys() - set(_KEYS):
         raise ParameterError(
-            f"constraints must be None, {', '.join(map(repr, CONSTRAINT_SCHEMES))}, a list of forbidden "
-            f"(from, to) pairs, or a dict of lists of forbidden {', '.join(map(repr, _KEYS))}; "
-            f"not {describe(constraints)}."
+            f"constraints must be None, 'auto' (for an estimator), {', '.join(map(repr, CONSTRAINT_SCHEMES))}, "
+            f"a list of forbidden (from, to) pairs, or a dict of lists of forbidden "
+            f"{', '.join(map(repr, _KEYS))}; not {describe(constraints)}."
         )
     return dict.fromkeys(_KEYS, ()) | forbidden
 
@@ -57,10 +93,21 @@ def _position(label: Label, labels: Labels) -> int:
 def check_obeyed(targets: Targets, transition_mask: Transitions) -> None:
     """Refuse training labels that the constraints leave no path through, naming the first such place."""
     possible = transition_mask.possible()
+    if (token := _first_violation(targets, possible)) is not None:
+        cause = f"y breaks the constraints at {PLACE}: {_violation(targets, token, possible)}."
+        raise InputError(cause, *locate(token, targets.offsets), hint=_REPAIR)
+
+
+def _first_violation(targets: Targets, possible: Transitions) -> int | None:
     if possible.table.all():
-        return
+        return None
     offsets, lengths = targets.offsets, np.diff(targets.offsets)
     firsts, lasts = offsets[:-1][lengths > 0], offsets[1:][lengths > 0] - 1
+    if not len(targets.sets):
+        obeys = possible.between[np.roll(targets.ids, 1), targets.ids]
+        obeys[firsts] = possible.start[targets.ids[firsts]]
+        obeys[lasts] &= possible.end[targets.ids[lasts]]
+        return None if obeys.all() else int(obeys.argmin())
     permitted, n_labels = targets.permitted(), len(targets.labels)
     reachable = permitted[targets.ids]
     reachable[firsts] &= possible.start
@@ -79,18 +126,15 @@ def check_obeyed(targets: Targets, transition_mask: Transitions) -> None:
         tokens = tokens[narrowed & (targets.ids[tokens] >= n_labels) & reachable[tokens].any(axis=1)] + 1
         tokens = tokens[~is_first[tokens]]
     is_reached = reachable.any(axis=1)
-    if not is_reached.all():
-        token = int(is_reached.argmin())
-        cause = f"y breaks the constraints at {PLACE}: {_violation(targets, token, is_first, possible)}."
-        raise InputError(cause, *locate(token, offsets), hint=_REPAIR)
+    return None if is_reached.all() else int(is_reached.argmin())
 
 
-def _violation(targets: Targets, token: int, is_first: Mask, possible: Transitions) -> str:
+def _violation(targets: Targets, token: int, possible: Transitions) -> str:
     values, label = targets.labels.values, targets.ids[token]
     if label < len(values):
-        if is_first[token] and not possible.start[label]:
+        if token in targets.offsets and not possible.start[label]:
             return f"{values[label]!r} may not start a sequence"
-        if is_first[token + 1] and not possible.end[label]:
+        if token + 1 in targets.offsets and not possible.end[label]:
             return f"{values[label]!r} may not end a sequence"
         if targets.ids[token - 1] < len(values):
             return f"{values[label]!r} may not follow {values[targets.ids[token - 1]]!r}"

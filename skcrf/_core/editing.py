@@ -52,9 +52,10 @@ def with_transition_weights(
 
     def put(row: int, label: Label, weight: float, action: str) -> None:
         cell = row, _position(model, label)
-        if weight and model.transition_mask.table[cell] < 0:
+        if weight > 0 and model.transition_mask.table[cell] < 0:
             raise InputError(
-                f"The constraints forbid {action} {label!r}, so a weight for it would do nothing."
+                f"The constraints forbid {action} {label!r}, so a weight for it would do nothing.",
+                hint="Fit with constraints=None to allow it.",
             )
         table[cell] = weight
 

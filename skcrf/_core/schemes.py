@@ -133,7 +133,7 @@ def continuation_table(tags: ParsedTags) -> Mask:
 
 def forbidden_transitions(labels: Sequence[Label], scheme: str) -> tuple[Mask, Mask, Mask]:
     """The transitions (L, L), starts (L,) and ends (L,) that a scheme forbids, as True."""
-    check_option("scheme", scheme, CONSTRAINT_SCHEMES)
+    check_option("scheme", scheme, (*CONSTRAINT_SCHEMES, "ioe2"))
     tags, rules = parse_tags(labels, scheme), SCHEMES[scheme]
     cannot_start = ~np.isin(tags.prefixes, ["O", rules.single, rules.first])
     cannot_end = ~np.isin(tags.prefixes, ["O", rules.single, rules.last])

@@ -45,16 +45,17 @@ class CRF(ProbabilisticEstimator, OnlineEstimator):
     all_possible_transitions : bool, default=True
         Give every pair of labels a weight, not only those that occur.
     fit_boundaries : bool, default=True
-        Learn weights for the first and the last label. CRFsuite has none.
-    constraints : {"bio", "bioes", "bilou"}, list or dict, optional
+        Learn weights for the first and the last label, and let "auto" constrain them. CRFsuite does neither.
+    constraints : {"auto", "bio", "bioes", "bilou"}, list, dict or None, default="auto"
         Transitions that never happen, in training or prediction: those that a tagging scheme forbids, a list
         of forbidden ``(from, to)`` pairs, or a dict with lists of forbidden ``"transitions"``,
-        ``"starts"`` and ``"ends"``.
+        ``"starts"`` and ``"ends"``. "auto" is the scheme that all training tags obey, if there is one.
     partial_labels : bool, default=False
         Let a label be None (unknown) or a set, and maximise the probability of what is known.
     class_weight : dict or "balanced", optional
         How much a mistake on each true label counts. In training, each path's share of the normaliser is
-        multiplied by this for every token that it gets wrong (softmax-margin).
+        multiplied by this for every token that it gets wrong (softmax-margin). "balanced" is milder
+        where labels come in runs.
     decoder : {"viterbi", "marginal"}, default="viterbi"
         `predict` gives the most probable path, or the allowed path expected to have most labels right.
     early_stopping : bool, default=False
@@ -109,7 +110,7 @@ class CRF(ProbabilisticEstimator, OnlineEstimator):
         all_possible_states: bool = False,
         all_possible_transitions: bool = True,
         fit_boundaries: bool = True,
-        constraints: Constraints = None,
+        constraints: Constraints = "auto",
         partial_labels: bool = False,
         class_weight: ClassWeight = None,
         decoder: str = "viterbi",

@@ -87,7 +87,7 @@ partial_labels, class_weight, decoder, n_jobs, verbose
         all_possible_states: bool = False,
         all_possible_transitions: bool = True,
         fit_boundaries: bool = True,
-        constraints: Constraints = None,
+        constraints: Constraints = "auto",
         partial_labels: bool = False,
         class_weight: ClassWeight = None,
         decoder: str = "viterbi",
@@ -129,10 +129,12 @@ partial_labels, class_weight, decoder, n_jobs, verbose
         labels = split(raw.flat, raw.offsets)
         weights = None if sample_weight is None else check_sample_weight(sample_weight, len(matrix))
         # On all the data, so that a fault is named by its place there, and every fold has every label.
-        data, _ = read_labelled(
+        data, transition_mask = read_labelled(
             matrix, labels, weights, constraints=self.constraints, partial_labels=self.partial_labels
         )
         classes = data.targets.labels.values
+        # A fold must not keep to a scheme that the rest of the data break.
+        crf = self._crf(constraints=self.constraints if transition_mask.table.any() else None)
 
         def part(chosen: Positions) -> _Part:
             return matrix[chosen], take(labels, chosen), take(weights, chosen)
@@ -142,7 +144,9 @@ partial_labels, class_weight, decoder, n_jobs, verbose
         with tqdm(total=scores.size, desc="CRFCV", disable=not self.verbose) as progress:
             for fold, (train, test) in enumerate(folds):
                 held_out = part(test)
-                models = self._fit_path(part(train), classes, [(c1s[i], c2s[j]) for i, j in path])
+                models = _fit_path(
+                    crf, part(train), classes, [(c1s[i], c2s[j]) for i, j in path], self.search_tol
+                )
                 for model, point in zip(models, path, strict=True):
                     scores[fold][point] = self._score(model, *held_out)
                     progress.update()
@@ -172,23 +176,23 @@ partial_labels, class_weight, decoder, n_jobs, verbose
         }
         return CRF(**shared | changes)
 
-    def _fit_path(
-        self, train: _Part, classes: list[Any], penalties: list[tuple[float, float]]
-    ) -> Iterator[CRF]:
-        crf = self._crf()
-        problem = crf._prepare(*train, None, classes=classes).problem
-        with crf._threads_for(problem) as threads:
-            conditioning, loss = Conditioning.of("CRF", problem), LogLoss(problem, threads)
-            weights = starting_weights(loss, *penalties[0])
-            for c1, c2 in penalties:
-                trainer = conditioning.optimiser(loss, weights, c1, c2, self.search_tol, threads)
-                crf.__dict__.update(crf._run(trainer, problem.model, None), c1=c1, c2=c2)
-                weights = trainer.solution()
-                yield crf
-
     def _score(self, model: CRF, X: SequenceMatrix, y: list[Any], sample_weight: Floats | None) -> float:
         weighting = {} if sample_weight is None else {"sample_weight": sample_weight}
         return (self.scoring or CRF.score)(model, X, y, **weighting)
+
+
+def _fit_path(
+    crf: CRF, train: _Part, classes: list[Any], penalties: list[tuple[float, float]], tol: float
+) -> Iterator[CRF]:
+    problem = crf._prepare(*train, None, classes=classes).problem
+    with crf._threads_for(problem) as threads:
+        conditioning, loss = Conditioning.of("CRF", problem), LogLoss(problem, threads)
+        weights = starting_weights(loss, *penalties[0])
+        for c1, c2 in penalties:
+            trainer = conditioning.optimiser(loss, weights, c1, c2, tol, threads)
+            crf.__dict__.update(crf._run(trainer, problem.model, None), c1=c1, c2=c2)
+            weights = trainer.solution()
+            yield crf
 
 
 def _grid(name: str, values: Iterable[float]) -> list[float]:

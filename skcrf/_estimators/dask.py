@@ -126,7 +126,7 @@ class DaskCRF(CRF):
         all_possible_states: bool = False,
         all_possible_transitions: bool = True,
         fit_boundaries: bool = True,
-        constraints: Constraints = None,
+        constraints: Constraints = "auto",
         partial_labels: bool = False,
         class_weight: ClassWeight = None,
         decoder: str = "viterbi",

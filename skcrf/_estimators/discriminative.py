@@ -7,7 +7,17 @@ from typing import Any, ClassVar, NamedTuple
 import numpy as np
 from sklearn.utils import check_random_state
 
-from .._core import ChainModel, FeatureSpace, Labels, Lattices, SequenceMatrix, Transitions, accuracy_of
+from .._core import (
+    ChainModel,
+    FeatureSpace,
+    Labels,
+    Lattices,
+    SequenceMatrix,
+    Transitions,
+    accuracy_of,
+    is_auto,
+    mask_after,
+)
 from .._features.encoding import matrix_for_fit
 from .._training.loop import Trainer, show_objective, train, warn_if_unfinished
 from .._training.problem import Problem, Support, observed_support, support_of
@@ -23,7 +33,15 @@ from .._utils.types import (
     Sequences,
 )
 from .base import COUNT, FITTING, ChainEstimator, Rule, flags, number
-from .preparation import BYTES_PER_WEIGHT, Labelled, class_weights, hold_out, label_totals, read_labelled
+from .preparation import (
+    BYTES_PER_WEIGHT,
+    Labelled,
+    class_weights,
+    hold_out,
+    label_totals,
+    read_labelled,
+    run_totals,
+)
 
 ModelMaker = Callable[[Floats], ChainModel]  # from flat weights
 Validation = Callable[[ChainModel], float]  # a model's accuracy on held-out sequences
@@ -126,11 +144,26 @@ class DiscriminativeEstimator(ChainEstimator):
             data, rest = hold_out(data, self.validation_fraction, check_random_state(self.random_state))
             held_out = partial(self._held_out_accuracy, rest)
         labels, observed = data.targets.labels, self._observed_support(data)
+        transition_mask = self._final_mask(transition_mask, labels, earlier)
         support, weights = self._choose_weights(
             observed, matrix._space, labels, transition_mask, earlier if whole else None
         )
-        class_weight = class_weights(self.class_weight, labels, label_totals(data), labels_are_final=whole)
+        class_weight = self._class_weights(data, label_totals(data), labels_are_final=whole)
         return FitStart(Problem(*data, class_weight, transition_mask, support), weights, held_out)
+
+    def _class_weights(self, data: Labelled, totals: Floats, *, labels_are_final: bool) -> Floats | None:
+        if self.class_weight is None:
+            return None
+        # In a CRF the weights multiply along a path. In the other learners they add up.
+        labels, runs = data.targets.labels, run_totals(data) if hasattr(self, "predict_proba") else None
+        return class_weights(self.class_weight, labels, totals, runs, labels_are_final=labels_are_final)
+
+    def _final_mask(self, found: Transitions, labels: Labels, earlier: ChainModel | None) -> Transitions:
+        if not is_auto(self.constraints):
+            return found
+        if not self.fit_boundaries:
+            found.start[:] = found.end[:] = 0
+        return mask_after(earlier, found, labels)
 
     def _choose_weights(
         self,

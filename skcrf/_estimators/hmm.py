@@ -51,7 +51,7 @@ class HMM(ProbabilisticEstimator):
     tol : float or None, default=1e-5
         Stop when ten iterations have lowered the loss by less than this share of it. None runs exactly
         `max_iter` iterations, with no warning.
-    constraints : {"bio", "bioes", "bilou"}, list or dict, optional
+    constraints : {"auto", "bio", "bioes", "bilou"}, list, dict or None, default="auto"
         Transitions whose probability is 0, as for `CRF`.
     partial_labels : bool, default=False
         Let a token's label be None (unknown) or a set. A whole sequence may be None in any case.
@@ -103,7 +103,7 @@ class HMM(ProbabilisticEstimator):
         n_init: int = 1,
         max_iter: int = 1000,
         tol: float | None = 1e-5,
-        constraints: Constraints = None,
+        constraints: Constraints = "auto",
         partial_labels: bool = False,
         decoder: str = "viterbi",
         warm_start: bool = False,

@@ -8,7 +8,7 @@ import numpy as np
 from sklearn.base import BaseEstimator
 from sklearn.utils import check_random_state
 
-from .._core import Columns, FeatureSpace, Labels, RawLabels, Transitions, locate, split
+from .._core import Columns, FeatureSpace, Labels, RawLabels, Transitions, is_auto, locate, mask_after, split
 from .._features.symbols import Symbol, SymbolSequences, as_symbol, read_text
 from .._predict.markov import MarkovModel, Tables
 from .._training.hmm import baum_welch
@@ -141,9 +141,14 @@ class HMMFit:
         text = read_text(X)
         y, has_labels = fill_unlabelled(y, np.diff(text.offsets), hmm.partial_labels)
         states = self._known_states(has_labels or not len(text.ids))
-        self.corpus, transition_mask = read_corpus(text, y, sample_weight, hmm.constraints, states)
+        # Given probabilities say themselves what is impossible.
+        is_given = self.given.start is not None or self.given.transitions is not None
+        constraints = None if is_given and is_auto(hmm.constraints) else hmm.constraints
+        self.corpus, transition_mask = read_corpus(text, y, sample_weight, constraints, states)
         self.corpus = with_vocabulary(self.corpus, self._vocabulary())
         labels, n_symbols = self.corpus.targets.labels, len(self.corpus.symbols)
+        if earlier and is_auto(constraints):
+            transition_mask = mask_after(earlier.chain, transition_mask, labels)
         self.n_threads = threads_for_training(hmm.n_jobs, len(self.corpus.ids))
         self._check_size(len(labels), n_symbols)
         has_ends = bool(hmm.fit_ends) or baum_welch.needs_ends(transition_mask)

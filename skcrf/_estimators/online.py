@@ -18,7 +18,7 @@ from .._training.problem import Problem
 from .._utils import Threads, as_native, check_memory, describe
 from .._utils.types import Floats, Label, LabelSequences, SampleWeight, Sequences
 from .discriminative import DiscriminativeEstimator, FitStart
-from .preparation import BYTES_PER_WEIGHT, Labelled, class_weights, label_totals
+from .preparation import BYTES_PER_WEIGHT, Labelled, label_totals
 
 # A feature must have this many values before it causes a warning, since a small batch may look odd by chance.
 _MIN_VALUES, _MIN_OWN_SHARE = 100, 0.01
@@ -68,6 +68,7 @@ class OnlineEstimator(DiscriminativeEstimator):
         batch.check_magnitudes()  # before narrowed() renumbers the features, so that errors name the right one
         self._warn_of_faults(batch)
         keys, state = keys_of(batch.support), State({}, {})
+        data = Labelled(batch.matrix, batch.targets, batch.sample_weight)
         totals = _totals_by_label(batch)
         if earlier:
             _check_nothing_lost(earlier.model, space)
@@ -75,9 +76,7 @@ class OnlineEstimator(DiscriminativeEstimator):
             totals.update(earlier.label_totals)
         check_memory(BYTES_PER_WEIGHT * len(keys), f"training {len(keys):,} weights")
         so_far = np.array([totals[label] for label in labels.values], dtype=np.float64)
-        batch = replace(
-            batch, class_weight=class_weights(self.class_weight, labels, so_far, labels_are_final=False)
-        )
+        batch = replace(batch, class_weight=self._class_weights(data, so_far, labels_are_final=False))
 
         support = support_from(keys, space, len(labels))
         part, places = narrowed(batch, support)

@@ -18,6 +18,7 @@ from .._core import (
     SequenceMatrix,
     as_builtin,
     check_obeyed,
+    is_auto,
     locate,
     read_aligned,
     split,
@@ -148,10 +149,11 @@ def out_of_fold(
 
 
 def _check_constraints(final: BaseEstimator, raw: RawLabels, weights: Floats) -> None:
-    if getattr(final, "constraints", None) is not None:
+    constraints = getattr(final, "constraints", None)
+    if constraints is not None and not is_auto(constraints):
         weighed = raw.emptied(weights == 0)
         labels = Labels.in_order(weighed.mentioned())
-        check_obeyed(weighed.encode(labels), transition_mask_for(final.constraints, labels))
+        check_obeyed(weighed.encode(labels), transition_mask_for(constraints, labels))
 
 
 def _folds(cv: Folds, X: Collection[Any], groups: ArrayLike | None) -> list[tuple[Positions, Positions]]:

@@ -11,9 +11,9 @@ from .._core import (
     SequenceMatrix,
     Targets,
     Transitions,
-    check_obeyed,
     read_aligned,
-    transition_mask_for,
+    runs_of,
+    training_mask,
 )
 from .._utils import ParameterError, check_memory, check_number, check_sample_weight, describe
 from .._utils.types import (
@@ -76,8 +76,8 @@ def read_labelled(
     raw = raw.emptied(weights == 0)
     check_has_tokens(len(raw.flat), matrix.n_tokens)
     labels = labels_to_learn([*known_labels, *raw.mentioned()])
-    targets, transition_mask = raw.encode(labels), transition_mask_for(constraints, labels)
-    check_obeyed(targets, transition_mask)
+    targets = raw.encode(labels)
+    transition_mask = training_mask(constraints, targets)
     return Labelled(matrix, targets, weights).take(np.flatnonzero(raw.lengths)), transition_mask
 
 
@@ -113,16 +113,39 @@ def label_totals(data: Labelled) -> Floats:
     return np.bincount(data.targets.ids, token_weights, n_labels)[:n_labels].astype(np.float64)
 
 
+def run_totals(data: Labelled) -> Floats:
+    """The summed weights of the tokens with one label: of all, of first ones, and of those where it changes."""
+    known = np.flatnonzero(data.targets.ids < len(data.targets.labels))
+    sequences = runs_of(known, data.targets.offsets)
+    weights, is_first = data.sample_weight[sequences], np.diff(sequences, prepend=-1) > 0
+    changes = (np.diff(data.targets.ids[known], prepend=-1) != 0) & ~is_first
+    return np.array([weights.sum(), weights[is_first].sum(), weights[changes].sum()])
+
+
+def _balanced(totals: Floats, runs: Floats | None) -> Floats:
+    """Weights in inverse proportion to the totals, under a root if `runs` shows that labels come in runs.
+
+    A run is got wrong as a whole, and then its weights multiply. The root's degree is the number of tokens for
+    each fresh draw of a label, so it is 1 if labels change as often as independent ones would.
+    """
+    weights = np.divide(
+        totals.sum(), totals * np.count_nonzero(totals), out=np.ones(len(totals)), where=totals > 0
+    )
+    if runs is None or not runs.any():
+        return weights
+    n_tokens, n_sequences, n_changes = runs
+    chance_of_change = max(1 - np.sum((totals / totals.sum()) ** 2), 1e-300)
+    return weights ** min((n_sequences + n_changes / chance_of_change) / n_tokens, 1)
+
+
 def class_weights(
-    class_weight: ClassWeight, labels: Labels, totals: Floats, *, labels_are_final: bool
+    class_weight: ClassWeight, labels: Labels, totals: Floats, runs: Floats | None, *, labels_are_final: bool
 ) -> Floats | None:
     """The `class_weight` parameter as a weight for each label."""
     if class_weight is None:
         return None
     if isinstance(class_weight, str) and class_weight == "balanced":
-        return np.divide(
-            totals.sum(), totals * np.count_nonzero(totals), out=np.ones(len(totals)), where=totals > 0
-        )
+        return _balanced(totals, runs)
     if not isinstance(class_weight, Mapping):
         raise ParameterError(
             f"class_weight must be None, 'balanced' or a dict, not {describe(class_weight)}."

@@ -81,7 +81,7 @@ class StructuredSVM(OnlineEstimator):
         all_possible_states: bool = False,
         all_possible_transitions: bool = True,
         fit_boundaries: bool = True,
-        constraints: Constraints = None,
+        constraints: Constraints = "auto",
         class_weight: ClassWeight = None,
         early_stopping: bool = False,
         validation_fraction: float = 0.1,

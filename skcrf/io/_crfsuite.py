@@ -18,6 +18,9 @@ from .._utils.types import FilePath, Floats
 
 # CRFsuite's decoder cannot take -inf, so a forbidden transition gets a weight that no score can outweigh.
 _FORBIDDEN = -1e30
+# A penalty that a bias carries is taken back by the transitions, so it must not swamp their digits. For marginals,
+# CRFsuite also takes its exponential, which overflows at about 709.
+_CARRIED_PENALTY, _CARRIED_FOR_MARGINALS = 1e6, 400.0
 
 
 def read_crfsuite(path: FilePath | bytes, *, encoding: str = "utf-8") -> CRF:
@@ -71,24 +74,29 @@ def write_crfsuite(
         used without being named.
     boundaries : (str, str), optional
         Attributes that the first and the last token of each sequence, and no others, will have with the
-        value 1. These also carry constraints on the first and the last label.
+        value 1. These carry constraints on the first and the last label exactly, and a bias as a penalty of
+        200 or more.
     """
     before, estimator = open_model(model)
     fitted = estimator._model
     _check_expressible(estimator, fitted)
     if bias is None and len(before) == 1 and "bias" in getattr(before[0], "templates_", ()):
         bias = "bias"
-    content = chain_bytes(fitted, bias, boundaries)
+    penalty = _CARRIED_FOR_MARGINALS if hasattr(estimator, "predict_proba") else _CARRIED_PENALTY
+    content = chain_bytes(fitted, bias, boundaries, penalty)
     with atomic_write(path) as file:
         file.write(content)
 
 
 def chain_bytes(
-    fitted: ChainModel, bias: str | None = None, boundaries: tuple[str, str] | None = None
+    fitted: ChainModel,
+    bias: str | None = None,
+    boundaries: tuple[str, str] | None = None,
+    penalty: float = _CARRIED_FOR_MARGINALS,
 ) -> bytes:
     """The content of a CRFsuite file, for a model with named features and no edge features."""
     check_labels(fitted.labels.values)
-    transitions, carriers = _without_boundaries(fitted, bias, boundaries)
+    transitions, carriers = _without_boundaries(fitted, bias, boundaries, penalty)
     attributes, state = _attributes(fitted, carriers)
     labels = Vocabulary(fitted.labels.values)
     return format_model(labels, attributes, state, Rows.from_array(transitions))
@@ -120,7 +128,7 @@ def check_labels(labels: list[Any]) -> None:
 
 
 def _without_boundaries(
-    fitted: ChainModel, bias: str | None, boundaries: tuple[str, str] | None
+    fitted: ChainModel, bias: str | None, boundaries: tuple[str, str] | None, penalty: float
 ) -> tuple[Floats, dict[str, Floats]]:
     """Fold the start and end weights into the transitions and some attributes' weights, and return both."""
     if not (bias is None or isinstance(bias, str)):
@@ -138,17 +146,20 @@ def _without_boundaries(
         return transitions, {}
     marked = "and give the first and the last token those attributes."
     with_boundaries = Hint(f"pass boundaries=('BOS', 'EOS') {marked}", f"pass --boundaries BOS EOS {marked}")
-    if forbidden.start.any() or forbidden.end.any():
-        _refuse("its constraints forbid some first or last labels. Fit without them, or", with_boundaries)
+    n_constrained = int(forbidden.start.any()) + int(forbidden.end.any())
     if bias is None:
         with_bias = "with an attribute that is 1 on every token, or"
         _refuse(
-            "it has start and end weights. Fit with fit_boundaries=False, or",
+            f"it has start and end weights{' or constraints' * bool(n_constrained)}. Fit with "
+            f"fit_boundaries=False{' and the default constraints' * bool(n_constrained)}, or",
             Hint(
                 f"pass bias='name' {with_bias} {with_boundaries.in_python}",
                 f"pass --bias NAME {with_bias} {with_boundaries.on_command_line}",
             ),
         )
+    start, end = (
+        np.where(ends == _FORBIDDEN, -penalty / max(n_constrained, 1), ends) for ends in (start, end)
+    )
     # Every token gets both weights, and each transition takes back the end before it and the start after it.
     return transitions - end[:, None] - start, {bias: start + end}
 

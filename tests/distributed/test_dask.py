@@ -170,7 +170,16 @@ def test_early_stopping_scores_held_out_sequences():
     # Each copy is on another worker, and is held out with its original.
     assert model.fit(bag_of(dicts * 2, labels * 2, n=4)).state_features_.keys() == once
     assert len(model.validation_scores_) == model.n_iter_ < 6
-    assert 0.3 < max(model.validation_scores_) < 0.7 < model.score(dicts, labels)
+    held = [i for i in range(200) if (f"id:{i}", *labels[i]) not in once]
+    accuracy = model.score([dicts[i] for i in held], [labels[i] for i in held])
+    assert 0.3 < max(model.validation_scores_) == pytest.approx(accuracy) and accuracy < 0.7
+
+
+@pytest.mark.parametrize("last", [["O", "B-PER"], ["O", "I-PER"]])
+def test_the_scheme_and_the_runs_are_those_of_all_shards(last):
+    dicts, labels = [*DICTS, DICTS[0][:2]], [*y, last]
+    model = assert_same_fit(bag_of(dicts, labels, n=4), dicts, labels, class_weight="balanced")
+    assert np.isfinite(model.log_likelihood([[{}]], [["I-PER"]])[0]) == ("I-PER" in last)
 
 
 @pytest.mark.parametrize(

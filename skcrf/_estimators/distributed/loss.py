@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import DTypeLike
 
-from ..._core import FeatureSpace, Labels, Rows, Transitions, accuracy_of
+from ..._core import FeatureSpace, Labels, Rows, Transitions, accuracy_of, training_mask
 from ..._training.lbfgs.conditioned import Hessians
 from ..._training.lbfgs.hessian import BlockHessians
 from ..._training.lbfgs.numeric import Diagnosis, diagnose
@@ -22,7 +22,7 @@ from ..._utils import Threads
 from ..._utils.types import Floats, Positions, Reals
 from ..crf import CRF
 from ..folds import digests
-from ..preparation import Labelled, label_totals
+from ..preparation import Labelled, label_totals, run_totals
 from .bags import call_aligned
 from .cluster import Tree
 from .partitions import Partition, Summary, join, renumber, size_of
@@ -33,11 +33,18 @@ class ShardSummary(NamedTuple):
 
     support: Support
     label_totals: Floats
+    run_totals: Floats
+    transition_mask: Transitions
     holds_out: bool
 
     def merge(self, other: "ShardSummary") -> "ShardSummary":
-        totals = self.label_totals + other.label_totals
-        return ShardSummary(self.support | other.support, totals, self.holds_out or other.holds_out)
+        return ShardSummary(
+            self.support | other.support,
+            self.label_totals + other.label_totals,
+            self.run_totals + other.run_totals,
+            Transitions(np.maximum(self.transition_mask.table, other.transition_mask.table)),
+            self.holds_out or other.holds_out,
+        )
 
 
 @dataclass(eq=False)
@@ -45,12 +52,14 @@ class ShardData:
     """A shard's data, before the weights are chosen."""
 
     crf: CRF
+    transition_mask: Transitions
     data: Labelled
     held_out: Labelled | None
 
     def summary(self) -> ShardSummary:
+        support, totals = self.crf._observed_support(self.data), label_totals(self.data)
         return ShardSummary(
-            self.crf._observed_support(self.data), label_totals(self.data), self.held_out is not None
+            support, totals, run_totals(self.data), self.transition_mask, self.held_out is not None
         )
 
     def __sizeof__(self) -> int:
@@ -62,6 +71,7 @@ def gather_shard_data(
 ) -> ShardData:
     crf = shared[0]
     data = join([renumber(*pair, shared) for pair in zip(partitions, summaries, strict=True)])
+    transition_mask = training_mask(crf.constraints, data.targets)
     if crf.early_stopping:
         # A sequence's content decides, so that its copies on other workers go the same way.
         draws = np.array([zlib.crc32(digest, seed) for digest in digests(data.matrix)]) / 2**32
@@ -69,8 +79,8 @@ def gather_shard_data(
         if not is_held.any():
             is_held = draws == draws.min()
         if not is_held.all():
-            return ShardData(crf, *data.divide(is_held))
-    return ShardData(crf, data, None)
+            return ShardData(crf, transition_mask, *data.divide(is_held))
+    return ShardData(crf, transition_mask, data, None)
 
 
 class Shard:

@@ -7,7 +7,7 @@ import numpy as np
 from sklearn.base import BaseEstimator, clone
 from sklearn.utils import check_random_state
 
-from ..._core import ChainModel, FeatureSpace, Labels, Transitions, transition_mask_for
+from ..._core import ChainModel, FeatureSpace, Labels, Transitions, is_auto, transition_mask_for
 from ..._features.extraction.plan import Plan
 from ..._training.problem import Support
 from ..._utils.types import Floats
@@ -48,7 +48,8 @@ def set_up(
     cluster = Cluster()
     partitions, summaries = _read(cluster, bag, vectorizer)
     space, labels = _features_and_labels(cluster, partitions, summaries, vectorizer, earlier)
-    transition_mask = transition_mask_for(crf.constraints, labels)
+    if not is_auto(crf.constraints):
+        transition_mask_for(crf.constraints, labels)  # a wrong parameter should not be blamed on a partition
 
     threads = cluster.threads()
     assigned = _assign(cluster, partitions, summaries, threads, (crf, space, labels))
@@ -56,16 +57,21 @@ def set_up(
     summary = cluster.reduce(
         ShardSummary.merge, [cluster.run(ShardData.summary, s, on=worker) for worker, s in assigned.items()]
     )
-    observed, totals, holds_out = cluster.result(summary)
+    observed, totals, runs, transition_mask, holds_out = cluster.result(summary)
     if crf.early_stopping and not holds_out:
         raise ValueError(
             "early_stopping holds whole sequences out, so a worker needs at least two with tokens, which differ."
         )
 
+    transition_mask = crf._final_mask(transition_mask, labels, earlier)
     support, weights = crf._choose_weights(observed, space, labels, transition_mask, earlier)
 
     shared = cluster.send(
-        (class_weights(crf.class_weight, labels, totals, labels_are_final=True), transition_mask, support)
+        (
+            class_weights(crf.class_weight, labels, totals, runs, labels_are_final=True),
+            transition_mask,
+            support,
+        )
     )
     shards = [
         cluster.run(Shard, shard_data, shared, _count_threads(crf.n_jobs, threads[worker]), on=worker)
