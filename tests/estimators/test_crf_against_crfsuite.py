@@ -35,7 +35,7 @@ def test_same_weights_objective_and_marginals(c1, all_states, all_transitions):
         "all_possible_transitions": all_transitions,
     }
     peer = sklearn_crfsuite.CRF(epsilon=1e-8, delta=1e-10, **options).fit(X[:50], y[:50])
-    crf = CRF(fit_boundaries=False, tol=1e-11, **options).fit(X[:50], y[:50])
+    crf = CRF(fit_boundaries=False, constraints=None, tol=1e-11, **options).fit(X[:50], y[:50])
 
     assert crf.n_weights_ == peer.training_log_.featgen_num_features
     assert crf.loss_curve_[-1] == pytest.approx(peer.training_log_.last_iteration["loss"], rel=1e-7)

@@ -12,6 +12,7 @@ from skcrf import CRF, metrics
 def test_the_same_options_give_crfsuites_model(corpora, name):
     X, y, X_test, y_test, params = workloads.load(name)
     model = CRF(
+        constraints=None,
         c1=params["c1"],
         c2=params["c2"],
         max_iter=params.get("max_iterations", 1000),

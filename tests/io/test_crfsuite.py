@@ -9,6 +9,7 @@ from sklearn.pipeline import make_pipeline, make_union
 from skcrf import CRF, TemplateVectorizer
 from skcrf.datasets import iter_conll, load_sample
 from skcrf.io import read_crfsuite, write_crfsuite
+from skcrf.metrics import convert_scheme
 
 pycrfsuite = pytest.importorskip("pycrfsuite")
 
@@ -80,14 +81,16 @@ def test_a_model_without_boundaries_is_written_as_it_is(tmp_path):
     assert_agree(model, tmp_path / "m", X[100:])
     tagger = pycrfsuite.Tagger()
     tagger.open(str(tmp_path / "m"))
-    assert tagger.info().transitions == pytest.approx(model.transition_features_, abs=1e-6)
+    possible = {pair: weight for pair, weight in tagger.info().transitions.items() if weight > -1e20}
+    assert possible == pytest.approx(model.transition_features_, abs=1e-6)
     assert read_crfsuite(tmp_path / "m").state_features_ == model.state_features_
 
 
-def test_a_bias_carries_the_start_and_end_weights(tmp_path):
-    model = CRF().fit(X[:100], TAGS[:100])
+@pytest.mark.parametrize("scheme", ["iob1", "bio", "bioes"])
+def test_a_bias_carries_the_weights_and_constraints_of_starts_and_ends(tmp_path, scheme):
+    model = CRF().fit(X[:100], convert_scheme(TAGS[:100], to=scheme))
     write_crfsuite(model, tmp_path / "m", bias="bias")
-    assert_agree(model, tmp_path / "m", [*X[100:150], X[0][:1]])
+    assert_agree(model, tmp_path / "m", [*X[100:150], *(tokens[1:] for tokens in X[:50]), X[0][:1]])
 
 
 def test_a_pipeline_uses_its_own_bias(tmp_path):
