@@ -23,6 +23,7 @@ if TYPE_CHECKING:
     )
     from ._features.text.spans import Adjustment as Adjustment, TextSpan as TextSpan
     from ._predict.highlighting import Highlights as Highlights, highlight as highlight
+    from ._predict.redaction import redact as redact
 
 import_lazily(
     __name__,
@@ -40,6 +41,7 @@ import_lazily(
         "._estimators.vectorizers": "DictSequenceVectorizer TemplateVectorizer",
         "._features.text.spans": "Adjustment TextSpan",
         "._predict.highlighting": "Highlights highlight",
+        "._predict.redaction": "redact",
     },
     "__version__",
 )

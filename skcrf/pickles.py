@@ -24,6 +24,7 @@ _NAMES = {
     "_estimators.dask": "DaskCRF",
     "_features.text.tokenizers": "TokenizerProbe Words",
     "_predict.markov": "MarkovModel Tables",
+    "_predict.mistakes": "OffsetError",
     "_predict.reports": "Contribution Explanation Explanations TokenExplanation TopFeatures",
     "_predict.spans": "Span",
     "_training.online.state": "OptimiserState State",

@@ -1,6 +1,7 @@
 """What span tags such as ``B-PER`` mean: which may follow which, and the spans that they mark."""
 
 from collections.abc import Iterable, Sequence
+from numbers import Real
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -82,7 +83,9 @@ def parse_tag(label: Label, scheme: str | None = None) -> tuple[str, str | None]
     )
 
 
-def _io_type(label: Label) -> str:
+def _io_type(label: Label) -> Any:
+    if isinstance(label, Real):
+        return label
     if not isinstance(label, str) or not label or label.startswith(("B-", "B_")):
         raise ValueError(
             f"The label {describe(label)} is not a tag of the 'io' scheme: expected 'O', or a type such as "
@@ -93,6 +96,7 @@ def _io_type(label: Label) -> str:
 
 def write_tag(prefix: str, span_type: str, scheme: str) -> str:
     """The label that `parse_tag` reads as this prefix and type."""
+    span_type = str(span_type)  # that of an io label may be a number
     if not span_type:
         return prefix
     needs_prefix = span_type == "O" or span_type.startswith(("B-", "B_", "I-", "I_"))
@@ -102,7 +106,7 @@ def write_tag(prefix: str, span_type: str, scheme: str) -> str:
 def parse_tags(labels: Sequence[Label], scheme: str | None = None) -> ParsedTags:
     """`parse_tag` for each label, with the span types numbered in sorted order."""
     parsed = [parse_tag(label, scheme) for label in labels]
-    names = sorted({name for _, name in parsed if name is not None})
+    names = sorted({name for _, name in parsed if name is not None}, key=lambda n: (isinstance(n, str), n))
     numbers: dict[str | None, int] = {name: number for number, name in enumerate(names)}
     return ParsedTags(
         np.array([prefix for prefix, _ in parsed], dtype="U1"),

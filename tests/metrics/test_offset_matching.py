@@ -10,7 +10,7 @@ import pytest
 from sklearn.metrics import make_scorer
 from sklearn.model_selection import cross_validate
 
-from skcrf import SpanExtractor, TextSpan, metrics
+from skcrf import CRF, SpanExtractor, TextSpan, metrics
 from skcrf._predict import matching
 
 TEXT = "abcdefghijkl"
@@ -159,3 +159,14 @@ def test_measures_of_tokens_refuse_spans(measure, span):
 def test_the_io_scheme_is_advised_only_where_it_works():
     with pytest.raises(ValueError, match="Correct it"):
         metrics.extract_spans([["B-PER", "PER"]])
+
+
+def test_runs_of_integers_are_spans_in_the_io_scheme():
+    true, found = [[0, 0, 10, 2, 2]], [[0, 0, 10, 10, 2]]
+    assert metrics.extract_spans(true, scheme="io") == [[(0, 2, 0), (2, 3, 10), (3, 5, 2)]]
+    assert metrics.convert_scheme(true, scheme="io") == [["B-0", "I-0", "B-10", "B-2", "I-2"]]
+    assert metrics.span_f1_score(true, found, scheme="io", average=None).tolist() == [1, 0, 0]
+    assert metrics.span_f1_score(true, found, scheme="io", labels=[0, 2]) == 0.5
+    X = [[{f"token{i}": 1} for i in range(5)]]
+    spans = CRF(c2=0.01).fit(X, true).predict_spans(X, scheme="io")[0]
+    assert [span[:3] for span in spans] == [(0, 2, 0), (2, 3, 10), (3, 5, 2)]

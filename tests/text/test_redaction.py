@@ -2,8 +2,7 @@ import random
 
 import pytest
 
-from skcrf import TextSpan
-from skcrf._predict.redaction import redact
+from skcrf import TextSpan, redact
 
 AWKWARD = "\0\r\n\\{}%$ \u0301\u200d\u202e\ud800\udfff\U0001f600İß"
 
