@@ -96,8 +96,9 @@ def learn_encoding(table: Table, names: list[str]) -> Encoding:
             continue
         floats = _numbers(values, name)
         known = floats[~np.isnan(floats)]
-        mean = float(known.mean()) if len(known) else 0.0
-        scale = float(known.std()) if len(known) and known.min() < known.max() else 1.0
+        mean, scale = 0.0, 1.0
+        if ((known != 0) & (known != 1)).any():  # standardising would let a rare indicator escape the penalty
+            mean, scale = float(known.mean()), float(known.std()) if np.ptp(known) else 1.0
         encoding.append((name, mean, scale, [None] if len(known) < len(floats) else []))
     return encoding
 

@@ -69,8 +69,8 @@ class TabularCRF(Versioned, ClassifierMixin, BaseEstimator):
     sort_by : column or list of columns, optional
         What orders the rows of a sequence. By default they are in order. Neither this nor `sequence` is a feature.
     transformer : scikit-learn transformer or "passthrough", optional
-        Makes features of the other columns. By default numbers are standardised, a missing one becomes the mean
-        and gets an indicator, and strings and categories are one-hot encoded.
+        Makes features of the other columns. By default numbers are standardised unless all are 0 or 1, a missing
+        one becomes 0 and gets an indicator, and strings and categories are one-hot encoded.
     classifier : classifier with predict_proba, optional
         It reads those features, and the learner reads its log-probabilities, which in `fit` are out-of-fold.
     cv : int, default=5

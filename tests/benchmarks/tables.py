@@ -14,12 +14,13 @@ import numpy as np
 import pandas as pd
 from joblib import Memory
 from sklearn.base import BaseEstimator, ClassifierMixin
+from sklearn.compose import make_column_transformer
 from sklearn.ensemble import RandomForestClassifier
 from sklearn.impute import SimpleImputer
 from sklearn.linear_model import LogisticRegression
 from sklearn.model_selection import GroupKFold, LeaveOneGroupOut, cross_val_predict
 from sklearn.pipeline import make_pipeline
-from sklearn.preprocessing import StandardScaler
+from sklearn.preprocessing import OneHotEncoder, StandardScaler
 
 from skcrf import CRF
 from skcrf._estimators.tabular import TabularCRF
@@ -73,7 +74,7 @@ def ocr(options, forest):
 
 def ocr_tuning(options, forest):
     X, y, _, _ = letters()
-    for c2 in 0.1, 1, 10:
+    for c2 in 0.01, 0.1, 1:
         model = TabularCRF(CRF(c2=c2, **options), sequence="word", classifier=forest)
         report(f"c2={c2}", cross_val_predict(model, X, y, groups=X["word"], cv=GroupKFold(3)), y)
 
@@ -81,13 +82,19 @@ def ocr_tuning(options, forest):
 def wells(options, _):
     table = pd.read_csv(DATA / "facies" / "facies_vectors.csv")
     y, folds = table["Facies"], {"groups": table["Well Name"], "cv": LeaveOneGroupOut()}
-    logistic = make_pipeline(
-        SimpleImputer(add_indicator=True), StandardScaler(), LogisticRegression(max_iter=1000)
-    )
-    report("Logistic regression", cross_val_predict(logistic, table[LOGS], y, **folds), y)
-    for decoder in "marginal", "viterbi":
-        model = TabularCRF(CRF(**options), sequence="Well Name", sort_by="Depth", decoder=decoder)
-        report(decoder, cross_val_predict(model, table[["Well Name", "Depth", *LOGS]], y, **folds), y)
+    numbers = make_pipeline(SimpleImputer(add_indicator=True), StandardScaler())
+    for categories in [], ["Formation"]:
+        X = table[["Well Name", "Depth", *LOGS, *categories]]
+        encoder = make_column_transformer(
+            (numbers, LOGS), (OneHotEncoder(handle_unknown="ignore"), categories)
+        )
+        models = {"logistic regression": make_pipeline(encoder, LogisticRegression(max_iter=1000))}
+        for decoder in "marginal", "viterbi":
+            models[decoder] = TabularCRF(
+                CRF(**options), sequence="Well Name", sort_by="Depth", decoder=decoder
+            )
+        for name, model in models.items():
+            report(", ".join([name, *categories]), cross_val_predict(model, X, y, **folds), y)
 
 
 if __name__ == "__main__":

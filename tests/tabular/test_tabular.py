@@ -133,6 +133,12 @@ def test_missing_values_and_categories_keep_their_names():
     assert model.score(table.assign(place="unseen", tilt=np.nan, constant=0.2), Y) > 0.9
 
 
+def test_indicators_are_not_standardised():
+    table = X[["id", "time"]].assign(high=X["pulse"] > 100, level=(X["tilt"] > 0.5).astype(int))
+    expected = make(transformer="passthrough").fit(table, Y).crf_.coef_
+    assert_allclose(make().fit(table, Y).crf_.coef_, expected)
+
+
 def test_many_categories_are_sparse():
     table = X.assign(**{name: [f"{name}{row}" for row in range(len(X))] for name in "uvw"})
     model = make().fit(table, Y)
