@@ -118,9 +118,13 @@ class Predictor:
         """For each token of each sequence, a ``{label: probability}`` dict."""
         return self._probabilistic().predict_marginals(self._features(X), allowed=allowed)
 
-    def predict_entropy(self, X: Sequences, *, allowed: OptionalLabels = None) -> Floats:
-        """For each sequence, the entropy of its labellings in nats."""
-        return self._probabilistic().predict_entropy(self._features(X), allowed=allowed)
+    def predict_entropy(
+        self, X: Sequences, *, allowed: OptionalLabels = None, per_token: bool = False
+    ) -> Floats:
+        """For each sequence, the entropy of its labellings in nats. `per_token` divides it by the length."""
+        self._probabilistic()
+        sequences = X if self._model.tokenizer is None else self._model.tokenize(X)
+        return self._model.entropies(sequences, per_token=per_token, allowed=allowed)
 
     def tokenize(self, texts: Iterable[str]) -> list[list[str]]:
         """For a model of texts, the words that the methods above label. Each list has their `starts` and `ends`."""
@@ -142,7 +146,8 @@ class Predictor:
     def __setstate__(self, source: tuple[bytes, str, Functions, int | None]) -> None:
         content, name, functions, n_jobs = self._source = source
         self._model = model_of_parts(read_either_format(content, name, functions)[0], name)
-        self._model.labeller.n_jobs = count_threads(n_jobs)
+        for labeller in self._model.labeller, *self._model.decoding.inner:
+            labeller.n_jobs = count_threads(n_jobs)
 
     def __repr__(self) -> str:
         labeller = self._model.labeller

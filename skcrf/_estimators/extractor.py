@@ -1,70 +1,43 @@
 """Raw texts to spans in characters."""
 
 import warnings
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, NamedTuple
 
-from sklearn import get_config
+import numpy as np
 from sklearn.base import BaseEstimator, clone
-from sklearn.pipeline import Pipeline, make_pipeline
+from sklearn.frozen import FrozenEstimator
 from sklearn.utils import Tags, metadata_routing
 from sklearn.utils.validation import check_is_fitted
 
-from .._core import CONSTRAINT_SCHEMES, SCHEMES, SequenceList
-from .._features.text.spans import Adjustment, Aligner, SpanLists, TextSpan, read_annotated
+from .._core import SequenceList
+from .._features.text.rules import compile_rules
+from .._features.text.spans import Adjustment, Aligner, SpanLists, TextSpan, read_annotated, where_annotated
 from .._features.text.tokenizers import Tokenizer, TokenizerProbe, Words, tokenize
+from .._predict.extraction import Decoding, Threshold, check_threshold
 from .._predict.model import FittedModel
 from .._predict.reports import Explanations
 from .._utils import (
     InputError,
     ParameterError,
+    check_number,
     check_option,
     check_sample_weight,
     describe,
     on_snapshot,
     shallow_copy,
+    suggestion,
 )
 from .._utils.types import Floats, Folds, SampleWeight
 from ..metrics._offsets import offset_f1_score
 from ..pickles import Versioned, pickled_by_name
-from .crf import CRF
+from .folds import take
 from .out_of_fold import find_label_errors
-from .tagger import Tagger
-from .vectorizers import TemplateVectorizer
-from .wrappers import fitted_model, named_steps_of, open_model
+from .text_taggers import add_features, default_tagger as default_tagger, fit_chains, without_checkpoint
+from .thresholds import choose_threshold, text_folds
+from .wrappers import fitted_model, open_model, steps_of
 
-_STEM, _ENDING, _LONG_FORM = "lower.prefix(5)", "lower.suffix(3)", "stands_for.lower"
-_PROSE = (
-    "ner",
-    "word[0].lower.ngrams(3)",
-    "word[0].lower.prefix(5..6)",
-    "word[0].lower.suffix(5)",
-    *(f"word[{i}].{_STEM}|word[{j}].{_STEM}" for i, j in [(-1, 0), (0, 1), (-1, 1)]),
-    *(f"word[{i}].{_ENDING}|word[{j}].{_ENDING}" for i, j in [(-1, 0), (0, 1)]),
-    *(f"word[0].{_LONG_FORM}{part}" for part in ("", ".prefix(4)", ".suffix(2..4)", ".ngrams(3)")),
-    "word[-1..1].stands_for.short_shape",
-    "space[0]",
-    "newline[0..1]",
-)
-_SYNONYMS = {"iob2": "bio", "iobes": "bioes"}
-
-
-def default_tagger(tokenizer: Tokenizer, scheme: str, y: list[list[str]] | None = None) -> Pipeline:
-    """`y` is what it will learn, if that is known. Tune this on dev splits, with benchmarks/text_accuracy.py."""
-    check_option("scheme", scheme, SCHEMES)
-    if tokenizer == "whitespace":
-        edge_templates = ["word[-1].short_shape.suffix(1)", "word[-1..0].short_shape"]
-        vectorizer, c2 = TemplateVectorizer("fields", edge_templates=edge_templates), 0.02
-    elif tokenizer == "characters":
-        vectorizer, c2 = TemplateVectorizer("characters"), 0.1
-    else:
-        vectorizer, c2 = TemplateVectorizer(list(_PROSE)), 0.03
-    constraints = _SYNONYMS.get(scheme, scheme)
-    # Without a tag that can stand alone, constraints would leave a text of one token no labelling.
-    has_lone_tag = y is None or any(tag[0] in ("O", SCHEMES[scheme].single) for tags in y for tag in tags)
-    is_constrained = has_lone_tag and constraints in CONSTRAINT_SCHEMES
-    return make_pipeline(vectorizer, CRF(c2=c2, constraints=constraints if is_constrained else None))
-
+_MIN_SHARE_MENDED = 0.02  # of the spans, for which "words" gives way to "word-parts"
 
 _TEXTS_NOT_METADATA = {"texts": metadata_routing.UNUSED}
 _DATA_NOT_METADATA = {**_TEXTS_NOT_METADATA, "spans": metadata_routing.UNUSED}
@@ -87,6 +60,19 @@ class TextLabelError(NamedTuple):
     suggestion_probability: float
 
 
+class _Aligned(NamedTuple):
+    """Training texts as words, with their tags for each depth of nesting."""
+
+    X: list[Words]
+    layers: list[list[list[Any]]]
+    aligner: Aligner
+    tokenizer: Tokenizer
+
+    @property
+    def n_cut(self) -> int:
+        return sum(each.reason == "cut" for each in self.aligner.adjustments)
+
+
 class SpanExtractor(Versioned, BaseEstimator):
     """Learn from texts with spans marked by character offsets, and find such spans in new texts.
 
@@ -98,21 +84,45 @@ class SpanExtractor(Versioned, BaseEstimator):
         It takes lists of words, and ends in an estimator of skcrf. By default, templates and a `CRF`, with
         the preset "fields" for the tokenizer "whitespace", "characters" for "characters", and otherwise
         "ner". Setting a nested parameter, such as ``tagger__crf__c2``, puts that default in place of None.
-    tokenizer : {"words", "whitespace", "characters"}, compiled pattern or function, default="words"
-        A pattern matches each token. A function takes a text and gives ``(start, end)`` pairs in order.
+    tokenizer : {"words", "word-parts", "whitespace", "characters"}, pattern or function, default="words"
+        A compiled pattern matches each token. A function takes a text and gives ``(start, end)`` pairs in
+        order. "words" becomes "word-parts" if that saves 2% of the spans from being widened.
     scheme : str, default="bio"
         The tags that the tagger learns, such as "bio", "bioes" or "bilou".
     on_cut : {"widen", "drop", "error"}, default="widen"
         What to do with a span that starts or ends inside a token. "widen" takes the whole token.
-    on_overlap : {"longest", "shortest", "error"}, default="longest"
-        Which to keep of spans that share a token. Between equals, the earlier one stays.
+    on_overlap : {"nest", "longest", "shortest", "error"}, default="nest"
+        "nest" learns spans within spans, and keeps the longer of two that cross. "longest" and "shortest"
+        keep one of any spans that share a token. Between equals, the earlier one stays.
+    templates : str or list of str, optional
+        More templates for the tagger's `TemplateVectorizer`.
+    lexicons : dict, optional
+        More lexicons for it. One that no template reads gets templates of its own.
+    vectors : WordVectors or list of them, optional
+        Word vectors for it.
+    rules : dict, optional
+        For each type, a regular expression or a list of them. Each match in a text is a span of that type,
+        and the tags around it adapt. A match under the key None is in no span.
+    threshold : float, dict or "f1", optional
+        Predict the spans that are at least this probable, and of overlapping ones the most probable. A dict
+        has a threshold for each type that it names. "f1" chooses one on held-out texts, at three more fits.
+    target_recall : float, optional
+        In place of `threshold`: choose one at which this share of held-out spans lies wholly within a
+        predicted span. Overlapping spans are then joined. A warning says if it cannot be reached.
 
     Attributes
     ----------
     tagger_ : estimator
-        The fitted clone of `tagger`.
+        The fitted clone of `tagger`. It finds the outermost spans.
+    inner_ : list of estimators
+        If spans nest, clones of its last step that find the deeper ones from the same features.
+    threshold_ : float, dict or None
+        The threshold that was given or chosen.
+    held_out_scores_ : dict or None
+        If it was chosen, its exact "precision", "recall" and "f1" on held-out texts; the share of spans that
+        were wholly "covered"; and the characters "marked" for each character of a true span.
     tokenizer_ : str, pattern or function
-        The tokenizer, as it was in `fit`.
+        The tokenizer that `fit` used.
     types_ : list of str
         The span types that were learned, sorted.
     adjustments_ : list of Adjustment
@@ -135,6 +145,18 @@ class SpanExtractor(Versioned, BaseEstimator):
     types_: list[str]
     adjustments_: list[Adjustment]
     _probe = TokenizerProbe({})  # a model that was stored without one has nothing to check
+    _decoding: dict[str, Any] = {}  # noqa: RUF012  # the fields of a Decoding that have no attribute here
+
+    # The pickles of version 0.1 lack these.
+    inner_: Sequence[BaseEstimator] = ()
+    threshold_: Threshold = None
+    held_out_scores_: dict[str, float] | None = None
+    templates: str | Sequence[str] | None = None
+    lexicons: Mapping[str, Any] | None = None
+    vectors: Any = None
+    rules: Mapping[str | None, Any] | None = None
+    threshold: Threshold | str = None
+    target_recall: float | None = None
 
     def __init__(
         self,
@@ -143,13 +165,25 @@ class SpanExtractor(Versioned, BaseEstimator):
         tokenizer: Tokenizer = "words",
         scheme: str = "bio",
         on_cut: str = "widen",
-        on_overlap: str = "longest",
+        on_overlap: str = "nest",
+        templates: str | Sequence[str] | None = None,
+        lexicons: Mapping[str, Any] | None = None,
+        vectors: Any = None,
+        rules: Mapping[str | None, Any] | None = None,
+        threshold: Threshold | str = None,
+        target_recall: float | None = None,
     ) -> None:
         self.tagger = tagger
         self.tokenizer = tokenizer
         self.scheme = scheme
         self.on_cut = on_cut
         self.on_overlap = on_overlap
+        self.templates = templates
+        self.lexicons = lexicons
+        self.vectors = vectors
+        self.rules = rules
+        self.threshold = threshold
+        self.target_recall = target_recall
 
     def set_params(self, **params: Any) -> "SpanExtractor":
         """Set parameters, those of the tagger too, and return the extractor."""
@@ -167,7 +201,8 @@ class SpanExtractor(Versioned, BaseEstimator):
         ----------
         texts : list of str
         spans : list of lists of (start, end, type)
-            For each text, all of its spans, in any order. ``text[start:end]`` is the span.
+            For each text, all of its spans, in any order. ``text[start:end]`` is the span. One with the
+            type None marks text that was not annotated.
         sample_weight : array-like of shape (n_texts,), optional
             How much each text counts.
 
@@ -175,23 +210,45 @@ class SpanExtractor(Versioned, BaseEstimator):
         -------
         self
         """
-        X, y, aligner = self._tagged(texts, spans)
-        tagger = self._new_tagger(y)
-        params = {}
-        if sample_weight is not None:
-            prefix = (
-                "" if get_config()["enable_metadata_routing"] else named_steps_of(tagger, fitted=False)[-1][0]
-            )
-            params[prefix + "sample_weight"] = check_sample_weight(sample_weight, len(X))
-        tagger.fit(X, y, **params)
-        open_model(tagger)  # refuses what cannot predict spans
+        texts, given = read_annotated(texts, spans, partial=True)
+        weights = None if sample_weight is None else check_sample_weight(sample_weight, len(texts))
+        rules, data = compile_rules(self.rules), self._aligned(texts, given)
+        tagger, types = self._new_tagger(data.layers[0], given), data.aligner.types
+        self._check_threshold(tagger, {*types, *(kind for kind, _ in rules if kind)})
+        decoding = {
+            "rules": rules,
+            "joins_overlaps": self.target_recall is not None,
+            "allows_same_ends": data.aligner.has_same_ends,
+        }
+        threshold, scores = (
+            dict(self.threshold) if isinstance(self.threshold, Mapping) else self.threshold,
+            None,
+        )
+        if threshold == "f1" or self.target_recall is not None:
+            counts = np.ones(len(texts)) if weights is None else weights
+            n_spans = np.array([sum(span.type is not None for span in each) for each in given]) * (counts > 0)
+            held_out = []
+            for train, test in text_folds(texts, n_spans):
+                fold, layers = without_checkpoint(clone(tagger)), [take(y, train) for y in data.layers]
+                inner = fit_chains(fold, take(data.X, train), layers, take(weights, train))
+                model = fitted_model(fold)._replace(
+                    tokenizer=data.tokenizer, types=types, decoding=Decoding(inner, **decoding)
+                )
+                held_out.append((test, model.extraction(take(data.X, test))))
+            threshold, scores = choose_threshold(held_out, given, counts, self.target_recall)
+        earlier = [open_model(self.tagger_)[1], *self.inner_] if hasattr(self, "tagger_") else []
+        inner = fit_chains(tagger, data.X, data.layers, weights, earlier)
         # One update, so that a failed refit leaves the earlier model whole.
         self.__dict__.update(
             tagger_=tagger,
-            tokenizer_=self.tokenizer,
-            types_=aligner.types,
-            adjustments_=aligner.adjustments,
-            _probe=TokenizerProbe.of(self.tokenizer, (words.text for words in X)),
+            inner_=inner,
+            tokenizer_=data.tokenizer,
+            types_=types,
+            adjustments_=data.aligner.adjustments,
+            threshold_=threshold,
+            held_out_scores_=scores,
+            _decoding=decoding,
+            _probe=TokenizerProbe.of(data.tokenizer, texts),
         )
         return self
 
@@ -203,8 +260,8 @@ class SpanExtractor(Versioned, BaseEstimator):
         ----------
         texts : list of str
         threshold : float, optional
-            Give every span whose exact probability is at least this, in place of those of the best
-            labelling. At 0.5 or less, they may overlap.
+            Give every span whose exact probability is at least this, whatever the extractor's own
+            `threshold` is. At 0.5 or less, they may overlap.
 
         Returns
         -------
@@ -215,8 +272,10 @@ class SpanExtractor(Versioned, BaseEstimator):
 
     def score(self, texts: Iterable[str], spans: SpanLists, sample_weight: SampleWeight = None) -> float:
         """The F1 of `predict` against the spans as they are given: offsets and type must be exact."""
-        texts, spans = read_annotated(texts, spans)
-        return float(offset_f1_score(spans, self.predict(texts), sample_weight=sample_weight))
+        texts, spans = read_annotated(texts, spans, partial=True)
+        pairs = list(map(where_annotated, spans, self.predict(texts)))
+        true, found = ([pair[side] for pair in pairs] for side in (0, 1))
+        return float(offset_f1_score(true, found, sample_weight=sample_weight))
 
     def tokenize(self, texts: Iterable[str]) -> list[list[str]]:
         """The words of each text, as `tagger_` takes them. Each list also has their `starts` and `ends`."""
@@ -233,10 +292,13 @@ class SpanExtractor(Versioned, BaseEstimator):
         return model.explain(model.tokenize(texts))
 
     @on_snapshot
-    def predict_entropy(self, texts: Iterable[str]) -> Floats:
-        """For each text, the entropy of its labellings in nats. The highest are the most worth labelling."""
-        sequences = self._fitted_model().tokenize(texts)
-        return Tagger(self.tagger_).predict_entropy(sequences)
+    def predict_entropy(self, texts: Iterable[str], *, per_token: bool = False) -> Floats:
+        """For each text, the entropy of its labellings in nats.
+
+        `per_token` divides it by the number of tokens. The highest are then the most worth labelling.
+        """
+        model = self._fitted_model()
+        return model.entropies(model.tokenize(texts), per_token=per_token)
 
     def find_label_errors(
         self,
@@ -264,8 +326,9 @@ class SpanExtractor(Versioned, BaseEstimator):
         list of TextLabelError
             The least probable tag first.
         """
-        X, y, _ = self._tagged(texts, spans)
-        tagger = self._new_tagger(y)
+        texts, given = read_annotated(texts, spans, partial=True)
+        X, (y, *_), *_ = self._aligned(texts, given)
+        tagger = self._new_tagger(y, given)
         errors = []
         for error in find_label_errors(tagger, X, y, n=n, groups=groups, cv=cv, n_jobs=n_jobs):
             words, token = X[error.sequence], error.token
@@ -276,32 +339,80 @@ class SpanExtractor(Versioned, BaseEstimator):
     def _snapshot(self) -> "SpanExtractor":
         return shallow_copy(self)
 
-    def _new_tagger(self, y: list[list[str]]) -> BaseEstimator:
+    def __getstate__(self) -> dict[str, Any]:
+        """Without the passages of training texts that the adjustments quote."""
+        state = dict(super().__getstate__())
+        if "adjustments_" in state:
+            state["adjustments_"] = [each._replace(text=None) for each in state["adjustments_"]]
+        return state
+
+    def _new_tagger(self, y: list[list[Any]], spans: list[list[TextSpan]]) -> BaseEstimator:
         if self.tagger is None:
-            return default_tagger(self.tokenizer, self.scheme, y)
-        if not (hasattr(self.tagger, "fit") and hasattr(self.tagger, "predict")):
+            tagger = default_tagger(self.tokenizer, self.scheme, y)
+        elif hasattr(self.tagger, "fit") and hasattr(self.tagger, "predict"):
+            tagger = clone(self.tagger)
+        else:
             raise ParameterError(
                 f"tagger must be an estimator, a Pipeline or a search, not {describe(self.tagger)}.",
                 hint="For a preset, give make_pipeline(TemplateVectorizer(preset), CRF()).",
             )
-        return clone(self.tagger)
+        add_features(tagger, self.templates, self.lexicons, self.vectors)
+        last = steps_of(tagger, fitted=False)[-1]
+        if hasattr(last, "partial_labels") and any(span.type is None for each in spans for span in each):
+            last.partial_labels = True
+        return tagger
 
-    def _tagged(self, texts: Iterable[str], spans: SpanLists) -> tuple[list[Words], list[list[str]], Aligner]:
-        aligner = Aligner(self.scheme, self.on_cut, self.on_overlap)
-        texts, given = read_annotated(texts, spans)
-        X = tokenize(texts, self.tokenizer)
-        y = aligner.tags(X, given)
-        summary = aligner.summary(sum(map(len, given))) if aligner.adjustments else ""
-        if not aligner.types:
+    def _check_threshold(self, tagger: BaseEstimator, types: set[str]) -> None:
+        threshold, last = self.threshold, steps_of(tagger, fitted=False)[-1]
+        if self.target_recall is not None:
+            check_number("target_recall", self.target_recall, 0, 1)
+            if threshold is not None:
+                raise ParameterError("target_recall chooses the threshold, so give only one of them.")
+        elif threshold is None:
+            return
+        elif isinstance(threshold, str):
+            check_option("threshold", threshold, ["f1"])
+        else:
+            check_threshold(threshold)
+        if not hasattr(last, "predict_proba"):
+            raise ParameterError(f"A threshold needs probabilities, and a {type(last).__name__} has none.")
+        # A fold may lack a rare type. If the dict names every type, an extra key is no misspelling.
+        if (
+            isinstance(threshold, Mapping)
+            and (extra := threshold.keys() - types)
+            and types - threshold.keys()
+        ):
+            name = min(extra)
+            raise ParameterError(
+                f"threshold names the type {name!r}, which no span has.", hint=suggestion(name, types)
+            )
+
+    def _aligned(self, texts: list[str], spans: list[list[TextSpan]]) -> _Aligned:
+        def align(tokenizer: Tokenizer) -> _Aligned:
+            aligner, X = Aligner(self.scheme, self.on_cut, self.on_overlap), tokenize(texts, tokenizer)
+            return _Aligned(X, aligner.layers(X, spans), aligner, tokenizer)
+
+        data, n_spans = align(self.tokenizer), sum(span.type is not None for each in spans for span in each)
+        may_change = (
+            self.tokenizer == "words"
+            and self.on_cut == "widen"
+            and not isinstance(self.tagger, FrozenEstimator)
+        )
+        if may_change and data.n_cut >= (enough := _MIN_SHARE_MENDED * n_spans):
+            finer = align("word-parts")
+            data = finer if data.n_cut - finer.n_cut >= enough else data
+        summary = data.aligner.summary(n_spans) if data.aligner.adjustments else ""
+        if not data.aligner.types:
             raise InputError("There are no spans to learn from.", hint=summary)
         if summary:
             warnings.warn(f"{summary} After fit, adjustments_ lists each case.", stacklevel=3)
-        return X, y, aligner
+        return data
 
     def _fitted_model(self) -> FittedModel:
         check_is_fitted(self)
+        decoding = Decoding(self.inner_, threshold=self.threshold_, **self._decoding)
         return fitted_model(self.tagger_)._replace(
-            tokenizer=self.tokenizer_, probe=self._probe, types=self.types_
+            tokenizer=self.tokenizer_, probe=self._probe, types=self.types_, decoding=decoding
         )
 
     def __sklearn_tags__(self) -> Tags:

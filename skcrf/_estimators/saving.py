@@ -36,7 +36,7 @@ from ..pickles import class_named, name_of
 from .extractor import SpanExtractor
 from .pruning import pruned
 from .vectorizers import DictSequenceVectorizer, TemplateVectorizer
-from .wrappers import Model, members_name, open_model, snapshot_of, unwrapped
+from .wrappers import Model, members_name, open_model, snapshot_of, steps_of, unwrapped
 
 _SCORERS = {name: getattr(metrics, name) for name in metrics.__all__ if name.endswith("_scorer")}
 # Version 0.1 refuses a file that names these, so they are left out where they have their default.
@@ -119,17 +119,28 @@ def estimator_of(part: Any) -> Any:
     elif part.kind == "TemplateVectorizer":
         if state:
             model._set_fitted(**state)
+    elif part.kind == "SpanExtractor":
+        _restore_extractor(model, state)
     elif wrong := [name for name in state if FITTED_ATTRIBUTE.fullmatch(name) and hasattr(cls, name)]:
         raise ValueError(f"{wrong[0]!r} is not a fitted attribute")
     else:
-        # A fitted tagger or vectorizer also stands for the parameter that it was cloned from.
-        if part.kind == "SpanExtractor":
-            open_model(state["tagger_"])  # refuses what is no fitted tagger
-            model.tagger = None if state.pop("has_default_tagger") else clone(state["tagger_"])
-        elif state.get("vectorizer_") is not None:
+        # A fitted vectorizer also stands for the parameter that it was cloned from.
+        if state.get("vectorizer_") is not None:
             model.vectorizer = clone(state["vectorizer_"])
         vars(model).update(state)
     return model
+
+
+def _restore_extractor(model: SpanExtractor, state: dict[str, Any]) -> None:
+    """The fitted tagger also stands for the parameters that it came from."""
+    tagger = state["tagger_"]
+    open_model(tagger)  # refuses what is no fitted tagger
+    if state.pop("has_default_tagger"):
+        features = steps_of(tagger)[0].get_params()
+        model.lexicons, model.vectors = features.get("lexicons"), features.get("vectors")
+    else:
+        model.tagger = clone(tagger)
+    vars(model).update(state, inner_=list(map(estimator_of, state["inner_"])))
 
 
 def _write_object(model: Any, writer: Writer) -> Any:
@@ -245,13 +256,30 @@ def _write_extractor(model: SpanExtractor, writer: Writer) -> Entry:
     check_is_fitted(model)
     if callable(model.tokenizer_):
         _function_names({"tokenizer": model.tokenizer_}, writer)
-    return {
-        "parameters": _write_all(model.get_params(deep=False) | {"tagger": None, "tokenizer": None}, writer),
-        "tokenizer": {**tokenizer_as_data(model.tokenizer_), "probe": model._probe.cuts},
-        "tagger": _write_object(pruned(model.tagger_), writer),
-        "has_default_tagger": model.tagger is None,
-        "attributes": _write_all({"types_": model.types_, "adjustments_": model.adjustments_}, writer),
+    parameters = model.get_params(deep=False) | {"tagger": None, "tokenizer": None, "rules": None}
+    del parameters["lexicons"], parameters["vectors"]  # the tagger holds them
+    if model.tagger is not None or model.templates is None:
+        del parameters["templates"]
+    attributes = {
+        name: model.__getstate__().get(name) for name in ("types_", "adjustments_", "held_out_scores_")
     }
+    entry = {
+        "parameters": _write_all(parameters, writer),
+        "tokenizer": {**tokenizer_as_data(model.tokenizer_), "probe": model._probe.cuts},
+        # Inner chains read the same columns, so none can be left out.
+        "tagger": _write_object(model.tagger_ if model.inner_ else pruned(model.tagger_), writer),
+        "has_default_tagger": model.tagger is None,
+        "attributes": _write_all(attributes, writer),
+    }
+    rules = model._decoding.get("rules", ())
+    if model.inner_ or rules or model.threshold_ is not None or model.tokenizer_ == "word-parts":
+        writer.version = 2
+        entry["decoding"] = model._decoding | {
+            "inner": [_write_object(each, writer) for each in model.inner_],
+            "rules": [[kind, tokenizer_as_data(pattern)] for kind, pattern in rules],
+            "threshold": write_value(model.threshold_, writer),
+        }
+    return entry
 
 
 def _write_encoder(model: BaseEstimator, writer: Writer) -> Entry:

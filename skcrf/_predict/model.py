@@ -11,16 +11,15 @@ from .._core import ChainModel, SequenceMatrix
 from .._features.encoding import read_dicts
 from .._features.extraction.plan import Recipe
 from .._features.extraction.transformer import HashingTransformer, TemplateTransformer
-from .._features.text.spans import TextSpan, in_characters
+from .._features.text.spans import TextSpan
 from .._features.text.tokenizers import Tokenizer, TokenizerProbe, Words, tokenize
-from .._utils import ParameterError, check_number, check_option, check_same_lengths, iter_sequences
-from .._utils.types import OptionalLabels, Sequences
+from .._utils import ParameterError, check_option, check_same_lengths, iter_sequences
+from .._utils.types import Floats, OptionalLabels, Sequences
+from .extraction import Decoding, Extraction
 from .files.loader import KINDS, CannotLoad, Part, errors_in_file
 from .labeller import DECODERS, Labeller, ProbabilisticLabeller
 from .reports import Explanations
-from .spans import Span, lengths_of, read_tags, rereadable, with_text, with_words, words_of
-
-MIN_THRESHOLD = 1e-6  # near 0, a text of n tokens has n² / 2 spans of each type
+from .spans import Span, lengths_of, rereadable, with_text, with_words, words_of
 
 
 class Step(NamedTuple):
@@ -39,6 +38,7 @@ class FittedModel(NamedTuple):
     tokenizer: Tokenizer | None = None
     probe: TokenizerProbe = TokenizerProbe({})
     types: Collection[str] = ()  # of the spans that it learnt from raw text
+    decoding: Decoding = Decoding()
 
     @property
     def scheme(self) -> str | None:
@@ -58,18 +58,28 @@ class FittedModel(NamedTuple):
             X = transformer.transform(X)
         return X
 
-    def find_spans(self, sequences: list[Words], threshold: float | None) -> list[list[TextSpan]]:
-        """The spans in tokenised texts, in characters."""
-        labeller, X = self.labeller, rereadable(self.features(sequences))
+    def extraction(self, sequences: list[Words]) -> Extraction:
+        X = rereadable(self.features(sequences))
         check_same_lengths(lengths_of(sequences), lengths_of(X), ("the text", "the tagger's features"))
-        if threshold is None:
-            return in_characters(sequences, labeller.predict_spans(X, scheme=self.scheme))
-        check_number("threshold", threshold, MIN_THRESHOLD, 1)
-        if not isinstance(labeller, ProbabilisticLabeller):
-            raise ParameterError(f"A threshold needs probabilities, and a {labeller._kind} has none.")
-        lattices, tags = labeller._lattices(X), read_tags(labeller._model.labels.values, self.scheme)
-        found, probabilities = lattices.spans_above(float(threshold), tags)
-        return in_characters(sequences, found.by_sequence(lattices.offsets, probabilities.tolist()))
+        return Extraction(self.labeller, self.decoding, self.scheme, sequences, X)
+
+    def find_spans(self, sequences: list[Words], threshold: float | None) -> list[list[TextSpan]]:
+        """The spans in tokenised texts, in characters. A `threshold` gives all above it, whatever is stored."""
+        extraction = self.extraction(sequences)
+        return extraction.spans() if threshold is None else extraction.spans_above(threshold)
+
+    def entropies(
+        self, sequences: Sequences, *, per_token: bool = False, allowed: OptionalLabels = None
+    ) -> Floats:
+        """The entropy of each tokenised text, summed over the chains, or of each sequence for a model of tokens."""
+        if not isinstance(self.labeller, ProbabilisticLabeller):
+            raise ParameterError(f"Entropy needs probabilities, and a {self.labeller._kind} has none.")
+        if self.tokenizer is None or allowed is not None:
+            lattices = [self.labeller._lattices(self.features(sequences), allowed)]
+        else:
+            lattices = [chain.lattices for chain in self.extraction(list(sequences)).chains]
+        total = np.sum([each.entropies() for each in lattices], axis=0)
+        return total / np.maximum(np.diff(lattices[0].offsets), 1) if per_token else total
 
     def predict_spans(self, X: Sequences, allowed: OptionalLabels, scheme: str | None) -> list[list[Span]]:
         """The spans of sequences of tokens, each with its words."""
@@ -139,13 +149,24 @@ def model_of_parts(
         *vectorizers, learner = _in_sequence(state.get("tagger_", root)) or [root]
         if not KINDS[learner.kind].read_input:
             raise CannotLoad(f"holds a {root.kind} that cannot label anything. Open it with skcrf.load.")
-        cls = _StoredProbabilisticLabeller if KINDS[learner.kind].has_probabilities else _StoredLabeller
-        model = FittedModel(cls(learner), [_step(each, open_encoder) for each in vectorizers])
+        model = FittedModel(_labeller(learner), [_step(each, open_encoder) for each in vectorizers])
         if not state:
             return model
-        return model._replace(
-            tokenizer=state["tokenizer_"], probe=state["_probe"], types=set(state["types_"])
+        decoding = Decoding(
+            list(map(_labeller, state["inner_"])), threshold=state["threshold_"], **state["_decoding"]
         )
+        return model._replace(
+            tokenizer=state["tokenizer_"],
+            probe=state["_probe"],
+            types=set(state["types_"]),
+            decoding=decoding,
+        )
+
+
+def _labeller(learner: Part) -> Labeller:
+    return (_StoredProbabilisticLabeller if KINDS[learner.kind].has_probabilities else _StoredLabeller)(
+        learner
+    )
 
 
 def _in_sequence(part: Any) -> list[Part]:

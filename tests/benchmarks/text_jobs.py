@@ -1,14 +1,17 @@
-"""Three jobs on raw text, from the folder that SKCRF_DATA names.
+"""Jobs on raw text, from the folder that SKCRF_DATA names.
 
 It must hold the NCBI disease corpus in ncbi/, AnyStyle's core.xml and gold.xml in anystyle/, and the Chinese
-GSDSimp treebank of Universal Dependencies in ud/. Each job gives (train, dev, test), each (texts, spans).
+GSDSimp treebank of Universal Dependencies in ud/, LitBank's entities in litbank/brat/, and WNUT-17 in wnut17/.
+Each job gives (train, dev, test), each (texts, spans).
 """
 
 import os
+import re
 from itertools import accumulate, pairwise
 from pathlib import Path
 
 from skcrf.datasets import read_conllu, read_spans
+from skcrf.metrics import extract_spans
 
 
 def corpus(name):
@@ -44,3 +47,46 @@ def chinese():
 
     rest = words("test")
     return [words("dev"), part(rest, range(150)), part(rest, range(150, 500))]
+
+
+def novels():
+    """Their spans nest."""
+    texts, spans = read_spans(corpus("litbank/brat"))
+    books = texts, [sorted(set(each)) for each in spans]
+    return [part(books, [i for i in range(len(texts)) if i % 10 in ends]) for ends in (range(8), [8], [9])]
+
+
+def few_sentences():
+    """The outermost spans of the novels, line by line, with 400 lines to learn from."""
+
+    def lines(split):
+        texts, spans = [], []
+        for text, given in zip(*split, strict=True):
+            outer = [
+                s for s in given if not any(o[0] <= s[0] and s[1] <= o[1] and o[:2] != s[:2] for o in given)
+            ]
+            for first, last in (line.span() for line in re.finditer(r".*\S.*", text)):
+                texts.append(text[first:last])
+                spans.append(
+                    [(a - first, b - first, kind) for a, b, kind in outer if first <= a and b <= last]
+                )
+        return texts, spans
+
+    train, dev, test = map(lines, novels())
+    return [part(train, range(0, 400 * 17, 17)), dev, test]
+
+
+def tweets():
+    """WNUT-17, with its tokens joined by spaces."""
+
+    def joined(name):
+        blocks = re.split(r"\n\s*\n", corpus(f"wnut17/{name}").read_text(encoding="utf-8").strip())
+        texts, spans = [], []
+        for block in blocks:
+            words, tags = zip(*(line.split("\t") for line in block.split("\n")), strict=True)
+            starts = list(accumulate((len(word) + 1 for word in words), initial=0))
+            texts.append(" ".join(words))
+            spans.append([(starts[a], starts[b] - 1, kind) for a, b, kind in extract_spans([tags])[0]])
+        return texts, spans
+
+    return list(map(joined, ["wnut17train.conll", "emerging.dev.conll", "emerging.test.annotated"]))

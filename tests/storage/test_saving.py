@@ -72,9 +72,17 @@ def test_files_of_every_format_version_still_open(path):
     np.testing.assert_allclose(found["numbers"], expected["numbers"], rtol=0, atol=1e-12)
 
 
+@pytest.mark.parametrize("path", sorted(FOLDER.glob("format2/SpanExtractor*.skcrf")), ids=lambda p: p.stem)
+def test_a_stored_extractor_still_decodes_as_it_did(path):
+    expected = json.loads(path.with_suffix(".json").read_text(encoding="utf-8"))
+    found = skcrf.load(path).predict(expected["input"])
+    assert [[list(span[:3]) for span in spans] for spans in found] == expected["spans"]
+
+
 def test_every_estimator_has_a_kind_and_every_kind_a_fixture():
     estimators = {name for name in skcrf.__all__ if hasattr(getattr(skcrf, name), "fit")}
-    fixtures = {path.stem for path in FOLDER.rglob(f"format{FORMAT_VERSION}*/*.skcrf")}
+    fixtures = {path.stem for path in FOLDER.rglob("format*/*.skcrf")}
+    assert list(FOLDER.glob(f"format{FORMAT_VERSION}*/*.skcrf"))
     assert estimators <= set(KINDS) <= fixtures
 
 

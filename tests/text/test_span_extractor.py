@@ -126,9 +126,11 @@ UNTIDY_SPANS = [
 ]
 
 
-def adjusted(**rules):
+def adjusted(on_overlap="longest", **rules):
     with pytest.warns(UserWarning, match="Not all spans fit") as caught:
-        extractor = SpanExtractor(tagger(c2=0.01), **rules).fit(["No one", UNTIDY], [[], UNTIDY_SPANS])
+        extractor = SpanExtractor(tagger(c2=0.01), on_overlap=on_overlap, **rules).fit(
+            ["No one", UNTIDY], [[], UNTIDY_SPANS]
+        )
     assert len(caught) == 1
     assert caught[0].filename == __file__
     return extractor, str(caught[0].message)
@@ -174,7 +176,8 @@ def test_spans_that_a_scheme_merges_are_listed():
         ({}, ["a"], [[(-1, 1, "X")]], "record 0: .*0 <= start <= end"),
         ({}, ["a"], [[(1, 0, "X")]], "0 <= start <= end"),
         ({}, ["a"], [[(0.5, 1, "X")]], "whole numbers"),
-        ({}, ["a"], [[(0, 1, None)]], "must be a name"),
+        ({}, ["a"], [[(0, 1, 7)]], "must be a name"),
+        ({}, ["a"], [[(0, 1, None)]], "no spans to learn from"),
         ({}, ["a"], [(0, 1, "X")], r"a span must be \(start, end, type\)"),
         ({}, ["a"], [["B-PER"]], r"a span must be \(start, end, type\)"),
         ({}, ["a"], [None], "expected a list of spans"),
@@ -276,7 +279,8 @@ def test_the_tokenizer_survives_files_pickles_and_clones(tokenizer, tmp_path):
     skcrf.save(extractor, tmp_path / "model")
     loaded = skcrf.load(tmp_path / "model", functions={"tokenizer": pairs})
     assert repr(loaded) == repr(extractor)
-    assert (loaded.types_, loaded.adjustments_) == (extractor.types_, extractor.adjustments_)
+    assert loaded.types_ == extractor.types_
+    assert loaded.adjustments_ == [each._replace(text=None) for each in extractor.adjustments_]
     for copy in loaded, pickle.loads(pickle.dumps(extractor)), clone(loaded).fit(TEXTS[:10], SPANS[:10]):
         assert copy.set_params(tokenizer="characters").predict(TEXTS) == expected
 
@@ -295,7 +299,8 @@ def test_explanations_and_entropy_come_from_texts(extractor):
 
 
 def test_a_forgotten_span_is_the_first_label_error():
-    texts, spans = ["We saw  Lima today.", "Ana left."] * 6, [[(8, 12, "LOC")], [(0, 3, "PER")]] * 6
+    texts = [f"{text} {number}" for number in range(6) for text in ("We saw  Lima today.", "Ana left.")]
+    spans = [[(8, 12, "LOC")], [(0, 3, "PER")]] * 6
     spans[4] = []
     error = SpanExtractor().find_label_errors(texts, spans, cv=3)[0]
     assert (*error[:5], error.suggestion) == (4, 8, 12, "Lima", "O", "B-LOC")

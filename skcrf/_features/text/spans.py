@@ -1,20 +1,23 @@
 """Spans in characters: checking those that users give, and turning them into tags of tokens and back."""
 
 import operator
-from bisect import bisect_left, bisect_right
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
+from functools import lru_cache
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from ..._core import SCHEMES, SequenceList, Spans, offsets_of, tags_of
+from ..._core import SCHEMES, SequenceList, Spans, may_share_a_span, offsets_of, tags_of
 from ..._utils import InputError, InputTypeError, check_option, describe, is_ordered_collection
 from ...pickles import pickled_by_name
 from .tokenizers import Words, read_texts
 
 SpanLists = Iterable[Iterable[Sequence[Any] | Mapping[str, Any]]]  # as users give them
 Triple = tuple[int, int, str]
+
+# Each depth of nesting costs a whole fit. One in the middle is left out if a large corpus has few spans there.
+_MIN_SHARE_OF_DEPTH, _LARGE_CORPUS = 0.02, 1000
 
 _SUMMARIES = {
     "spaces": "had stray spaces, which were trimmed",
@@ -52,15 +55,20 @@ def in_characters(sequences: Iterable[Words], token_spans: Iterable[Iterable[Seq
     return result
 
 
-def read_annotated(texts: Iterable[str], spans: SpanLists) -> tuple[list[str], list[list[TextSpan]]]:
+def read_annotated(
+    texts: Iterable[str], spans: SpanLists, *, partial: bool = False
+) -> tuple[list[str], list[list[TextSpan]]]:
     texts = read_texts(texts)
-    return texts, read_span_lists(spans, texts)
+    return texts, read_span_lists(spans, texts, partial=partial)
 
 
 def read_span_lists(
-    spans: Any, texts: Sequence[str] | None = None, name: str = "spans"
+    spans: Any, texts: Sequence[str] | None = None, name: str = "spans", *, partial: bool = False
 ) -> list[list[TextSpan]]:
-    """Users' spans, checked. If `texts` are given, each span must lie within its text."""
+    """Users' spans, checked. If `texts` are given, each span must lie within its text.
+
+    With `partial`, the type None is allowed. It marks text that was not annotated.
+    """
     if not is_ordered_collection(spans) or hasattr(spans, "columns"):
         raise InputTypeError(f"{name} must hold a list of spans for each text, not {describe(spans)}.")
     records = spans.to_pylist() if hasattr(spans, "to_pylist") else list(spans)
@@ -69,25 +77,25 @@ def read_span_lists(
     result = []
     for record, given in enumerate(records):
         try:
-            result.append(_read_record(given, None if texts is None else texts[record]))
+            result.append(_read_record(given, None if texts is None else texts[record], partial))
         except InputError as error:
             raise error.restate(f"{name}, record {record}: ") from None
     return result
 
 
-def _read_record(given: Any, text: str | None) -> list[TextSpan]:
+def _read_record(given: Any, text: str | None, partial: bool) -> list[TextSpan]:
     if isinstance(given, Mapping) and "entities" in given:  # as spaCy's training examples have them
         given = given["entities"]
     if not is_ordered_collection(given):
         raise InputTypeError(f"expected a list of spans, not {describe(given)}.", hint="For none, give [].")
-    spans = list(map(as_span, given))
+    spans = [as_span(each, partial=partial) for each in given]
     if text is not None:
         for span in spans:
             check_within(span, text)
     return spans
 
 
-def as_span(given: Any) -> TextSpan:
+def as_span(given: Any, *, partial: bool = False) -> TextSpan:
     """From a TextSpan, from (start, end, type), or from a dict with start, end, and type or label."""
     try:
         if isinstance(given, Mapping):
@@ -99,11 +107,13 @@ def as_span(given: Any) -> TextSpan:
         raise InputTypeError(
             f"a span must be (start, end, type), with whole numbers as offsets, not {describe(given)}."
         ) from None
-    if not (isinstance(kind, str) and kind):
+    if isinstance(kind, str) and kind:
+        kind = str.__str__(kind)
+    elif not (partial and kind is None):
         raise InputTypeError(f"the type of the span {start}:{end} must be a name, not {describe(kind)}.")
     if not 0 <= start <= end:
         raise InputError(f"the span {(start, end, kind)} must have 0 <= start <= end.")
-    return TextSpan(start, end, str.__str__(kind), given.probability if isinstance(given, TextSpan) else None)
+    return TextSpan(start, end, kind, given.probability if isinstance(given, TextSpan) else None)
 
 
 def check_within(span: TextSpan, text: str) -> None:
@@ -125,17 +135,61 @@ def without_overlaps(ranges: Sequence[Sequence[Any]], order: Iterable[int], leng
     return stays
 
 
+def without_crossings(ranges: Sequence[Sequence[Any]], order: Iterable[int], length: int) -> list[bool]:
+    """As `without_overlaps`, but a range may lie within another."""
+    last_ends, first_starts, stays = [0] * (length + 1), [length] * (length + 1), [False] * len(ranges)
+    for index in order:
+        start, end = ranges[index][:2]
+        inside = slice(start + 1, end)
+        if max(last_ends[inside], default=0) <= end and min(first_starts[inside], default=length) >= start:
+            last_ends[start], first_starts[end] = max(last_ends[start], end), min(first_starts[end], start)
+            stays[index] = True
+    return stays
+
+
+def where_annotated(given: list[TextSpan], found: list[TextSpan]) -> tuple[list[TextSpan], list[TextSpan]]:
+    """The true spans, and those of the found ones that can be judged: the right ones, and those in annotated text."""
+    true = [span for span in given if span.type is not None]
+    if len(true) == len(given):
+        return true, found
+    unknown, right = bytearray(max(span.end for span in given)), {span[:3] for span in true}
+    for start, end, kind, *_ in given:
+        if kind is None:
+            unknown[start:end] = b"\1" * (end - start)
+    return true, [span for span in found if span[:3] in right or unknown.find(1, span.start, span.end) < 0]
+
+
+_continues = lru_cache(maxsize=2**14)(may_share_a_span)
+
+
+def keep_apart(allowed: list[Any], ranges: Iterable[Sequence[Any]], labels: Sequence[str]) -> None:
+    """Narrow the unknown tag on each side of each (first, stop, ...) to those that do not lengthen its span."""
+    for first, stop, *_ in ranges:
+        for edge, beside in (first, first - 1), (stop - 1, stop):
+            if 0 <= beside < len(allowed) and not isinstance(allowed[beside], str):
+                own = [allowed[edge]] if isinstance(allowed[edge], str) else allowed[edge] or ()
+                apart = frozenset(
+                    label
+                    for label in allowed[beside] or labels
+                    if not any(
+                        _continues(tag, label) if beside > edge else _continues(label, tag) for tag in own
+                    )
+                )
+                allowed[beside] = apart or allowed[beside]
+
+
 @pickled_by_name
 class Adjustment(NamedTuple):
     """A span of the text `record` that could not be learned as it was given.
 
     `span` is the given ``(start, end, type)`` and `text` its characters. `reason` is "spaces", "empty",
     "cut", "duplicate", "overlap" or "merged". `result` is the span after that step, or None if it was dropped.
+    A saved or pickled extractor keeps no `text`.
     """
 
     record: int
     span: Triple
-    text: str
+    text: str | None
     reason: str
     result: Triple | None
 
@@ -146,7 +200,10 @@ class _Placed(NamedTuple):
     first: int
     stop: int
     span: TextSpan
-    length: int  # in characters, without stray spaces
+    start: int  # in characters, without stray spaces
+    length: int
+    depth: int = 0  # how many spans lie around it
+    is_innermost: bool = True
 
 
 class Aligner:
@@ -155,23 +212,74 @@ class Aligner:
     def __init__(self, scheme: str, on_cut: str, on_overlap: str) -> None:
         check_option("scheme", scheme, SCHEMES)
         check_option("on_cut", on_cut, ("widen", "drop", "error"))
-        check_option("on_overlap", on_overlap, ("longest", "shortest", "error"))
+        check_option("on_overlap", on_overlap, ("nest", "longest", "shortest", "error"))
         self.scheme, self.on_cut, self.on_overlap = scheme, on_cut, on_overlap
         self.adjustments: list[Adjustment] = []
         self.types: list[str] = []
+        self.has_same_ends = False  # whether two spans that are kept differ only in their types
 
     def tags(self, sequences: Sequence[Words], spans: Sequence[Sequence[TextSpan]]) -> list[list[str]]:
-        offsets = offsets_of([len(words) for words in sequences])
-        placed = [
-            (origin + each.first, origin + each.stop, each.span.type)
-            for record, (words, origin) in enumerate(zip(sequences, offsets.tolist(), strict=False))
-            for each in self._align(record, words, spans[record])
+        """The tags of the outermost spans."""
+        return self.layers(sequences, spans)[0]
+
+    def layers(
+        self, sequences: Sequence[Words], spans: Sequence[Sequence[TextSpan]]
+    ) -> list[list[list[Any]]]:
+        """Tags for each depth of nesting. An innermost span is in the layer of its depth and in all later ones.
+
+        Unannotated tokens have partial labels.
+        """
+        placed = [self._align(record, words, spans[record]) for record, words in enumerate(sequences)]
+        depths = self._depths_to_learn(sequences, placed)
+        layers = [
+            [
+                [each for each in kept if each.depth == depth or (each.is_innermost and each.depth < depth)]
+                for kept in placed
+            ]
+            for depth in depths
         ]
-        self.types = sorted({name for _, _, name in placed})
+        self.types = sorted({each.span.type for layer in layers for kept in layer for each in kept})
+        self.has_same_ends = any(len({each[:2] for each in kept}) < len(kept) for kept in placed)
+        result = [self._tags_of(sequences, spans, layer) for layer in layers]
+        self.adjustments.sort(key=operator.attrgetter("record"))
+        return result
+
+    def _depths_to_learn(self, sequences: Sequence[Words], placed: list[list[_Placed]]) -> list[int]:
+        n_spans = sum(map(len, placed))
+        parents = Counter(each.depth for kept in placed for each in kept if not each.is_innermost)
+        least = _MIN_SHARE_OF_DEPTH * n_spans if n_spans > _LARGE_CORPUS else 0
+        depths = [
+            depth
+            for depth in range(len(parents) + 1)
+            if depth in (0, len(parents)) or parents[depth] >= least
+        ]
+        for record, kept in enumerate(placed):
+            for each in kept:
+                if not each.is_innermost and each.depth not in depths:
+                    self._note(record, sequences[record], each.span, "overlap", None)
+        return depths
+
+    def _tags_of(
+        self, sequences: Sequence[Words], spans: Sequence[Sequence[TextSpan]], layer: list[list[_Placed]]
+    ) -> list[list[Any]]:
+        offsets = offsets_of([len(words) for words in sequences])
         numbers = {name: number for number, name in enumerate(self.types)}
-        rows = np.array([(first, stop, numbers[name]) for first, stop, name in placed], dtype=np.intp)
-        starts, ends, kinds = rows.reshape(-1, 3).T
-        return tags_of(Spans(starts, ends, kinds, self.types), offsets, self.scheme)
+        rows = [
+            (origin + each.first, origin + each.stop, numbers[each.span.type])
+            for kept, origin in zip(layer, offsets.tolist(), strict=False)
+            for each in kept
+        ]
+        starts, ends, kinds = np.array(rows, dtype=np.intp).reshape(-1, 3).T
+        y: list[list[Any]] = tags_of(Spans(starts, ends, kinds, self.types), offsets, self.scheme)
+        labels = sorted(set().union(*y))
+        for record, (words, tags, kept) in enumerate(zip(sequences, y, layer, strict=True)):
+            if len(set(SCHEMES[self.scheme])) == 1:  # no tag marks where a span starts or ends
+                self._note_merged(record, words, kept)
+            if unknown := [span[:2] for span in spans[record] if span.type is None and span.start < span.end]:
+                for first, stop in (words.touched_by(*each) for each in unknown):
+                    tags[first:stop] = [None if tag == "O" else tag for tag in tags[first:stop]]
+                keep_apart(tags, kept, labels)
+        return y
 
     def summary(self, n_spans: int) -> str:
         counts = Counter(adjustment.reason for adjustment in self.adjustments)
@@ -182,19 +290,17 @@ class Aligner:
     def _align(self, record: int, words: Words, spans: Sequence[TextSpan]) -> list[_Placed]:
         distinct: dict[Triple, _Placed] = {}
         for span in spans:
-            placed = self._place(record, words, span)
+            placed = None if span.type is None else self._place(record, words, span)
             if placed is not None and distinct.setdefault((*placed[:2], span.type), placed) is not placed:
                 self._note(record, words, span, "duplicate", None)
-        kept = sorted(self._without_overlaps(record, words, list(distinct.values())))
-        if len(set(SCHEMES[self.scheme])) == 1:  # no tag marks where a span starts or ends
-            self._note_merged(record, words, kept)
-        return kept
+        choose = self._nested if self.on_overlap == "nest" else self._without_overlaps
+        return sorted(choose(record, words, list(distinct.values())), key=operator.attrgetter("first"))
 
     def _place(self, record: int, words: Words, span: TextSpan) -> _Placed | None:
         covered = words.text[span.start : span.end]
         start = span.end - len(covered.lstrip())
         end = start + len(covered.strip())
-        first, stop = bisect_right(words.ends, start), bisect_left(words.starts, end)
+        first, stop = words.touched_by(start, end)
         if start == end or first >= stop:
             self._note(record, words, span, "empty", None)
             return None
@@ -211,7 +317,30 @@ class Aligner:
             self._note(record, words, span, "cut", whole if self.on_cut == "widen" else None)
             if self.on_cut == "drop":
                 return None
-        return _Placed(first, stop, span, end - start)
+        return _Placed(first, stop, span, start, end - start)
+
+    def _nested(self, record: int, words: Words, placed: list[_Placed]) -> list[_Placed]:
+        """The spans with their depths. Of two that share a token without nesting, the longer stays."""
+        order = sorted(range(len(placed)), key=lambda i: (-placed[i].length, placed[i].first))
+        stays = without_crossings(placed, order, len(words))
+        kept: list[_Placed] = []
+        around: list[int] = []  # positions in `kept`
+        for index in sorted(
+            order, key=lambda i: (placed[i].first, -placed[i].stop, -placed[i].length, placed[i].span[:3])
+        ):
+            each = placed[index]
+            while around and kept[around[-1]].stop <= each.first:
+                around.pop()
+            parent = kept[around[-1]] if around else each
+            # Spans that were widened may nest in tokens but not in characters.
+            if not (stays[index] and 0 <= each.start - parent.start <= parent.length - each.length):
+                self._note(record, words, each.span, "overlap", None)
+                continue
+            if around:
+                kept[around[-1]], each = parent._replace(is_innermost=False), each._replace(depth=len(around))
+            around.append(len(kept))
+            kept.append(each)
+        return kept
 
     def _without_overlaps(self, record: int, words: Words, placed: list[_Placed]) -> list[_Placed]:
         sign = 1 if self.on_overlap == "shortest" else -1
@@ -226,7 +355,7 @@ class Aligner:
                 )
                 raise InputError(
                     f"In record {record}, the spans {each.span[:3]} and {other.span[:3]} share a token.",
-                    hint="Keep one, or train an extractor for each type.",
+                    hint="Keep one. If one lies within the other, on_overlap='nest' learns both.",
                 )
             else:
                 self._note(record, words, each.span, "overlap", None)

@@ -5,6 +5,7 @@ Saved models depend on these answers, so the rules must not change.
 
 import operator
 import re
+from bisect import bisect_left, bisect_right
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import suppress
 from functools import cache, lru_cache
@@ -34,6 +35,13 @@ _WORD = "|".join(
         r"(?:[A-Za-z0-9_]++|[!-/:-@])(?![^\0-\x7f])",  # ASCII, only to save time
         rf"{_LETTER}(?:{_LETTER}|{_ATTACHED})*+",
         _CHARACTER,
+    ]
+)
+_BETWEEN_PARTS = "|".join(
+    [
+        r"(?<=\p{Nd})(?=\p{L})|(?<=[\p{L}\p{M}])(?=\p{Nd})",
+        r"(?<=\p{Ll})(?=\p{Lu})",
+        r"(?<=_)(?=[\p{L}\p{N}])|(?<=[^_])(?=_)",
     ]
 )
 
@@ -71,6 +79,17 @@ def _split_words_quickly(text: str) -> list[str]:
     return split_ascii_words(text) if text.isascii() else split_words(text)
 
 
+def split_word_parts(text: str) -> list[str]:
+    """As `split_words`, but a word is also cut between digits and letters, at "_" and before an inner capital."""
+    pieces, split = _split_words_quickly(text), _compiled(_BETWEEN_PARTS).split
+    finer = pieces[:1]
+    for word, gap in zip(pieces[1::2], pieces[2::2], strict=True):
+        for part in split(word):
+            finer += part, ""
+        finer[-1] = gap
+    return finer
+
+
 def split_characters(text: str) -> list[str]:
     """The text in pieces, of which every second is a character with its marks, or an emoji sequence."""
     return _compiled(f"({_CHARACTER})").split(text)
@@ -92,6 +111,7 @@ def _script_of_character(character: str) -> str:
 # Each gives all of a text in pieces: a gap, a word, a gap and so on, and last a gap.
 TOKENIZERS: dict[str, Callable[[str], list[str]]] = {
     "words": _split_words_quickly,
+    "word-parts": split_word_parts,
     "whitespace": re.compile(r"(\S+)").split,
     "characters": split_characters,
 }
@@ -108,6 +128,10 @@ class Words(Versioned, list[str]):
         super().__init__(pieces[1::2])
         self.text, self.tokenizer = text, tokenizer
         self.starts, self.ends, self.gaps = measure(pieces)
+
+    def touched_by(self, start: int, end: int) -> tuple[int, int]:
+        """The first word that has any of these characters, and the one after the last."""
+        return bisect_right(self.ends, start), bisect_left(self.starts, end)
 
 
 def tokenize(texts: Iterable[str], tokenizer: Tokenizer) -> list[Words]:

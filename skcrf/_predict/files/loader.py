@@ -14,16 +14,17 @@ from ..._features.encoding import matrix_by_name, matrix_for_predict
 from ..._features.extraction.plan import Plan, Recipe
 from ..._features.symbols import symbol_features
 from ..._features.text.spans import Adjustment
-from ..._features.text.tokenizers import TokenizerProbe, tokenizer_from_data
-from ..._utils import ParameterError, check_number, describe
+from ..._features.text.tokenizers import TokenizerProbe, is_pattern, tokenizer_from_data
+from ..._utils import ParameterError, check_flags, check_number, describe
 from ..._utils.types import Sequences
 from ..._version import __version__
+from ..extraction import check_threshold
 from .archive import Entry
 from .chain import Functions, Reader, read_markov
 from .crfsuite import MAGIC, read_chain
 from .values import read_value
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 FITTED_ATTRIBUTE = re.compile(r"[a-z]\w*_")
 TABLES = ("lexicons", "embeddings")
 
@@ -199,7 +200,25 @@ def _read_extractor(entry: Entry, parameters: dict[str, Any], reader: Reader) ->
         "adjustments_": [Adjustment(*fields) for fields in attributes["adjustments_"]],
         "_probe": TokenizerProbe(cuts),
         "has_default_tagger": entry["has_default_tagger"],
+        "held_out_scores_": attributes.get("held_out_scores_"),
+        **_read_decoding(entry.get("decoding", {}), parameters, reader),
     }
+
+
+def _read_decoding(entry: Entry, parameters: dict[str, Any], reader: Reader) -> dict[str, Any]:
+    inner = [_read_part(each, reader) for each in entry.get("inner", [])]
+    if not all(KINDS[each.kind].read_input for each in inner):
+        raise ValueError("an extractor has an inner chain that cannot label anything")
+    rules = [(kind, tokenizer_from_data(data, {})) for kind, data in entry.get("rules", [])]
+    if not all(isinstance(kind, str | None) and is_pattern(pattern) for kind, pattern in rules):
+        raise ValueError("a rule is not a span type with a pattern")
+    if rules:
+        parameters["rules"] = {key: [pattern for kind, pattern in rules if kind == key] for key, _ in rules}
+    if (threshold := read_value(entry.get("threshold"), reader)) is not None:
+        check_threshold(threshold)
+    flags = {name: entry.get(name, False) for name in ("joins_overlaps", "allows_same_ends")}
+    check_flags(**flags)
+    return {"inner_": inner, "threshold_": threshold, "_decoding": {"rules": rules, **flags}}
 
 
 def _read_container(entry: Entry, parameters: dict[str, Any], reader: Reader) -> dict[str, Any]:

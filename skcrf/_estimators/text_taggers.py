@@ -1,0 +1,120 @@
+"""The tagger of a SpanExtractor: the default one, additions to its features, and the fit of its chains."""
+
+import re
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from sklearn import get_config
+from sklearn.base import BaseEstimator, clone
+from sklearn.pipeline import Pipeline, make_pipeline
+
+from .._core import CONSTRAINT_SCHEMES, SCHEMES
+from .._features.text.tokenizers import Tokenizer, Words
+from .._predict.spans import rereadable
+from .._utils import ParameterError, check_option, describe
+from .._utils.types import Floats
+from .crf import CRF
+from .vectorizers import TemplateVectorizer
+from .wrappers import fitted_model, named_steps_of, open_model, readers_in
+
+_STEM, _ENDING, _LONG_FORM = "lower.prefix(5)", "lower.suffix(3)", "stands_for.lower"
+_PROSE = (
+    "ner",
+    "word[0].lower.ngrams(3)",
+    "word[0].lower.prefix(5..6)",
+    "word[0].lower.suffix(5)",
+    *(f"word[{i}].{_STEM}|word[{j}].{_STEM}" for i, j in [(-1, 0), (0, 1), (-1, 1)]),
+    *(f"word[{i}].{_ENDING}|word[{j}].{_ENDING}" for i, j in [(-1, 0), (0, 1)]),
+    *(f"word[0].{_LONG_FORM}{part}" for part in ("", ".prefix(4)", ".suffix(2..4)", ".ngrams(3)")),
+    "word[-1..1].stands_for.short_shape",
+    "space[0]",
+    "newline[0..1]",
+)
+_OF_A_LEXICON = ("word[-1..1].lexicon({})", "word[0].lower.lexicon({})")
+_SYNONYMS = {"iob2": "bio", "iobes": "bioes"}
+
+
+def default_tagger(tokenizer: Tokenizer, scheme: str, y: list[list[Any]] | None = None) -> Pipeline:
+    """`y` is what it will learn, if that is known. Tune this on dev splits, with benchmarks/text_accuracy.py."""
+    check_option("scheme", scheme, SCHEMES)
+    if tokenizer == "whitespace":
+        edge_templates = ["word[-1].short_shape.suffix(1)", "word[-1..0].short_shape"]
+        vectorizer, c2 = TemplateVectorizer("fields", edge_templates=edge_templates), 0.02
+    elif tokenizer == "characters":
+        vectorizer, c2 = TemplateVectorizer("characters"), 0.1
+    else:
+        vectorizer, c2 = TemplateVectorizer(list(_PROSE)), 0.03
+    constraints = _SYNONYMS.get(scheme, scheme)
+    # Without a tag that can stand alone, constraints would leave a text of one token no labelling.
+    known = (tag for tags in y or () for tag in tags if isinstance(tag, str))
+    has_lone_tag = y is None or any(tag[0] in ("O", SCHEMES[scheme].single) for tag in known)
+    is_constrained = has_lone_tag and constraints in CONSTRAINT_SCHEMES
+    return make_pipeline(vectorizer, CRF(c2=c2, constraints=constraints if is_constrained else None))
+
+
+def add_features(tagger: BaseEstimator, templates: Any, lexicons: Any, vectors: Any) -> None:
+    """Give more to the tagger's first TemplateVectorizer. A lexicon that no template reads gets its own."""
+    if templates is None and lexicons is None and vectors is None:
+        return
+    readers = (each for each in readers_in(tagger) if isinstance(each, TemplateVectorizer))
+    if (vectorizer := next(readers, None)) is None or vectorizer.__sklearn_is_fitted__():
+        raise ParameterError(
+            "templates, lexicons and vectors are added to a TemplateVectorizer, but the tagger starts with none "
+            "that can be fitted."
+        )
+    texts = _as_list(vectorizer.templates) + _as_list(templates)
+    if not all(isinstance(text, str) for text in texts):
+        raise ParameterError(f"templates must be a string or a list of strings, not {describe(templates)}.")
+    if lexicons is not None:
+        if not isinstance(lexicons, Mapping):
+            raise ParameterError(f"lexicons must be a dict from names to lexicons, not {describe(lexicons)}.")
+        read = re.findall(r"lexicon\(\s*(.*?)\s*\)", " ".join(texts))
+        texts += [text.format(name) for name in lexicons if name not in read for text in _OF_A_LEXICON]
+        vectorizer.lexicons = {**(vectorizer.lexicons or {}), **lexicons}
+    if vectors is not None:
+        own = _as_list(vectorizer.vectors)
+        vectorizer.vectors = own + _as_list(vectors) if own else vectors
+    vectorizer.templates = texts
+
+
+def _as_list(value: object) -> list[Any]:
+    return [] if value is None else list(value) if isinstance(value, (list, tuple)) else [value]
+
+
+def fit_chains(
+    tagger: BaseEstimator,
+    X: list[Words],
+    layers: list[list[list[Any]]],
+    weights: Floats | None,
+    earlier: Sequence[BaseEstimator] = (),
+) -> list[BaseEstimator]:
+    """Fit the tagger on the first layer of tags, and return clones of its last step, fitted on the others.
+
+    They share its features. With `warm_start`, each chain starts from its counterpart among the `earlier`.
+    """
+    olds = iter(earlier)
+    _fit(tagger, X, layers[0], weights, next(olds, None))
+    last, inner = open_model(tagger)[1], []  # this refuses what cannot predict spans
+    features = rereadable(fitted_model(tagger).features(X)) if layers[1:] else None
+    for y in layers[1:]:
+        inner.append(without_checkpoint(clone(last)))
+        _fit(inner[-1], features, y, weights, next(olds, None))
+    return inner
+
+
+def without_checkpoint(tagger: BaseEstimator) -> BaseEstimator:
+    """For a fit on other labels, which must neither go on from the user's checkpoint nor replace it."""
+    return tagger.set_params(**{name: None for name in tagger.get_params() if name.endswith("checkpoint")})
+
+
+def _fit(model: BaseEstimator, X: Any, y: Any, weights: Floats | None, earlier: BaseEstimator | None) -> None:
+    prefix, last = named_steps_of(model, fitted=False)[-1]
+    if getattr(last, "warm_start", False) and type(earlier) is type(last):
+        vars(last).update(vars(earlier) | vars(last))
+    if weights is None:
+        model.fit(X, y)
+    elif get_config()["enable_metadata_routing"]:
+        last.set_fit_request(sample_weight=True)
+        model.fit(X, y, sample_weight=weights)
+    else:
+        model.fit(X, y, **{f"{prefix}sample_weight": weights})

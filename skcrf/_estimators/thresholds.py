@@ -1,0 +1,119 @@
+"""Choosing the threshold of an extractor on held-out texts."""
+
+import math
+import warnings
+from bisect import bisect_left, bisect_right
+from collections import Counter
+from collections.abc import Callable, Iterator, Sequence
+from functools import cache
+from itertools import accumulate
+
+import numpy as np
+
+from .._features.text.spans import TextSpan, where_annotated
+from .._predict.extraction import Extraction
+from .._utils import InputError
+from .._utils.types import Floats, Positions
+from .folds import duplicate_groups
+
+Scores = dict[str, float]
+
+_N_FOLDS = 3
+_FOR_F1 = (0.01, 0.015, 0.02, 0.03, 0.04, 0.05, 0.07, 0.1, 0.15, 0.2, 0.25, 0.3, 0.35, 0.4, 0.5, 0.6, 0.7)
+_FOR_RECALL = [float(f"{value:.2g}") for value in np.geomspace(0.9, 1e-4, 64)]
+
+# New texts have more unknown names than held-out ones, which favours a lower threshold. So the lowest is
+# taken that has this share of the best one's gain over the default. The share was chosen on dev splits.
+_SHARE_OF_GAIN = 0.8
+
+
+def text_folds(texts: Sequence[str], n_spans: Floats) -> Iterator[tuple[Positions, Positions]]:
+    """Runs of texts with about as many spans each, to train on and to test on. Copies of a text stay together.
+
+    Neighbours often share names, so shuffled folds would be too easy.
+    """
+    groups = duplicate_groups(texts)
+    counts = np.bincount(groups, n_spans)
+    if np.count_nonzero(counts) < 2:
+        raise InputError(
+            "A threshold is chosen on held-out texts, so at least two different texts must have spans.",
+            hint="Split a long text into parts, or give threshold a number.",
+        )
+    middles = (counts.cumsum() - counts / 2) / counts.sum()
+    folds = np.minimum(middles * _N_FOLDS, _N_FOLDS - 1).astype(int)[groups]
+    for fold in np.unique(folds[n_spans > 0]):
+        yield np.flatnonzero(folds != fold), np.flatnonzero(folds == fold)
+
+
+def choose_threshold(
+    held_out: list[tuple[Positions, Extraction]],
+    spans: list[list[TextSpan]],
+    weights: Floats,
+    target_recall: float | None,
+) -> tuple[float, Scores]:
+    """The threshold for this recall, or without one for F1, and its scores. Each fold has the numbers of its texts."""
+
+    @cache
+    def scores_at(threshold: float | None) -> Scores:
+        totals: Counter[str] = Counter()
+        for numbers, extraction in held_out:
+            extraction.decoding = extraction.decoding._replace(threshold=threshold)
+            for number, found in zip(numbers.tolist(), extraction.spans(), strict=True):
+                counts = _count(*where_annotated(spans[number], found))
+                totals.update({name: count * float(weights[number]) for name, count in counts.items()})
+        ratios = {
+            "precision": (totals["right"], totals["found"]),
+            "recall": (totals["right"], totals["true"]),
+            "f1": (2 * totals["right"], totals["true"] + totals["found"]),
+            "covered": (totals["covered"], totals["true"]),
+            "marked": (totals["found characters"], totals["true characters"]),
+        }
+        return {name: part / whole if whole else 0.0 for name, (part, whole) in ratios.items()}
+
+    if target_recall is None:
+        threshold = _for_f1(lambda each: scores_at(each)["f1"])
+    else:
+        n_spans = sum(span.type is not None for each in spans for span in each)
+        threshold = _for_recall(scores_at, target_recall, n_spans)
+    return threshold, scores_at(threshold)
+
+
+def _for_f1(f1_at: Callable[[float | None], float]) -> float:
+    best = max(_FOR_F1, key=lambda each: (f1_at(each), -abs(each - 0.5)))
+    usual = max(f1_at(None), f1_at(0.5))
+    if (gain := f1_at(best) - usual) <= 0:
+        return best
+    return next(each for each in _FOR_F1 if f1_at(each) - usual >= _SHARE_OF_GAIN * gain)
+
+
+def _for_recall(scores_at: Callable[[float], Scores], target: float, n_spans: int) -> float:
+    """It aims two standard errors higher, or new texts would miss the target half of the time."""
+    most = scores_at(_FOR_RECALL[-1])["covered"]
+    aim = min(target + 2 * math.sqrt(target * (1 - target) / n_spans), most)
+    threshold = _FOR_RECALL[bisect_left(_FOR_RECALL, aim, key=lambda each: scores_at(each)["covered"])]
+    if (scores := scores_at(threshold))["covered"] < target:
+        warnings.warn(
+            f"target_recall={target} cannot be reached. The threshold {threshold:g} covers the most, "
+            f"{scores['covered']:.1%} of the held-out spans, at a precision of {scores['precision']:.1%}. "
+            "Add texts, rules or lexicons.",
+            stacklevel=4,
+        )
+    return threshold
+
+
+def _count(true: list[TextSpan], found: list[TextSpan]) -> dict[str, int]:
+    """`found` is in order. A true span is covered if it lies within one that was found, of any type."""
+    wanted, starts = {span[:3] for span in true}, [span.start for span in found]
+    reaches = list(accumulate((span.end for span in found), max, initial=-1))
+    return {
+        "true": len(wanted),
+        "found": len(found),
+        "right": sum(span[:3] in wanted for span in found),
+        "covered": sum(end <= reaches[bisect_right(starts, start)] for start, end, _ in wanted),
+        "true characters": _n_characters(true),
+        "found characters": _n_characters(found),
+    }
+
+
+def _n_characters(spans: list[TextSpan]) -> int:
+    return len(set().union(*(range(span.start, span.end) for span in spans)))

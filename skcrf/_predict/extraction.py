@@ -1,0 +1,244 @@
+"""From the chains of an extractor to the spans that it returns: rules, thresholds and nesting."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any, NamedTuple
+
+from .._core import SCHEMES, Lattices, ParsedTags, scheme_name
+from .._features.text.rules import Match, Rule, find_matches
+from .._features.text.spans import TextSpan, in_characters, keep_apart, without_crossings, without_overlaps
+from .._features.text.tokenizers import Words
+from .._utils import InputError, ParameterError, check_number, describe
+from .._utils.types import Sequences
+from .labeller import Labeller, ProbabilisticLabeller
+from .spans import read_tags, spans_of
+
+Threshold = float | Mapping[str, float] | None
+TokenSpans = list[Any]  # each begins (start, end, type, probability)
+
+MIN_THRESHOLD = 1e-6  # near 0, a text of n tokens has n² / 2 spans of each type
+_NESTED_THRESHOLD = 0.35  # the best on the dev split of the novels in tests/benchmarks/text_jobs.py
+
+# What the spans above a threshold may take, and about what a span and each of its words do take.
+_MAX_BYTES, _MAX_BYTES_PER_TOKEN = 2**25, 5000
+_BYTES_PER_SPAN, _BYTES_PER_WORD = 200, 6
+
+
+class Decoding(NamedTuple):
+    """What an extractor has beside its first chain, which finds the outermost spans."""
+
+    inner: Sequence[Labeller] = ()  # chains on the same features, for ever deeper spans
+    rules: Sequence[Rule] = ()
+    threshold: Threshold = None
+    joins_overlaps: bool = False  # so that all that reaches the threshold is covered
+    allows_same_ends: bool = False  # whether training had spans that differ only in their types
+
+
+def check_threshold(threshold: object) -> None:
+    """Refuse what is neither a probability nor a dict of them by type."""
+    if not isinstance(threshold, Mapping):
+        check_number("threshold", threshold, MIN_THRESHOLD, 1)
+        return
+    for kind, value in threshold.items():
+        if not isinstance(kind, str):
+            raise ParameterError(f"The keys of threshold must be span types, not {describe(kind)}.")
+        check_number(f"threshold[{kind!r}]", value, MIN_THRESHOLD, 1)
+
+
+class Extraction:
+    """The chains of an extractor on some texts, with the features `X`, under the matches of its rules."""
+
+    def __init__(
+        self, outer: Labeller, decoding: Decoding, scheme: str | None, sequences: list[Words], X: Sequences
+    ) -> None:
+        self.decoding, self.sequences = decoding, sequences
+        labellers, rules = [outer, *decoding.inner], decoding.rules
+        self.matches = [find_matches(rules, words) if rules else [] for words in sequences]
+        tags = [read_tags(labeller._model.labels.values, scheme) for labeller in labellers]
+        # A match binds the deepest chain that knows its type, so that other spans may lie around it.
+        depths = {kind: depth for depth, each in enumerate(tags) for kind in each.type_names}
+        self.chains = []
+        for depth, labeller in enumerate(labellers):
+            kinds = {kind for kind, _ in rules if kind is None or depths.get(kind, len(tags) - 1) == depth}
+            self.chains.append(_Chain(labeller, tags[depth], kinds, sequences, X, self.matches))
+
+    def spans(self) -> list[list[TextSpan]]:
+        """The spans at the threshold of the decoding. They overlap only where they nest."""
+        decoding, threshold = self.decoding, self.decoding.threshold
+        if threshold is None and not decoding.inner:
+            return self._with_matches(self.chains[0].best())
+        results = []
+        by_chain = zip(*(self._candidates(chain, threshold) for chain in self.chains), strict=True)
+        for words, candidates in zip(self.sequences, by_chain, strict=True):
+            if decoding.joins_overlaps:
+                found = _joined([span for spans in candidates for span in spans])
+                rest = candidates[1:]
+            else:
+                found, rest = [], candidates
+            found += sorted((span for spans in rest for span in _flat(spans, len(words))), key=_likeliest)
+            if decoding.inner:
+                found = _distinct(found, 3 if decoding.allows_same_ends else 2)
+                found = _kept(found, without_crossings(found, range(len(found)), len(words)))
+            results.append(sorted(found, key=_position))
+        return self._with_matches(results)
+
+    def spans_above(self, threshold: float) -> list[list[TextSpan]]:
+        """Every span that some chain finds this probable, with the highest probability that one gives it."""
+        check_number("threshold", threshold, MIN_THRESHOLD, 1)
+        found, *others = (chain.above(threshold, _BYTES_PER_WORD) for chain in self.chains)
+        for more in others:
+            pairs = zip(found, more, strict=True)
+            found = [sorted(_distinct(sorted(a + b, key=_likeliest), 3), key=_position) for a, b in pairs]
+        return self._with_matches(found)
+
+    def _candidates(self, chain: "_Chain", threshold: Threshold) -> list[TokenSpans]:
+        if threshold is not None and not isinstance(threshold, Mapping):
+            return chain.above(threshold)
+        is_nested = self.decoding.inner and chain.has_probabilities
+        usual = chain.above(_NESTED_THRESHOLD) if is_nested else chain.best()
+        if not threshold:
+            return usual
+        return [
+            [span for span in others if span[2] not in threshold]
+            + [span for span in spans if span[2] in threshold and span[3] >= threshold[span[2]]]
+            for others, spans in zip(usual, chain.above(min(threshold.values())), strict=True)
+        ]
+
+    def _with_matches(self, found: list[TokenSpans]) -> list[list[TextSpan]]:
+        results = in_characters(self.sequences, found)
+        certain = 1.0 if self.chains[0].has_probabilities else None
+        for words, matches, spans in zip(self.sequences, self.matches, results, strict=True):
+            if matches:
+                spans += [
+                    TextSpan(start, end, kind, certain, words.text[start:end])
+                    for _, _, kind, start, end in matches
+                    if kind is not None
+                ]
+                spans.sort(key=_position)
+        return results
+
+
+class _Chain:
+    """One chain on some texts. It is bound by the matches of these `kinds`, and gives no span that defies any."""
+
+    def __init__(
+        self,
+        labeller: Labeller,
+        tags: ParsedTags,
+        kinds: set[str | None],
+        sequences: list[Words],
+        X: Sequences,
+        matches: list[list[Match]],
+    ) -> None:
+        self.labeller, self.tags, self.kinds, self.matches = labeller, tags, kinds, matches
+        self.has_probabilities = isinstance(labeller, ProbabilisticLabeller)
+        allowed = list(self._allowed(sequences)) if kinds and any(matches) else None
+        self.lattices: Lattices = labeller._lattices(X, allowed)
+
+    def best(self) -> list[TokenSpans]:
+        path = self.labeller._decode(self.lattices)
+        return self._obeying(
+            spans_of(self.tags, path, self.lattices, with_probabilities=self.has_probabilities)
+        )
+
+    def above(self, threshold: float, bytes_per_word: int = 0) -> list[TokenSpans]:
+        if not self.has_probabilities:
+            raise ParameterError(f"A threshold needs probabilities, and a {self.labeller._kind} has none.")
+        found, probabilities = self.lattices.spans_above(float(threshold), self.tags)
+        size = _BYTES_PER_SPAN * len(probabilities) + bytes_per_word * int((found.ends - found.starts).sum())
+        if size > _MAX_BYTES + _MAX_BYTES_PER_TOKEN * int(self.lattices.offsets[-1]):
+            raise InputError(
+                f"The {len(probabilities):,} spans that reach the threshold {threshold:g} would take about "
+                f"{size / 1e6:,.0f} MB, and the limit is {_MAX_BYTES_PER_TOKEN:,} bytes for each token.",
+                hint="Raise the threshold.",
+            )
+        return self._obeying(found.by_sequence(self.lattices.offsets, probabilities.tolist()))
+
+    def _allowed(self, sequences: list[Words]) -> Iterator[list[Any] | None]:
+        """A match gets the tags of its type. If the chain lacks those, it is outside all spans."""
+        labels, tags = self.labeller._model.labels.values, self.tags
+        roles = SCHEMES.get(scheme_name(tags.prefixes.tolist()), SCHEMES["bio"])
+        names = [*tags.type_names, None]
+        label_of = {
+            (prefix, names[kind]): label for label, prefix, kind in zip(labels, *tags[:2], strict=True)
+        }
+        # Where every token is in some span, those of a match stand alone, and are left out afterwards.
+        alone = frozenset(label for (prefix, _), label in label_of.items() if prefix == roles.single)
+        outside = "O" if "O" in labels else alone or None
+        for words, matches in zip(sequences, self.matches, strict=True):
+            binding = [match for match in matches if match.type in self.kinds and match.first < match.stop]
+            allowed: list[Any] = [None] * len(words)
+            for first, stop, *_ in binding:
+                allowed[first:stop] = [outside] * (stop - first)
+            for first, stop, kind, *_ in _kept(
+                binding, without_overlaps(binding, range(len(binding)), len(words))
+            ):
+                inside = [roles.inside] * (stop - first - 2)
+                prefixes = [roles.first, *inside, roles.last] if stop - first > 1 else [roles.single]
+                if all((prefix, kind) in label_of for prefix in prefixes):
+                    allowed[first:stop] = [label_of[prefix, kind] for prefix in prefixes]
+            keep_apart(allowed, binding, labels)
+            yield allowed if binding else None
+
+    def _obeying(self, found: list[TokenSpans]) -> list[TokenSpans]:
+        """Without the spans that touch a binding match, or that cross or repeat another."""
+        if not any(self.matches):
+            return found
+        results = []
+        for spans, matches, length in zip(
+            found, self.matches, self.lattices.matrix.lengths.tolist(), strict=True
+        ):
+            owners: list[list[Match]] = [[] for _ in range(length if matches else 0)]
+            for match in matches:
+                for owner in owners[match.first : match.stop]:
+                    owner.append(match)
+            results.append(
+                [
+                    span
+                    for span in spans
+                    if all(
+                        self._may_share(span, match) for each in owners[span[0] : span[1]] for match in each
+                    )
+                ]
+            )
+        return results
+
+    def _may_share(self, span: Any, match: Match) -> bool:
+        nests = (span[0] - match.first) * (span[1] - match.stop) <= 0 and span[:2] != match[:2]
+        return nests and match.type not in self.kinds
+
+
+def _likeliest(span: Any) -> float:
+    return -(span[3] or 0)
+
+
+def _position(span: Any) -> Any:
+    return span[:3]
+
+
+def _kept(items: list[Any], stays: list[bool]) -> list[Any]:
+    return [item for item, is_kept in zip(items, stays, strict=True) if is_kept]
+
+
+def _flat(spans: TokenSpans, length: int) -> TokenSpans:
+    """Of spans that overlap, the most probable."""
+    spans = sorted(spans, key=_likeliest)
+    return _kept(spans, without_overlaps(spans, range(len(spans)), length))
+
+
+def _distinct(spans: TokenSpans, n_fields: int) -> TokenSpans:
+    """The first of the spans that begin with the same fields."""
+    firsts: dict[Any, Any] = {}
+    for span in spans:
+        firsts.setdefault(span[:n_fields], span)
+    return list(firsts.values())
+
+
+def _joined(spans: TokenSpans) -> TokenSpans:
+    """Spans that overlap become one, with the type and the probability of the most probable."""
+    joined: TokenSpans = []
+    for span in sorted(spans):
+        if joined and span[0] < (last := joined[-1])[1]:
+            joined[-1] = last[0], max(last[1], span[1]), *min(last, span, key=_likeliest)[2:4]
+        else:
+            joined.append(span)
+    return joined
