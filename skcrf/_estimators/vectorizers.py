@@ -21,7 +21,9 @@ from .._features.extraction.lexicons import copy_lexicon, cut_entries
 from .._features.extraction.plan import Plan, Recipe
 from .._features.extraction.readers import TokenReader
 from .._features.extraction.transformer import HashingTransformer, TemplateTransformer, with_columns
+from .._features.extraction.vector_templates import with_vectors
 from .._features.text.tokenizers import Words
+from .._features.vectors import WordVectors
 from .._utils import check_number, iter_sequences, shallow_copy
 from .._utils.types import Sequences
 from ..pickles import Versioned
@@ -209,7 +211,7 @@ class TemplateVectorizer(SequenceVectorizer):
     embeddings : dict, optional
         For ``.embedding(name)``: dicts from words to vectors, or ``(words, matrix)`` pairs.
     vectors : WordVectors or list of them, optional
-        They bring their own templates, which read the first column.
+        They bring their own templates, which read the column ``word``, or else the first.
     functions : dict, optional
         For ``.name``: functions of one value that return a string, a bool, a number, None or several
         strings. Their results are remembered, so they must depend on that value alone.
@@ -220,7 +222,7 @@ class TemplateVectorizer(SequenceVectorizer):
         so this keeps a rare name out of the model, however often one text repeats it.
     n_features : int, optional
         Hash the sparse features into this many columns, and the edge features into as many more. There
-        is then no vocabulary, and `transform` needs no `fit`.
+        is then no vocabulary, and without `vectors`, `transform` needs no `fit`.
 
     Attributes
     ----------
@@ -245,7 +247,7 @@ class TemplateVectorizer(SequenceVectorizer):
     lexicons_: dict[str, Any]
     embeddings_: dict[str, Any]
     functions_: dict[str, Callable[[Any], Any]]
-    vectors = None
+    vectors: WordVectors | Sequence[WordVectors] | None = None
     _cache: _Cache | None = None
     _copies: Mapping[str, tuple[Any, Any]] = MappingProxyType(
         {}
@@ -259,7 +261,7 @@ class TemplateVectorizer(SequenceVectorizer):
         edge_templates: str | Sequence[str] | None = None,
         lexicons: Mapping[str, Any] | None = None,
         embeddings: Mapping[str, Any] | None = None,
-        vectors: Any = None,
+        vectors: WordVectors | Sequence[WordVectors] | None = None,
         functions: Mapping[str, Callable[[Any], Any]] | None = None,
         min_count: int = 1,
         min_texts: int = 1,
@@ -287,7 +289,7 @@ class TemplateVectorizer(SequenceVectorizer):
         recipe = self._parameters()._replace(**{name: own for name, (_, own) in copies.items()})
         recipe, sequences = with_columns(recipe, iter_sequences(X))
         recipe, sequences = _with_cut_lexicons(recipe, sequences)
-        plan = Plan(recipe)
+        plan = Plan(with_vectors(recipe, self.vectors))
         _warn_of_unread_tables(plan)
         matrix = TokenReader(plan, plan.empty_space(self.n_features), growing=True).read(sequences)
         if not matrix.n_tokens and self.n_features is None:
@@ -316,7 +318,7 @@ class TemplateVectorizer(SequenceVectorizer):
         """The matrix of `X`. Features that `fit` did not see are left out."""
         if self.__sklearn_is_fitted__():
             return self._fitted_transformer().transform(X)
-        if self.n_features is None:
+        if self.n_features is None or self.vectors is not None:
             check_is_fitted(self)
         return self._hashing_transformer().transform(X)
 

@@ -10,6 +10,7 @@ from numpy.typing import ArrayLike, NDArray
 from ..._core import Columns, Vocabulary, locate
 from ..._utils import PLACE, InputError, ParameterError, as_native, describe
 from ..._utils.types import Int64s, Reals
+from ..vectors import WordVectors
 from .extractor import CellError, Source
 
 
@@ -17,9 +18,12 @@ class Embedding:
     """A table of word vectors, read in place. A word that it lacks gets zeros."""
 
     def __init__(self, name: str, table: Any) -> None:
-        self.where = f"embeddings[{name!r}]"
+        self.where, self.table = f"embeddings[{name!r}]", table
         self.entries: Mapping[Any, Any]  # word: its vector, or its row of the matrix
         self.matrix: NDArray[Any] | None = None
+        if isinstance(table, WordVectors):
+            self.zeros: Reals = np.zeros(table.n_features, dtype=np.float32)
+            return
         if isinstance(table, Mapping):
             self.entries = table
         elif hasattr(table, "key_to_index") and hasattr(table, "vectors"):
@@ -39,6 +43,8 @@ class Embedding:
         self.zeros = np.zeros_like(self._vector(first))
 
     def look_up(self, word: str) -> Reals:
+        if isinstance(self.table, WordVectors):
+            return self.table.transform([word])[0]
         if word not in self.entries:
             return self.zeros
         vector = self._vector(word)

@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 
 from ..._utils import ParameterError, as_native, describe
 from ..text.tokenizers import Tokenizer, Words, gaps_of, is_pattern, split_text
+from ..vectors import WordVectors
 from .extractor import CellError, normalized
 
 Trie = dict[Any, Any]
@@ -52,6 +53,8 @@ class Phrases(NamedTuple):
 
 def compile_lexicon(name: str, lexicon: Any) -> Callable[[str], Any] | Phrases:
     """A function of one word, if no entry can cover several tokens."""
+    if isinstance(lexicon, WordVectors):
+        return lexicon._clusters_of
     where, lexicon = f"lexicons[{name!r}]", [lexicon] if is_pattern(lexicon) else lexicon
     if not _is_lexicon(lexicon):
         raise ParameterError(

@@ -44,7 +44,7 @@ class Plan:
     def __init__(self, recipe: Recipe) -> None:
         self.columns = _check_columns(recipe.columns)
         lexicons, embeddings, self.functions = (
-            _check_table(name, getattr(recipe, name)) for name in ("lexicons", "embeddings", "functions")
+            check_table(name, getattr(recipe, name)) for name in ("lexicons", "embeddings", "functions")
         )
         for name, function in self.functions.items():
             if not callable(function):
@@ -113,19 +113,19 @@ def _pattern_function(name: str, pattern: str) -> Callable[[str], Any]:
 def _check_columns(columns: Sequence[str] | None) -> tuple[str, ...]:
     if columns is None:
         return DEFAULT_COLUMNS
-    names = _strings("columns", columns)
+    names = as_strings("columns", columns)
     if not names or len(set(names)) < len(names):
         raise ParameterError(f"columns must be one or more different names, not {describe(columns)}.")
     return names
 
 
-def _check_table(name: str, table: Mapping[str, Any] | None) -> dict[str, Any]:
+def check_table(name: str, table: Mapping[str, Any] | None) -> dict[str, Any]:
     if table is not None and not (isinstance(table, Mapping) and all(isinstance(key, str) for key in table)):
         raise ParameterError(f"{name} must be a dict keyed by the names in templates, not {describe(table)}.")
     return dict(table or {})
 
 
-def _strings(name: str, value: Any) -> tuple[str, ...]:
+def as_strings(name: str, value: Any) -> tuple[str, ...]:
     if value is None or isinstance(value, str):
         return () if value is None else (value,)
     is_list = isinstance(value, Sequence) or np.ndim(value) == 1
@@ -139,7 +139,7 @@ def _parse_all(recipe: Recipe, names: syntax.Names) -> tuple[list[Template], lis
     state: dict[Template, None] = {}
     edge: dict[Template, None] = {}
     for parameter in ("templates", "edge_templates"):
-        for text in dict.fromkeys(_strings(parameter, getattr(recipe, parameter))):
+        for text in dict.fromkeys(as_strings(parameter, getattr(recipe, parameter))):
             for template, on_edge in _parse(text, names, parameter == "edge_templates"):
                 (edge if on_edge else state)[template] = None
             if len(state) + len(edge) > syntax.MAX_TEMPLATES:

@@ -16,6 +16,7 @@ from .embeddings import DenseBlock, VectorReader, VectorTemplate
 from .extractor import IdArray, Source
 from .lexicons import Layout, Phrases, layout_of
 from .plan import Plan
+from .vector_templates import vectors_read_by
 
 _BEFORE, _AFTER = compiled.Padding("<s>"), compiled.Padding("</s>")
 _MAX_REACH = 16  # each sequence gets this many positions of padding, on either side
@@ -144,8 +145,9 @@ def _tokens(sequence: Any, index: int) -> tuple[Any, ...]:
 
 
 def suits_word_features(plan: Plan) -> bool:
-    """Whether all features are sparse, depend on tokens nearby alone, and come from no code of the user's."""
-    return not plan.edge and all(map(_suits_word_features, plan.state))
+    """Whether all features are sparse or of WordVectors, depend on tokens nearby alone, and need no user's code."""
+    others = [each for each in plan.state if not (each.is_dense and vectors_read_by(each, plan))]
+    return bool(others) and not plan.edge and all(map(_suits_word_features, others))
 
 
 def _suits_word_features(template: Template) -> bool:
@@ -160,10 +162,11 @@ def _suits_word_features(template: Template) -> bool:
 def word_feature_extractor(plan: Plan, columns: Columns) -> compiled.WordFeatureExtractor:
     """An extractor for a plan that `suits_word_features`, whose features have these columns."""
     graph, finder = SourceGraph(plan), compiled.ColumnFinder(columns.vocabulary(), columns.width, False)
-    bound = [_terms_of(template, graph) for template in plan.state]
+    sparse = [template for template in plan.state if not template.is_dense]
+    bound = [_terms_of(template, graph) for template in sparse]
     arrays = _IdArrays(graph.sources)
     members: dict[tuple[IdArray, int], dict[int, list[_Member]]] = defaultdict(lambda: defaultdict(list))
-    for template, terms in zip(plan.state, bound, strict=True):
+    for template, terms in zip(sparse, bound, strict=True):
         in_order = sorted(terms)
         row, _, node = in_order[0] if terms else (0, 0, 0)
         pattern = finder.add_pattern(template.literals, template.dialect == "native")

@@ -7,11 +7,12 @@ from typing import Any, NamedTuple
 
 from ..._core import FeatureSpace, Rows, SequenceMatrix, offsets_of
 from ..._utils import Pool, iter_sequences
-from ..._utils.types import Sequences
+from ..._utils.types import Floats, Reals, Sequences
 from .extractor import WordFeatureExtractor, plain_sequences
 from .lexicons import Layout, layout_of
 from .plan import Plan, Recipe
 from .readers import TokenReader, suits_word_features, word_feature_extractor
+from .vector_templates import VectorScorer
 
 
 class TemplateTransformer:
@@ -21,7 +22,8 @@ class TemplateTransformer:
         self.plan, self.space = plan, space
         self.readers = Pool(partial(TokenReader, plan, space, growing=growing))
         self.new_extractor = partial(word_feature_extractor, plan, space.sparse)
-        self._may_defer = not growing and suits_word_features(plan)
+        self.scorers = Pool(partial(VectorScorer, plan, space.dense))
+        self._may_defer = not growing and suits_word_features(plan) and not space.dense.width
 
     def transform(self, X: Sequences) -> SequenceMatrix:
         """Plain tokens are kept as they are: a model scores their word features, and seldom needs rows."""
@@ -66,6 +68,14 @@ class _KeptTokens(NamedTuple):
     def rows(self) -> Rows:
         with self.transformer.readers.lend() as reader:
             return reader.read(self.sequences, self.layouts)._sparse
+
+    def dense(self) -> Reals | None:
+        with self.transformer.readers.lend() as reader:
+            return reader.read(self.sequences, self.layouts)._dense
+
+    def dense_scores(self, weights: Floats, first: int, last: int) -> Floats:
+        with self.transformer.scorers.lend() as scorer:
+            return scorer.scores(self.sequences[first:last], weights)
 
     def word_features(self, extractor: WordFeatureExtractor, first: int, last: int) -> tuple[Rows, Rows]:
         layouts = None if self.layouts is None else self.layouts[first:last]

@@ -5,17 +5,23 @@ from collections.abc import Collection, Mapping, Set
 from enum import Enum
 from pathlib import PurePath
 from typing import Any
+from weakref import WeakKeyDictionary
 
 import numpy as np
 from numpy.typing import NDArray
 
+from ..._core import offsets_of
+from ..._core.vocabulary import vocabulary_from_arrays
 from ..._features.text.tokenizers import is_pattern, tokenizer_as_data, tokenizer_from_data
+from ..._features.vectors import WordVectors
 from ..._utils import as_native, describe, is_foreign
 from ..._utils.types import Label
 from .archive import DTYPES, ArchiveReader, ArchiveWriter
 
 _COLLECTIONS: dict[str, Any] = {"tuple": tuple, "set": set, "frozenset": frozenset}
 _SCALARS = {name: np.dtype(name).type for name in (*DTYPES, "str", "bytes")}
+# A model refers to one table of word vectors in several places, but a file holds it once.
+_TABLES_IN: WeakKeyDictionary[ArchiveReader | ArchiveWriter, dict[object, Any]] = WeakKeyDictionary()
 
 
 class NotData(TypeError):
@@ -76,6 +82,8 @@ def _write_object(value: Any, archive: ArchiveWriter) -> Any:
     if hasattr(value, "key_to_index") and hasattr(value, "vectors"):  # gensim's KeyedVectors
         rows = value.key_to_index
         return write_value((list(rows), np.asarray(value.vectors)[list(rows.values())]), archive)
+    if isinstance(value, WordVectors):
+        return _write_vectors(value, archive)
     if is_pattern(value):
         return _typed("pattern", write_value(tokenizer_as_data(value), archive))
     if isinstance(value, PurePath):
@@ -86,6 +94,25 @@ def _write_object(value: Any, archive: ArchiveWriter) -> Any:
     raise NotData(f"{describe(value)} is not plain data")
 
 
+def _write_vectors(vectors: WordVectors, archive: ArchiveWriter) -> Any:
+    written = _TABLES_IN.setdefault(archive, {})
+    if id(vectors._codes) not in written:
+        text, bounds = vectors._pieces.to_arrays()
+        arrays = text, np.diff(bounds).astype(np.uint32), vectors._codes, vectors._scales, vectors._clusters
+        written[id(vectors._codes)] = list(map(archive.add, arrays))
+    return _typed("word_vectors", written[id(vectors._codes)], flags=vectors._flags, width=vectors.n_features)
+
+
+def _read_vectors(entry: Any, archive: ArchiveReader) -> WordVectors:
+    read, key = _TABLES_IN.setdefault(archive, {}), repr((entry["value"], entry["flags"]))
+    if key not in read:
+        text, lengths, *arrays = entry["value"]
+        pieces = vocabulary_from_arrays(archive.array(text, np.uint8), offsets_of(archive.counts(lengths)))
+        codes, scales, clusters = map(archive.array, arrays)
+        read[key] = WordVectors._of(pieces, codes, scales, clusters, entry["flags"])
+    return read[key]._cut_to(entry["width"])
+
+
 def read_value(entry: Any, archive: ArchiveReader) -> Any:
     if isinstance(entry, list):
         return [read_value(item, archive) if isinstance(item, (list, dict)) else item for item in entry]
@@ -94,6 +121,8 @@ def read_value(entry: Any, archive: ArchiveReader) -> Any:
     kind = entry["type"]
     if kind == "array":
         return archive.array(entry["value"])
+    if kind == "word_vectors":
+        return _read_vectors(entry, archive)
     value = read_value(entry["value"], archive)
     if kind in _COLLECTIONS:
         return _COLLECTIONS[kind](_as_list(value))

@@ -1,0 +1,192 @@
+"""A table of word vectors that is small enough to go in a model file, and that needs only NumPy to read."""
+
+import unicodedata
+from collections.abc import Iterable, Sequence
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from .._core import Vocabulary
+from .._utils import InputTypeError, describe, shallow_copy
+from .._utils.types import FilePath
+from ..pickles import Versioned
+from .piece_sums import add_piece_sums
+from .text.tokenizers import Tokenizer
+from .vector_sources import Table, learn_table, read_pretrained
+
+_LENGTH = 5.0  # the root mean square length of a row, which suits the usual penalties
+_MAX_WIDTH = 256
+_MAX_BYTES = 16_000_000
+_LOWERS, _STRIPS_ACCENTS, _HAS_PIECES = _FLAGS = "lowers", "strips_accents", "has_pieces"
+
+
+class WordVectors(Versioned):
+    """What words mean, for the parameter `vectors` of `SpanExtractor` and `TemplateVectorizer`.
+
+    Make one with `from_pretrained` or `from_texts`. It never changes, so clones of a model share it. A saved
+    model holds it, and then needs neither the source nor its libraries.
+
+    Attributes
+    ----------
+    n_features : int
+        The length of a vector.
+
+    Examples
+    --------
+    >>> vectors = WordVectors.from_texts(["The cat sat.", "The dog sat.", "A cat ran.", "A dog ran."])
+    >>> cat, dog, sat = vectors.transform(["cat", "dog", "sat"])
+    >>> bool(cat @ dog > cat @ sat)
+    True
+    """
+
+    n_features: int
+    _pieces: Vocabulary  # see add_piece_sums for these three
+    _codes: NDArray[np.uint8]
+    _scales: NDArray[np.float32]
+    _clusters: NDArray[np.uint16]  # a column for each clustering
+    _flags: list[str]
+
+    def __init__(self) -> None:
+        raise TypeError("Make WordVectors with WordVectors.from_pretrained or WordVectors.from_texts.")
+
+    @classmethod
+    def from_texts(
+        cls, texts: Iterable[str | Sequence[str]], *, tokenizer: Tokenizer = "words", verbose: bool = False
+    ) -> "WordVectors":
+        """Learn vectors and clusters from the company that words keep. The same texts give the same result.
+
+        Case is ignored. A word that occurs only once, or is not among the 100,000 commonest, gets zeros.
+
+        Parameters
+        ----------
+        texts : iterable of str, or of lists of str
+            Unlabelled texts or their tokens, best a million words or more. They are read once, and four bytes
+            are kept for each word.
+        tokenizer : str, compiled pattern or function, default="words"
+            How to cut a text, as in `SpanExtractor`.
+        verbose : bool, default=False
+            Show progress bars.
+
+        Returns
+        -------
+        WordVectors
+        """
+        return cls._of_table(learn_table(texts, tokenizer, verbose))
+
+    @classmethod
+    def from_pretrained(cls, name: FilePath, *, revision: str | None = None) -> "WordVectors":
+        """Read the input embeddings of a Hugging Face model, or a text file of word vectors.
+
+        No network is run. With a model's table of word pieces, any word gets a vector.
+
+        Parameters
+        ----------
+        name : str or path
+            A model on the Hub, such as ``"FacebookAI/roberta-base"``, or a folder with `model.safetensors` and
+            `tokenizer.json`; these need ``pip install skcrf[vectors]``. Or a text file of word2vec, GloVe or
+            fastText, plain or ``.gz``, whose first 200,000 words are read.
+        revision : str, optional
+            A branch, tag or commit on the Hub.
+
+        Returns
+        -------
+        WordVectors
+        """
+        table = read_pretrained(name, revision)
+        return cls._of_table(table._replace(matrix=_principal_components(table.matrix)))
+
+    def transform(self, words: Iterable[str]) -> NDArray[np.float32]:
+        """The vector of each word: the mean over its own, its lower-case and its capitalised spelling.
+
+        Returns
+        -------
+        array of shape (n_words, n_features)
+        """
+        return self._whole_vectors(words)[:, : self.n_features]
+
+    def __repr__(self) -> str:
+        kind = "word pieces" if _HAS_PIECES in self._flags else "words"
+        return f"<WordVectors: {len(self._pieces):,} {kind}, {self.n_features} features>"
+
+    def __deepcopy__(self, memo: object) -> "WordVectors":
+        return self
+
+    def _whole_vectors(self, words: Iterable[str]) -> NDArray[np.float32]:
+        if isinstance(words, str):
+            raise InputTypeError(
+                f"words must be a list of strings, not {describe(words)}.", hint="Pass [word]."
+            )
+        words = list(map(str.__str__, words))
+        vectors = np.zeros((len(words), 2 * self._codes.shape[1]), dtype=np.float32)
+        counts, are_whole = np.zeros(len(words), dtype=np.float32), _HAS_PIECES not in self._flags
+        for recase in (str.lower,) if _LOWERS in self._flags else (str, str.lower, str.capitalize):
+            spellings = [word if word.isascii() else self._spelling(word) for word in map(recase, words)]
+            add_piece_sums(self._pieces, self._codes, self._scales, spellings, are_whole, vectors, counts)
+        vectors /= np.maximum(counts, 1)[:, None]
+        return vectors
+
+    def _spelling(self, word: str) -> str:
+        """A character for each byte, since a piece may be a part of a character."""
+        if _STRIPS_ACCENTS in self._flags:
+            word = "".join(c for c in unicodedata.normalize("NFD", word) if unicodedata.category(c) != "Mn")
+        elif _HAS_PIECES in self._flags:
+            word = unicodedata.normalize("NFKC", word)
+        return word.encode("utf-8", "surrogatepass").decode("latin-1")
+
+    def _clusters_of(self, word: str) -> list[str] | None:
+        word = word.lower()
+        row = self._pieces.find(" " + (word if word.isascii() else self._spelling(word)))
+        return (
+            None if row < 0 else [f"{i}:{cluster}" for i, cluster in enumerate(self._clusters[row].tolist())]
+        )
+
+    def _cut_to(self, n_features: int) -> "WordVectors":
+        """The first features alone, on the same arrays."""
+        if type(n_features) is not int or not 0 < n_features <= 2 * self._codes.shape[1]:
+            raise ValueError(f"word vectors cannot have {describe(n_features)} features")
+        twin = shallow_copy(self)
+        twin.n_features = n_features
+        return twin
+
+    @classmethod
+    def _of_table(cls, table: Table) -> "WordVectors":
+        """Four bits for each value tag as well as 32 do."""
+        n_rows, width = table.matrix.shape
+        scales = np.abs(table.matrix).max(axis=1) / 7
+        levels = np.full((n_rows, width + width % 2), 8, dtype=np.uint8)
+        levels[:, :width] = np.rint(table.matrix / np.where(scales, scales, 1)[:, None]) + 8
+        low, high = np.hsplit(levels, 2)
+        scales *= _LENGTH / np.sqrt(np.einsum("ij,ij->i", table.matrix, table.matrix).mean())
+        clusters = np.zeros((n_rows, 0)) if table.clusters is None else table.clusters
+        pieces = Vocabulary(piece.decode("latin-1") for piece in table.pieces)
+        flags = [name for name in _FLAGS if getattr(table, name)]
+        return cls._of(
+            pieces, low | high << 4, scales.astype(np.float32), clusters.astype(np.uint16), flags
+        )._cut_to(width)
+
+    @classmethod
+    def _of(
+        cls, pieces: Vocabulary, codes: Any, scales: Any, clusters: Any, flags: list[str]
+    ) -> "WordVectors":
+        """The parts may come from a file, so they are checked."""
+        layouts = [(array.dtype.name, array.ndim, len(array)) for array in (codes, scales, clusters)]
+        expected = [("uint8", 2, len(pieces)), ("float32", 1, len(pieces)), ("uint16", 2, len(pieces))]
+        if layouts != expected or not (
+            codes.size and np.isfinite(scales).all() and set(flags) <= set(_FLAGS)
+        ):
+            raise ValueError("the parts of a table of word vectors do not fit together")
+        vectors = cls.__new__(cls)
+        vars(vectors).update(_pieces=pieces, _codes=codes, _scales=scales, _clusters=clusters, _flags=flags)
+        return vectors
+
+
+def _principal_components(matrix: NDArray[np.float32]) -> NDArray[np.float32]:
+    """Centred, rotated and half whitened, with as many of the strongest components as a model file has room for."""
+    matrix -= matrix.mean(axis=0)
+    variances, axes = np.linalg.eigh((matrix.T @ matrix).astype(np.float64))
+    width = min(_MAX_WIDTH, 2 * _MAX_BYTES // len(matrix), np.count_nonzero(variances > 1e-6 * variances[-1]))
+    if not width:
+        raise ValueError("All the words have the same vector.")
+    variances, axes = variances[::-1][:width], axes[:, ::-1][:, :width]
+    return matrix @ (axes / variances**0.25).astype(np.float32)

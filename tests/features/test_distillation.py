@@ -1,0 +1,80 @@
+"""distill, with teachers of ours and teachers that are plain rules."""
+
+import re
+from types import SimpleNamespace
+
+import pytest
+from sklearn.pipeline import make_pipeline
+
+from skcrf import CRF, SpanExtractor, TemplateVectorizer
+from skcrf._estimators.distillation import distill
+
+TEXTS = [f"Send {i} boxes to room {i + 7} today." for i in range(300)]
+
+
+def teacher_of(answer, batches=None):
+    def predict(inputs):
+        if batches is not None:
+            batches.append(len(inputs))
+        return list(map(answer, inputs))
+
+    return SimpleNamespace(predict=predict)
+
+
+def rooms(text):
+    return [(*match.span(1), "ROOM") for match in re.finditer(r"room (\d+)", text)]
+
+
+def rooms_as_a_pipeline_gives_them(text):
+    return [
+        {"entity_group": kind, "start": start, "end": end, "score": 0.9} for start, end, kind in rooms(text)
+    ]
+
+
+@pytest.mark.parametrize("answer", [rooms, rooms_as_a_pipeline_gives_them])
+def test_a_student_learns_spans_from_a_stream(answer):
+    student, batches = SpanExtractor(), []
+    taught = distill(teacher_of(answer, batches), student, iter(TEXTS))
+    assert [span.text for span in taught.predict(["Send 900 boxes to room 999 today."])[0]] == ["999"]
+    assert batches == [256, 44]
+    assert not hasattr(student, "tagger_")
+
+
+def test_a_student_learns_from_an_extractor():
+    teacher = SpanExtractor().fit(TEXTS[:9], list(map(rooms, TEXTS[:9])))
+    taught = distill(teacher, SpanExtractor(), TEXTS[9:40], ["Ask Ana."], [[(4, 7, "PER")]])
+    assert taught.types_ == ["PER", "ROOM"]
+    assert taught.score(TEXTS[200:], list(map(rooms, TEXTS[200:]))) == 1
+
+
+def test_true_labels_count_for_more_than_the_teachers():
+    teacher = teacher_of(lambda words: ["wrong" if word == "a" else word for word in words])
+    student = make_pipeline(TemplateVectorizer("word[0]"), CRF(c2=1e-4))
+    taught = distill(teacher, student, [["a"]] + [["b"]] * 8, [["a"]], [["right"]])
+    assert taught.predict_proba([["a"]])[0][0, list(taught.classes_).index("right")] == pytest.approx(
+        3 / 4, abs=0.01
+    )
+    assert taught.predict([["b"]]) == [["b"]]
+
+
+@pytest.mark.parametrize(
+    ("teacher", "student", "arguments", "message"),
+    [
+        (None, SpanExtractor(), [TEXTS], "method predict"),
+        (teacher_of(rooms), SpanExtractor(), [TEXTS, TEXTS], "both X and y"),
+        (teacher_of(rooms), SpanExtractor(), ["a text"], "list or an iterator"),
+        (teacher_of(rooms), SpanExtractor(), [[]], "no unlabelled data"),
+        (teacher_of(rooms), SpanExtractor(), [[*TEXTS, None]], "counting from 256.*record 44"),
+        (
+            teacher_of(lambda text: [(0, 99, "X")]),
+            SpanExtractor(),
+            [TEXTS],
+            "teacher's answer.*past its text",
+        ),
+        (teacher_of(lambda words: ["O"]), CRF(), [[["a", "b"]]], "teacher's answer"),
+        (teacher_of(lambda words: 1 / 0), CRF(), [[["a"]], [["a"]], []], "y has 0"),
+    ],
+)
+def test_bad_input(teacher, student, arguments, message):
+    with pytest.raises((TypeError, ValueError), match=message):
+        distill(teacher, student, *arguments)
