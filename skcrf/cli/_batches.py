@@ -5,7 +5,6 @@ Threads would gain little, since reading tokens holds the GIL.
 
 import io
 import pickle
-import re
 import sys
 import warnings
 from collections import deque
@@ -15,11 +14,10 @@ from functools import partial
 from typing import TYPE_CHECKING, Any, Generic, TypeVar
 
 from .._features.text.spans import TextSpan
-from .._features.text.tokenizers import Tokenizer, Words
 from .._utils import InputError, check_number
-from ..datasets._checks import TokenizationCheck
+from ..datasets._checks import TokenizationCheck, tokenizer_like
 from ..datasets._data_file import DataFile
-from ._models import ModelFile
+from ._models import ModelFile, cut
 
 if TYPE_CHECKING:
     from concurrent.futures import Future
@@ -33,7 +31,6 @@ _CHARACTERS_PER_TOKEN = 5
 _JOBS_AHEAD = 4  # for each process
 _JOBS_PER_WORKER = 3  # so that it has the next at hand while this process is busy
 _START = f"import sys; sys.path[:] = sys.argv[1:]; from {__name__} import serve; serve()"
-_BETWEEN_SPACES = re.compile(r"[^ \t\r\n]+")  # as --format text splits
 
 
 def _tokens_of(sentence: Any) -> int:
@@ -242,8 +239,9 @@ class SpanFinder:
             model.check_probabilities("So it takes no --threshold.")
         self.types = model.span_types()
         self._model, self._threshold = model, threshold
-        self._tokenizer: Tokenizer = source.options.tokenizer or _BETWEEN_SPACES
-        self._check = None if model.tokenizer else TokenizationCheck(source.name, model.token_style())
+        style = None if model.tokenizer else model.token_style()
+        self._tokenizer = source.options.tokenizer or tokenizer_like(style)
+        self._check = None if model.tokenizer else TokenizationCheck(source.name, style)
 
     def find(
         self,
@@ -255,5 +253,5 @@ class SpanFinder:
         task = partial(ModelFile.find_spans, tokenizer=self._tokenizer, threshold=self._threshold)
         for job in (pool or WorkerPool(self._model)).jobs(task, batches, text_of):
             if self._check:
-                self._check.see(Words(text, self._tokenizer) for text in job.inputs)
+                self._check.see(cut(text, self._tokenizer) for text in job.inputs)
             yield job.items, job.result()

@@ -17,6 +17,7 @@ from ..datasets._formats import (
     SPAN_WRITERS,
     TOKEN_FORMATS,
     TOKEN_WRITERS,
+    TOOLS,
     FileLayout,
     default_columns,
     format_by_suffix,
@@ -28,7 +29,7 @@ from ..io import write_crfsuite
 from ..metrics import convert_scheme, extract_spans
 from ._batches import BATCH_TOKENS, batches, counting_from
 from ._console import Console
-from ._models import ModelFile, has_crfsuite_suffix, is_model_file, open_model_file
+from ._models import ModelFile, has_crfsuite_suffix, open_model_file
 from ._options import (
     ToolNames,
     add_alignment_arguments,
@@ -37,6 +38,7 @@ from ._options import (
     check_output,
     comma_list,
     destination,
+    is_model_file,
     typed,
 )
 
@@ -81,7 +83,7 @@ class ConvertOptions(NamedTuple):
 
 def add_arguments(parser: ArgumentParser) -> None:
     parser.add_argument("-o", "--output", default=STANDARD, metavar="FILE", help="default: standard output")
-    parser.add_argument("--to", choices=(*TOKEN_WRITERS, *SPAN_WRITERS, "skcrf"), help="the format to write")
+    parser.add_argument("--to", choices=(*TOKEN_WRITERS, *TOOLS, "skcrf"), help="the format to write")
     add_data_arguments(parser).add_argument("--no-label", action="store_true", help="FILE has no labels")
     add_alignment_arguments(parser)
     writing = parser.add_argument_group("writing data (always as UTF-8)")
@@ -115,7 +117,8 @@ def run(arguments: Namespace) -> None:
         refuse_options(options.tool, ToolNames._fields, "a model")
     else:
         refuse_options(options, ("bias", "boundaries"), "a data file")
-    check_output(options.output, options.file, options.model, options.reading.label_file, is_model=is_model)
+    inputs = options.file, *options.reading.more_files, options.model, options.reading.label_file
+    check_output(options.output, *inputs, is_model=is_model, to=options.to)
     (_convert_model if is_model else _convert_data)(options)
 
 
@@ -154,11 +157,11 @@ def _convert_texts(source: DataFile, model: ModelFile | None, options: ConvertOp
     data = read_annotations(source)
     to = options.to or _tool_format(options) or _target_format(options, _TOKENS)
     options.tool.check(to)
-    if to in SPAN_WRITERS:
+    if to in TOOLS:
         subject = f"--to {to}, which holds no tokens"
         refuse_options(options.reading, _TOKENIZING_OPTIONS, subject)
         refuse_options(options, ("scheme", "model", "to_columns", "to_label"), subject)
-        options.tool.write(data.texts, data.spans, options.output, to)
+        options.tool.write(data.texts, data.spans, options.output, to, data.fields)
         return
     X, y = _tokens_of(data, model, options)
     _write(model.attributes(X) if model else X, y, _target_format(options, _TOKENS), _TOKENS, options)
@@ -198,7 +201,7 @@ def _convert_tokens(source: DataFile, model: ModelFile | None, options: ConvertO
     labelled = not options.no_label and source.options.format != "text"
     if options.scheme and not labelled:
         raise ValueError("--scheme needs labels.")
-    if options.from_scheme and not (options.scheme or options.to in SPAN_WRITERS):
+    if options.from_scheme and not (options.scheme or options.to in TOOLS):
         raise ValueError("--from-scheme needs a --scheme to convert to.")
     if options.reading.numeric and not model:
         raise ValueError("--numeric needs --model: without one, values are copied as they are.")
@@ -206,7 +209,7 @@ def _convert_tokens(source: DataFile, model: ModelFile | None, options: ConvertO
     to = _target_format(options, layout)
     options.tool.check(to)
     sentences = options.console.progress(source.sentences(layout), "Converting")
-    if to in SPAN_WRITERS:
+    if to in TOOLS:
         refuse_options(options, ("scheme", "to_columns", "to_label"), f"--to {to}, which holds no tokens")
         options.tool.write(*_texts_of(list(sentences), options.from_scheme), options.output, to)
         return
@@ -234,7 +237,7 @@ def _target_format(options: ConvertOptions, layout: FileLayout) -> str:
     to = options.to or (
         "crfsuite" if has_attributes else format_by_suffix(options.output, TOKEN_WRITERS) or same
     )
-    if not options.to and suffix_of(options.output) == "csv" and layout.format == "csv":
+    if not options.to and options.output.lower().endswith((".csv", ".csv.gz")):
         raise ValueError("convert writes no CSV. Give --to conll or --to jsonl.")
     if to == "skcrf":
         raise ValueError(f"{options.file} is not a model, so it cannot be converted to one. See skcrf train.")

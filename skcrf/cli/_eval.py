@@ -13,7 +13,7 @@ from .._utils import printable
 from .._utils.types import Label
 from ..datasets._attributes import label_in
 from ..datasets._checks import LabelCounts, check_labelled, why_no_spans
-from ..datasets._data_file import STANDARD, DataFile, open_data_file, read_annotations
+from ..datasets._data_file import STANDARD, DataFile, open_data_file, read_gold_annotations
 from ..datasets._formats import FileLayout
 from ..datasets._reading import ReadOptions, refuse_options, sharing
 from ..datasets._span_json import first_record
@@ -58,7 +58,9 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 def run(arguments: Namespace) -> None:
     options = typed(EvalOptions, arguments)
-    check_output(STANDARD, options.model, options.file, options.reading.label_file)
+    check_output(
+        STANDARD, options.model, options.file, options.reading.label_file, *options.reading.more_files
+    )
     model = open_model_file(options.model)
     model.set_encoders(options.encoder_set, options.console)
     with open_data_file(options.file, options.reading, options.console.note, model.trained) as source:
@@ -84,7 +86,7 @@ def _check_has_no_tokens(source: DataFile) -> None:
 def _score_texts(model: ModelFile, source: DataFile, options: EvalOptions) -> dict[str, Any]:
     refuse_options(options, ["scheme"], "spans by offset")
     finder = SpanFinder(model, source, options.threshold)
-    texts, spans, _ = read_annotations(source)
+    texts, spans = read_gold_annotations(source)[:2]
     types = {kind for marked in spans for _, _, kind in marked}
     if types and types.isdisjoint(finder.types):
         warnings.warn(f"The model knows none of the span types in {source.name}.", stacklevel=1)

@@ -132,6 +132,7 @@ def make_estimator(options: LearningOptions, usual: dict[str, Any] | None = None
 def check_model_output(options: LearningOptions, *more_inputs: str | None) -> None:
     inputs = (
         options.file,
+        *options.reading.more_files,
         options.reading.label_file,
         *options.template_file,
         *(path for _, path in options.lexicon),

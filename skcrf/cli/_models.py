@@ -1,6 +1,7 @@
 """Model files of either format, and what the command needs to know about a model."""
 
 import os
+import re
 from collections.abc import Iterator
 from itertools import pairwise
 from pathlib import Path
@@ -12,7 +13,7 @@ from .._core import Vocabulary, are_span_tags, parse_tags
 from .._features.encoding import dicts_of
 from .._features.extraction.plan import Plan
 from .._features.text.spans import TextSpan
-from .._features.text.tokenizers import Tokenizer, tokenize
+from .._features.text.tokenizers import Words
 from .._predict.files.crfsuite import MAGIC
 from .._predict.files.loader import Part, read_either_format
 from .._predict.labeller import ProbabilisticLabeller
@@ -23,10 +24,11 @@ from ..datasets._checks import token_style
 from ..datasets._data_file import DataFile
 from ..datasets._formats import FileLayout, read_notes
 from ..datasets._layout import layout_for
+from ..datasets._reading import TextTokenizer
 from ._console import Console
-from ._options import parameters_in
+from ._options import is_model_file, parameters_in
 
-_ZIP_MAGIC = b"PK\x03\x04"
+_BETWEEN_SPACES = re.compile(r"[^ \t\r\n]+")  # as --format text splits
 _RUN_PARAMETERS = ("model", "revision", "device", "batch_size", "cache_size", "cache_dir")
 _WORD_FEATURES = (b"word[0]=", b"word[0].lower=")
 
@@ -123,10 +125,12 @@ class ModelFile:
         return parse_tags(self.classes, self.model.scheme).type_names
 
     def find_spans(
-        self, texts: list[str], tokenizer: Tokenizer, threshold: float | None
+        self, texts: list[str], tokenizer: TextTokenizer, threshold: float | None
     ) -> list[list[TextSpan]]:
         """`tokenizer` is for a model that has none of its own."""
-        words = self.model.tokenize(texts) if self.tokenizer else tokenize(texts, tokenizer)
+        # A byte-order mark counts in the offsets, but is no token.
+        texts = [" " + text[1:] if text.startswith("\ufeff") else text for text in texts]
+        words = self.model.tokenize(texts) if self.tokenizer else [cut(text, tokenizer) for text in texts]
         return self.model.find_spans(words, threshold)
 
     def attributes(self, X: Sequences) -> list[list[dict[str, float]]]:
@@ -163,19 +167,16 @@ class ModelFile:
         return layout_for(source, self.trained, self.n_inputs(), self.class_names, labelled=labelled)
 
 
+def cut(text: str, tokenizer: TextTokenizer) -> Words:
+    return Words(text, (tokenizer(text) if callable(tokenizer) else tokenizer) or _BETWEEN_SPACES)
+
+
 def _values(names: Vocabulary, start: bytes) -> list[str]:
     """The rest of each name that has this start. It searches the bytes, as decoding every name is slow."""
     text, bounds = names.to_arrays()
     columns = np.flatnonzero(np.diff(bounds) >= len(start))
     windows = np.ndarray(max(len(text) - len(start) + 1, 0), f"S{len(start)}", text, strides=(1,))
     return [name[len(start) :] for name in names.take(columns[windows[bounds[columns]] == start])]
-
-
-def is_model_file(path: str) -> bool:
-    if not os.path.isfile(path):
-        return False
-    with open(path, "rb") as file:
-        return file.read(4) in (MAGIC, _ZIP_MAGIC)
 
 
 def has_crfsuite_suffix(path: str) -> bool:

@@ -8,20 +8,24 @@ import os
 import re
 import stat
 import sys
+import zipfile
 from argparse import ArgumentParser, ArgumentTypeError, BooleanOptionalAction, Namespace
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from contextlib import suppress
 from pathlib import Path
 from typing import Any, NamedTuple, TypeVar
 
 from .._features.text.spans import SpanLists
 from .._features.text.tokenizers import TOKENIZERS, Tokenizer
+from .._predict.files.crfsuite import MAGIC
 from .._utils import suggestion
+from ..datasets._binary import ZIP_START
 from ..datasets._conll import WHITESPACE
 from ..datasets._data_file import STANDARD
 from ..datasets._formats import SPAN_FORMATS, TOKEN_FORMATS
 from ..datasets._reading import refuse_options
-from ..datasets._spans import write_spans
+from ..datasets._span_json import KEY_ROLES
+from ..datasets._spans import checked_keys, write_spans
 
 Options = TypeVar("Options", bound=NamedTuple)
 
@@ -42,6 +46,9 @@ def typed(record: type[Options], arguments: Namespace) -> Options:
 
 def add_data_arguments(parser: ArgumentParser, *, labelled: bool = True) -> Any:
     parser.add_argument("file", metavar="FILE", nargs="?", default=STANDARD, help="default: standard input")
+    parser.add_argument(
+        "more_files", metavar="FILE", nargs="*", default=(), help="more files, folders or zip archives"
+    )
     parser.add_argument("-q", "--quiet", action="store_true", help="show no progress and no summary")
     group = parser.add_argument_group(
         "reading FILE", "A column is a number from 0, a name in the header, a CoNLL-U field or a JSON key."
@@ -85,7 +92,25 @@ def add_data_arguments(parser: ArgumentParser, *, labelled: bool = True) -> Any:
     )
     add("--text-key", metavar="KEY", help="the JSON key of the text (default: text)")
     add("--utf16", action=BooleanOptionalAction, help="whether offsets count UTF-16 units, as a browser's do")
+    add(
+        "--keys",
+        type=_keys,
+        metavar="ROLE=KEY,...",
+        help=f"where other files keep their {', '.join(KEY_ROLES)}",
+    )
+    add("--record", metavar="NAME", help="the XML element that holds one text")
+    if labelled:
+        add("--annotator", metavar="NAME", help="read only this person's spans (default: merge them all)")
+        add("--unannotated", choices=("keep", "drop"), help="for texts that nobody seems to have opened")
+        add("--on-error", choices=("raise", "skip"), help="skip leaves bad records out, and counts them")
     return group
+
+
+def _keys(text: str) -> dict[str, str]:
+    try:
+        return checked_keys(dict(map(assignment, comma_list(text))))
+    except ValueError as error:
+        raise ArgumentTypeError(str(error)) from None
 
 
 def tokenizer(text: str) -> Tokenizer:
@@ -147,9 +172,16 @@ class ToolNames(NamedTuple):
         if to != "label-studio":
             refuse_options(self, self._fields, "any output but --to label-studio")
 
-    def write(self, texts: list[str], spans: SpanLists, output: str, to: str) -> None:
+    def write(
+        self,
+        texts: list[str],
+        spans: SpanLists,
+        output: str,
+        to: str,
+        fields: Iterable[Mapping[str, Any]] | None = None,
+    ) -> None:
         names = {name: value for name, value in self._asdict().items() if value}
-        write_spans(texts, spans, destination(output), format=to, **names)
+        write_spans(texts, spans, destination(output), format=to, fields=fields, **names)
 
 
 def add_encoder_settings(group: Any, examples: str) -> None:
@@ -192,8 +224,12 @@ def check_names(names: Iterable[str], known: Collection[str], owner: str) -> Non
         raise ValueError(f"{owner} has no parameter {name!r}. {suggestion(name, known)}")
 
 
-def check_output(output: str, *inputs: str | None, is_model: bool = False) -> None:
+def check_output(output: str, *inputs: str | None, is_model: bool = False, to: str | None = None) -> None:
     """Refuse an output that cannot be written, or that is one of the inputs under any name."""
+    if to == "brat":  # its writer replaces no file
+        if output == STANDARD or os.path.isfile(output):
+            raise ValueError("--to brat needs a folder: give -o its path.")
+        return
     if is_model and output == STANDARD:
         raise ValueError("A model needs a file: give -o a path.")
     if output == STANDARD and sys.stdout is None:
@@ -206,16 +242,31 @@ def check_output(output: str, *inputs: str | None, is_model: bool = False) -> No
         return
     try:
         _try_writing(output)
+        if is_model and os.path.isfile(output) and os.path.getsize(output) and not is_model_file(output):
+            raise ValueError(f"{output} is no model, and would be lost. Remove it, or choose another output.")
     except OSError as error:
         raise ValueError(f"Cannot write {output}: {error.strerror}.") from None
 
 
+def is_model_file(path: str) -> bool:
+    """A damaged zip archive counts as one, so that it is reported and replaced as a model."""
+    if not os.path.isfile(path):
+        return False
+    with open(path, "rb") as file:
+        if (start := file.read(4)) != ZIP_START:
+            return start == MAGIC
+        try:
+            return "model.json" in zipfile.ZipFile(file).namelist()
+        except (zipfile.BadZipFile, ValueError, NotImplementedError):
+            return not path.lower().endswith(".zip")
+
+
 def _files_of(inputs: Iterable[str | None]) -> Iterator[str]:
-    """A folder stands for the texts and annotations in it."""
+    """A folder stands for the files in it."""
     for path in filter(None, inputs):
         yield path
         if os.path.isdir(path):
-            yield from (str(file) for suffix in ("*.txt", "*.ann") for file in Path(path).rglob(suffix))
+            yield from map(str, Path(path).rglob("*"))
         elif path.endswith(".ann"):
             yield path.removesuffix(".ann") + ".txt"
 

@@ -10,8 +10,8 @@ from typing import Any
 from .._core import MAX_PATHS
 from .._utils import check_number, count_threads
 from .._utils.types import Sequences
-from ..datasets._checks import TokenizationCheck, check_lines_as_tokens, check_tokens
-from ..datasets._data_file import STANDARD, DataFile, open_data_file, text_records
+from ..datasets._checks import TokenizationCheck, check_lines_as_tokens, check_tokens, tokenizer_like
+from ..datasets._data_file import STANDARD, DataFile, holds_only_texts, open_data_file, text_records
 from ..datasets._formats import FileLayout, format_by_suffix
 from ..datasets._reading import refuse_options, suffix_of
 from ..datasets._scanning import tokens_in
@@ -75,7 +75,7 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 def run(arguments: Namespace) -> None:
     options = typed(TagOptions, arguments)
-    check_output(options.output, options.model, options.file)
+    check_output(options.output, options.model, options.file, *options.reading.more_files, to=options.to)
     if options.nbest is not None:
         check_number("--nbest", options.nbest, 1, MAX_PATHS, integer=True)
     if options.batch_size is not None:
@@ -91,17 +91,23 @@ def run(arguments: Namespace) -> None:
     is_typed = options.file == STANDARD and sys.stdin is not None and sys.stdin.isatty()
     size = options.batch_size or (1 if is_typed else BATCH_TOKENS // (options.nbest or 1))
     is_live = is_typed or options.batch_size is not None
+    has_texts = _asks_for_spans(model, options)
     with (
         open_data_file(
-            options.file, options.reading, options.console.note, model.trained, live=is_live
+            options.file,
+            options.reading,
+            options.console.note,
+            model.trained,
+            live=is_live,
+            has_texts=has_texts,
         ) as source,
         WorkerPool(model, 1 if is_live else n_cores) as pool,  # workers need input ahead of the answers
     ):
-        tag = _tag_texts if _wants_spans(model, source, options) else _tag_tokens
+        tag = _tag_texts if has_texts or _holds_texts(source) else _tag_tokens
         tag(model, pool, source, size, options)
 
 
-def _wants_spans(model: ModelFile, source: DataFile, options: TagOptions) -> bool:
+def _asks_for_spans(model: ModelFile, options: TagOptions) -> bool:
     if (
         model.tokenizer
         or options.to in SPAN_OUTPUTS
@@ -109,7 +115,11 @@ def _wants_spans(model: ModelFile, source: DataFile, options: TagOptions) -> boo
         or options.threshold is not None
     ):
         return True
-    return (_is_html(options) and not options.to) or source.span_format is not None
+    return _is_html(options) and not options.to
+
+
+def _holds_texts(source: DataFile) -> bool:
+    return source.span_format is not None or (not source.options.format and holds_only_texts(source))
 
 
 def _is_html(options: TagOptions) -> bool:
@@ -138,7 +148,13 @@ def _tag_tokens(model: ModelFile, pool: WorkerPool, source: DataFile, size: int,
     layout = model.layout(source, labelled=False)
     if layout.format == "conll" and not (source.options.format or options.reading.columns):
         check_lines_as_tokens(source, layout, model.class_names)
-    to = options.to or format_by_suffix(options.output, ("conllu", "jsonl")) or _usual_output(layout, options)
+    if layout.format == "text":
+        source.options = source.options._replace(trained_tokenizer=tokenizer_like(model.token_style()))
+    to = (
+        options.to
+        or format_by_suffix(options.output, ("conllu", "csv", "jsonl"))
+        or _usual_output(layout, options)
+    )
     options.tool.check(to)
     printer = Printer(to, source, layout, model, options)
     parts = _tagged_text(model, pool, source, layout, printer, size)

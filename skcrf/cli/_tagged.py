@@ -18,10 +18,11 @@ from .._utils import printable
 from .._utils.types import Floats, Int32s
 from ..datasets._conllu import Fields
 from ..datasets._data_file import STANDARD, DataFile, TextRecord
-from ..datasets._formats import SPAN_WRITERS, TABLES, FileLayout, default_columns
+from ..datasets._formats import TABLES, TOOLS, FileLayout, default_columns
 from ..datasets._reading import FormatError, ReadOptions, Sentence
 from ..datasets._scanning import added_cells, column_text
-from ..datasets._span_json import json_line
+from ..datasets._span_writers import doccano_lines, json_line
+from ..datasets._table import without_formula
 from ..datasets._writing import tab_separated, values_of, write_text
 from ._console import Console
 from ._models import ModelFile, Tagged
@@ -29,7 +30,7 @@ from ._options import ToolNames, destination
 
 Batch = tuple[list[TextRecord], list[list[TextSpan]]]
 
-SPAN_OUTPUTS = ("spans", "highlight", "html", *SPAN_WRITERS)
+SPAN_OUTPUTS = ("spans", "highlight", "html", *TOOLS)
 
 _LINES_AT_ONCE = 1000
 _PAGE_START = """\
@@ -220,7 +221,7 @@ def _csv_joiner(delimiter: str) -> Callable[[Sequence[str]], str]:
 
     def join(cells: Sequence[str]) -> str:
         csv.writer(line := io.StringIO(), delimiter=delimiter, quoting=quoting, lineterminator="\n").writerow(
-            cells
+            map(without_formula, cells)
         )
         return line.getvalue()
 
@@ -239,13 +240,17 @@ def is_for_terminal(output: str) -> bool:
 
 
 def write_found(batches: Iterable[Batch], to: str, types: list[str], title: str, options: TagOptions) -> None:
-    if to in SPAN_WRITERS:
-        pairs = [pair for batch in batches for pair in zip(*batch, strict=True) if pair[0].text.strip()]
-        options.tool.write(
-            [record.text for record, _ in pairs], [spans for _, spans in pairs], options.output, to
-        )
+    if to in TOOLS and to != "doccano":  # whose lines can be written as they come
+        found: list[Any] = [each for batch in batches for each in _for_tools(batch)]
+        texts, spans, fields = ([each[part] for each in found] for part in range(3))
+        options.tool.write(texts, spans, options.output, to, fields)
     else:
         write_parts(options.output, _parts(batches, to, types, title, options), "utf-8")
+
+
+def _for_tools(batch: Batch) -> list[tuple[str, list[TextSpan], dict[str, Any]]]:
+    pairs = zip(*batch, strict=True)
+    return [(record.text, spans, record.other_keys) for record, spans in pairs if record.text.strip()]
 
 
 def _parts(
@@ -260,6 +265,8 @@ def _parts(
         if to == "spans":
             for record, spans in zip(*batch, strict=True):
                 yield json_line(record.fields | {"spans": [span._asdict() for span in spans]}) + "\n"
+        elif to == "doccano":
+            yield from doccano_lines(_for_tools(batch), "", "")
         else:
             shown = highlight_part([record.text for record in batch[0]], batch[1], types)
             yield (shown.to_html() if to == "html" else shown.to_text(has_color)) + "\n"

@@ -33,7 +33,7 @@ from ..datasets._data_file import (
     aligned,
     describe_annotations,
     open_data_file,
-    read_annotations,
+    read_gold_annotations,
 )
 from ..datasets._formats import FileLayout
 from ..datasets._jsonl import label_key
@@ -61,8 +61,9 @@ one with a name like tags, and the templates suit the columns and the labels. It
 says what it took. Templates call the input columns word, pos, col2 and so on.
 
 FILE may also mark spans in raw text by their offsets: an export of doccano,
-Prodigy or Label Studio, a folder of brat, PubTator, or inline XML. The model
-then keeps its --tokenizer, and tags raw text.
+Prodigy, Label Studio or INCEpTION, brat, PubTator, BioC, or XML. The model then
+keeps its --tokenizer, and tags raw text. A folder, a zip archive or several
+files are read as one.
 
 examples:
   skcrf train train.conll -o ner.skcrf
@@ -136,7 +137,8 @@ def read_corpus(source: DataFile, options: LearningOptions, estimator: BaseEstim
     if layout.label == "auto":  # the model keeps "auto", as another file may have another of the usual keys
         layout = layout._replace(label=label_key(first[0].rows, layout.columns))
     _summarise(source.name, corpus._replace(layout=layout), seen, estimator, options)
-    check_training_file(source, layout, first, seen, options.scheme)
+    names_inputs = bool(options.reading.columns or counts_columns or names_columns)
+    check_training_file(source, layout, first, seen, options.scheme, names_inputs=names_inputs)
     check_lengths(source, list(map(len, y)))
     return corpus
 
@@ -196,7 +198,7 @@ def silenced(model: BaseEstimator) -> BaseEstimator:
 
 
 def read_training_texts(source: DataFile, options: LearningOptions) -> Annotated:
-    data = read_annotations(source)
+    data = read_gold_annotations(source)
     if not any(data.spans):
         raise ValueError(f"{source.name} has no spans to learn from.")
     extractor = make_extractor(data, options)

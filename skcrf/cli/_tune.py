@@ -8,12 +8,13 @@ from typing import Any, NamedTuple
 
 import numpy as np
 from sklearn.base import BaseEstimator
-from sklearn.model_selection import GridSearchCV, ParameterGrid, check_cv
+from sklearn.model_selection import GridSearchCV, ParameterGrid
 
 from .. import metrics
 from .._core import are_span_tags
+from .._estimators.folds import folds_of
 from ..datasets._checks import check_labelled
-from ..datasets._data_file import STANDARD, Annotated, open_data_file, read_annotations
+from ..datasets._data_file import STANDARD, Annotated, open_data_file, read_gold_annotations
 from ..datasets._layout import layout_for
 from ._console import Console, print_table
 from ._learning import (
@@ -132,8 +133,10 @@ def _tune_texts(
         raise ValueError(f"For spans by offset, --measure must be {' or '.join(_OFFSET_MEASURES)}.")
     dev = None
     if search.dev:
-        with open_data_file(search.dev, options.reading, options.console.note) as source:
-            dev = read_annotations(source)[:2]
+        with open_data_file(
+            search.dev, options.reading._replace(more_files=()), options.console.note
+        ) as source:
+            dev = read_gold_annotations(source)[:2]
 
     def fit(point: Point, texts: Any, spans: list[Any]) -> Any:
         part = Annotated(texts, spans, data.layout)
@@ -162,7 +165,7 @@ def _read_dev(path: str, label_file: str | None, corpus: TrainingSet, options: L
     if options.reading.label_file and not label_file:
         raise ValueError("With --label-file, --dev needs its tags too: give --dev-label-file.")
     with open_data_file(
-        path, options.reading._replace(label_file=label_file), options.console.note
+        path, options.reading._replace(label_file=label_file, more_files=()), options.console.note
     ) as source:
         layout = layout_for(source, corpus.layout, n_inputs, set(), labelled=True)
         X, y = encode(source.sentences(layout), corpus.vectorizer, fit=False)
@@ -179,15 +182,16 @@ def _mean_scores(
     console: Console,
 ) -> Any:
     """The score of each point on `held_out`: a development set, or a number of folds."""
-    cv: Any = held_out
     if isinstance(held_out, tuple):
-        cv = [(np.arange(len(data[1])), np.arange(0))]  # one fit on all the data
+        cv: list[Any] = [(np.arange(len(data[1])), np.arange(0))]  # one fit on all the data
     elif not 2 <= held_out <= len(data[1]):
         raise ValueError(
             f"--folds must be at least 2, and at most the number of sequences ({len(data[1])}). In a file of tokens, "
             "--max-length N cuts long sequences."
         )
-    bar = iter(console.progress(range(len(points) * check_cv(cv).get_n_splits()), "Searching", "fits"))
+    else:
+        cv = folds_of(held_out, data[0])
+    bar = iter(console.progress(range(len(points) * len(cv)), "Searching", "fits"))
     next(bar)
 
     def score(candidate: _Candidate, *fold: Any) -> float:

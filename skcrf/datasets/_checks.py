@@ -6,7 +6,7 @@ import unicodedata
 import warnings
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence, Set
-from itertools import chain, filterfalse
+from itertools import chain, filterfalse, islice, permutations
 from typing import Any
 
 from .._core import is_span_tag
@@ -16,7 +16,8 @@ from ._conllu import check_filled
 from ._data_file import Annotated, DataFile
 from ._formats import TABLES, FileLayout
 from ._layout import Sample, are_measurements, holds_span_tags
-from ._reading import Sentence, word_of
+from ._reading import Sentence, TextTokenizer, word_of
+from ._scanning import words_of
 from ._writing import values_of
 
 _PLACES_SHOWN = 3
@@ -29,6 +30,8 @@ _ATTACHED = re.compile(r"\w\w[,;:!?)]+$|^\(\w\w|[^\W\d_]{5}\.$")
 _ATTACHED_AT_THE_END = re.compile(r"\w\w[.,;:!?)]+$")
 _PUNCTUATION = frozenset(".,;:!?()")
 _UNSPACED = r"[\u0e00-\u0eff\u3000-\u9fff]{8}"  # Thai, Lao, Japanese and Chinese; slow to compile
+_CHUNK_TAGS = frozenset(("B-NP", "I-NP"))
+_MAY_BE_ATTACHED = re.compile(r"[.,;:!?)](?<=\w\w.)|\(\w")
 _MIN_WORDS = 10
 _SAMPLE_TOKENS = 10_000
 
@@ -92,42 +95,80 @@ def _most(tests: Sequence[object]) -> bool:
 
 
 def check_training_file(
-    source: DataFile, layout: FileLayout, first: list[Sentence], seen: LabelCounts, scheme: str | None
+    source: DataFile,
+    layout: FileLayout,
+    first: list[Sentence],
+    seen: LabelCounts,
+    scheme: str | None,
+    *,
+    names_inputs: bool,
 ) -> None:
-    """Warn of labels and columns that look misread. `first` are the file's first sequences."""
+    """Refuse a reading that looks wrong, unless the options ask for it, and warn of stray labels.
+
+    `first` are the file's first sequences. `names_inputs` says that the options or the templates name the inputs.
+    """
     name, options = source.name, source.options
-    label = f"the label column, {layout.name_of(layout.label)},"
+    own = shlex.quote(layout.name_of(layout.label))
     tokens = [token for sentence in first for token in sentence.tokens]
     labels = [each for sentence in first for each in sentence.labels or ()]
-    if (odd := seen.non_span_labels()) and not scheme:
-        is_top = layout.format in TABLES and seen.counts[labels[0]] == 1 and labels[0] in odd
+    odd = [] if scheme else seen.non_span_labels()
+    if layout.format in TABLES and not options.columns:
+        _check_rows_are_tokens(name, list(islice(chain.from_iterable(each.rows for each in first), 200)))
+    may_have_header = layout.format in TABLES and options.header is None and not layout.header
+    if may_have_header and labels[0] in odd and seen.counts[labels[0]] == 1:
+        raise ValueError(
+            f"In {name}, the first label fits no tag scheme: {seen.describe(labels[:1])}. If that row is a "
+            "header or a title, give --header or --skip-lines, and otherwise --no-header."
+        )
+    if layout.format != "crfsuite" and tokens:
+        columns = dict(zip(layout.columns, zip(*map(values_of, tokens), strict=True), strict=True))
+        if not names_inputs:
+            _check_inputs(name, layout, columns, labels)
+        if not options.label and (fault := _fault_of_labels(layout, seen, tokens, labels)):
+            raise ValueError(
+                f"In {name}, the label column, {own}, {fault}. Choose another with --label, or give --label {own} "
+                "to learn it all the same."
+            )
+        if layout.format in TABLES:
+            _check_cells(source, layout, columns)
+    if odd:
         warn(
             f"In {name}, some labels fit no tag scheme, so there will be no span scores: {seen.describe(odd)}."
-            + (" If the first is a header or a title, give --header or --skip-lines." if is_top else "")
         )
     elif misspelt := seen.misspellings():
         warn(
             f"In {name}, some labels look like another spelling of a frequent one: {seen.describe(misspelt)}."
         )
-    if layout.format == "crfsuite" or not tokens:
-        return
+
+
+def _check_rows_are_tokens(name: str, rows: list[Sequence[str]]) -> None:
+    """In a table of spans, one column has sentences, and another has pieces that leave much of them out."""
+    for texts, pieces in permutations(zip(*rows, strict=False), 2):
+        pairs = list(zip(texts, pieces, strict=True))
+        if sum(
+            bool(piece and piece in text and _THREE_WORDS.search(text)) for text, piece in pairs
+        ) >= 0.9 * len(pairs):
+            whole = sum(len("".join(text.split())) for text in set(texts) - {texts[-1]})
+            if sum(len(piece) for text, piece in pairs if text != texts[-1]) < 0.7 * whole:
+                raise ValueError(
+                    f"{name} has a row for each span, such as {pieces[0][:50]!r}, not for each token. With no "
+                    "offsets, its spans cannot be placed. If columns hold them, give --keys "
+                    "text=COLUMN,start=COLUMN,end=COLUMN,type=COLUMN. To read the rows as tokens, give --columns."
+                )
+
+
+def _fault_of_labels(
+    layout: FileLayout, seen: LabelCounts, tokens: list[Any], labels: list[Any]
+) -> str | None:
     n_labels, n_words = len(set(labels)), len(set(map(word_of, tokens)))
-    if n_labels >= max(0.8 * n_words, _MIN_TOKENS) and n_words > 1 and not options.label:
-        warn(
-            f"In {name}, {label} has {n_labels:,} labels for {plural(n_words, 'different word')}. If it holds "
-            f"the words, choose another, as with --label {layout.name_of(layout.columns[0])}."
-        )
-    [(usual, count)] = seen.counts.most_common(1)
-    total = seen.counts.total()
-    if total >= _MIN_TOKENS and count >= 0.99 * total:
-        warn(
-            f"In {name}, {label} is nearly empty: {count:,} of {total:,} tokens have {usual!r}. See --label."
-        )
-    columns = dict(zip(layout.columns, zip(*map(values_of, tokens), strict=True), strict=True))
-    if not options.columns:
-        _check_inputs(name, layout, columns, labels)
-    if layout.format in TABLES:
-        _check_cells(source, layout, columns)
+    if n_labels >= max(0.8 * n_words, _MIN_TOKENS) and n_words > 1 and not holds_span_tags(labels):
+        return f"has {n_labels:,} labels for {plural(n_words, 'different word')}"
+    [(usual, count)], total = seen.counts.most_common(1), seen.counts.total()
+    # Spans may well be rare, if no other column could be the label.
+    is_only_choice = (layout.width or 2) - len(layout.sentence or ()) == 2 and count < total
+    if total >= _MIN_TOKENS and count >= 0.99 * total and not is_only_choice:
+        return f"is nearly empty: {count:,} of {total:,} tokens have {usual!r}"
+    return None
 
 
 def _check_inputs(name: str, layout: FileLayout, columns: dict[Any, Any], labels: list[Any]) -> None:
@@ -136,17 +177,20 @@ def _check_inputs(name: str, layout: FileLayout, columns: dict[Any, Any], labels
     for column, cells in columns.items():
         own = layout.name_of(column)
         if holds_span_tags(cells):
+            if has_spans and not _CHUNK_TAGS.isdisjoint(cells) and _CHUNK_TAGS.isdisjoint(labels):
+                continue  # a chunker can supply these for new text
             counts = " and ".join(f"{sum(cell != 'O' for cell in each):,}" for each in (cells, labels))
             detail = f" (of the first {len(labels):,} tokens, {counts} are not O)" if has_spans else ""
-            warn(
+            raise ValueError(
                 f"In {name}, the input column {own} holds span tags, and the label is column {label}{detail}. To "
-                f"learn column {own}, give --label {shlex.quote(own)} --columns {shlex.quote(word)}. To keep it "
-                "as an input, name it in --columns."
+                f"learn column {own}, give --label {shlex.quote(own)} --columns {shlex.quote(word)}. Otherwise "
+                "name the inputs with --columns."
             )
-        elif has_spans and column != layout.columns[0] and _is_filled_in_spans(cells, labels):
-            warn(
+        if has_spans and column != layout.columns[0] and _is_filled_in_spans(cells, labels):
+            raise ValueError(
                 f"In {name}, the input column {own} is filled just where there are spans, so it gives the label "
-                f"away. To read only the words, give --columns {shlex.quote(word)}."
+                f"away. To read only the words, give --columns {shlex.quote(word)}. If new text has that column "
+                "too, name it there as well."
             )
 
 
@@ -166,22 +210,28 @@ def _check_cells(source: DataFile, layout: FileLayout, columns: dict[Any, Any]) 
                 f"Column {own} holds numbers, which are read as categories unless you give --numeric {own}."
             )
     words = [word for word in columns[layout.columns[0]] if isinstance(word, str)]
-    if layout.separator is None and _most([" " in word.strip() for word in words]):
-        warn(
+    if layout.separator is None and not options.columns and _most([" " in word.strip() for word in words]):
+        raise ValueError(
             f"In {name}, most words hold a space, as {next(word for word in words if ' ' in word)[:50]!r} does. "
             "If spaces part columns too, give --separator whitespace; for a sentence on each line, --format "
-            "parallel."
+            "parallel. If they are words, name their column with --columns."
         )
-    if layout.format == "conll" and not options.format and {'""""', '","'} & set(words):
-        warn(f"{name} has words in a spreadsheet's quotes, which stay unless you give --format csv.")
+    is_quoted = any(quoted in words and bare not in words for quoted, bare in (('""""', '"'), ('","', ",")))
+    if layout.format == "conll" and not options.format and is_quoted:
+        raise ValueError(
+            f"{name} has words in a spreadsheet's quotes. Give --format csv, or --format conll to keep them."
+        )
 
 
 def check_lengths(source: DataFile, lengths: Sequence[int]) -> None:
     name = source.name
     if len(lengths) == 1 and lengths[0] > _MAX_SEQUENCE_LENGTH:
         source.note(f"{name} is one sequence. If it has sentences, see --sentence and --max-length.")
-    elif len(lengths) >= _MIN_TOKENS and max(lengths) == 1:
-        warn(f"Every sequence of {name} has one token. Is there a blank line or a new id after each row?")
+    elif len(lengths) >= _MIN_TOKENS and max(lengths) == 1 and not source.options.columns:
+        raise ValueError(
+            f"Every sequence of {name} has one token. Is there a blank line or a new id after each row? If that "
+            "is meant, name the inputs with --columns."
+        )
 
 
 def check_lines_as_tokens(source: DataFile, layout: FileLayout, classes: Set[str]) -> None:
@@ -286,6 +336,21 @@ def token_style(words: Iterable[object]) -> str | None:
         return "characters"
     attached = sum(map(bool, map(_ATTACHED.search, filterfalse(str.isalnum, distinct)))) / len(distinct)
     return "words" if attached < 0.03 else "whitespace" if attached > 0.08 else None
+
+
+def tokenizer_like(style: str | None) -> TextTokenizer:
+    """What cuts raw text as the training tokens were cut."""
+    return _words_unless_tokenized if style == "words" else "characters" if style == "characters" else None
+
+
+def _words_unless_tokenized(text: str) -> str | None:
+    """A text whose punctuation already stands apart keeps its tokens, such as "U.S." and "n't"."""
+    if not _MAY_BE_ATTACHED.search(text):
+        return None
+    words = words_of(text)
+    n_apart = sum(map(_PUNCTUATION.__contains__, words))
+    kinds = (_kind_of(word, position == len(words)) for position, word in enumerate(words, 1))
+    return "words" if not n_apart or sum(kind == "attached" for kind in kinds) > n_apart else None
 
 
 class TokenizationCheck:

@@ -8,17 +8,20 @@ from ._attributes import attribute_sentences, write_attributes
 from ._conll import ColumnFile, write_conll
 from ._conllu import conllu_sentences, write_conllu
 from ._grid import Choice, Grid, Style
-from ._inline_xml import is_xml, read_xml
 from ._jsonl import jsonl_sentences, write_jsonl
 from ._reading import Lines, ReadOptions, Sentence, no_sharing, suffix_of
 from ._recognising import CONLLU_SUFFIXES, JSON_SUFFIXES, is_conllu, is_csv, is_jsonl, is_parallel, is_tagged
 from ._sentence_lines import TaggedFile, open_parallel, open_text
-from ._span_json import Annotations, doccano_lines, label_studio_tasks, read_json
+from ._span_json import is_span_table, read_json
 from ._span_records import Records
-from ._standoff import PUBTATOR_TEXT, is_brat, is_pubtator, read_brat, read_pubtator
+from ._span_writers import Annotations, doccano_lines, label_studio_tasks
+from ._standoff import PUBTATOR_TEXT, is_pubtator, read_pubtator
 from ._table import Table
+from ._webanno import WEBANNO_START, is_webanno, read_webanno
+from ._xml import is_xml, read_xml
 
-SPAN_OPTIONS = ("tokenizer", "text_key", "utf16", "on_cut", "on_overlap")
+RECORD_OPTIONS = ("text_key", "utf16", "unannotated", "annotator", "record", "keys", "on_error")
+SPAN_OPTIONS = ("tokenizer", "on_cut", "on_overlap", *RECORD_OPTIONS)
 
 _COLUMN_OPTIONS = ("label", "columns")
 _LINE_OPTIONS = (*_COLUMN_OPTIONS, "separator", "comment")
@@ -141,10 +144,11 @@ FORMATS: dict[str, TokenFormat | SpanFormat] = {
     "doccano": SpanFormat(start=r"[{\[]|$", write=doccano_lines),
     "prodigy": SpanFormat(),
     "spacy": SpanFormat(),
-    "label-studio": SpanFormat(("json",), write=label_studio_tasks),
-    "brat": SpanFormat(("ann",), lambda lines: is_brat(lines.name), read=read_brat),
+    "label-studio": SpanFormat(("json",), is_span_table, write=label_studio_tasks),
+    "brat": SpanFormat(("ann",)),  # pairs of files, which read_brat and write_brat take
     "pubtator": SpanFormat((), is_pubtator, rf"(?![<{{\[]){PUBTATOR_TEXT.pattern}", read_pubtator),
     "xml": SpanFormat(("xml",), is_xml, "<", read_xml),
+    "webanno": SpanFormat((), is_webanno, WEBANNO_START, read_webanno),
 }
 
 TOKEN_FORMATS = {name: row for name, row in FORMATS.items() if isinstance(row, TokenFormat)}
@@ -153,6 +157,7 @@ GRIDS = {name: row.grid for name, row in TOKEN_FORMATS.items() if row.grid}
 TOKEN_READERS = {name: row.read for name, row in TOKEN_FORMATS.items() if row.read}
 TOKEN_WRITERS = {name: row.write for name, row in TOKEN_FORMATS.items() if row.write}
 SPAN_WRITERS = {name: row.write for name, row in SPAN_FORMATS.items() if row.write}
+TOOLS = (*SPAN_WRITERS, "brat")  # for which spans can be written
 TABLES = [name for name, row in TOKEN_FORMATS.items() if "numeric" in row.options]  # grids of any columns
 
 

@@ -9,7 +9,7 @@ from .._utils import plural
 from ._data_file import DataFile
 from ._formats import GRIDS, TABLES, TOKEN_FORMATS, FileLayout, check_options, default_columns, recognise
 from ._grid import AUTO, Choice, Grid, Style
-from ._reading import ReadOptions
+from ._reading import SAMPLE_LINES, ReadOptions
 from ._recognising import columns_with_role, looks_like_conllu, sample_rows
 from ._scanning import words_of
 
@@ -21,7 +21,8 @@ class Sample:
 
     def __init__(self, grid: Grid) -> None:
         self.blocks: list[list[Sequence[str]]] = [[]]
-        for _, row in islice(grid.rows(), _SAMPLE_ROWS):
+        size = grid.lines.sample_size
+        for _, row in islice(grid.rows(), _SAMPLE_ROWS if size == SAMPLE_LINES else size):
             if row:
                 self.blocks[-1].append(row)
             elif self.blocks[-1]:

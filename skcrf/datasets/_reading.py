@@ -15,12 +15,15 @@ from typing import IO, Any, NamedTuple
 from .._core import may_share_a_span
 from .._utils import Hint, InputError, check_number, describe
 from .._utils.types import FilePath
+from ._binary import as_json_lines
 
 File = FilePath | IO[Any]
 ColumnNumbers = int | Iterable[int]
 ColumnNames = str | Iterable[str]
 Dataset = tuple[list[list[Any]], Any]
 Interner = Callable[[Any], Any]
+# A tokenizer, a function that chooses one for each text, or None to split on spaces.
+TextTokenizer = str | re.Pattern[str] | Callable[[str], str | None] | None
 
 SAMPLE_LINES = 200
 NAME_THE_ENCODING = Hint(
@@ -56,6 +59,7 @@ class Lines:
         self.name, self.live = name, live
         self._numbered, self._first = numbered, first
         self._seen: list[str] = []
+        self.sample_size = SAMPLE_LINES
 
     def __iter__(self) -> Iterator[tuple[int, str]]:
         return chain(enumerate(self._seen, self._first), self._numbered)
@@ -76,7 +80,9 @@ class Lines:
 
     def preview(self) -> "Lines":
         """A copy that can be read without consuming these lines."""
-        return Lines(self.name, self.ahead(), live=self.live, first=self._first)
+        copy = Lines(self.name, self.ahead(), live=self.live, first=self._first)
+        copy.sample_size = self.sample_size
+        return copy
 
     def sample(self, is_row: Callable[[str], object] = bool) -> list[tuple[int, str]]:
         """The first lines that pass `is_row`, and the blank ones among them. If `live`, up to a blank one."""
@@ -84,7 +90,7 @@ class Lines:
         for number, line in self.ahead():
             if is_row(line) if line.strip(" \t\r\n") else found:
                 found.append((number, line.rstrip(" \t\r\n")))
-                if len(found) == SAMPLE_LINES or (self.live and not found[-1][1]):
+                if len(found) == self.sample_size or (self.live and not found[-1][1]):
                     break
         return found
 
@@ -121,13 +127,13 @@ def name_of(file: File) -> str:
 def open_lines(file: File, encoding: str, newline: str | None = None) -> Iterator[Iterator[tuple[int, str]]]:
     """The numbered lines of a file, without its byte-order mark. A caller's stream is left open.
 
-    `newline` is that of `open`.
+    `newline` is that of `open`. If it is "", offsets count the text as it is, so the mark stays too.
     """
     with ExitStack() as stack:
-        text = _open_text(file, encoding, newline, stack)
-        numbers = count(1)
-        first = (text.readline().removeprefix("\ufeff") for _ in range(1))
+        numbers, mark = count(1), "" if newline == "" else "\ufeff"
         try:
+            text = _open_text(file, encoding, newline, stack)
+            first = (text.readline().removeprefix(mark) for _ in range(1))
             yield zip(numbers, chain(first, text), strict=False)
         except UnicodeEncodeError:  # of the caller's output
             raise
@@ -165,13 +171,16 @@ def _place(error: UnicodeError, line: int) -> str:
 
 
 def _open_text(file: Any, encoding: str, newline: str | None, stack: ExitStack) -> IO[str]:
+    name = name_of(file)
     if isinstance(file, (str, os.PathLike)):
         opener: Any = gzip.open if is_gzip(file) else open
-        return stack.enter_context(opener(file, "rt", encoding=encoding, newline=newline))
-    if not hasattr(file, "read"):
+        file = stack.enter_context(opener(file, "rb"))
+    elif not hasattr(file, "read"):
         raise TypeError(f"path must be a path or an open file, not {describe(file)}.")
-    if isinstance(file.read(0), str):
+    elif isinstance(file.read(0), str):
         return file
+    if (records := as_json_lines(file, name)) is not None:
+        return io.StringIO(records)
     text = io.TextIOWrapper(file, encoding=encoding, newline=newline)
     stack.callback(lambda: file.closed or text.detach())  # or else the wrapper would close the stream
     return text
@@ -216,11 +225,18 @@ class ReadOptions(NamedTuple):
     header: bool | None = None
     comment: list[str] | None = None
     tokenizer: str | re.Pattern[str] | None = None
+    trained_tokenizer: TextTokenizer = None  # applies if there is no `tokenizer`
     text_key: str | None = None
     utf16: bool | None = None
     on_cut: str | None = None
     on_overlap: str | None = None
     whole_file: bool = False
+    unannotated: str | None = None
+    annotator: str | None = None
+    record: str | None = None
+    keys: dict[str, str] | None = None
+    on_error: str | None = None
+    more_files: Sequence[str] = ()
 
 
 def refuse_options(options: object, names: Iterable[str], subject: str) -> None:

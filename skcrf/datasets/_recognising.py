@@ -252,7 +252,7 @@ def is_known_header(rows: Sequence[Sequence[str]]) -> bool:
     named = [position for position, role in enumerate(roles) if role not in (None, "word", "row number")]
     below = [row for row in others if len(row) == len(first) and row != first]
     if named:
-        return not any(row[position] == first[position] for row in below for position in named)
+        return any(all(row[position] != first[position] for row in below) for position in named)
     return any(
         len(name) > 2 and all(map(is_span_tag, cells)) and any(cell[2:] for cell in cells)
         for name, *cells in zip(first, *below, strict=True)

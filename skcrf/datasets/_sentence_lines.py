@@ -1,7 +1,6 @@
 """Files with a sentence on each line: ``word/TAG``, or the words and then their tags."""
 
 from collections.abc import Callable, Iterator
-from functools import partial
 from itertools import zip_longest
 
 from .._features.text.tokenizers import Words
@@ -239,9 +238,13 @@ def _paired(lines: Lines, number: int, sentence: str, labelling: str, where: str
 
 
 def open_text(lines: Lines, style: Style, options: ReadOptions) -> Grid:
-    return TextFile(
-        lines, style, partial(Words, tokenizer=options.tokenizer) if options.tokenizer else words_of
-    )
+    tokenizer = options.tokenizer or options.trained_tokenizer
+
+    def split(text: str) -> list[str]:
+        own = tokenizer(text) if callable(tokenizer) else tokenizer
+        return Words(text, own) if own else words_of(text)
+
+    return TextFile(lines, style, split if tokenizer else words_of)
 
 
 def open_parallel(lines: Lines, style: Style, options: ReadOptions) -> Grid:

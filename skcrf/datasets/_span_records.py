@@ -1,124 +1,205 @@
-"""What the readers of spans share: checking offsets, and counting what was left out or converted."""
+"""What the readers of spans share: checking records, leaving some out, and counting what was done."""
 
-from collections import Counter
+from collections import Counter, defaultdict
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import PurePosixPath
 from typing import Any
 
-from .._features.text.spans import TextSpan, Triple, as_span, check_within
-from .._utils import Explained, Hint, InputError, describe
-from ._reading import Lines
+from .._features.text.spans import TextSpan, check_within
+from .._utils import Explained, Hint, InputError, describe, plural
+from ._annotators import Annotation, Types, by_majority, grouped, unlikely_runs
+from ._offsets import (
+    CHARACTERS,
+    UTF16,
+    Counting,
+    counting_by_quotes,
+    counting_by_words,
+    in_characters,
+    matches_quote,
+    may_drift,
+)
+from ._reading import Lines, ReadOptions
 
-_LAST_SINGLE_UNIT = "\uffff"  # any later character takes two units in UTF-16
-_SEEM_UTF16 = "texts whose offsets seem to count UTF-16 units"
-_IF_UTF16 = Hint("If they do, pass utf16=True.", "If they do, give --utf16.")
+PRE_LABELS = ("model", "import")
+
+_IF_UTF16 = Hint(
+    "If they do, pass utf16=True, and otherwise utf16=False.",
+    "If they do, give --utf16, and otherwise --no-utf16.",
+)
+_IF_UNANNOTATED = Hint(
+    "Pass unannotated='drop' to leave them out, or unannotated='keep' if they truly have no spans.",
+    "Give --unannotated drop to leave them out, or --unannotated keep if they truly have no spans.",
+)
+_SKIP = Hint("Pass on_error='skip'", "Give --on-error skip")
 
 
 class SpanFileWarning(Explained, UserWarning):
-    """Part of an annotation file was left out or converted, or looks wrong."""
-
-
-def quoted_span(start: Any, end: Any, kind: Any, quote: object = None) -> TextSpan:
-    """A span whose `text` is what the file says it is, if it says."""
-    start, end = map(_whole_number, (start, end))
-    kind = kind.strip() if isinstance(kind, str) else kind
-    return as_span((start, end, kind))._replace(text=quote if isinstance(quote, str) else None)
-
-
-def _whole_number(offset: object) -> object:
-    """A table that passed through pandas or a spreadsheet may give 3 as 3.0 or as "3"."""
-    if isinstance(offset, float) and offset.is_integer():
-        return int(offset)
-    return int(offset) if isinstance(offset, str) and offset.isdecimal() and len(offset) < 20 else offset
+    """Part of an annotation file was left out or converted."""
 
 
 class Records:
-    """The texts and spans that have been read, and how often each remark on them applies."""
+    """The annotations that have been read, the errors in others, and how often each remark applies."""
 
-    def __init__(self, utf16: bool | None) -> None:
-        self.utf16 = utf16
-        self.texts: list[str] = []
-        self.spans: list[list[Triple]] = []
+    def __init__(self, name: str, options: ReadOptions) -> None:
+        self.name, self.options = name, options
+        self.file: PurePosixPath | None = None  # the one being read, if there may be several
         self.remarks: Counter[str] = Counter()
+        self._annotations: list[Annotation] = []
+        self._errors: list[InputError] = []
+        self._place = name
 
-    def add(self, text: str, spans: list[TextSpan]) -> None:
-        if self.utf16 is not False and spans and not text.isascii() and max(text) > _LAST_SINGLE_UNIT:
-            spans = self._in_characters(text, spans)
-        for span in spans:
-            check_within(span, text)
-            if not _matches_quote(span, text):
-                self._check_nearly_quoted(span, text)
-        self.texts.append(text)
-        self.spans.append([span[:3] for span in spans])
+    @contextmanager
+    def at(self, place: str) -> Iterator[None]:
+        """Read one record. An error in it waits for `finish`, which knows whether any others are sound."""
+        self._place, count = place, len(self._annotations)
+        try:
+            yield
+        except InputError as error:
+            del self._annotations[count:]
+            self._errors.append(error if error.cause.startswith(place) else error.restate(f"{place}: "))
 
-    def warning(self, name: str) -> SpanFileWarning | None:
-        counts = sorted(self.remarks.items(), key=lambda pair: pair[0] == _SEEM_UTF16)  # last, for its hint
-        remarks = "; ".join(f"{remark}: {count:,}" for remark, count in counts if count)
-        hint = _IF_UTF16 if self.remarks[_SEEM_UTF16] else ""
-        return SpanFileWarning(f"{name} has {remarks}.", hint=hint) if remarks else None
+    def add(
+        self, text: str, spans: list[TextSpan], fields: dict[str, Any] | None = None, **about: Any
+    ) -> None:
+        fields = {"file": str(self.file), **(fields or {})} if self.file else fields or {}
+        self._annotations.append(Annotation(text, spans, fields, self._place, **about))
 
-    def _in_characters(self, text: str, spans: list[TextSpan]) -> list[TextSpan]:
-        converted = _from_utf16(text, spans)
-        if self.utf16:
-            if converted is None:
-                raise InputError(
-                    "a span ends past its text, or inside a character, if it counts UTF-16 units."
-                )
-            return converted
-        if converted is None or converted == spans:
-            return spans
-        if any(span.text is not None for span in spans):
-            as_given, as_units = (
-                all(_matches_quote(span, text) for span in each) for each in (spans, converted)
-            )
-            if as_units and not as_given:
-                self.remarks["texts whose offsets counted UTF-16 units, and were converted"] += 1
-                return converted
-        elif any(span.end > len(text) for span in spans):
+    def finish(self) -> list[Annotation]:
+        """One annotation for each text, with its offsets in characters."""
+        annotations = self._chosen()
+        groups = [group if len(group) == 1 else self._preferred(group) for group in grouped(annotations)]
+        counting = self._counting([each for group in groups for each in group])
+        groups = [[each for given in group if (each := self._checked(given, counting))] for group in groups]
+        groups = list(filter(None, groups))
+        self._report_errors(bool(groups))
+        types: Types = defaultdict(set)
+        for each in annotations if any(group[1:] for group in groups) else ():
+            types[each.annotator].update(span.type for span in each.spans)
+        self.remarks["texts with several annotations, which were merged"] += sum(len(g) > 1 for g in groups)
+        return self._without_unannotated(
+            [
+                group[0]._replace(spans=by_majority(group, types)) if group[1:] else group[0]
+                for group in groups
+            ]
+        )
+
+    def warning(self) -> SpanFileWarning | None:
+        remarks = "; ".join(f"{remark}: {count:,}" for remark, count in self.remarks.items() if count)
+        return SpanFileWarning(f"{self.name} has {remarks}.") if remarks else None
+
+    def _chosen(self) -> list[Annotation]:
+        """The annotations by people, if there are any, and of those the chosen annotator's."""
+        found = [each for each in self._annotations if each.tool not in PRE_LABELS] or self._annotations
+        self.remarks["pre-labelled tasks, which are left out"] += len(self._annotations) - len(found)
+        if self.options.annotator is None or not found:
+            return found
+        own = [each for each in found if each.annotator == self.options.annotator]
+        if not own:
+            names = sorted({each.annotator for each in found if each.annotator})
+            known = f"Its annotators are {', '.join(names)}." if names else "It names no annotators."
+            raise InputError(f"{self.name} has nothing by the annotator {self.options.annotator}. {known}")
+        return own
+
+    def _preferred(self, group: list[Annotation]) -> list[Annotation]:
+        top = max(each.rank for each in group)
+        best = [each for each in group if each.rank == top]
+        remark = "tasks with several annotations, of which the ground truth or the latest was read"
+        self.remarks[remark] += len(best) < len(group)
+        return best
+
+    def _counting(self, annotations: list[Annotation]) -> Counting:
+        """How the file counts the offsets of the spans that it does not quote."""
+        utf16 = self.options.utf16
+        unsure = [each for each in annotations if may_drift(each.text) and _is_unproven(each)]
+        is_doccano = bool(unsure) and all(each.tool == "doccano" for each in unsure)
+        usual = UTF16 if utf16 or (utf16 is None and is_doccano) else CHARACTERS
+        counting = counting_by_words((each[:2] for each in unsure), usual, utf16)
+        if counting.is_utf16 and not usual.is_utf16:
             raise InputError(
-                "a span ends past its text, but fits if its offsets count UTF-16 units, as a browser's do.",
+                f"The spans of {self.name} fit its words better if their offsets count UTF-16 units, as a "
+                "browser's do.",
                 hint=_IF_UTF16,
             )
-        elif _count_odd_edges(converted, text) < _count_odd_edges(spans, text):
-            self.remarks[_SEEM_UTF16] += 1
-        return spans
+        return counting
+
+    def _checked(self, annotation: Annotation, counting: Counting) -> Annotation | None:
+        text, spans = annotation[:2]
+        try:
+            if annotation.tool == "inline":
+                return annotation
+            if not _quotes(annotation):
+                counting = counting if counting != CHARACTERS and may_drift(text) else CHARACTERS
+            elif self.options.utf16 or any(s.text not in (None, text[s.start : s.end]) for s in spans):
+                counting = counting_by_quotes(text, spans, self.options.utf16)
+            else:
+                counting = CHARACTERS
+            if counting != CHARACTERS and (converted := in_characters(text, spans, counting)) != spans:
+                if converted is None:
+                    raise InputError(
+                        f"a span ends past its text, or inside a character, if it counts {counting.name}."
+                    )
+                # That is no news if the user says so, or if the tool always counts so.
+                is_expected = counting == UTF16 and (self.options.utf16 or not _quotes(annotation))
+                self.remarks[
+                    f"texts whose offsets counted {counting.name}, and were converted"
+                ] += not is_expected
+                annotation = annotation._replace(spans=converted)
+            for span in annotation.spans:
+                check_within(span, text)
+                if span.text is not None and not matches_quote(span, text):
+                    self._check_nearly_quoted(span, text)
+        except InputError as error:
+            self._errors.append(error.restate(f"{annotation.place}: "))
+            return None
+        return annotation
 
     def _check_nearly_quoted(self, span: TextSpan, text: str) -> None:
         found, quote = text[span.start : span.end], span.text or ""
         if list(filter(str.isalnum, found)) != list(filter(str.isalnum, quote)):
             raise InputError(
                 f"the span {span[:3]} should be {describe(quote)}, but there the text has {describe(found)}.",
-                hint="Were its spaces, line ends, encoding or Unicode normal form changed after it was annotated?",
+                hint="Was the text edited, or its encoding or Unicode normal form changed, after it was annotated?",
             )
         self.remarks["spans whose quoted text differs in punctuation, and whose offsets were kept"] += 1
 
+    def _report_errors(self, has_sound_records: bool) -> None:
+        if not self._errors:
+            return
+        first, count = self._errors[0], len(self._errors)
+        if not has_sound_records:
+            raise first
+        if self.options.on_error != "skip":
+            pairs = zip(first.hint, _SKIP, strict=True)
+            ways = (
+                f"{own} {skip} to leave out {plural(count, 'bad record')}.".lstrip() for own, skip in pairs
+            )
+            raise first.restate(hint=Hint(*ways))
+        self.remarks[f"bad records, which are left out (the first is {first.cause.rstrip('.')})"] += count
 
-def _matches_quote(span: TextSpan, text: str) -> bool:
-    """Tools trim a quote, or write its line breaks as spaces or as a backslash and an n."""
-    found = text[span.start : span.end]
-    if span.text is None or span.text == found:
-        return True
-    return found.split() == span.text.replace("\\n", " ").split()
+    def _without_unannotated(self, found: list[Annotation]) -> list[Annotation]:
+        choice = self.options.unannotated
+        if choice == "keep" or not (choice or any(each.tool in ("doccano", "brat") for each in found)):
+            return found
+        are_empty = [not each.spans for each in found]
+        runs = list(unlikely_runs(are_empty))
+        if runs and not choice:
+            raise InputError(
+                f"{found[runs[0][0]].place}: here begin {len(runs[0]):,} texts in a row without spans, of "
+                f"{len(found):,} in all. They look as if nobody has annotated them.",
+                hint=_IF_UNANNOTATED,
+            )
+        dropped = {i for run in runs or [range(len(found) if choice else 0)] for i in run if are_empty[i]}
+        self.remarks["unannotated texts, which are left out"] += len(dropped)
+        return [each for index, each in enumerate(found) if index not in dropped]
 
 
-def _from_utf16(text: str, spans: list[TextSpan]) -> list[TextSpan] | None:
-    """The spans in characters, or None if they cannot be in UTF-16 units."""
-    places: list[int | None] = []
-    for place, character in enumerate(text):
-        places += (place, None) if character > _LAST_SINGLE_UNIT else (place,)
-    places.append(len(text))
-    converted = []
-    for span in spans:
-        start, end = (places[span.start], places[span.end]) if span.end < len(places) else (None, None)
-        if start is None or end is None:
-            return None
-        converted.append(span._replace(start=start, end=end))
-    return converted
+def _quotes(annotation: Annotation) -> bool:
+    return any(span.text is not None for span in annotation.spans)
 
 
-def _count_odd_edges(spans: list[TextSpan], text: str) -> int:
-    """How often a span starts or ends within a word, or has a space at its edge."""
-    inner = [edge for span in spans for edge in span[:2] if 0 < edge < len(text)]
-    covered = [text[span.start : span.end] for span in spans]
-    return sum(text[edge - 1 : edge + 1].isalnum() for edge in inner) + sum(c != c.strip() for c in covered)
+def _is_unproven(annotation: Annotation) -> bool:
+    return bool(annotation.spans) and annotation.tool != "inline" and not _quotes(annotation)
 
 
 def text_of(lines: Lines) -> str:

@@ -3,67 +3,123 @@
 import os
 import re
 from collections.abc import Iterator
-from pathlib import Path
+from pathlib import Path, PurePosixPath
+from typing import Any
 
 from .._features.text.spans import TextSpan
 from .._utils import InputError, describe
-from ._reading import NAME_THE_ENCODING, Lines, ReadOptions, errors_at, open_lines
-from ._span_records import Records, quoted_span, text_of
+from ._files import Member
+from ._offsets import quoted_span
+from ._reading import File, Lines, ReadOptions, errors_at
+from ._span_records import Records, text_of
+from ._writing import check_text, write_text
 
 PUBTATOR_TEXT = re.compile(r"([^|\s]+)\|([ta])\|(.*)")
 
 _BRAT_SPAN = re.compile(r"T\S*\s+(\S+) (\d+ \d+(?:;\d+ \d+)*)(?:\s(.*))?")
 _BRAT_OTHER = re.compile(r"(?:[REAMN]\S*|[*#]\S*)\s|\s*$")  # relations, events, attributes, notes and blanks
+_BRAT_LINE_END = re.compile(r"\r?\n|\r(?=[TREAMN#*]\S*\t)")  # a quote may hold a lone carriage return
 
 
-def is_brat(path: str) -> bool:
-    return os.path.isdir(path) or path.endswith(".ann")
+def brat_pairs(files: list[Member]) -> list[tuple[Member, Member | None]]:
+    """Each text with its file of annotations, if it has one."""
+    marks = {file.name[:-4]: file for file in files if file.name.endswith(".ann")}
+    pairs = [(file, marks.pop(file.name[:-4], None)) for file in files if file.name.endswith(".txt")]
+    for stem in marks:
+        raise InputError(f"{stem}.ann has no .txt file beside it.")
+    return pairs
 
 
-def read_brat(lines: Lines, options: ReadOptions, records: Records) -> None:
-    """Only the name of `lines` is used: that of a folder, or of one file."""
-    path, encoding = Path(lines.name), options.encoding
-    files = sorted(path.rglob("*.ann")) if path.is_dir() else [path.with_suffix(".ann")]
-    files = [file for file in files if not file.name.startswith("._")]  # what macOS adds to an archive
-    if not files:
-        raise InputError(f"{path} holds no .ann files of brat.")
-    if path.is_dir():
-        lone = sum(not file.with_suffix(".ann").exists() for file in path.rglob("*.txt"))
-        records.remarks["texts that have no .ann file, and are left out"] += lone
-    for file in files:
-        spans = list(_brat_spans(file, encoding, records))
-        source = file.with_suffix(".txt")
-        try:
-            text = source.read_bytes().decode(encoding)  # offsets count line ends as they are
-        except UnicodeError as error:
-            raise InputError(f"{source} is not {encoding} text ({error}).", hint=NAME_THE_ENCODING) from None
-        # Offsets count a byte-order mark only if it was there when the text was annotated.
-        if not any(span.text == text[span.start : span.end] for span in spans):
-            text = text.removeprefix("\ufeff")
-        with errors_at(str(file)):
-            records.add(text, spans)
+def read_brat(files: list[Member], encoding: str, records: Records) -> None:
+    for source, marks in brat_pairs(files):
+        if marks is None:
+            records.remarks["texts that have no .ann file, and are left out"] += 1
+            continue
+        with records.at(marks.name):
+            text = source.text(encoding)
+            rows = list(_brat_rows(marks, text, encoding))
+            n_broken = sum(len(row) > 1 for row in rows)
+            records.remarks["discontinuous spans, which were read as a span for each fragment"] += n_broken
+            spans = [span for row in rows for span in row]
+            records.add(_as_annotated(text, spans), spans, {"file": str(source.path)}, tool="brat")
 
 
-def _brat_spans(file: Path, encoding: str, records: Records) -> Iterator[TextSpan]:
-    with open_lines(file, encoding) as lines:
-        for number, line in lines:
-            if _BRAT_OTHER.match(line):
-                continue
-            with errors_at(f"{file}, line {number}"):
-                row = _BRAT_SPAN.fullmatch(line.rstrip("\n"))
-                if row is None:
-                    raise InputError(
-                        f"expected a row such as 'T1<tab>PER 0 3<tab>Ana', not {describe(line)}."
-                    )
-                fragments = [(int(start), int(end)) for start, end in map(str.split, row[2].split(";"))]
-                if len(fragments) == 1:
-                    yield quoted_span(*fragments[0], row[1], row[3] or None)
-                    continue
-                records.remarks["discontinuous spans, which were read as a span for each fragment"] += 1
-                place = 0  # the quote is the fragments, with a space between each two
-                for start, end in fragments:
-                    yield quoted_span(start, end, row[1], (row[3] or "")[place : place + end - start] or None)
-                    place += end - start + 1
+def brat_text(source: Member, marks: Member | None, encoding: str) -> str:
+    """A text as `read_brat` gives it."""
+    text = source.text(encoding)
+    rows = _brat_rows(marks, text, encoding) if marks and text.startswith("\ufeff") else ()
+    return _as_annotated(text, [span for row in rows for span in row])
+
+
+def _as_annotated(text: str, spans: list[TextSpan]) -> str:
+    """Offsets count a byte-order mark, unless it was added after the text was annotated."""
+    fits = not spans or any(span.text == text[span.start : span.end] for span in spans)
+    return text if fits else text.removeprefix("\ufeff")
+
+
+def _brat_rows(marks: Member, text: str, encoding: str) -> Iterator[list[TextSpan]]:
+    """The fragments of each span. brat cuts a span at each line break, and those cuts are undone."""
+    bare = text.removeprefix("\ufeff")
+    readings = {text, bare, text.replace("\r\n", "\n"), bare.replace("\r\n", "\n")}
+    for number, line in enumerate(_BRAT_LINE_END.split(marks.text(encoding).removeprefix("\ufeff")), 1):
+        if _BRAT_OTHER.match(line):
+            continue
+        with errors_at(f"{marks.name}, line {number}"):
+            row = _BRAT_SPAN.fullmatch(line)
+            if row is None:
+                raise InputError(f"expected a row such as 'T1<tab>PER 0 3<tab>Ana', not {describe(line)}.")
+            ranges = [(int(start), int(end)) for start, end in map(str.split, row[2].split(";"))]
+            fragments: list[TextSpan] = []
+            rest = row[3] or ""  # the quote is the fragments, with a space between each two
+            for start, end in ranges:
+                quote, rest = (rest[: end - start], rest[end - start + 1 :]) if ranges[1:] else (rest, "")
+                if fragments and any(_is_line_break(each[fragments[-1].end : start]) for each in readings):
+                    last = fragments.pop()
+                    start, quote = last.start, quote and f"{last.text} {quote}"
+                fragments.append(quoted_span(start, end, row[1], quote or None))
+        yield fragments
+
+
+def _is_line_break(gap: str) -> bool:
+    return gap.isspace() and ("\n" in gap or "\r" in gap)
+
+
+def write_brat(annotated: list[tuple[str, list[TextSpan], dict[str, Any]]], folder: File) -> None:
+    """No file is replaced, since it may hold somebody's work."""
+    if not isinstance(folder, (str, os.PathLike)):
+        raise InputError("brat keeps texts and spans in separate files, so give the path of a folder.")
+    stems = [
+        PurePosixPath(str(fields.get("file") or f"{fields.get('id', '')}.txt")) for *_, fields in annotated
+    ]
+    are_safe = all(re.fullmatch(r"(\w[^/\\:\0]*/)*\w[^/\\:\0]*", str(stem)) for stem in stems)
+    if not are_safe or len({str(stem.with_suffix("")).lower() for stem in stems}) < len(stems):
+        stems = [PurePosixPath(f"{number:0{len(str(len(stems)))}}") for number in range(len(stems))]
+    contents: dict[Path, str] = {}
+    for record, (stem, (text, spans, _)) in enumerate(zip(stems, annotated, strict=True)):
+        with errors_at(f"Cannot write record {record}"):
+            rows = "".join(f"T{number}\t{_brat_row(span, text)}\n" for number, span in enumerate(spans, 1))
+            check_text(text + rows, "utf-8")
+        contents |= {
+            Path(folder, stem.with_suffix(".txt")): text,
+            Path(folder, stem.with_suffix(".ann")): rows,
+        }
+    for path, content in contents.items():
+        if path.exists() and path.read_bytes() != content.encode():
+            raise InputError(f"{path} exists, and would be lost. Choose another folder.")
+    types = "".join(sorted({f"{span.type}\n" for _, spans, _ in annotated for span in spans}))
+    contents[Path(folder, "annotation.conf")] = f"[entities]\n{types}[relations]\n[events]\n[attributes]\n"
+    for path, content in contents.items():
+        if not path.exists():
+            path.parent.mkdir(parents=True, exist_ok=True)
+            write_text(path, iter([content]), "utf-8")
+
+
+def _brat_row(span: TextSpan, text: str) -> str:
+    pieces = list(re.compile(r"[^\r\n]+").finditer(text, span.start, span.end))
+    if not pieces or len(span.type.split()) > 1:
+        raise InputError(f"brat cannot hold {span[:3]}: a span needs some text, and a type without spaces.")
+    ranges = ";".join(f"{piece.start()} {piece.end()}" for piece in pieces)
+    return f"{span.type} {ranges}\t{' '.join(piece[0] for piece in pieces)}"
 
 
 def is_pubtator(lines: Lines) -> bool:
@@ -99,5 +155,5 @@ def read_pubtator(lines: Lines, options: ReadOptions, records: Records) -> None:
         if any(span.text != text[span.start : span.end] for span in spans):
             trimmed = " ".join(part.rstrip(" \t") for part in parts)
             text = trimmed if all(span.text == trimmed[span.start : span.end] for span in spans) else text
-        with errors_at(f"{lines.name}, document {identifier}"):
-            records.add(text, spans)
+        with records.at(f"{lines.name}, document {identifier}"):
+            records.add(text, spans, {"id": identifier})

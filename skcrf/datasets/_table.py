@@ -1,20 +1,28 @@
 """CSV and quoted TSV, with a row for each token."""
 
 import csv
+import re
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
-from itertools import islice
+from itertools import dropwhile, islice, takewhile
+from operator import itemgetter
 
 from .._core import is_span_tag
 from .._utils import Hint, ParameterError, describe
 from ._grid import AUTO, Choice, Column, Columns, Grid, Rows, Style, read_grid, unpadded
-from ._reading import SAMPLE_LINES, Dataset, File, FormatError, Lines, reading
+from ._reading import Dataset, File, FormatError, Lines, reading
 from ._recognising import count_title_rows, is_known_header, likeliest_delimiter, role_of
 
 _QUOTING = Hint(
     'In CSV the token " is written """". For a file without quoting, use read_conll with a separator.',
     'In CSV the token " is written """". For a file without quoting, give --format conll and a --separator.',
 )
+_FORMULA = re.compile(r"'*(?![+-][0-9]+([.,][0-9]+)?\Z)[=+@\t\r-]")
+
+
+def without_formula(cell: str) -> str:
+    """Put an apostrophe before a cell that a spreadsheet would run. `Table` takes it off again."""
+    return f"'{cell}" if _FORMULA.match(cell) else cell
 
 
 def read_table(
@@ -76,8 +84,9 @@ class Table(Grid):
             raise ParameterError(f"The separator of CSV is one character, not {describe(style.separator)}.")
         self.lines, self._comments = lines, style.comments or ()
         self.separator = style.separator or likeliest_delimiter([text for _, text in lines.sample() if text])
-        filled = (pair for pair in self._records(lines.ahead()) if pair[1])
-        sample = list(islice(filled, SAMPLE_LINES))
+        ahead = dropwhile(lambda pair: not pair[1], self._records(lines.ahead()))
+        filled = (takewhile if lines.live else filter)(itemgetter(1), ahead)
+        sample = list(islice(filled, lines.sample_size))
         if not sample:
             return
         numbers, rows = zip(*sample, strict=True)
@@ -104,6 +113,8 @@ class Table(Grid):
                     raise csv.Error(f"a quote opens here, and takes in the rows up to line {numbers[-1]}")
                 while cells and not cells[-1].strip(" "):
                     cells.pop()
+                if "'" in "".join(cells):
+                    cells = [cell[1:] if cell[:1] == "'" and _FORMULA.match(cell) else cell for cell in cells]
                 yield numbers[0], unpadded(cells)
                 numbers.clear()
         except csv.Error as error:

@@ -316,7 +316,7 @@ def test_files_as_people_save_them(run, tmp_path):
         ("tag m", b"Ana lives in Lima\n", "--format text"),
         ("tag m test.jsonl --to conllu", b"", "CoNLL-U output needs"),
         ("eval m", b"Ana\n", "has 1 column"),
-        ("eval m m", b"", "m is not utf-8 text"),
+        ("eval m m", b"", "m is a model, not data"),
         ("inspect m --label B-PR", b"", "Did you mean"),
         ("convert train.conllu --scheme bio", b"", "not a span tag"),
         ("convert m", b"", "needs a file"),
@@ -343,10 +343,11 @@ def test_an_interrupted_fit_keeps_the_old_model(run, tmp_path, monkeypatch):
     def interrupt(*_):
         raise KeyboardInterrupt
 
-    (tmp_path / "m").write_text("old")
+    run("train -o m", b"Ana B-PER\nsings O\n")
+    old = (tmp_path / "m").read_bytes()
     monkeypatch.setattr(CRF, "fit", interrupt)
     assert run("train train.conll -q -o m", status=130) == "skcrf: interrupted\n"
-    assert (tmp_path / "m").read_text(encoding="utf-8") == "old"
+    assert (tmp_path / "m").read_bytes() == old
 
 
 def test_tagging_answers_before_the_input_ends_and_stops_at_a_closed_pipe(run, tmp_path):

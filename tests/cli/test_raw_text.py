@@ -211,7 +211,7 @@ def test_untidy_spans_get_one_warning_and_are_listed(run):
     ("record", "status", "advice"),
     [
         ({"text": "😀😀 Ana", "label": [[5, 8, "PER"]]}, 1, "--utf16"),
-        ({"text": "😀😀 Ana left", "label": [[5, 8, "PER"]]}, 0, "--utf16"),
+        ({"text": "😀😀 Ana left", "label": [[5, 8, "PER"]]}, 1, "--utf16"),
         ({"body": "Ana left", "label": [[0, 3, "PER"]]}, 1, "--text-key body"),
     ],
 )
@@ -256,10 +256,11 @@ def test_a_model_of_tokens_warns_once_of_text_that_is_cut_otherwise(run, is_from
     if is_from_python:
         skcrf.save(make_pipeline(TemplateVectorizer("ner"), CRF()).fit(WORDS, TAGS), "m")
     for line in "tag m new.txt --format text --batch-size 1", "tag m new.txt --to spans", "eval m test.jsonl":
-        run(line)
+        run(f"{line} --tokenizer whitespace")
         assert run.errors.count("warning") == run.errors.count("Give --tokenizer words") == 1
-        run(f"{line} --tokenizer words")
+        expected = run(f"{line} --tokenizer words")
         assert not run.errors
+        assert run(line) == expected and not run.errors
     run("tag m --format text", "".join(" ".join(words) + "\n" for words in WORDS))
     assert not run.errors
     words, labels = read_conll(io.StringIO(run("tag m new.txt --tokenizer words")))
@@ -294,7 +295,7 @@ def test_other_ways_of_cutting_are_noticed(run, trained, used):
         ("train train.conll --encoder name -l hmm -o x", "takes no features"),
         ("train train.conll --encoder ./missing -o x", "folder ./missing is not there"),
         ("convert train.jsonl -o x.xml", "writes no .xml"),
-        ("train empty -o x", "holds no .ann files"),
+        ("train empty -o x", "holds no data files"),
         ("tune train.jsonl --grid tokenizer=wrods", "Did you mean 'words'"),
         ("tune train.conll --grid tokenizer=words", "no parameter 'tokenizer'"),
         ("tune train.jsonl --measure token-accuracy", "--measure must be"),
@@ -307,7 +308,7 @@ def test_other_ways_of_cutting_are_noticed(run, trained, used):
         ("tag m new.txt --threshold 0.5", "has no probabilities"),
         ("tag m new.txt --from-name a", "--to label-studio"),
         ("tag m new.txt --encoder-set device=cpu", "without an encoder"),
-        ("tag m empty", "holds no .txt files"),
+        ("tag m empty", "holds no data files"),
         ("convert train.jsonl --to doccano --scheme bio", "holds no tokens"),
     ],
 )

@@ -84,7 +84,7 @@ def test_label_studio_gives_one_finished_annotation_for_each_task():
     content = json.dumps(
         [{"data": {"text": TEXT}, "annotations": each, "predictions": [new]} for each in tasks]
     )
-    with pytest.warns(UserWarning, match="several annotations.*: 2; tasks that have no finished.*: 2"):
+    with pytest.warns(UserWarning, match="tasks that have no finished.*: 2; .*several annotations.*: 2"):
         assert read(content) == ([TEXT] * 3, [SPANS, SPANS[:1], []])
 
 
@@ -93,8 +93,9 @@ def test_offsets_in_utf16_units():
     with pytest.warns(UserWarning, match="were converted: 1"):
         quoted = {"start": 5, "end": 8, "label": "PER", "text": "Ana"}
         assert read(lines({"text": text, "spans": [quoted]}))[1] == characters
-    with pytest.warns(UserWarning, match="pass utf16=True"):
-        assert read(lines({"text": text, "label": [units]}))[1] == [[tuple(units)]]
+    with pytest.raises(ValueError, match="pass utf16=True"):
+        read(lines({"text": text, "label": [units]}))
+    assert read(lines({"text": text, "label": [units]}), utf16=False)[1] == [[tuple(units)]]
     with pytest.raises(ValueError, match="pass utf16=True"):
         read(lines({"text": text[:6], "label": [units]}))
     assert read(lines({"text": text, "label": [units]}), utf16=True)[1] == characters
@@ -111,7 +112,7 @@ def test_a_brat_folder(tmp_path):
         "unseen.txt": "",
     }.items():
         (tmp_path / name).write_bytes(content.encode())
-    with pytest.warns(UserWarning, match="no .ann file.*: 1; discontinuous.*: 1"):
+    with pytest.warns(UserWarning, match="discontinuous.*: 1; .*no .ann file.*: 1"):
         assert read_spans(tmp_path) == (
             [TEXT, "x\r\nNorth and South America"],
             [SPANS, [(3, 8, "LOC"), (19, 26, "LOC")]],
