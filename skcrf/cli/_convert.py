@@ -184,6 +184,8 @@ def _tokens_of(
     data: Annotated, model: ModelFile | None, options: ConvertOptions
 ) -> tuple[list[Any], list[Any]]:
     """Tokenize with the model's tokenizer, if it has one. Texts without tokens are left out."""
+    if options.reading.on_overlap == "nest":
+        raise ValueError("A column of tags cannot hold nested spans. Give --on-overlap longest or shortest.")
     own, own_scheme = (
         (model.tokenizer, model.root.parameters.get("scheme", "bio"))
         if model and model.tokenizer

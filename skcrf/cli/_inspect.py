@@ -41,10 +41,8 @@ def run(options: Namespace) -> None:
     print_table(_summary(model, whole, estimator))
     if options.adjustments and getattr(whole, "adjustments_", None):
         print("\nTraining spans that did not fit the tokens")
-        header = ("record", "span", "text", "reason", "became")
-        cases = (
-            (*each[:2], repr(each.text), each.reason, each.result or "dropped") for each in whole.adjustments_
-        )
+        header = ("record", "span", "reason", "became")
+        cases = ((*each[:2], each.reason, each.result or "dropped") for each in whole.adjustments_)
         print_table([header, *cases], "  ")
     if not options.top:
         return

@@ -145,7 +145,11 @@ def _encoding(name: str) -> str:
 def add_alignment_arguments(parser: ArgumentParser) -> None:
     add = parser.add_argument_group("spans that do not fit the tokens").add_argument
     add("--on-cut", choices=("widen", "drop", "error"), help="for one that cuts a token (default: widen)")
-    add("--on-overlap", choices=("longest", "shortest", "error"), help="which to keep (default: longest)")
+    add(
+        "--on-overlap",
+        choices=("nest", "longest", "shortest", "error"),
+        help="which to keep (default: nest; for convert, longest)",
+    )
 
 
 def add_threshold_argument(group: Any) -> None:

@@ -15,6 +15,7 @@ from .._estimators.extractor import SpanExtractor
 from .._estimators.saving import save_with_notes
 from .._estimators.wrappers import steps_of
 from .._features.language.macros import is_line
+from .._features.text.spans import read_annotated
 from .._utils import plural
 from ..datasets._checks import (
     LabelCounts,
@@ -30,7 +31,6 @@ from ..datasets._conll import WHITESPACE
 from ..datasets._data_file import (
     Annotated,
     DataFile,
-    aligned,
     describe_annotations,
     open_data_file,
     read_gold_annotations,
@@ -203,17 +203,19 @@ def read_training_texts(source: DataFile, options: LearningOptions) -> Annotated
         raise ValueError(f"{source.name} has no spans to learn from.")
     extractor = make_extractor(data, options)
     *vectorizers, estimator = steps_of(extractor.tagger, fitted=False)
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "Not all spans fit")  # that is reported below, with examples
+        _, layers, aligner, tokenizer = extractor._aligned(*read_annotated(data.texts, data.spans))
     parts = [
         describe_annotations(data),
-        f"the tokenizer {getattr(extractor.tokenizer, 'pattern', extractor.tokenizer)}",
+        f"the tokenizer {getattr(tokenizer, 'pattern', tokenizer)}",
         f"the {extractor.scheme} scheme",
         *(text for vectorizer in vectorizers for text in describe_features(vectorizer)),
     ]
     options.console.note(f"Read {source.name} with {data.layout.as_options()}: {', '.join(parts)}.")
-    _, y, aligner = aligned(data, extractor.tokenizer, extractor.scheme, options.reading)
     warn_of_adjustments(aligner, data, "skcrf inspect MODEL --adjustments lists each case.")
     check_span_types(source.name, data)
-    note_fast_option(len({tag for tags in y for tag in tags}), estimator, options)
+    note_fast_option(len({tag for tags in layers[0] for tag in tags}), estimator, options)
     return data
 
 

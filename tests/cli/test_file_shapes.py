@@ -113,7 +113,9 @@ def test_a_shape_gives_the_clean_result(run, name):
     assert said in run.errors and "warning" not in run.errors
     model = skcrf.load("m")
     predicted = model.predict(WORDS)
-    assert metrics.extract_spans(predicted, scheme=model[-1].constraints) == metrics.extract_spans(TAGS)
+    assert metrics.extract_spans(
+        predicted, scheme="io" if "--scheme io" in options else None
+    ) == metrics.extract_spans(TAGS)
     assert counts(run(f"eval m {name} --json {options if '--format' in options else ''}")) == (3, 16, 5)
     run("tag m words -o out")
     assert read_conll("out") == (WORDS, predicted)

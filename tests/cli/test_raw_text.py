@@ -198,7 +198,7 @@ def test_untidy_spans_get_one_warning_and_are_listed(run):
     untidy = json.dumps({"text": TEXT, "label": [[0, 11, "PER"], [16, 19, "LOC"]]})
     run("train -o m", untidy)
     assert run.errors.count("warning") == 1 and "'Tar' in record 0 (cut)" in run.errors
-    assert re.search(r"'Tar' +cut +\(16, 20, 'LOC'\)", run("inspect m --adjustments"))
+    assert re.search(r"\(16, 19, 'LOC'\) +cut +\(16, 20, 'LOC'\)", run("inspect m --adjustments"))
     run("train --on-cut drop -o m", untidy)
     assert skcrf.load("m").types_ == ["PER"]
     run(
