@@ -86,7 +86,7 @@ def test_a_blocks_hessian_is_exact_for_independent_tokens_of_even_odds():
     problem = CRF()._prepare(list(values), LABELS.reshape(-1, 1).tolist(), None, None).problem
     hessians, _ = BlockHessians(problem, np.arange(3))(np.zeros(problem.support.size))
     rows = np.hstack([values[:, 0], np.tile([0, 0, 0, 1], (240, 1))])
-    np.testing.assert_allclose(hessians[1], 2 / 9 * rows.T @ rows, rtol=1e-4)
+    np.testing.assert_allclose(hessians.sum(axis=0)[1], 2 / 9 * rows.T @ rows, rtol=1e-4)
 
 
 @pytest.mark.parametrize("width", [3, 300])

@@ -61,7 +61,9 @@ def small_preconditioner():
     random = np.random.default_rng(0)
     table = random.integers(-2, 3, (40, 15)) * np.geomspace(8, 1, 15).round()[random.permutation(15)]
     rows, hessian = Rows.from_scipy(sparse.csr_array(table)), table.T @ table
-    found = Preconditioner(6, hessian.diagonal(), rows._replace(values=rows.values.astype(np.float32)), 0.5)
+    found = Preconditioner(
+        6, hessian.diagonal(), rows._replace(values=rows.values.astype(np.float32)), 0.5, np.ones(15)
+    )
     block = hessian[np.ix_(found.places, found.places)]
     ridge = 1 + preconditioner._RIDGE * (block.diagonal().min() + preconditioner.CURVATURE_FLOOR)
     return found, hessian, block + ridge * np.eye(6)

@@ -5,8 +5,8 @@ The objective is that of lbfgs.py. The method differs in what such features need
 - Under an L1 penalty a block takes a proximal step in that metric. To stop one of its weights at zero, as
   OWL-QN does, would upset the balance between large values that cancel.
 - The line search also lengthens steps (weak Wolfe conditions), as an outlier puts a near kink in the loss.
-- A plateau ends the fit only if a fresh Hessian is much like the last.
-- Everything is in double precision.
+- A plateau ends the fit only if a fresh Hessian is much like the last, and its Newton step would gain little.
+- Outliers, and large values that cancel, get double precision from the start.
 """
 
 import math
@@ -20,16 +20,15 @@ import numpy as np
 from ..._core import FeatureSpace
 from ..._utils import Threads
 from ..._utils.types import Floats, Mask, Positions
-from ..loop import PERIOD, recent_gain
+from ..loop import PERIOD
 from ..problem import Problem, Support
 from .hessian import BlockHessians, LabelBlock, block_slots
-from .lbfgs import LBFGS, Loss, diagonal_scale, penalty_of
+from .lbfgs import LBFGS, NOISE, RESCALE_EVERY, Loss, diagonal_scale, has_levelled_off, penalty_of, units_of
 from .numeric import Diagnosis, Fault, describe_faults, diagnose, warn_of_faults
 
 MAX_CELLS = 2**25  # of all blocks' Hessians together
 MAX_GAIN_LEFT = 0.01  # a fit warns if it seems to have more than this share of the objective left to gain
 _MEMORY = 8
-_MEASURE_AT = (0, 3, 12, 48)
 _DIAGONAL_SHARE = 0.2  # brings the diagonal's steps to the scale of Newton's
 _GREAT_CHANGE = 10.0  # once a curvature changes by this factor, past steps mislead
 _MAX_TRIALS = 60
@@ -62,6 +61,7 @@ class Conditioning:
             self.slots, self.hessians = block_slots(support, chosen), hessians_for(chosen)
             self.suspects = describe_faults(faults, space)
             self.has_outliers = Fault.OUTLIERS in faults.values()
+            self.needs_double_precision = diagnosis.needs_double_precision
 
     @classmethod
     def of(cls, name: str, problem: Problem) -> "Conditioning":
@@ -95,7 +95,8 @@ class ConditionedLBFGS:
         n_labels = len(conditioning.slots)
         features = conditioning.slots.T[: -n_labels - 1]
         self._whole_rows = features[(features >= 0).all(axis=1)]
-        loss.refine()
+        if conditioning.needs_double_precision:
+            loss.refine()
         self.restart(start)
         if start.any() and not self.value <= self._evaluate(np.zeros(len(start))).value:
             self.restart(np.zeros(len(start)))
@@ -109,6 +110,7 @@ class ConditionedLBFGS:
         self._pairs: deque[Pair] = deque(maxlen=_MEMORY * (3 if len(weights) < 2**16 else 1))
         self._curvatures: Floats | None = None
         self._is_stale, self._plateau_from = False, 0
+        self._factor = 1.0  # the last one on the initial inverse Hessian
 
     @property
     def value(self) -> float:
@@ -120,22 +122,28 @@ class ConditionedLBFGS:
 
     def step(self) -> float | None:
         n_steps = len(self._values) - 1
-        if self._is_stale or n_steps in _MEASURE_AT or (self._conditioning.has_outliers and n_steps % 4 == 0):
+        every = 4 if self._conditioning.has_outliers else RESCALE_EVERY
+        if self._is_stale or n_steps == 3 or n_steps % every == 0:
             self._measure()
         found = self._search()
         if found is None:
+            if self.loss.refine():
+                self._point = self._evaluate(self._point.weights)
             self._measure()
             self._pairs.clear()
             found = self._search()
         if found is None:
-            self.converged = self._seems_near()
+            self.converged = self._gain_left(self._blocks) <= max(MAX_GAIN_LEFT, self.tol)
             return None
         self._pairs.append((found.weights - self._point.weights, found.gradient - self._point.gradient))
         self._point = found = self._centre(found)
         self._values.append(found.value)
         self.converged = False
-        if recent_gain(self._values[self._plateau_from :]) <= self.tol * found.value:
-            self.converged = not self._measure() and self._seems_near()
+        if n_steps + 1 - self._plateau_from >= PERIOD and has_levelled_off(self._values, self.tol):
+            # An outlier makes each label's block stiff, and so hides what labels could gain by moving together.
+            self.converged = (
+                not self._measure() and self._gain_left(self._blocks_of(self._ordinary)) <= self.tol
+            )
             self._plateau_from = len(self._values) - 1 - PERIOD // 2
         return found.value
 
@@ -163,12 +171,11 @@ class ConditionedLBFGS:
 
     def _measure(self) -> bool:
         """Renew the initial Hessian. Returns whether it has changed greatly."""
-        hessians, curvatures = self._conditioning.hessians(self._point.weights)
-        self._blocks = [
-            LabelBlock(*pair, self._c2) for pair in zip(self._conditioning.slots, hessians, strict=True)
-        ]
+        (self._ordinary, outlying), curvatures = self._conditioning.hessians(self._point.weights)
+        self._blocks = self._blocks_of(self._ordinary + outlying)
         diagonal, _ = self.loss.curvature(self._point.weights)
-        self._scale = _DIAGONAL_SHARE * diagonal_scale(self.loss, diagonal, self._c2)
+        units = units_of(self.loss, diagonal, self._c1, self._c2)
+        self._scale = _DIAGONAL_SHARE * diagonal_scale(diagonal, units, self._c2)
         before, self._curvatures = self._curvatures, np.log(curvatures.clip(min=1e-300) + 2 * self._c2)
         self._is_stale = False
         has_changed = before is None or (np.abs(self._curvatures - before) > np.log(_GREAT_CHANGE)).any()
@@ -177,10 +184,13 @@ class ConditionedLBFGS:
             self._plateau_from = len(self._values) - 1
         return bool(has_changed)
 
-    def _seems_near(self) -> bool:
-        """Whether a Newton step in the blocks would gain little."""
-        trial = np.where(self._in_block, self._path([])(1), self._point.weights)
-        return self._linear_gain(trial) / 2 <= max(MAX_GAIN_LEFT, self.tol) * max(self.value, 1)
+    def _blocks_of(self, hessians: Floats) -> list[LabelBlock]:
+        return [LabelBlock(*pair, self._c2) for pair in zip(self._conditioning.slots, hessians, strict=True)]
+
+    def _gain_left(self, blocks: list[LabelBlock]) -> float:
+        """About what share of the objective a Newton step in these blocks would gain."""
+        trial = self._proximal_step(blocks, self._point.gradient, 1, self._point.weights)
+        return self._linear_gain(trial) / 2 / max(self.value, 1)
 
     def _linear_gain(self, trial: Floats) -> float:
         """What a move to `trial` gains if the smooth part of the objective is linear."""
@@ -197,26 +207,38 @@ class ConditionedLBFGS:
     def _path(self, pairs: list[Pair]) -> Callable[[float], Floats]:
         """The weights after a step of any length. Under an L1 penalty the path bends where one reaches zero."""
         (weights, gradient, _), c1 = self._point, self._c1
-        descent = np.where(weights != 0, -c1 * np.sign(weights), gradient.clip(-c1, c1)) - gradient
-        # In a block, the proximal step decides which weights leave zero.
-        free = (weights != 0) | ((descent != 0) & ~self._in_block) | (c1 == 0)
-        descent *= free
-        direction, factor = self._two_loops(descent, free, self._restrict(pairs, free) if c1 else pairs)
         if not c1:
+            direction, _ = self._two_loops(-gradient, np.ones(len(weights), dtype=bool), pairs)
             return lambda step: weights + step * direction
+        signs = np.sign(np.where(weights != 0, weights, gradient.clip(-c1, c1) - gradient))
+        # Among dependent features the minimum for the present signs can lie any distance off, and past steps
+        # would correct a move that is never made. So a proximal step chooses a block's signs first.
+        guess = self._proximal_step(self._blocks, gradient, self._factor, weights)
+        signs[self._in_block] = np.sign(guess[self._in_block])
+        free = signs != 0
+        descent = -(gradient + c1 * signs) * free
+        direction, factor = self._two_loops(descent, free, self._restrict(pairs, free))
         correction = direction / factor - self._divide(descent, free)  # what the past steps add
-        slopes = [gradient[block.slots] - block.hessian @ correction[block.slots] for block in self._blocks]
+        slope, self._factor = gradient.copy(), factor
+        for block in self._blocks:
+            slope[block.slots] -= block.hessian @ correction[block.slots]
 
         def bent(step: float) -> Floats:
             trial = weights + step * direction
-            trial[trial * np.where(weights != 0, weights, descent) <= 0] = 0
-            for block, slope in zip(self._blocks, slopes, strict=True):
-                trial[block.slots] = block.lasso(
-                    weights[block.slots], step * factor * slope, step * factor * c1
-                )
-            return trial
+            trial[trial * signs <= 0] = 0
+            return np.where(
+                self._in_block, self._proximal_step(self._blocks, slope, step * factor, guess), trial
+            )
 
         return bent
+
+    def _proximal_step(self, blocks: list[LabelBlock], slope: Floats, length: float, guess: Floats) -> Floats:
+        """The weights once each block has taken this share of Newton's step. `guess` may be near them."""
+        weights = self._point.weights.copy()
+        for block in blocks:
+            at = block.slots
+            weights[at] = block.lasso(weights[at], length * slope[at], length * self._c1, guess[at])
+        return weights
 
     def _restrict(self, pairs: list[Pair], free: Mask) -> list[Pair]:
         """Past steps, as if only the free weights had made them."""
@@ -250,7 +272,7 @@ class ConditionedLBFGS:
         for _ in range(_MAX_TRIALS):
             trial = path(step)
             promised = self._linear_gain(trial)
-            if abs(promised) <= 1e-15 * max(before, 1e-3):
+            if abs(promised) <= NOISE[self.loss.bits] * max(before, 1e-3):
                 break
             point = self._evaluate(trial) if promised > 0 else None
             if point and point.value < min(before - 1e-4 * promised, best.value if best else math.inf):

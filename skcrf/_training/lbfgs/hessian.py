@@ -6,7 +6,7 @@ A token with the values z, and the probability p of that label, adds p (1 - p) z
 """
 
 import numpy as np
-from scipy.linalg import cho_factor, cho_solve
+from scipy.linalg import cholesky, lapack
 
 from ..._core import Lattices
 from ..._utils import cut_evenly
@@ -17,7 +17,6 @@ from .numeric import Usual, sample_of, values_at
 OUTLYING = 20.0  # a value this many spreads from the centre is an outlier
 _MIN_VARIANCE = 1e-5  # of a label at an ordinary token, so that a confident model still has curvature
 _RIDGE = 1e-14  # as a share of the diagonal; about its rounding error
-_MAX_ROUNDS = 6
 
 
 def block_slots(support: Support, columns: Positions) -> Int64s:
@@ -64,10 +63,13 @@ class BlockHessians:
         self._covariance = products / count - np.outer(sums, sums) / count**2
 
     def __call__(self, weights: Floats) -> tuple[Floats, Floats]:
-        """Each label's Hessian; and its diagonal for the centred columns, which shows when it has changed."""
+        """Each label's Hessian, in two parts: from the ordinary tokens and from the outlying ones.
+
+        Also their sum's diagonal for the centred columns, which shows when it has changed.
+        """
         problem, n = self._problem, len(self._columns)
         n_labels, decoding_weights = problem.support.n_labels, problem.model(weights).decoding_weights
-        hessians = np.zeros((n_labels, n + n_labels + 1, n + n_labels + 1))
+        hessians = np.zeros((2, n_labels, n + n_labels + 1, n + n_labels + 1))
         sums, centred = np.zeros((2, n_labels, n))
         by_predecessor = np.zeros((n_labels, n_labels + 1))
         for first, last in self._cuts:
@@ -81,15 +83,15 @@ class BlockHessians:
             variances *= np.repeat(problem.sample_weight[first:last], part.lengths)[:, None]
             if outlying.any():
                 rows = np.hstack([values[outlying], before[outlying]])
-                for hessian, own in zip(hessians, variances[outlying].T, strict=True):
+                for hessian, own in zip(hessians[1], variances[outlying].T, strict=True):
                     hessian += (rows.T * own) @ rows
                 centred += variances[outlying].T @ (values[outlying] - self._origin) ** 2
                 variances[outlying] = 0
             sums += variances.T @ values
             by_predecessor += variances.T @ before
-        for hessian, diagonal, own_sums, masses in zip(hessians, centred, sums, by_predecessor, strict=True):
+        for hessian, diagonal, own, masses in zip(hessians[0], centred, sums, by_predecessor, strict=True):
             total = max(masses.sum(), 1e-300)
-            means = np.hstack([np.tile(own_sums / total, (n_labels + 1, 1)), np.eye(n_labels + 1)])
+            means = np.hstack([np.tile(own / total, (n_labels + 1, 1)), np.eye(n_labels + 1)])
             hessian += (means.T * masses) @ means
             hessian[:n, :n] += total * self._covariance
             diagonal += total * self._covariance.diagonal()
@@ -104,15 +106,15 @@ class LabelBlock:
         self.slots, self.hessian = slots[exists], hessian[np.ix_(exists, exists)]
         diagonal = self.hessian.diagonal()
         np.fill_diagonal(self.hessian, np.where(diagonal > 0, diagonal, 1) + 2 * c2)
-        self._factored: Mask | None = None
+        self._factored = b""
 
     def solve(self, vector: Floats, free: Mask) -> Floats:
         """Solve with the Hessian of the free weights, giving 0 for the others. `vector` may have several columns."""
         result = np.zeros(vector.shape)
         if free.any():
-            if self._factored is None or (self._factored != free).any():
-                self._factor, self._factored = _factorise(self.hessian[np.ix_(free, free)]), free.copy()
-            result[free] = cho_solve(self._factor, vector[free], check_finite=False)
+            if self._factored != free.tobytes():
+                self._factor, self._factored = _factorise(self.hessian[free][:, free]), free.tobytes()
+            result[free] = lapack.dpotrs(self._factor, vector[free])[0]
         return result
 
     def project(self, steps: Floats, free: Mask) -> Floats:
@@ -121,36 +123,55 @@ class LabelBlock:
             return steps
         return steps * free[:, None] + self.solve(self.hessian[:, ~free] @ steps[~free], free)
 
-    def lasso(self, start: Floats, slope: Floats, c1: float) -> Floats:
-        """Lower slope . d + d' H d / 2 + c1 |start + d|_1, and return start + d.
+    def lasso(self, start: Floats, slope: Floats, c1: float, guess: Floats) -> Floats:
+        """Minimise slope . d + d' H d / 2 + c1 |start + d|_1, and return start + d. The search begins at `guess`.
 
-        Each round solves for given signs. It then holds at zero the weights that have crossed it, or if there
-        are none, frees those that are pulled off it. This may cycle, so the best round is returned.
+        This is the active-set method of Lawson and Hanson. Each round finds the minimum for some signs, then frees
+        the weights that are pulled off zero. Every round gains, so no signs come twice.
         """
-        best, least, signs = start, 0.0, np.sign(start)
-        for _ in range(_MAX_ROUNDS):
-            step = np.where(signs == 0, -start, 0)
-            step -= self.solve(slope + self.hessian @ step + c1 * signs, signs != 0)
-            point, gradient = start + step, slope + self.hessian @ step
-            change = step @ (slope + gradient) / 2 + c1 * (np.abs(point) - np.abs(start)).sum()
-            if change <= least:
-                best, least = point, change
-            if (crossed := point * signs < 0).any():
-                signs[crossed] = 0
-            elif (pulled := (signs == 0) & (np.abs(gradient) > c1)).any():
-                signs[pulled] = -np.sign(gradient[pulled])
-            else:
-                break
-        return best
+
+        def slope_at(point: Floats) -> Floats:
+            return slope + self.hessian @ (point - start)
+
+        point, signs, least = guess, np.sign(guess), np.inf
+        while True:
+            # To drop all weights that cross zero at once is much quicker, but may lose.
+            for is_careful in False, True:
+                trial = self._descend(point, slope_at(point), c1, signs, is_careful)
+                gradient = slope_at(trial)
+                change = (trial - start) @ (slope + gradient) / 2 + c1 * (np.abs(trial) - np.abs(start)).sum()
+                if change < least:
+                    break
+            else:  # rounding hides what is left
+                return point
+            point, least = trial, change
+            pulled = (point == 0) & (np.abs(gradient) > c1 * (1 + 1e-6))
+            if not pulled.any():
+                return point
+            signs = np.sign(np.where(pulled, -gradient, point))
+
+    def _descend(self, point: Floats, gradient: Floats, c1: float, signs: Floats, is_careful: bool) -> Floats:
+        """The minimum for these signs, with weights that would change theirs held at zero."""
+        while True:
+            step = np.where(signs == 0, -point, 0)
+            step -= self.solve(gradient + self.hessian @ step + c1 * signs, signs != 0)
+            if not (crossed := (point + step) * signs < 0).any():
+                return point + step
+            if is_careful:  # go only as far as the first zero
+                shares = np.divide(-point, step, out=np.ones(len(point)), where=crossed)
+                crossed &= shares == shares.min()
+                step = np.where(crossed, -point, shares.min() * step)
+                point, gradient = point + step, gradient + self.hessian @ step
+            signs = np.where(crossed, 0, signs)
 
 
-def _factorise(hessian: Floats) -> tuple[Floats, bool]:
+def _factorise(hessian: Floats) -> Floats:
     """Cholesky's factor, with the least ridge that makes up for rounding."""
     diagonal, ridge = hessian.diagonal().copy(), _RIDGE
     while True:
         np.fill_diagonal(hessian, diagonal * (1 + ridge))
         try:
-            return cho_factor(hessian, check_finite=False)
+            return cholesky(hessian, check_finite=False)
         except np.linalg.LinAlgError:
             if ridge > 1:
                 raise

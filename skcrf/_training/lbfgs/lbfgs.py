@@ -26,10 +26,11 @@ from .preconditioner import CURVATURE_FLOOR, Preconditioner
 
 MEMORY = 4
 _RESCALE_AT = (0, 12, 48)  # the iterations at which the curvature is measured
+RESCALE_EVERY = 12  # if some values are large, as their units then keep changing
 _MAX_TRIALS = 25
 _FIRST_STEP = 0.3  # the share of the preconditioner's Newton step to try when there is no past step
 # A relative gain that rounding could hide, in single and in double precision.
-_NOISE = {32: 1e-7, 64: 1e-15}
+NOISE = {32: 1e-7, 64: 1e-15}
 
 
 class Loss(Protocol):
@@ -53,18 +54,35 @@ def penalty_of(weights: Floats, c1: float, c2: float) -> float:
     return float((np.abs(weights) * (c1 + c2 * np.abs(weights))).sum())
 
 
-def diagonal_scale(loss: Loss, curvature: Floats, c2: float) -> Floats:
+def units_of(loss: Loss, curvature: Floats, c1: float, c2: float) -> Floats:
+    """How many times as much curvature each weight has as it would if its feature were an indicator.
+
+    That is the mean square of the values, until the model grows sure of the feature's tokens. Large values are
+    barely penalised, so their curvature then falls much further than an indicator's, to what the penalties leave.
+    """
+    ceiling = np.maximum(curvature + c1 * np.sqrt(loss.mean_squares), 1)
+    return np.maximum(np.minimum(loss.mean_squares, ceiling), min(c2, 1))
+
+
+def diagonal_scale(curvature: Floats, units: Floats, c2: float) -> Floats:
     """The diagonal of the initial inverse Hessian, up to a factor."""
     # To divide by the curvature (Jacobi's scaling) would be right for independent features. Real ones overlap,
     # so their steps add up and overshoot; its square root does better.
     # Curvature grows with how often a feature occurs and with the square of its values. The root is meant
     # for the first alone, so the squares are divided out before it and applied in full after it.
-    units = np.maximum(loss.mean_squares, min(c2, 1))
     return 1 / (np.sqrt((curvature + 2 * c2) / units + CURVATURE_FLOOR) * units)
 
 
+def has_levelled_off(values: list[float], tol: float) -> bool:
+    """Whether PERIOD steps have gained less than `tol` of the objective, and the last fifth of all steps little more.
+
+    A fit that is slow has far to go even when a few steps gain little.
+    """
+    return max(recent_gain(values), recent_gain(values, len(values) // 5) / 10) <= tol * values[-1]
+
+
 class LBFGS:
-    """A Trainer. It has converged when PERIOD steps gain less than `tol` of the objective."""
+    """A Trainer. It has converged when the objective has levelled off."""
 
     def __init__(self, loss: Loss, start: Floats, c1: float, c2: float, tol: float, threads: Threads) -> None:
         self.converged = not len(start)
@@ -75,6 +93,7 @@ class LBFGS:
         self._point, self._trial = np.empty((2, len(start))), np.empty((2, len(start)))
         self._coupling = np.zeros((2, self._history.padded_size), dtype=np.float32)
         self._preconditioner: Preconditioner | None = None
+        self._has_large_values = loss.mean_squares.max(initial=0) > 10
         self.restart(start)
 
     def restart(self, weights: Floats) -> None:
@@ -96,17 +115,21 @@ class LBFGS:
             return self._step()
 
     def _step(self) -> float | None:
-        if len(self._values) - 1 in _RESCALE_AT:
+        n_steps = len(self._values) - 1
+        if n_steps in _RESCALE_AT or (self._has_large_values and n_steps % RESCALE_EVERY == 0):
             # At zero all labels tie, so there is no likeliest label for the others to compete with.
             self._rescale(self.loss.budget if self._point[0].any() else Budget())
         while (value := self._search()) is None:
             if self.loss.refine():
                 self._values[-1] = self._value_here()
-            elif len(self._pairs) and not self.converged:
+            elif len(self._pairs):
                 self._pairs = self._pairs[:0]
-            elif self._preconditioner and not self.converged:
+            elif self._preconditioner:
                 self._rescale(Budget())
             else:
+                # Only the scaled gradient, which no past step has bent, says whether anything was left to gain.
+                left = self._apply_initial_inverse(np.zeros(0), None)[0][0]
+                self.converged = left <= max(self.tol / PERIOD, 1e-9) * max(self.value, 1)
                 return None
             self._update_history(None)
         self._values.append(value)
@@ -114,7 +137,7 @@ class LBFGS:
         slot = len(self._pairs) if len(self._pairs) < MEMORY else self._pairs[0]
         self._pairs = np.append(self._pairs, slot)[-MEMORY:]
         self._update_history(self._trial)
-        self.converged = recent_gain(self._values) <= self.tol * value
+        self.converged = has_levelled_off(self._values, self.tol)
         return value
 
     def _value_here(self) -> float:
@@ -125,10 +148,11 @@ class LBFGS:
         self._preconditioner, self._trial = None, np.empty_like(self._point)
         weights = self._point[0]
         curvature, samples = self.loss.curvature(weights, budget.n_samples)
-        scale = diagonal_scale(self.loss, curvature, self._c2)
+        units = units_of(self.loss, curvature, self._c1, self._c2)
+        scale = diagonal_scale(curvature, units, self._c2)
         if self._c1:
             curvature[weights == 0] = 0  # most of these will stay at zero, so none is chosen
-        self._preconditioner = Preconditioner.of(budget.n_weights, curvature, samples, self._c2)
+        self._preconditioner = Preconditioner.of(budget.n_weights, curvature, samples, self._c2, units)
         if self._preconditioner:
             scale[self._preconditioner.places] = 0
         self._history.set_scale(scale)
@@ -196,7 +220,7 @@ class LBFGS:
         """Backtrack until a step gains enough, and return the objective there; None if none does."""
         shares, factor = self._find_direction()
         before, step = self._values[-1], 1.0
-        noise = _NOISE[self.loss.bits] * max(before, 1e-3)
+        noise = NOISE[self.loss.bits] * max(before, 1e-3)
 
         def try_step(first: int, last: int, is_first: bool) -> Floats:
             if is_first:
@@ -208,9 +232,6 @@ class LBFGS:
             if self._preconditioner and self._c1:
                 sums += self._project(self._preconditioner, step)
             penalty, promised = sums.tolist()
-            if attempt == 0:
-                # If no step is found, this says whether there was anything left to gain.
-                self.converged = abs(promised) <= max(self.tol / PERIOD, 1e-9) * max(before, 1)
             if abs(promised) <= noise:
                 break
             value = self.loss(*self._trial) + penalty if promised > 0 else np.nan

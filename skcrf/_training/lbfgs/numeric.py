@@ -10,7 +10,7 @@ from enum import Enum
 from typing import NamedTuple
 
 import numpy as np
-from scipy.linalg import cholesky
+from scipy.linalg import cholesky, lapack
 
 from ..._core import FeatureSpace, Rows, SequenceMatrix, positions_in_runs
 from ..._utils import Hint
@@ -24,8 +24,11 @@ MIN_NORM = 0.1  # the norm that a token would have if all its real-valued featur
 RARE = 0.02  # a share of the real-valued features
 # Past these, double precision cannot tell a feature's usual values apart.
 HOPELESS_OFFSET, HOPELESS_EXCESS = 1e6, 1e9
+_SINGLE_OFFSET = 100.0  # single precision copes with values that cancel to one part in this many
 _MAX_SPARSE = 1024
 _MAX_NAMED = 5
+_FEW_COLUMNS = 64
+_MAX_INVOLVED_SHARE = 0.5
 
 
 class Fault(Enum):
@@ -38,15 +41,17 @@ class Fault(Enum):
 
 
 class Diagnosis(NamedTuple):
-    """`columns` are the numeric features, and the indicators that most tokens have, which act as an intercept."""
+    """`columns` are the features that may cancel those with faults: numeric ones, and the commonest indicators."""
 
     columns: list[int]
     faults: dict[int, Fault]
     hopeless: set[int]
+    needs_double_precision: bool = False
 
     def merge(self, other: "Diagnosis") -> "Diagnosis":
         columns = sorted({*self.columns, *other.columns})
-        return Diagnosis(columns, other.faults | self.faults, self.hopeless | other.hopeless)
+        needs_double = self.needs_double_precision or other.needs_double_precision
+        return Diagnosis(columns, other.faults | self.faults, self.hopeless | other.hopeless, needs_double)
 
     def of_kinds(self, kinds: Iterable[Fault]) -> dict[int, Fault]:
         return {
@@ -99,7 +104,8 @@ def diagnose(problem: Problem, least_values: int = 4, least_own_share: float = 0
     matters = (counts[columns] > matrix.n_tokens / 2) | (sizes > 3)
     offset = np.divide(np.abs(centre), spread, out=np.zeros(len(columns)), where=varies & matters)
     excess = np.divide(sizes, np.abs(centre) + spread, out=np.zeros(len(columns)), where=is_known)
-    is_correlated = varies & matters & (_own_shares(sample) < least_own_share)
+    after_earlier, after_all = _own_shares(sample)
+    is_correlated = varies & matters & (after_earlier < least_own_share)
     # A network's normalised states sum to a constant. Such a rare, small dependence does not slow L-BFGS.
     if is_correlated.sum() <= RARE * len(columns):
         is_correlated &= sizes > 1
@@ -111,7 +117,10 @@ def diagnose(problem: Problem, least_values: int = 4, least_own_share: float = 0
     }
     faults = {column: fault for fault, found in marked.items() for column in columns[found].tolist()}
     hopeless = columns[(offset > HOPELESS_OFFSET) | (excess > HOPELESS_EXCESS)]
-    return Diagnosis(columns.tolist(), faults, set(hopeless.tolist()))
+    needs_double = (excess > MAX_EXCESS) | (offset > _SINGLE_OFFSET) | (after_all < _SINGLE_OFFSET**-2)
+    # Many independent columns, as embeddings are, would cost much in a block and gain little from it.
+    is_involved = (after_all < _MAX_INVOLVED_SHARE) | (len(columns) <= _FEW_COLUMNS)
+    return Diagnosis(columns[is_involved].tolist(), faults, set(hopeless.tolist()), bool(needs_double.any()))
 
 
 def sample_of(matrix: SequenceMatrix, columns: Positions) -> Floats:
@@ -179,13 +188,14 @@ def _sparse_values(rows: Rows, tokens: Positions, columns: Positions) -> Floats:
 
 
 def _own_shares(sample: Floats) -> Floats:
-    """For each column, 1 - R^2 on those before it, in groups so narrow that chance explains little."""
-    shares, width = np.ones(sample.shape[1]), max(len(sample) // 4, 1)
-    for first in range(0, len(shares), width):
+    """For each column, 1 - R^2 on those before it and on all others, in groups too narrow for chance to matter."""
+    shares, width = np.ones((2, sample.shape[1])), max(len(sample) // 4, 1)
+    for first in range(0, sample.shape[1], width):
         group = sample[:, first : first + width]
         products = group.T @ group
         norms = np.sqrt(products.diagonal()).clip(min=1e-150)
         cosines = products / norms / norms[:, None]
         np.fill_diagonal(cosines, 1 + 1e-9)
-        shares[first : first + width] = cholesky(cosines, check_finite=False).diagonal() ** 2
+        factor = cholesky(cosines, check_finite=False)
+        shares[:, first : first + width] = factor.diagonal() ** 2, 1 / lapack.dpotri(factor)[0].diagonal()
     return shares

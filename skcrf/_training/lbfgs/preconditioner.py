@@ -28,11 +28,14 @@ _MAX_ROUNDS = 3
 
 
 class Preconditioner:
-    """`places` are the chosen weights' positions in the flat vector. A vector of the rest is a whole flat vector."""
+    """`places` are the chosen weights' positions in the flat vector. A vector of the rest is a whole flat vector.
 
-    def __init__(self, size: int, curvature: Floats, samples: Rows, c2: float) -> None:
-        self.places = np.sort(np.argpartition(curvature, -size)[-size:]).astype(np.int64)
-        least = curvature[self.places].min() + CURVATURE_FLOOR
+    Curvatures are compared in their `units`, so that large values do not crowd out frequent features.
+    """
+
+    def __init__(self, size: int, curvature: Floats, samples: Rows, c2: float, units: Floats) -> None:
+        self.places = np.sort(np.argpartition(curvature / units, -size)[-size:]).astype(np.int64)
+        least = (curvature[self.places] / units[self.places]).min() + CURVATURE_FLOOR
         # D is the root of an inverse curvature, so this keeps the two in proportion on any scale.
         self.boost = _BOOST * np.sqrt(least + 2 * c2)
         numbers = np.full(len(curvature), -1, dtype=np.int32)
@@ -42,14 +45,16 @@ class Preconditioner:
         add_mirror_image(block)
         # The sampled Hessian misses transitions between labels that are never predicted.
         diagonal = np.maximum(block.diagonal() * (1 + 1e-6), _MIN_SHARE * curvature[self.places])
-        np.fill_diagonal(block, diagonal + 2 * c2 + _RIDGE * least)
+        np.fill_diagonal(block, diagonal + 2 * c2 + _RIDGE * least * units[self.places])
         self._inverse = _inverted(block)
 
     @classmethod
-    def of(cls, max_size: int, curvature: Floats, samples: Rows, c2: float) -> "Preconditioner | None":
+    def of(
+        cls, max_size: int, curvature: Floats, samples: Rows, c2: float, units: Floats
+    ) -> "Preconditioner | None":
         """None if there are no samples, or no weight has curvature."""
-        size = min(max_size, int(np.count_nonzero(curvature > _MIN_CURVATURE)))
-        return cls(size, curvature, samples, c2) if size and len(samples.indices) else None
+        size = min(max_size, int(np.count_nonzero(curvature / units > _MIN_CURVATURE)))
+        return cls(size, curvature, samples, c2, units) if size and len(samples.indices) else None
 
     def divide(self, vector: Floats, free: Mask) -> Floats:
         """Solve with the part of C that belongs to the free weights."""

@@ -1,0 +1,134 @@
+"""A default fit ends within 0.1% of the optimum, whatever the features' scale and dependence and the penalties."""
+
+import itertools
+import warnings
+
+import numpy as np
+import pytest
+from listed_paths import ListedPaths, sticky_sequences, weights_of
+from scipy.optimize import minimize
+from scipy.special import softmax
+from sklearn.exceptions import ConvergenceWarning
+
+from skcrf import CRF, DictSequenceVectorizer
+from skcrf._training.lbfgs.hessian import LabelBlock
+from skcrf._training.lbfgs.numeric import Fault, diagnose
+from skcrf._training.objective.likelihood import LogLoss
+from skcrf._utils import Threads
+
+pytestmark = pytest.mark.filterwarnings("error::sklearn.exceptions.ConvergenceWarning")
+
+UNITS = ["plain", "large", "mixed", "offset", "sentinel"]
+DEPENDENCES = ["none", "exact", "near", "low rank"]
+PENALTIES = [(1, 0), (0.3, 0.01), (0, 0.1)]
+# Every other case is enough for each value to meet most others.
+CASES = [(*kinds, *penalties) for *kinds, penalties in itertools.product(UNITS, DEPENDENCES, PENALTIES)][1::2]
+
+
+def scipys_minimum(objective, start, c1, c2, scale):
+    """L-BFGS-B on the positive and negative parts of the weights. `objective` gives the loss and its gradient."""
+
+    def of_parts(parts):
+        positive, negative = parts.reshape(2, -1) * scale
+        weights = positive - negative
+        value, gradient = objective(weights)
+        gradient = gradient + 2 * c2 * weights
+        value += c1 * (positive + negative).sum() + c2 * weights @ weights
+        return value, (np.array([c1 + gradient, c1 - gradient]) * scale).ravel()
+
+    parts = (np.array([start, -start]).clip(min=0) / scale).ravel()
+    options = {"maxfun": 200, "ftol": 1e-12}
+    return minimize(of_parts, parts, jac=True, bounds=[(0, None)] * len(parts), options=options).fun
+
+
+def dependent_values(random, dependence):
+    values, y = sticky_sequences(random, 80, 3, 6)
+    values += random.normal(size=values.shape)
+    before = np.roll(values, 1, axis=1)
+    more = {
+        "none": before,
+        "exact": np.dstack([before, values - before]),
+        "near": np.dstack([before, values - before + 1e-4 * random.normal(size=values.shape)]),
+        "low rank": values @ random.normal(size=(6, 12)),
+    }
+    return np.dstack([values, more[dependence]]), y.tolist()
+
+
+@pytest.mark.parametrize(("units", "dependence", "c1", "c2"), CASES, ids=str)
+def test_dense_features(units, dependence, c1, c2):
+    random = np.random.default_rng(len(units + dependence))
+    values, y = dependent_values(random, dependence)
+    values *= {"large": 100, "mixed": np.geomspace(0.01, 1000, values.shape[2])}.get(units, 1)
+    values[..., ::2] += 50 * (units == "offset")
+    if units == "sentinel":
+        values[:3, 1] = -9999
+    sample_weight = random.uniform(0.2, 3, len(y))
+    model = CRF(c1=c1, c2=c2).fit(list(values), y, sample_weight=sample_weight)
+    weights = weights_of(model, [f"x{column}" for column in range(values.shape[2])])
+    paths = ListedPaths(values, y, sample_weight)
+    leads = paths.features - paths.features[paths.n_wrong == 0][:, None]
+
+    def loss(weights):
+        shares = softmax(leads @ weights, axis=1) * sample_weight[:, None]
+        return paths.objective(weights, 0, 0), np.tensordot(shares, leads)
+
+    best = scipys_minimum(loss, weights, c1, c2, 1 / np.abs(leads).mean(axis=(0, 1)))
+    assert paths.objective(weights, c1, c2) < 1.001 * best
+
+
+def test_a_plateau_short_of_the_optimum_is_not_taken_for_convergence():
+    """Sentinel rows among nearly dependent features, without an L2 penalty, stall the fit from iteration 50."""
+    random = np.random.default_rng(12)
+    values, y = dependent_values(random, "near")
+    values[:3, 1], sample_weight = -9999, random.uniform(0.2, 3, len(y))
+    with warnings.catch_warnings(record=True) as caught:
+        warnings.simplefilter("always", ConvergenceWarning)
+        model = CRF(c1=1, c2=0, max_iter=100).fit(list(values), y, sample_weight=sample_weight)
+    is_near = model.loss_curve_[-1] < 1.001 * ListedPaths(values, y, sample_weight).minimum(1, 0)
+    assert is_near or "include extreme ones" in str(caught[0].message)
+
+
+@pytest.mark.parametrize(("value", "c1", "c2"), [(100, 0, 0.1), (100, 0.1, 0.1), (1e4, 1, 0)])
+def test_sparse_features_with_large_values(value, c1, c2):
+    """There are too many paths to list, so SciPy gets our own loss, which other tests check."""
+    random = np.random.default_rng(0)
+    label_of, words = random.choice(5, 1000, p=[0.8] + [0.05] * 4), random.zipf(1.2, (260, 20)) % 1000
+    y = (label_of[words] * (random.random(words.shape) < 0.99)).tolist()
+    X = DictSequenceVectorizer().fit_transform(
+        [
+            [
+                {"bias": 1, f"word={word}": value, "end": str(word % 200), "before": str(row[t - 1])}
+                for t, word in enumerate(row)
+            ]
+            for row in words.tolist()
+        ]
+    )
+    model = CRF(c1=c1, c2=c2).fit(X, y)
+    problem = model._prepare(X, y, None, None).problem
+    loss, weights = LogLoss(problem, Threads(1)), problem.support.flatten(model._fitted.weights)
+    loss.refine()
+    gradient, scale = np.empty(len(weights)), 1 / np.sqrt(loss.curvature(weights)[0] + 1)
+    best = scipys_minimum(lambda weights: (loss(weights, gradient), gradient), weights, c1, c2, scale)
+    assert model.loss_curve_[-1] < 1.001 * best
+    assert model.n_iter_ < 200
+
+
+@pytest.mark.parametrize(("rank", "seed"), list(itertools.product([5, 30], range(3))))
+def test_a_blocks_lasso_meets_the_conditions_for_a_minimum(rank, seed):
+    random = np.random.default_rng(seed)
+    rows, (start, guess) = random.normal(size=(rank, 30)), random.normal(size=(2, 30))
+    hessian, slope = rows.T @ rows, rows.T @ random.normal(size=rank)
+    found = LabelBlock(np.arange(30), hessian, 0).lasso(start, slope, 0.5, guess)
+    gradient = slope + hessian @ (found - start)
+    np.testing.assert_allclose(gradient[found != 0], -0.5 * np.sign(found[found != 0]), atol=1e-6)
+    assert np.abs(gradient).max() < 0.5 + 1e-6
+
+
+def test_independent_columns_stay_out_of_the_blocks():
+    """Each column in them costs time. These are an offset, a copy, its original and the constant."""
+    table = np.random.default_rng(0).normal(size=(2000, 200))
+    table[:, 7] += 10
+    table[:, 150], table[:, 199] = 30 * table[:, 20], 1
+    diagnosis = diagnose(CRF()._prepare([table], [[0, 1] * 1000], None, None).problem)
+    assert diagnosis.faults == {7: Fault.OFFSET, 150: Fault.CORRELATED}
+    assert diagnosis.columns == [7, 20, 150, 199]
