@@ -108,7 +108,7 @@ def encode(table: Table, encoding: Encoding) -> Any:
     standardised, indicators = [np.empty((len(table), 0))], [sparse.csr_matrix((len(table), 0))]
     for position, (name, mean, scale, categories) in enumerate(encoding):
         values = column_of(table, position)
-        if mean is None:
+        if mean is None or scale is None:
             index = Labels(categories).index
             codes = np.array([index.get(value, -1) for value in _categories(values)])
         else:

@@ -117,8 +117,8 @@ class TabularCRF(Versioned, ClassifierMixin, BaseEstimator):
             raise ParameterError(f"classifier must have predict_proba, unlike {describe(self.classifier)}.")
         new = clone(self)  # so that a failed refit leaves the earlier model whole
         new._fit(X, y)
-        vars(self).pop("feature_names_in_", None)
-        vars(self).update({name: value for name, value in vars(new).items() if name.endswith("_")})
+        self.__dict__.pop("feature_names_in_", None)
+        self.__dict__.update({name: value for name, value in vars(new).items() if name.endswith("_")})
         return self
 
     @on_snapshot
@@ -143,9 +143,9 @@ class TabularCRF(Versioned, ClassifierMixin, BaseEstimator):
         runs = spans_of(
             tags, self.crf_._decode(lattices), lattices, with_probabilities=_has_probabilities(self)
         )
-        keys = [column_of(table, key)[rows[offsets[:-1]]] for key in self._positions("sequence", table)]
-        keys = [list(key) if key.dtype.kind in "mM" else key.tolist() for key in keys]
-        ids = keys[0] if len(keys) == 1 else list(zip(*keys, strict=True)) or [None]
+        columns = [column_of(table, key)[rows[offsets[:-1]]] for key in self._positions("sequence", table)]
+        keys = [list(key) if key.dtype.kind in "mM" else key.tolist() for key in columns]
+        ids: list[Any] = keys[0] if len(keys) == 1 else list(zip(*keys, strict=True)) or [None]
         return [
             Segment(start, end, label, probability, name, own[start], own[end - 1])
             for name, own, found in zip(ids, split(rows.tolist(), offsets), runs, strict=True)
