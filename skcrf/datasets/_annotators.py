@@ -31,6 +31,8 @@ class Annotation(NamedTuple):
 
 def grouped(annotations: list[Annotation]) -> list[list[Annotation]]:
     """The annotations of each task. Other copies of a text belong together only if each adds its own types."""
+    if len({each.text for each in annotations}) == len(annotations):
+        return [[each] for each in annotations]
     copies = defaultdict(list)
     for each in annotations:
         copies[each.task, each.text].append(each)

@@ -34,8 +34,9 @@ _ONLY_BY_QUOTES = (
 def quoted_span(start: Any, end: Any, kind: Any, quote: object = None) -> TextSpan:
     """A span whose `text` is what the file says it is, if it says."""
     kind = kind.strip() if isinstance(kind, str) else kind
-    span = as_span((whole_number(start), whole_number(end), kind))
-    return span._replace(text=quote) if isinstance(quote, str) else span
+    if not (type(start) is type(end) is int and 0 <= start <= end and kind and type(kind) is str):
+        start, end, kind = as_span((whole_number(start), whole_number(end), kind))[:3]
+    return TextSpan(start, end, kind, None, quote if isinstance(quote, str) else None)
 
 
 def whole_number(offset: Any) -> Any:

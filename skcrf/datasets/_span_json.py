@@ -6,6 +6,7 @@ import json
 import re
 from collections.abc import Iterator
 from contextlib import suppress
+from itertools import islice
 from typing import Any
 
 from .._features.text.spans import TextSpan
@@ -36,6 +37,7 @@ _ANNOTATION_KEYS = ("answer", "predictions", "completions", "passages", "annotat
 _BOOKKEEPING = {*_ANNOTATION_KEYS, *UTF16_MARK, "annotator", "lead_time", "relations"}
 _NOT_SPACE = re.compile(r"[^ \t\r\n]")
 _JSON_START = re.compile(r'\{\s*("|$)|\[\s*([\[{"]|$)')
+_ANNOTATION_ID = re.compile(r'(^|[,;\t]) *"?annotation_id"? *[,;\t]')
 _ADDRESS = re.compile(r"(/data/(upload|local-files)/|[a-z3-]+://)\S+")
 _NAME_THE_TEXT = Hint("Name it with text_key.", "Name it with --text-key.")
 _NAME_THE_KEYS = Hint(
@@ -121,12 +123,16 @@ def has_offsets(item: Record, tokens_key: str) -> bool:
 
 def is_span_table(lines: Lines) -> bool:
     """Whether this is CSV as Label Studio exports it, with each text's spans as JSON in a cell."""
-    header = lines.first_text()
-    if _JSON_START.match(header.lstrip()) or not re.search("[,;\t]", header):
+    if _JSON_START.match(lines.first_text().lstrip()):
         return False
-    if re.search(r'(^|[,;\t])"?annotation_id"?\s*[,;\t]', header) and "lead_time" in header:
-        return True
-    return not lines.live and any(re.search(r'""start"": ?\d', line) for _, line in lines.sample())
+    sample = () if lines.live else lines.sample()
+    return bool(_studio_header(lines)) or any(re.search(r'""start"": ?\d', line) for _, line in sample)
+
+
+def _studio_header(lines: Lines) -> tuple[int, str] | None:
+    """Label Studio's header with its line, which may be below a title."""
+    top = islice(lines.ahead(), 1 if lines.live else 10)
+    return next((pair for pair in top if "lead_time" in pair[1] and _ANNOTATION_ID.search(pair[1])), None)
 
 
 def _is_table(lines: Lines, options: ReadOptions) -> bool:
@@ -134,8 +140,9 @@ def _is_table(lines: Lines, options: ReadOptions) -> bool:
 
 
 def _rows(lines: Lines) -> Iterator[tuple[str, Record]]:
-    delimiter, first = likeliest_delimiter([lines.first_text().strip()]), next(lines.ahead(), (1, ""))[0]
-    content, line = lines.read(), first
+    first, top = _studio_header(lines) or next((pair for pair in lines.ahead() if pair[1].strip()), (1, ""))
+    content, line = "".join(text for number, text in lines if number >= first), first
+    delimiter = likeliest_delimiter([top.strip()])
     header: list[str] = []
     reader = csv.reader(io.StringIO(content, newline=""), delimiter=delimiter, strict=True)
     limit = csv.field_size_limit(max(len(content), csv.field_size_limit()))  # a cell may hold a whole book
@@ -193,8 +200,10 @@ def _usual_text_key(item: Record) -> str | None:
 
 
 def _other_keys(item: Record, *taken: str | None) -> Record:
-    marks = _keys_with_spans(item)
-    return {k: v for k, v in item.items() if not (k in taken or k in marks or k in _BOOKKEEPING)}
+    others = {key: value for key, value in item.items() if not (key in taken or key in _BOOKKEEPING)}
+    for key in _keys_with_spans(others) if list in map(type, others.values()) else ():
+        del others[key]
+    return others
 
 
 def _is_annotated(item: Record, keys: Keys) -> bool:
@@ -297,6 +306,8 @@ def _read_flat(item: Record, records: Records, keys: Keys) -> None:
         spans = [s._replace(text=text[s.start : s.end]) for s in in_characters(text, spans, UTF16) or spans]
     if "annotation_id" in item:
         _check_is_text(text, spans)
+        if not (text or spans):
+            raise InputError("the row has no text.")
         annotator = _name(item.get("annotator"))
         records.add(text, spans, fields, task=_name(item.get("id")), annotator=annotator, rank=_rank(item))
     elif "_input_hash" in item or _is_one_span(item, keys):
@@ -364,7 +375,7 @@ def _span_list(item: Record, keys: Keys) -> tuple[str | None, list[Any]]:
 
 
 def _text(item: Record, key: str | None) -> str:
-    text = _at(item, key) if key else None
+    text = item[key] if key in item else _at(item, key) if key else None
     if isinstance(text, str):
         return text
     if key in item and text is None:
@@ -380,6 +391,8 @@ def _spans(given: list[Any], keys: Keys) -> list[TextSpan]:
         match each:
             case [start, end, kind] if "start" not in keys:
                 spans.append(quoted_span(start, end, kind))
+            case {"start": start, "end": end, "labels": [str(kind)]} if not keys:  # only to save time
+                spans.append(quoted_span(start, end, kind, each.get("text")))
             case {"start": start, "end": end, "taxonomy": list(paths)}:
                 leaves = [path[-1] if isinstance(path, list) and path else path for path in paths]
                 refinements += [quoted_span(start, end, leaf, each.get("text")) for leaf in leaves]

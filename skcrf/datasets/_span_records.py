@@ -3,6 +3,7 @@
 from collections import Counter, defaultdict
 from collections.abc import Iterator
 from contextlib import contextmanager
+from itertools import repeat
 from pathlib import PurePosixPath
 from typing import Any
 
@@ -70,8 +71,8 @@ class Records:
         annotations = self._chosen()
         groups = [group if len(group) == 1 else self._preferred(group) for group in grouped(annotations)]
         counting = self._counting([each for group in groups for each in group])
-        groups = [[each for given in group if (each := self._checked(given, counting))] for group in groups]
-        groups = list(filter(None, groups))
+        checked = (list(filter(None, map(self._checked, group, repeat(counting)))) for group in groups)
+        groups = list(filter(None, checked))
         self._report_errors(bool(groups))
         types: Types = defaultdict(set)
         for each in annotations if any(group[1:] for group in groups) else ():
@@ -125,9 +126,10 @@ class Records:
 
     def _checked(self, annotation: Annotation, counting: Counting) -> Annotation | None:
         text, spans = annotation[:2]
+        is_as_given = counting is CHARACTERS and not self.options.utf16
+        if annotation.tool == "inline" or (is_as_given and _all_fit(text, spans)):
+            return annotation
         try:
-            if annotation.tool == "inline":
-                return annotation
             if not _quotes(annotation):
                 counting = counting if counting != CHARACTERS and may_drift(text) else CHARACTERS
             elif self.options.utf16 or any(s.text not in (None, text[s.start : s.end]) for s in spans):
@@ -192,6 +194,13 @@ class Records:
         dropped = {i for run in runs or [range(len(found) if choice else 0)] for i in run if are_empty[i]}
         self.remarks["unannotated texts, which are left out"] += len(dropped)
         return [each for index, each in enumerate(found) if index not in dropped]
+
+
+def _all_fit(text: str, spans: list[TextSpan]) -> bool:
+    for start, end, _, _, quote in spans:
+        if end > len(text) or (quote is not None and quote != text[start:end]):
+            return False
+    return True
 
 
 def _quotes(annotation: Annotation) -> bool:

@@ -70,9 +70,9 @@ def _read_inline(
 ) -> None:
     elements = _outermost(root, record) if record else list(root)
     inner = [each for element in elements for child in element for each in child.iter()]
-    if not record and any(_OFFSET_ATTRIBUTES & set(each.attrib) and not each.text for each in root.iter()):
+    if not record and any(not each.text and _OFFSET_ATTRIBUTES & set(each.attrib) for each in root.iter()):
         raise InputError(f"{name} lists spans by their offsets, but is neither BioC nor i2b2's XML.")
-    hold_records = [not _has_own_text(element) and any(map(len, element)) for element in elements]
+    hold_records = [any(map(len, element)) and not _has_own_text(element) for element in elements]
     if not inner or (not record and 2 * sum(hold_records) >= len(elements)):
         counts = Counter(_name_of(each) for each in root.iter() if len(each) and _has_own_text(each))
         counts = counts or Counter(_name_of(each) for each in root.iter() if len(each) and each is not root)
@@ -89,6 +89,8 @@ def _read_inline(
 
     def type_of(element: "Element") -> str:
         own = _name_of(element)
+        if not element.keys():
+            return own
         keys = (
             [type_key] if type_key else _TYPE_ATTRIBUTES if has_one_element or own.lower() in _GENERIC else ()
         )
