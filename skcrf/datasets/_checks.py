@@ -297,7 +297,8 @@ def warn_of_adjustments(aligner: Aligner, data: Annotated, more: str = "") -> No
     """Warn of the spans that did not fit the tokens, with the first case of each kind."""
     firsts = {each.reason: each for each in reversed(aligner.adjustments)}
     cases = [
-        f"{each.text[:50]!r} in record {each.record} ({reason})" for reason, each in sorted(firsts.items())
+        f"{str(each.text)[:50]!r} in record {each.record} ({reason})"
+        for reason, each in sorted(firsts.items())
     ]
     if cases:
         summary = aligner.summary(sum(map(len, data.spans)))
