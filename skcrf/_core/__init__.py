@@ -34,5 +34,6 @@ from .schemes import (
     tags_of,
 )
 from .score_arrays import read_scores
+from .states import BYTES_PER_TRANSITION, States
 from .vocabulary import Vocabulary, vocabulary_from_arrays
 from .weights import ChainWeights, Relabelling, Transitions

@@ -31,9 +31,9 @@ class ChainModel(Versioned):
 
     @cached_property
     def decoding_weights(self) -> DecodingWeights:
-        state, dense, edge, transitions = self.weights
+        state, dense, edge, transitions, triples = self.weights
         masked = Transitions(transitions.table + self.transition_mask.table)
-        return DecodingWeights(masked, state, dense, edge)
+        return DecodingWeights(masked, state, dense, edge, triples)
 
     @cached_property
     def matcher(self) -> ColumnMatcher:
@@ -41,14 +41,18 @@ class ChainModel(Versioned):
 
     def __getstate__(self) -> dict[str, Any]:
         """Store plain arrays and no caches, because the decoding weights suit only this processor."""
-        weights = (*self.weights[:3], *self.weights.transitions.parts())
+        weights = (
+            *self.weights[:3],
+            *self.weights.transitions.parts(),
+            *filter(None, [self.weights.triples]),
+        )
         fields = {name: getattr(self, name) for name in self.__dataclass_fields__}
         return fields | {"weights": weights, "transition_mask": self.transition_mask.table}
 
     def __setstate__(self, stored: dict[str, Any]) -> None:
         super().__setstate__(stored)
-        state, dense, edge, *transitions = vars(self)["weights"]
-        weights = ChainWeights(state, dense, edge, Transitions.of(*transitions))
+        state, dense, edge, between, start, end, *triples = vars(self)["weights"]
+        weights = ChainWeights(state, dense, edge, Transitions.of(between, start, end), *triples)
         vars(self).update(weights=weights, transition_mask=Transitions(vars(self)["transition_mask"]))
 
     def has_weight(self) -> tuple[Mask, Mask]:
@@ -95,6 +99,12 @@ class ChainModel(Versioned):
         return WeightDict(
             ((labels[i], labels[j]), float(transitions[i, j])) for i, j in np.argwhere(transitions).tolist()
         )
+
+    @cached_property
+    def triple_features(self) -> dict[tuple[Any, ...], float]:
+        triples, n = self.weights.triples or Rows.empty(0), len(self.labels)
+        names = self.labels.decode_rows(np.column_stack(np.unravel_index(triples.keys(n), (n, n, n))))
+        return WeightDict(zip(map(tuple, names), triples.all_values().tolist(), strict=True))
 
     def _named(
         self, columns: Sequence[tuple[Label, ...]], rows: Rows, first_feature: int

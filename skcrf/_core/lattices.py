@@ -14,6 +14,7 @@ from .labels import Targets
 from .matrix import KeptTokens, SequenceMatrix
 from .rows import Rows
 from .schemes import ParsedTags, Spans, continuation_table
+from .states import States
 from .weights import Transitions
 
 if TYPE_CHECKING:
@@ -29,6 +30,7 @@ class DecodingWeights:
 
     `state` has a row of (label, weight) per sparse feature, and `edge` one of (from * n_labels + to,
     weight) per edge feature. `dense` is (n_dense, n_labels), or None if the dense block holds the scores.
+    With `triples`, the kernels run on the states of a second-order chain.
     """
 
     def __init__(
@@ -37,19 +39,30 @@ class DecodingWeights:
         state: Rows | None = None,
         dense: Floats | None = None,
         edge: Rows | None = None,
+        triples: Rows | None = None,
     ) -> None:
         self.n_labels, self.dense, self.transitions = len(transitions.start), dense, transitions
         n_sparse, n_edge = (0 if rows is None else len(rows.indptr) - 1 for rows in (state, edge))
         self.block_widths = n_sparse, self.n_labels if dense is None else len(dense), n_edge
-        self.kernels = choose_kernels(self.n_labels)
-        width = padded(self.n_labels, self.kernels.lanes)
+        self.states = States.of(triples, self.n_labels)
+        self.state_transitions = (
+            self.states.scores(transitions, triples) if self.states and triples else transitions
+        )
+        n_states = len(self.state_transitions.start)
+        self.kernels = choose_kernels(n_states)
+        width = padded(n_states, self.kernels.lanes)
         if edge is not None:
             edge = padded_cells(edge, self.n_labels, width)._replace(values=edge.all_values())
-        self.compiled = self.kernels.DecodingWeights(width, *transitions.parts(), edge)
+        self.compiled = self.kernels.DecodingWeights(width, *self.state_transitions.parts(), edge)
+        if self.states:
+            self.compiled.label_of = self.states.label_of
         self._state = Rows.empty(0) if state is None else state
         self._new_table = partial(self.kernels.StateWeights, width)
         self._by_feature: StateWeights | None = None
         self._emission_caches: tuple[object, Pool[EmissionCache]] | None = None
+
+    def labels_of(self, states: Int32s) -> Int32s:
+        return self.states.label_of[states] if self.states else states
 
     def by_feature(self) -> "StateWeights":
         """The state weights, for a matrix's rows. They are built on first use, as kept tokens need none."""
@@ -130,7 +143,7 @@ class Lattices:
         """The best label of each token, and the score of each path."""
         parts = self._map(lambda decoder, _: decoder.viterbi())
         labels, scores = parts[0] if len(parts) == 1 else map(np.concatenate, zip(*parts, strict=True))
-        return labels, self._checked(scores)
+        return self.decoding_weights.labels_of(labels), self._checked(scores)
 
     def best_by_marginals(self) -> Int32s:
         """Among the possible paths, the one expected to have the most labels right."""
@@ -154,7 +167,9 @@ class Lattices:
 
     def path_scores(self, labels: Int32s) -> Floats:
         """The score of each sequence with these labels; -inf if they are forbidden."""
-        parts = self._map(lambda decoder, tokens: decoder.path_scores(labels[tokens]))
+        states = self.decoding_weights.states
+        path = states.path(labels, self.offsets) if states else labels
+        parts = self._map(lambda decoder, tokens: decoder.path_scores(path[tokens]))
         return self._checked(np.concatenate(parts), may_be_pathless=True)
 
     def nbest(self, wanted: int) -> tuple[list[Int32s], Floats]:
@@ -169,6 +184,7 @@ class Lattices:
         parts = self._map(lambda decoder, _: decoder.nbest(wanted), effort=wanted)
         labels, scores, counts = map(np.concatenate, zip(*parts, strict=True))
         self._checked(scores[:, 0])
+        labels = self.decoding_weights.labels_of(labels)
         runs = zip(
             (self.offsets * wanted).tolist(), np.diff(self.offsets).tolist(), counts.tolist(), strict=False
         )
@@ -182,7 +198,7 @@ class Lattices:
         uniforms = random.random_sample((n_draws, self.matrix.n_tokens))
         parts = self._map(lambda decoder, tokens: decoder.sample(uniforms[:, tokens].copy()), effort=n_draws)
         self._checked(np.concatenate([log_z for _, log_z in parts]))
-        return np.hstack([labels for labels, _ in parts])
+        return self.decoding_weights.labels_of(np.hstack([path for path, _ in parts]))
 
     def entropies(self) -> Floats:
         """For each sequence, the entropy of its labellings in nats."""
@@ -204,6 +220,8 @@ class Lattices:
     def _search_spans(
         self, tags: ParsedTags, threshold: float, starts: Int64s | None, kinds: Int64s | None
     ) -> tuple[Spans, Floats]:
+        if states := self.decoding_weights.states:
+            tags = tags._replace(prefixes=tags.prefixes[states.label_of], kinds=tags.kinds[states.label_of])
         of_kind = [np.flatnonzero(tags.kinds == kind) for kind in range(len(tags.type_names))]
         members = np.full((len(of_kind), max(map(len, of_kind), default=1)), -1, dtype=np.int32)
         for row, labels in zip(members, of_kind, strict=True):
@@ -253,7 +271,8 @@ class Lattices:
                 word_features = cache.read(kept, first, last)
                 return task(self._decoder(tokens, offsets, cache.table, word_features), tokens)
 
-        batch_size = min(4096, 1 + 2**27 // (self.n_labels * (self.n_labels + effort)))
+        n_states = len(self.decoding_weights.state_transitions.start)
+        batch_size = min(4096, 1 + 2**27 // (n_states * (n_states + effort)))
         batches = cut_evenly(self.offsets, self.matrix.n_tokens // batch_size + 1)
         if len(batches) == 1:
             return [run(batches[0])]

@@ -61,6 +61,7 @@ class ChainWeights(NamedTuple):
     dense: Floats  # (n_dense, n_labels)
     edge: Rows  # per edge feature: (from * n_labels + to, weight)
     transitions: Transitions
+    triples: Rows | None = None  # for a second-order chain, per a * n_labels + b: (c, weight)
 
     @classmethod
     def of_sparse(cls, state: Rows, transitions: Transitions) -> "ChainWeights":
@@ -98,11 +99,14 @@ class Relabelling(NamedTuple):
         transitions.table[np.ix_(self.transition_rows(), self.labels)] = weights.transitions.table
         state = _renumbered(weights.state, self.sparse, self.labels, self.space.sparse.width, n_labels)
         edge = _renumbered(weights.edge, self.edge, self.pairs(), self.space.edge.width, n_labels**2)
-        return ChainWeights(state, dense, edge, transitions)
+        triples = weights.triples and _renumbered(
+            weights.triples, self.pairs(), self.labels, n_labels**2, n_labels
+        )
+        return ChainWeights(state, dense, edge, transitions, triples)
 
 
 def _renumbered(
-    rows: Rows, new_rows: Int32s, new_columns: NDArray[np.integer], n_rows: int, width: int
+    rows: Rows, new_rows: NDArray[np.integer], new_columns: NDArray[np.integer], n_rows: int, width: int
 ) -> Rows:
     row = new_rows[rows.row_of_each_entry()].astype(np.int64)
     keys, target = np.unique((row * width + new_columns[rows.indices])[row >= 0], return_inverse=True)

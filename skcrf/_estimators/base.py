@@ -75,7 +75,13 @@ class ChainEstimator(Versioned, Labeller, BaseEstimator):
     """
 
     # These tables can take gigabytes.
-    _BUILT_ON_DEMAND: tuple[str, ...] = ("coef_", "state_features_", "transition_features_", "edge_features_")
+    _BUILT_ON_DEMAND: tuple[str, ...] = (
+        "coef_",
+        "state_features_",
+        "transition_features_",
+        "triple_features_",
+        "edge_features_",
+    )
 
     _RULES: ClassVar[dict[str, Rule]] = {}
     _WEIGHTS_ARE_FREE = True  # not derived from something else, such as probabilities
@@ -178,6 +184,11 @@ class ChainEstimator(Versioned, Labeller, BaseEstimator):
     def transition_features_(self) -> dict[tuple[Any, Any], float]:
         """``{(from, to): weight}``, without zeros."""
         return self._model.transition_features
+
+    @property
+    def triple_features_(self) -> dict[tuple[Any, ...], float]:
+        """``{(first, second, third): weight}`` for three labels in a row, without zeros. Only ``order=2`` has any."""
+        return self._model.triple_features
 
     @property
     def edge_features_(self) -> dict[tuple[Any, ...], float]:

@@ -40,6 +40,9 @@ class CRF(ProbabilisticEstimator, OnlineEstimator):
     tol : float or None, default=1e-4
         Stop when ten iterations have lowered the objective by less than this share of it: together for
         "lbfgs", and on average for "sgd". None goes on to `max_iter` while a step can be taken.
+    order : {1, 2}, default=1
+        How many labels before it a label depends on. With 2, each triple of labels that occurs has a weight,
+        which adds to those of its pairs.
     all_possible_states : bool, default=False
         Give every feature a weight for every label, not only for those that it occurs with.
     all_possible_transitions : bool, default=True
@@ -107,6 +110,7 @@ class CRF(ProbabilisticEstimator, OnlineEstimator):
         solver: str = "lbfgs",
         max_iter: int = 1000,
         tol: float | None = 1e-4,
+        order: int = 1,
         all_possible_states: bool = False,
         all_possible_transitions: bool = True,
         fit_boundaries: bool = True,
@@ -129,6 +133,7 @@ class CRF(ProbabilisticEstimator, OnlineEstimator):
         self.solver = solver
         self.max_iter = max_iter
         self.tol = tol
+        self.order = order
         self.all_possible_states = all_possible_states
         self.all_possible_transitions = all_possible_transitions
         self.fit_boundaries = fit_boundaries

@@ -53,7 +53,7 @@ class CRFCV(ProbabilisticEstimator):
         A scorer such as ``skcrf.metrics.span_f1_scorer``. The default is token accuracy.
     search_tol : float, default=1e-2
         The `tol` of the fits on folds.
-    max_iter, tol, all_possible_states, all_possible_transitions, fit_boundaries, constraints, \
+    max_iter, tol, order, all_possible_states, all_possible_transitions, fit_boundaries, constraints, \
 partial_labels, class_weight, decoder, n_jobs, verbose
         As in `CRF`.
 
@@ -69,6 +69,7 @@ partial_labels, class_weight, decoder, n_jobs, verbose
         Those of the last fit, as in `CRF`.
     """
 
+    order: int = 1  # also for older pickles
     c1_: float
     c2_: float
     best_score_: float
@@ -84,6 +85,7 @@ partial_labels, class_weight, decoder, n_jobs, verbose
         search_tol: float = 1e-2,
         max_iter: int = 1000,
         tol: float = 1e-4,
+        order: int = 1,
         all_possible_states: bool = False,
         all_possible_transitions: bool = True,
         fit_boundaries: bool = True,
@@ -101,6 +103,7 @@ partial_labels, class_weight, decoder, n_jobs, verbose
         self.search_tol = search_tol
         self.max_iter = max_iter
         self.tol = tol
+        self.order = order
         self.all_possible_states = all_possible_states
         self.all_possible_transitions = all_possible_transitions
         self.fit_boundaries = fit_boundaries

@@ -123,6 +123,7 @@ class DaskCRF(CRF):
         solver: str = "lbfgs",
         max_iter: int = 1000,
         tol: float | None = 1e-4,
+        order: int = 1,
         all_possible_states: bool = False,
         all_possible_transitions: bool = True,
         fit_boundaries: bool = True,
@@ -167,6 +168,7 @@ class DaskCRF(CRF):
                 "dask.bag.from_sequence(zip(X, y)), or skcrf.CRF for data that fit on one machine."
             )
         _refuse_beside_bag(y, sample_weight)
+        self._check_goes_on_from(self._earlier_model())
         crf = CRF(**{name: getattr(self, name) for name in _CRF_PARAMETERS})
         problem = set_up(X, crf, self.vectorizer and clone(self.vectorizer), self._earlier_model())
         loss, weights = problem.loss, problem.weights

@@ -20,8 +20,8 @@ from .._core import (
 )
 from .._features.encoding import matrix_for_fit
 from .._training.loop import Trainer, show_objective, train, warn_if_unfinished
-from .._training.problem import Problem, Support, observed_support, support_of
-from .._utils import Threads, check_memory, count_threads, threads_for_training
+from .._training.problem import Problem, Support, observed_support, observed_triples, support_of
+from .._utils import ParameterError, Threads, check_memory, count_threads, threads_for_training
 from .._utils.types import (
     ClassWeight,
     Constraints,
@@ -67,12 +67,14 @@ class DiscriminativeEstimator(ChainEstimator):
             "early_stopping",
             "warm_start",
         ),
+        "order": number(1, 2, integer=True),
         "max_iter": COUNT,
         "validation_fraction": number(0, 1, exclusive=True),
         "n_iter_no_change": COUNT,
     }
     _report = staticmethod(show_objective)  # called after each iteration
 
+    order: int = 1  # also for older pickles
     max_iter: int
     tol: float | None
     all_possible_states: bool
@@ -130,6 +132,7 @@ class DiscriminativeEstimator(ChainEstimator):
 
         A batch is not `whole`: none of it is held out, and its support holds only what it shows itself.
         """
+        self._check_goes_on_from(earlier)
         matrix = matrix_for_fit(X, earlier.space if earlier else None)
         data, transition_mask = read_labelled(
             matrix,
@@ -150,6 +153,12 @@ class DiscriminativeEstimator(ChainEstimator):
         )
         class_weight = self._class_weights(data, label_totals(data), labels_are_final=whole)
         return FitStart(Problem(*data, class_weight, transition_mask, support), weights, held_out)
+
+    def _check_goes_on_from(self, earlier: ChainModel | None) -> None:
+        if earlier and earlier.triple_features and self.order == 1:
+            raise ParameterError(
+                "order=1 cannot go on from a model of order=2. Fit afresh, without warm_start."
+            )
 
     def _class_weights(self, data: Labelled, totals: Floats, *, labels_are_final: bool) -> Floats | None:
         if self.class_weight is None:
@@ -188,13 +197,16 @@ class DiscriminativeEstimator(ChainEstimator):
 
     def _observed_support(self, data: Labelled) -> Support:
         self._check_size(data.matrix, len(data.targets.labels))
-        return observed_support(
+        if self.order == 2 and data.matrix._edge is not None:
+            raise ParameterError("order=2 does not take edge features. Leave those out, or use order=1.")
+        support = observed_support(
             data.matrix,
             data.targets,
             all_states=self.all_possible_states,
             all_transitions=self.all_possible_transitions,
             boundaries=self.fit_boundaries,
         )
+        return support._replace(triples=observed_triples(data.targets)) if self.order == 2 else support
 
     def _check_size(self, matrix: SequenceMatrix, n_labels: int) -> None:
         longest = int(matrix.lengths.max())

@@ -8,7 +8,18 @@ import numpy as np
 from sklearn.base import BaseEstimator
 from sklearn.utils import check_random_state
 
-from .._core import Columns, FeatureSpace, Labels, RawLabels, Transitions, is_auto, locate, mask_after, split
+from .._core import (
+    BYTES_PER_TRANSITION,
+    Columns,
+    FeatureSpace,
+    Labels,
+    RawLabels,
+    Transitions,
+    is_auto,
+    locate,
+    mask_after,
+    split,
+)
 from .._features.symbols import Symbol, SymbolSequences, as_symbol, read_text
 from .._predict.markov import MarkovModel, Tables
 from .._training.hmm import baum_welch
@@ -30,7 +41,7 @@ from .._utils import (
     threads_for_training,
 )
 from .._utils.types import Constraints, Floats, Int64s, Label, OptionalLabels, SampleWeight, Sequences
-from .preparation import BYTES_PER_TRANSITION, read_labelled
+from .preparation import read_labelled
 
 
 def refuse_lengths(X: Sequences, y: OptionalLabels) -> None:

@@ -37,7 +37,7 @@ class StructuredPerceptron(OnlineEstimator):
         exactly `max_iter` epochs.
     shuffle : bool, default=True
         Visit the sequences in a new random order in each epoch.
-    all_possible_states, all_possible_transitions, fit_boundaries, constraints
+    order, all_possible_states, all_possible_transitions, fit_boundaries, constraints
         Which weights and transitions exist, as in `CRF`.
     class_weight : dict or "balanced", optional
         How much a mistake on each true label counts.
@@ -89,6 +89,7 @@ class StructuredPerceptron(OnlineEstimator):
         max_iter: int = 1000,
         tol: float | None = 0.0,
         shuffle: bool = True,
+        order: int = 1,
         all_possible_states: bool = False,
         all_possible_transitions: bool = True,
         fit_boundaries: bool = True,
@@ -112,6 +113,7 @@ class StructuredPerceptron(OnlineEstimator):
         self.max_iter = max_iter
         self.tol = tol
         self.shuffle = shuffle
+        self.order = order
         self.all_possible_states = all_possible_states
         self.all_possible_transitions = all_possible_transitions
         self.fit_boundaries = fit_boundaries

@@ -6,6 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from .._core import (
+    BYTES_PER_TRANSITION,
     Labels,
     RawLabels,
     SequenceMatrix,
@@ -28,9 +29,7 @@ from .._utils.types import (
 )
 from .folds import duplicate_groups
 
-# About what training needs: for the kernels' label × label tables, and for an optimiser's vectors.
-BYTES_PER_TRANSITION = 200
-BYTES_PER_WEIGHT = 120
+BYTES_PER_WEIGHT = 120  # about what an optimiser's vectors need
 
 
 class Labelled(NamedTuple):

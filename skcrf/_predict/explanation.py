@@ -58,42 +58,52 @@ class _Parts(NamedTuple):
 class _Explainer:
     def __init__(self, model: ChainModel, lattices: Lattices) -> None:
         self.labels, self.n_labels = model.labels.values, len(model.labels)
-        self.transitions = lattices.decoding_weights.transitions
+        self.transitions, states = (
+            lattices.decoding_weights.state_transitions,
+            lattices.decoding_weights.states,
+        )
+        self.n_states = len(self.transitions.start)
+        self.label_of = lattices.decoding_weights.labels_of(np.arange(self.n_states, dtype=np.int32))
         self.state, self.edge = model.weights.state_and_dense(), model.weights.edge
         is_named = any(part.names for block in model.space for part in block.parts)
         self.names_of = (model.space if is_named else lattices.matrix._space).names_of
-        self.label_names = np.array(list(map(format, self.labels)), dtype=object)
+        names = list(map(format, self.labels))
+        contexts = (divmod(pair, self.n_labels) for pair in (states.contexts if states else ()))
+        self.state_names = np.array(
+            [*names, *(f"{names[a]} -> {names[b]}" for a, b in contexts)], dtype=object
+        )
 
     def explain(self, batch: SequenceMatrix, path: Int32s, scores: Floats) -> list[list[TokenExplanation]]:
         """`scores` are 0, or -inf for a label that is not allowed; the features' scores are added to them."""
         features = _state_features(batch)
         state = Products(features, self.state)
         state.add_to(scores)
+        scores = scores.take(self.label_of, axis=1)
         edges = None if batch._edge is None else Products(batch._edge, self.edge)
         left, right = (
             Side(scores, self.transitions.table, edges, batch._offsets, side) for side in (True, False)
         )
 
-        tokens, best = np.arange(len(path)), left.totals + scores + right.totals
-        own = best[tokens, path]
-        best[tokens, path] = -np.inf
-        margins = own - best.max(axis=1)
+        best, is_own = left.totals + scores + right.totals, self.label_of == path[:, None]
+        own, others = np.where(is_own, best, -np.inf), np.where(is_own, -np.inf, best)
+        margins, own_states = own.max(axis=1) - others.max(axis=1), own.argmax(axis=1)
         # A label that has no competitor is compared with itself, so that every contribution is 0.
-        competitors = np.where(margins < np.inf, best.argmax(axis=1), path)
-        pairs = np.stack([path, competitors], axis=1).astype(np.int64)
+        competitors = np.where(margins < np.inf, others.argmax(axis=1), own_states)
+        pairs = np.stack([own_states, competitors], axis=1).astype(np.int64)
+        label_pairs = self.label_of[pairs].astype(np.int64)
         parts = [
             _Parts(
                 "feature",
                 features.row_of_each_entry(),
                 features.indices,
-                state.differences(pairs),
+                state.differences(label_pairs),
                 self.names_of,
             ),
             *self._parts_of_side(batch, left, edges, pairs, is_left=True),
             *self._parts_of_side(batch, right, edges, pairs, is_left=False),
         ]
         labels = [self.labels[label] for label in path.tolist()]
-        runners_up = [None if other == label else self.labels[other] for label, other in pairs.tolist()]
+        runners_up = [None if other == label else self.labels[other] for label, other in label_pairs.tolist()]
         words = [None] * len(path)
         columns = [labels, runners_up, margins.tolist(), _merged(parts, len(path)), words]
         return split_records(TokenExplanation, columns, batch._offsets)
@@ -102,27 +112,27 @@ class _Explainer:
         self, batch: SequenceMatrix, side: Side, edges: Products | None, pairs: Int64s, *, is_left: bool
     ) -> Iterator[_Parts]:
         """What comes from each token's transition on one side, and from the tokens beyond."""
-        n_labels, filled = self.n_labels, batch.lengths > 0
+        n_states, filled = self.n_states, batch.lengths > 0
         outer = batch._offsets[:-1][filled] if is_left else batch._offsets[1:][filled] - 1
         verb, boundary = ("start", self.transitions.start) if is_left else ("end", self.transitions.end)
         own, other = pairs[outer].T
         yield _Parts(
             "transition",
             outer,
-            own * n_labels + other,
+            own * n_states + other,
             boundary[own] - boundary[other],
             lambda codes: self._spelt(f"{verb} with {{}}, not {{}}", codes, 2),
         )
 
         inner = np.delete(np.arange(len(pairs), dtype=np.int64), outer)
         neighbours, beyond = side.neighbours(inner, pairs, pairs[:, 0].astype(np.int32))
-        cells = neighbours * n_labels + pairs[inner] if is_left else pairs[inner] * n_labels + neighbours
+        cells = neighbours * n_states + pairs[inner] if is_left else pairs[inner] * n_states + neighbours
         own, other = cells.T
         weights = self.transitions.between.ravel()
         yield _Parts(
             "transition",
             inner,
-            own * n_labels**2 + other,
+            own * n_states**2 + other,
             weights[own] - weights[other],
             lambda codes: self._spelt("{} -> {}, not {} -> {}", codes, 4),
         )
@@ -149,9 +159,12 @@ class _Explainer:
             )
 
     def _spelt(self, pattern: str, codes: NDArray[np.integer], n_digits: int) -> list[str]:
-        """The pattern with labels in its fields. A code has those labels as its digits."""
-        digits = np.unravel_index(codes, (self.n_labels,) * n_digits)
-        return list(map(pattern.format, *(self.label_names[digit] for digit in digits)))
+        """The pattern with labels in its fields. A code has their states as its digits."""
+        digits = np.array(np.unravel_index(codes, (self.n_states,) * n_digits))
+        # Only a state that a transition leaves is spelt with the label that it remembers.
+        later = slice(1, None, 2) if n_digits == 4 else slice(None)
+        digits[later] = self.label_of[digits[later]]
+        return list(map(pattern.format, *self.state_names[digits]))
 
 
 def _state_features(batch: SequenceMatrix) -> Rows:

@@ -16,21 +16,32 @@ _MAX_BITS = 2**30
 
 
 class Support(NamedTuple):
-    """The flat vector holds state, dense, edge and transition weights, then starts and ends."""
+    """The flat vector holds state, dense, edge and transition weights, then starts and ends, then triples."""
 
     n_labels: int
     state: Rows  # the labels of each sparse feature
     n_dense: int
     edge: Rows  # from * n_labels + to, for each edge feature
     transitions: Transitions  # True for each that has a weight
+    triples: Rows | None = None  # for a second-order chain, the third labels of each a * n_labels + b
 
     @property
     def bounds(self) -> Int64s:
-        """The offsets of the state, dense, edge and transition weights in the flat vector."""
+        """The offsets of the state, dense, edge, transition and triple weights in the flat vector."""
         n_dense = self.n_dense * self.n_labels
         return offsets_of(
-            [len(self.state.indices), n_dense, len(self.edge.indices), self.transitions.table.sum()]
+            [
+                len(self.state.indices),
+                n_dense,
+                len(self.edge.indices),
+                self.transitions.table.sum(),
+                self.n_triples,
+            ]
         )
+
+    @property
+    def n_triples(self) -> int:
+        return len(self.triples.indices) if self.triples else 0
 
     @property
     def size(self) -> int:
@@ -39,19 +50,24 @@ class Support(NamedTuple):
     def __or__(self, other: "Support") -> "Support":
         n = self.n_labels
         state, edge = _union(self.state, other.state, n), _union(self.edge, other.edge, n * n)
-        return Support(
-            n, state, self.n_dense, edge, Transitions(self.transitions.table | other.transitions.table)
+        transitions = Transitions(self.transitions.table | other.transitions.table)
+        triples = (
+            _union(self.triples, other.triples, n)
+            if self.triples and other.triples
+            else self.triples or other.triples
         )
+        return Support(n, state, self.n_dense, edge, transitions, triples)
 
     def flatten(self, weights: ChainWeights) -> Floats:
         """Weights outside the support are dropped."""
         n = self.n_labels
         flat_transitions = weights.transitions.table[self.transitions.table]
         state, edge = _values_at(self.state, weights.state, n), _values_at(self.edge, weights.edge, n * n)
-        return np.concatenate([state, weights.dense.ravel(), edge, flat_transitions])
+        triples = _values_at(self.triples or Rows.empty(0), weights.triples or Rows.empty(0), n)
+        return np.concatenate([state, weights.dense.ravel(), edge, flat_transitions, triples])
 
     def unflatten(self, flat: Floats) -> ChainWeights:
-        state, dense, edge, flat_transitions = np.split(flat, self.bounds[1:-1])
+        state, dense, edge, flat_transitions, triples = np.split(flat, self.bounds[1:-1])
         transitions = Transitions.full(self.n_labels)
         transitions.table[self.transitions.table] = flat_transitions
         return ChainWeights(
@@ -59,6 +75,7 @@ class Support(NamedTuple):
             dense.reshape(self.n_dense, self.n_labels).copy(),
             self.edge._replace(values=edge).keep(edge != 0),
             transitions,
+            self.triples and self.triples._replace(values=triples).keep(triples != 0),
         )
 
     def spread(self, by_sparse: Floats, by_dense: Floats, by_edge: Floats, by_transition: float) -> Floats:
@@ -68,7 +85,7 @@ class Support(NamedTuple):
                 np.repeat(by_sparse, np.diff(self.state.indptr)),
                 np.repeat(by_dense, self.n_labels),
                 np.repeat(by_edge, np.diff(self.edge.indptr)),
-                np.full(self.transitions.table.sum(), by_transition),
+                np.full(self.transitions.table.sum() + self.n_triples, by_transition),
             ]
         )
 
@@ -77,7 +94,8 @@ def support_of(weights: ChainWeights) -> Support:
     """The weights that are not zero."""
     transitions = Transitions(weights.transitions.table != 0)
     state, edge = weights.state._replace(values=None), weights.edge._replace(values=None)
-    return Support(len(transitions.start), state, len(weights.dense), edge, transitions)
+    triples = weights.triples and weights.triples._replace(values=None)
+    return Support(len(transitions.start), state, len(weights.dense), edge, transitions, triples)
 
 
 def observed_support(
@@ -103,6 +121,15 @@ def observed_support(
     transitions.between.flat[step_meaning.indices] = True
     transitions.start[:] = transitions.end[:] = boundaries
     return Support(n, state, space.dense.width, edge, transitions)
+
+
+def observed_triples(targets: Targets) -> Rows:
+    """The triples of neighbouring labels, where all three are known."""
+    n, ids = len(targets.labels), targets.ids.astype(np.int64)
+    sequences = np.repeat(np.arange(len(targets.offsets) - 1), np.diff(targets.offsets))
+    triples = np.array([ids[:-2], ids[1:-1], ids[2:]])
+    triples = triples[:, (sequences[:-2] == sequences[2:]) & (triples < n).all(axis=0)]
+    return Rows.from_keys(np.unique(np.ravel_multi_index(tuple(triples), (n, n, n))), n * n, n)
 
 
 def _steps(targets: Targets, meaning: sparse.csr_array) -> tuple[Int32s, sparse.csr_array]:

@@ -112,6 +112,10 @@ def _check_expressible(estimator: ChainEstimator, fitted: ChainModel) -> None:
         _refuse("it reads words by rules of its own, not features. Fit a CRF on features.")
     if getattr(estimator, "decoder", "viterbi") != "viterbi":
         _refuse("it decodes by marginals, and CRFsuite by Viterbi. Call set_params(decoder='viterbi').")
+    if fitted.triple_features:
+        _refuse(
+            "it has order=2, and in CRFsuite a label depends only on the one before it. Fit with order=1."
+        )
     if len(fitted.weights.edge.indices):
         _refuse(
             "it has edge features, and CRFsuite's transitions never depend on the tokens. Fit without them."

@@ -175,6 +175,11 @@ def test_early_stopping_scores_held_out_sequences():
     assert 0.3 < max(model.validation_scores_) == pytest.approx(accuracy) and accuracy < 0.7
 
 
+def test_a_second_order_chain_has_the_triples_of_all_shards():
+    model = assert_same_fit(bag_of(DICTS, y, n=4), DICTS, y, order=2)
+    assert model.triple_features_.keys() == {key for s in y for key in zip(s, s[1:], s[2:], strict=False)}
+
+
 @pytest.mark.parametrize("last", [["O", "B-PER"], ["O", "I-PER"]])
 def test_the_scheme_and_the_runs_are_those_of_all_shards(last):
     dicts, labels = [*DICTS, DICTS[0][:2]], [*y, last]

@@ -39,6 +39,7 @@ cdef class AdaGrad(Learner):
     cdef real[::1] gradient, squares, slack
     cdef int64_t[::1] row_visits  # the last visit that updated each row of a sparse feature
     cdef int64_t n_visits
+    cdef Py_ssize_t singles_at
     cdef int32_t[::1] distinct_rows  # those of one sequence
     cdef public double learning_rate, l1, l2
 
@@ -46,6 +47,7 @@ cdef class AdaGrad(Learner):
         Learner.__init__(self, layout, sequences, weights, lags, rates)
         self.likelihood = Likelihood(self.examples)
         self.lattice, self.gradient, self.squares, self.slack = self.likelihood.lattice, gradient, squares, slack
+        self.singles_at = layout.singles_at
         self.row_visits = np.zeros(layout.dense_at // layout.width, dtype=np.int64)
         self.distinct_rows = np.empty(len(self.row_visits) + 1, dtype=np.int32)
 
@@ -66,7 +68,7 @@ cdef class AdaGrad(Learner):
     cdef double loss_of_lattice(self, Py_ssize_t s) noexcept nogil:
         cdef double log_z = solve(self.lattice)
         if has_partial_labels(self.examples, s):
-            add_label_rows(self.examples, s, self.lattice.scores, self.examples.masks)
+            add_label_rows(self.examples, s, self.lattice.scores, self.lattice.width, self.examples.masks)
             return log_z - solve(self.lattice)
         return log_z - path_score(self.lattice, true_path(self))
 
@@ -78,7 +80,7 @@ cdef class AdaGrad(Learner):
         self.likelihood.finish(&self.gradient[0])
         self.add_dense_gradient()
         self.update_sparse(s)
-        self.update_rows(self.dense_at, self.examples.end_at + self.examples.width)
+        self.update_rows(self.dense_at, self.singles_at)
         if self.examples.edges is not None:
             self.update_edges(s)
         restore_subnormals(mode)
@@ -86,7 +88,7 @@ cdef class AdaGrad(Learner):
 
     cdef void add_dense_gradient(self) noexcept nogil:
         """The likelihood has left the gradient of the dense scores in their place."""
-        cdef Py_ssize_t t, d, width = self.lattice.width, n = self.lattice.length
+        cdef Py_ssize_t t, d, width = self.examples.width, n = self.lattice.length
         for d in range(self.n_dense):
             for t in range(n):
                 self.dense_values[t] = dense_value(self, self.lattice.first_token + t, d)
@@ -94,7 +96,7 @@ cdef class AdaGrad(Learner):
 
     cdef void update_sparse(self, Py_ssize_t s) noexcept nogil:
         """Memory is the bottleneck here, so list the rows first and prefetch each weight."""
-        cdef Py_ssize_t k, j, n_rows = 0, width = self.lattice.width, first = self.lattice.first_token
+        cdef Py_ssize_t k, j, n_rows = 0, width = self.examples.width, first = self.lattice.first_token
         cdef Py_ssize_t stop = self.examples.singles.indptr[s + 1], line = 64 // sizeof(real)
         cdef const int32_t* singles = self.examples.singles.ids
         cdef int32_t* rows = &self.distinct_rows[0]

@@ -15,17 +15,19 @@ cdef double MAX_SCORE = 1e300
 cdef class DecodingWeights:
     """The weights of transitions, in the form that decoding reads. Threads may share one.
 
-    `edge` has a row of (from * width + to, weight) per edge feature.
+    `edge` has a row of (from * width + to, weight) per edge feature. For a second-order chain the transitions are
+    between states, as are the paths, and `label_of` must be set; scores, masks and marginals are still by label.
     """
 
     cdef TransitionTables transitions
+    cdef public const int32_t[::1] label_of
     cdef real* padding
     cdef real* start
     cdef real* end
 
     def __init__(self, Py_ssize_t width, const double[:, :] between, start, end, edge):
         cdef Py_ssize_t i, j, n_labels = between.shape[0]
-        self.transitions = TransitionTables(n_labels, width)
+        self.transitions, self.label_of = TransitionTables(n_labels, width), None
         self.padding = self.transitions.arena.reals(3 * width)
         self.start, self.end = self.padding + width, self.padding + 2 * width
         fill_row(self.padding, -INFINITY, 3 * width)
@@ -57,6 +59,8 @@ cdef class Decoder:
         self.weights, self.offsets, self.given, self.mask_ids, self.masks = weights, offsets, given, mask_ids, masks
         self.edges = open_rows(edges)
         self.n_sequences, self.n_labels = self.offsets.shape[0] - 1, weights.transitions.n_labels
+        if weights.label_of is not None:
+            self.n_labels = np.max(weights.label_of) + 1
         self.n_tokens, self.longest = self.offsets[self.n_sequences], longest_run(self.offsets)
         if features is not None:
             self.state = StateScores(state, SparseRows(features), self.offsets[0], self.n_tokens)
@@ -93,9 +97,9 @@ cdef class Decoder:
                     for t in range(lattice.length - 1, 0, -1):
                         pair_marginals(lattice, t)
                         if pairs is not None:
-                            export(lattice, &pairs[lattice.first_token + t, 0, 0], lattice.pairs, self.n_labels)
+                            self.export(lattice, &pairs[lattice.first_token + t, 0, 0], lattice.pairs, True)
                 if tokens is not None:
-                    export(lattice, &tokens[lattice.first_token, 0], lattice.marginals, lattice.length)
+                    self.export(lattice, &tokens[lattice.first_token, 0], lattice.marginals, False)
             restore_subnormals(mode)
         return result
 
@@ -170,6 +174,8 @@ cdef class Decoder:
             if self.mask_ids is not None:
                 for j in range(self.n_labels):
                     row[j] += self.masks[self.mask_ids[token], j]
+            for j in range(self.n_labels, lattice.n_labels):
+                row[j] = row[self.weights.label_of[j]]
         for j in range(lattice.length * width):
             overflows |= not lattice.scores[j] < MAX_SCORE
         if overflows:
@@ -179,12 +185,17 @@ cdef class Decoder:
         add_row(lattice.scores + (lattice.length - 1) * width, self.weights.end, 1, width)
         return True
 
-
-cdef void export(Lattice lattice, double* out, const real* rows, Py_ssize_t n_rows) noexcept nogil:
-    """Copy rows of probabilities without their padding."""
-    cdef Py_ssize_t i, j, n_labels = lattice.n_labels, width = lattice.width
-    cdef double p, least = NEGLIGIBLE if lattice.scaled else 0
-    for i in range(n_rows):
-        for j in range(n_labels):
-            p = rows[i * width + j]
-            out[i * n_labels + j] = 0 if p < least else min(p, 1)
+    cdef void export(self, Lattice lattice, double* out, const real* rows, bint are_pairs) noexcept nogil:
+        """Copy the probabilities of each token, or of one step's pairs, by label and without their padding."""
+        cdef Py_ssize_t i, j, cell, n_labels = self.n_labels, width = lattice.width
+        cdef double p, least = NEGLIGIBLE if lattice.scaled else 0
+        for i in range(lattice.n_labels if are_pairs else lattice.length):
+            if self.weights.label_of is None:
+                for j in range(n_labels):
+                    p = rows[i * width + j]
+                    out[i * n_labels + j] = 0 if p < least else min(p, 1)
+                continue
+            for j in range(lattice.n_labels):
+                if rows[i * width + j] >= least:  # `out` starts at zero
+                    cell = (self.weights.label_of[i] if are_pairs else i) * n_labels + self.weights.label_of[j]
+                    out[cell] = min(out[cell] + rows[i * width + j], 1)

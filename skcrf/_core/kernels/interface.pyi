@@ -13,6 +13,7 @@ from ..._utils.types import Floats, Int32s, Int64s, Reals
 from ..rows import Rows
 
 class DecodingWeights:
+    label_of: Int32s | None
     def __init__(
         self, width: int, between: Floats, start: Floats, end: Floats, edge: Rows | None
     ) -> None: ...

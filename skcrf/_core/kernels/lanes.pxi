@@ -22,6 +22,9 @@
 # and a step costs n_labels + the corrections. A correction that took away nearly all of `plain` would leave only
 # rounding error. A column with such a pair, a forbidden one included, is therefore not `in_columns`, and all its
 # factors are listed in full.
+# Second order: the table is between states (see _core/states.py), and always sparse. The plain part of a context's
+# row is the row of its label, and its triples are the corrections, so a step costs pairs + triples. A context whose
+# correction would leave only rounding error is not `in_rows`, and is listed in full.
 
 cdef extern from "_core/kernels/lanes.h" nogil:
     void rows_to_column(real* column, const real* rows, Py_ssize_t stride, Py_ssize_t width)
@@ -46,7 +49,7 @@ cdef struct Pair:
 cdef class LaneSteps:
     """Multiplies columns by the factors of `transitions`. The cells in `left_out` count as 0.
 
-    `pairs` lists the (from, to) labels whose weights may differ from 0.
+    `pairs` lists the (from, to) states whose weights may differ from 0.
     """
 
     cdef TransitionTables transitions
@@ -55,7 +58,10 @@ cdef class LaneSteps:
     cdef Py_ssize_t stride  # between the columns of two steps
     cdef const int32_t[:, ::1] pairs
     cdef const int32_t[::1] left_out
-    cdef bint is_sparse
+    cdef const int32_t[::1] label_of
+    cdef Py_ssize_t first_context, label_width  # the number of labels, and that padded
+    cdef real* merged  # two columns
+    cdef bint is_sparse, has_contexts
     cdef real* factors
     cdef real* forward_panels
     cdef real* backward_panels
@@ -66,10 +72,12 @@ cdef class LaneSteps:
     cdef Py_ssize_t n_listed, max_listed
     cdef real* products  # room for a sum for each cell, or a vector for each listed pair
 
-    def __init__(self, TransitionTables transitions, pairs, left_out):
+    def __init__(self, TransitionTables transitions, layout):
         cdef Py_ssize_t n = transitions.n_labels, size = n * transitions.width
         self.transitions, self.n_labels, self.width = transitions, n, transitions.width
-        self.pairs, self.left_out, self.arena = pairs, left_out, Arena()
+        self.pairs, self.left_out, self.arena = layout.weighted_pairs, layout.varying.cells, Arena()
+        self.label_of, self.first_context, self.label_width = layout.label_of, layout.n_labels, layout.width
+        self.has_contexts = self.first_context < n
         # With a power of two, a label's vectors of all steps would compete for one set of the cache.
         self.stride = (transitions.width + max(16 // LANES, 1)) * LANES
         # A listed pair costs about four times a cell of the dense table, and the plain part about one pair a label.
@@ -77,6 +85,8 @@ cdef class LaneSteps:
         self.factors = self.arena.reals(size) if self.left_out.shape[0] else transitions.factors
         self.forward_panels, self.backward_panels = self.arena.reals(size), self.arena.reals(size)
         self.in_rows, self.in_columns = self.arena.reals(n), self.arena.reals(n)
+        if self.has_contexts:
+            self.max_listed, self.merged = n * self.first_context, self.arena.reals(2 * self.stride)
         if self.pairs.shape[0] > self.max_listed:
             self.max_listed = -1
         self.listed = <Pair*> self.arena.take(self.max_listed + 1, sizeof(Pair))
@@ -85,7 +95,7 @@ cdef class LaneSteps:
     cdef void load(self) noexcept nogil:
         """Take in the present factors, and choose the form."""
         cdef Py_ssize_t k
-        self.is_sparse = self.max_listed >= 0 and self.list_corrections()
+        self.is_sparse = self.list_triples() if self.has_contexts else self.max_listed >= 0 and self.list_corrections()
         if self.is_sparse:
             return
         if self.left_out.shape[0]:
@@ -118,6 +128,36 @@ cdef class LaneSteps:
                         self.add_pair(i, j, self.factors[i * self.width + j])
         return self.n_listed <= self.max_listed
 
+    cdef bint list_triples(self) noexcept nogil:
+        """As list_corrections, for a second-order chain."""
+        cdef Py_ssize_t i, j, k, width = self.width
+        cdef const real* factors = self.factors
+        self.n_listed = 0
+        for i in range(self.n_labels):
+            self.in_rows[i] = i >= self.first_context
+        for k in range(self.pairs.shape[0]):
+            i, j = self.pairs[k, 0], self.pairs[k, 1]
+            if factors[i * width + j] < MIN_SHARE * factors[self.label_of[i] * width + j]:
+                self.in_rows[i] = 0
+        for k in range(self.pairs.shape[0]):
+            i, j = self.pairs[k, 0], self.pairs[k, 1]
+            if self.in_rows[i] or i < self.first_context:
+                self.add_pair(i, j, factors[i * width + j] - self.in_rows[i] * factors[self.label_of[i] * width + j])
+        for i in range(self.first_context, self.n_labels):
+            for j in range(0 if self.in_rows[i] else self.n_labels):
+                self.add_pair(i, j, factors[i * width + j])
+        return True
+
+    cdef inline const real* merge(self, real* out, const real* x) noexcept nogil:
+        """A copy of the column in which each label also holds the contexts that share its row."""
+        cdef Py_ssize_t i
+        cdef real* label
+        memcpy(out, x, self.n_labels * LANES * sizeof(real))
+        for i in range(self.first_context, self.n_labels):
+            label = out + self.label_of[i] * LANES
+            store(label, load(label) + splat(self.in_rows[i]) * load(x + i * LANES))
+        return out
+
     cdef void choose_plain_part(self) noexcept nogil:
         """Leave out the rows that are mostly forbidden, as inside a BIOES span, and then the unsafe columns."""
         cdef Py_ssize_t i, j, n_safe, n = self.n_labels
@@ -148,22 +188,34 @@ cdef class LaneSteps:
         if not self.is_sparse:
             multiply_column(out, x, self.forward_panels, self.n_labels)
             return
-        self.plain_part(out, self.in_columns, x, self.in_rows)
+        if self.has_contexts:
+            x = self.merge(self.merged, x)
+            fill_row(out, 0, self.n_labels * LANES)
+        else:
+            self.plain_part(out, self.in_columns, x, self.in_rows)
         while pair < stop:
             store(out + pair.after, load(out + pair.after) + splat(pair.correction) * load(x + pair.before))
             pair += 1
 
     cdef void backward(self, real* out, const real* x) noexcept nogil:
         """out[i] = sum over j of factors[i][j] * x[j]"""
+        cdef Py_ssize_t i
+        cdef vec shared
         cdef const Pair* pair = self.listed
         cdef const Pair* stop = pair + self.n_listed
         if not self.is_sparse:
             multiply_column(out, x, self.backward_panels, self.n_labels)
             return
-        self.plain_part(out, self.in_rows, x, self.in_columns)
+        if self.has_contexts:
+            fill_row(out, 0, self.n_labels * LANES)
+        else:
+            self.plain_part(out, self.in_rows, x, self.in_columns)
         while pair < stop:
             store(out + pair.before, load(out + pair.before) + splat(pair.correction) * load(x + pair.after))
             pair += 1
+        for i in range(self.first_context, self.n_labels):
+            shared = splat(self.in_rows[i]) * load(out + self.label_of[i] * LANES)
+            store(out + i * LANES, load(out + i * LANES) + shared)
 
     cdef inline void plain_part(self, real* out, const real* gets, const real* x, const real* gives) noexcept nogil:
         cdef Py_ssize_t i, n = self.n_labels
@@ -184,7 +236,8 @@ cdef class LaneSteps:
 
         If `squared`, each factor is squared.
         """
-        cdef Py_ssize_t t, i, j, k, stride = self.stride
+        cdef Py_ssize_t t, i, j, k, cell, stride = self.stride
+        cdef double product
         cdef real* products = self.products
         cdef const real* factors = self.factors
         cdef const Pair* listed = self.listed
@@ -200,6 +253,10 @@ cdef class LaneSteps:
         fill_row(products, 0, self.n_listed * LANES)
         for t from 0 <= t < n_steps by 2:  # two steps at a time, to halve the sums that are read and written
             before, after = left + t * stride, right + t * stride
+            if self.has_contexts:
+                if t + 1 < n_steps:
+                    self.merge(self.merged + stride, before + stride)
+                before = self.merge(self.merged, before)
             for k in range(self.n_listed):
                 i, j = listed[k].before, listed[k].after
                 total = load(products + k * LANES) + load(before + i) * load(after + j)
@@ -207,8 +264,12 @@ cdef class LaneSteps:
                     total += load(before + stride + i) * load(after + stride + j)
                 store(products + k * LANES, total)
         for k in range(self.n_listed):
-            i = listed[k].before // LANES * self.width + listed[k].after // LANES
-            counts[i] += <double> sum_of_lanes(load(products + k * LANES)) * factors[i] * (factors[i] if squared else 1)
+            i, j = listed[k].before // LANES, listed[k].after // LANES
+            cell, product = i * self.width + j, sum_of_lanes(load(products + k * LANES))
+            counts[cell] += product * factors[cell] * (factors[cell] if squared else 1)
+            if self.has_contexts and self.in_rows[i]:  # its label's row has counted it too
+                cell = self.label_of[i] * self.width + j
+                counts[cell] -= product * factors[cell] * (factors[cell] if squared else 1)
 
 
 cdef enum:
@@ -261,13 +322,13 @@ cdef class LaneLattice:
         fill_row(self.beta, 0, 2 * column)
 
     cdef inline real* rows_of(self, Py_ssize_t lane) noexcept nogil:
-        return self.rows + lane * self.longest * self.width
+        return self.rows + lane * self.longest * self.steps.label_width
 
     cdef bint solve(self, Py_ssize_t n) noexcept nogil:
         """Find log Z and the marginals of sequences of up to n tokens. False if any fails the check on underflow."""
-        cdef Py_ssize_t t, lane
+        cdef Py_ssize_t t, lane, width = self.steps.label_width
         for lane in range(LANES):
-            fill_row(self.rows_of(lane) + self.lengths[lane] * self.width, 0, (n - self.lengths[lane]) * self.width)
+            fill_row(self.rows_of(lane) + self.lengths[lane] * width, 0, (n - self.lengths[lane]) * width)
             for t in range(n):
                 self.live[t * LANES + lane] = t < self.lengths[lane]
         self.forward(n)
@@ -281,10 +342,11 @@ cdef class LaneLattice:
         cdef Py_ssize_t t, j, column = self.steps.stride, size = self.n_labels * LANES
         cdef real* alpha = self.alpha + self.n_uncounted * column
         cdef real* e = self.right + self.n_uncounted * column
+        cdef Py_ssize_t width = self.steps.label_width, labels_end = self.steps.first_context * LANES
         cdef vec top, value, total = splat(1), scale
         for t in range(n):
-            rows_to_column(e, self.rows + t * self.width, self.longest * self.width, self.width)
-            top = max_of_column(e, size)
+            rows_to_column(e, self.rows + t * width, self.longest * width, width)
+            top = max_of_column(e, labels_end)
             store(self.shifts + t * LANES, top)
             if t:
                 self.steps.forward(alpha, alpha - column)
@@ -294,8 +356,10 @@ cdef class LaneLattice:
             else:
                 fill_row(alpha, 1, size)
             scale, total = splat(1) / total, splat(0)
-            for j from 0 <= j < size by LANES:
+            for j from 0 <= j < labels_end by LANES:
                 store(e + j, exponential(load(e + j) - top))
+            for j in range(self.steps.first_context, self.n_labels):  # no sequence starts in a context
+                store(e + j * LANES, load(e + self.steps.label_of[j] * LANES) if t else splat(0))
             for j from 0 <= j < size by LANES:
                 value = load(alpha + j) * (load(e + j) * scale) + splat(FLOOR)
                 store(alpha + j, value)
@@ -313,6 +377,8 @@ cdef class LaneLattice:
         cdef real* right
         cdef real* e  # shares the memory of `right`
         cdef real* marginals = beta  # each overwrites its beta
+        cdef real* label
+        cdef Py_ssize_t width = self.steps.label_width
         cdef vec value, live, overlap, inverse, inverse_sum, share
         cdef vec one = splat(1), goes_on = splat(0), b_sum = one, shortfall = splat(0)
         fill_row(beta, 0, size)
@@ -339,7 +405,11 @@ cdef class LaneLattice:
                 b_sum += value + splat(FLOOR)
                 store(marginals + j, load(beta + j) * load(alpha + j) * inverse)
                 store(alpha + j, load(alpha + j) * inverse_sum)
-            column_to_rows(self.rows + t * self.width, self.longest * self.width, marginals, self.width)
+            for j in range(self.steps.first_context, self.n_labels):
+                label = marginals + self.steps.label_of[j] * LANES
+                store(label, load(label) + load(marginals + j * LANES))
+                store(marginals + j * LANES, splat(0))
+            column_to_rows(self.rows + t * width, self.longest * width, marginals, width)
             if self.n_varying and t + 1 < n:
                 self.find_varying_marginals(alpha, right + column, t + 1)
             goes_on = live

@@ -5,7 +5,7 @@
 # loses little. Transitions are summed as counts, in double precision.
 #
 # Shapes. `weights` and `gradient` are packed vectors, `dense` is (n_tokens, width), and counts of transitions
-# are (n_labels, width).
+# are (n_states, state_width).
 # Names. Examples and score_sequence come from training.pxi; solve and TransitionCounter from _inference.pyx.
 # Source. Lafferty, McCallum and Pereira (2001); for sets of labels, Tsuboi et al. (2008).
 
@@ -92,7 +92,7 @@ cdef class Likelihood:
     cdef double* observed  # the transitions of fully labelled sequences
 
     def __init__(self, Examples examples not None, CompetingLabels competitors=None):
-        cdef Py_ssize_t size = examples.n_labels * examples.width
+        cdef Py_ssize_t size = examples.n_states * examples.state_width
         self.examples, self.lattice = examples, examples.new_lattice(True)
         self.competitors, self.for_curvature = competitors, competitors is not None
         self.residuals = self.lattice.arena.reals(examples.longest * examples.width)
@@ -112,13 +112,13 @@ cdef class Likelihood:
         if self.for_curvature:
             self.add_variances(s, gradient, dense)
             return 0
-        size = self.lattice.length * self.lattice.width
+        size = self.lattice.length * self.examples.width
         loss = self.add_expected_steps(weight, gradient)
-        scale_row(self.residuals, self.lattice.marginals, weight, size)
+        scale_row(self.residuals, label_marginals(self.examples, self.lattice), weight, size)
         if has_partial_labels(self.examples, s):
-            add_label_rows(self.examples, s, self.lattice.scores, self.examples.masks)
+            add_label_rows(self.examples, s, self.lattice.scores, self.lattice.width, self.examples.masks)
             loss -= self.add_expected_steps(-weight, gradient)
-            add_row(self.residuals, self.lattice.marginals, -weight, size)
+            add_row(self.residuals, label_marginals(self.examples, self.lattice), -weight, size)
         else:
             loss -= self.subtract_path(weight, gradient)
         add_state_features(self.examples, s, self.residuals, True, gradient)
@@ -127,19 +127,22 @@ cdef class Likelihood:
         return weight * loss
 
     cdef void add_variances(self, Py_ssize_t s, real* total, real* dense) noexcept nogil:
-        cdef Py_ssize_t t, width = self.lattice.width, size = self.lattice.n_labels * width
+        cdef Py_ssize_t t, k, width = self.examples.width, size = self.expected.size
         cdef real weight = self.examples.sample_weight[s]
         cdef real* pairs = self.lattice.pairs
+        cdef double* variances = self.expected.counts
         if not isfinite(solve(self.lattice)):
             return
         for t in range(self.lattice.length - 1, 0, -1):
             pair_marginals(self.lattice, t)
             variance_of_row(pairs, pairs, weight, size)
-            add_row(total + self.examples.transitions_at, pairs, 1, size)
+            for k in range(size):
+                variances[k] += pairs[k]
             if self.lattice.edges is not None:
                 add_edge_features(self.lattice, t, pairs, 1, False, total + self.examples.edge_at)
-        self.competitors.add(self.examples.origins[s], self.lattice.marginals, self.lattice.length, weight)
-        variance_of_row(self.residuals, self.lattice.marginals, weight, self.lattice.length * width)
+        cdef const real* marginals = label_marginals(self.examples, self.lattice)
+        self.competitors.add(self.examples.origins[s], marginals, self.lattice.length, weight)
+        variance_of_row(self.residuals, marginals, weight, self.lattice.length * width)
         add_state_features(self.examples, s, self.residuals, False, total)
         if dense:
             memcpy(dense, self.residuals, self.lattice.length * width * sizeof(real))
@@ -155,12 +158,12 @@ cdef class Likelihood:
 
     cdef double subtract_path(self, double weight, real* gradient) noexcept nogil:
         """Count the features of the true labels, and return their score."""
-        cdef const int32_t* path = &self.examples.labels[self.lattice.first_token]
+        cdef const int32_t* path = &self.examples.states[self.lattice.first_token]
         cdef Py_ssize_t t, cell, width = self.lattice.width
         cdef double* expected = self.expected.counts
         cdef double score = path_score(self.lattice, path)
         for t in range(self.lattice.length):
-            self.residuals[t * width + path[t]] -= <real> weight
+            self.residuals[t * self.examples.width + self.examples.label_of[path[t]]] -= <real> weight
         if self.lattice.edges is not None:
             fill_row(self.lattice.pairs, 0, self.lattice.n_labels * width)
         for t in range(1, self.lattice.length):
@@ -184,8 +187,8 @@ cdef class Likelihood:
         cdef Py_ssize_t k
         cdef double correction = 0, factor, exact
         self.expected.flush()
-        for k in range(self.lattice.n_labels * self.lattice.width):
-            gradient[self.examples.transitions_at + k] += self.expected.counts[k] - self.observed[k]
+        add_transitions(self.examples, self.expected.counts, self.observed, gradient)
+        for k in range(self.expected.size):
             factor = self.lattice.transitions.factors[k]
             if sizeof(real) == 4 and self.observed[k] and factor:
                 exact = self.lattice.transitions.scores[k] - self.lattice.transitions.shift

@@ -86,4 +86,4 @@ cdef inline real dense_value(Learner learner, Py_ssize_t token, Py_ssize_t featu
 
 
 cdef inline const int32_t* true_path(Learner learner) noexcept nogil:
-    return &learner.examples.labels[learner.lattice.first_token]
+    return &learner.examples.states[learner.lattice.first_token]

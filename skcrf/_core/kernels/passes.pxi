@@ -33,8 +33,8 @@ cdef class Pass:
         self.likelihood = Likelihood(self.examples, competitors)
         self.expected, self.observed = self.likelihood.expected.counts, self.likelihood.observed
         self.edge_slots, self.slot_of_cell = layout.varying.edge_slots, layout.varying.slot_of_cell
-        steps = LaneSteps(self.likelihood.lattice.transitions, layout.weighted_pairs, layout.varying.cells)
-        cdef Py_ssize_t bytes_per_token = (3 * layout.width + len(layout.varying.cells)) * LANES * sizeof(real)
+        steps = LaneSteps(self.likelihood.lattice.transitions, layout)
+        cdef Py_ssize_t bytes_per_token = (3 * layout.state_width + len(layout.varying.cells)) * LANES * sizeof(real)
         self.lanes = LaneLattice(steps, min(self.examples.longest, MAX_GROUP_BYTES // bytes_per_token))
 
     @property
@@ -126,12 +126,13 @@ cdef class Pass:
 
     cdef double true_score(self, Py_ssize_t s, Py_ssize_t lane) noexcept nogil:
         cdef const int32_t* path = &self.examples.labels[self.examples.offsets[s]]
+        cdef const int32_t* states = &self.examples.states[self.examples.offsets[s]]
         cdef const real* scores = self.lanes.rows_of(lane)
         cdef const real* between = self.lanes.steps.transitions.scores
         cdef Py_ssize_t t, cell, width = self.examples.width
         cdef double score = scores[path[0]]
         for t in range(1, self.length_of(s)):
-            cell = path[t - 1] * width + path[t]
+            cell = states[t - 1] * self.examples.state_width + states[t]
             score += scores[t * width + path[t]]
             if self.lanes.n_varying and self.slot_of_cell[cell] >= 0:
                 score += self.varying_at(t, lane)[self.slot_of_cell[cell] * LANES]
@@ -142,6 +143,7 @@ cdef class Pass:
     cdef void add_state_derivatives(self, Py_ssize_t s, real* amounts) noexcept nogil:
         """Turn `amounts` from marginals into derivatives of the scores, and add those. Count the true transitions."""
         cdef const int32_t* path = &self.examples.labels[self.examples.offsets[s]]
+        cdef const int32_t* states = &self.examples.states[self.examples.offsets[s]]
         cdef Py_ssize_t t, cell, width = self.examples.width, n = self.length_of(s)
         cdef double weight = self.examples.sample_weight[s]
         if self.likelihood.for_curvature:
@@ -153,7 +155,7 @@ cdef class Pass:
             if weight != 1:
                 scale_row(amounts, amounts, weight, n * width)
             for t in range(1, n):
-                cell = path[t - 1] * width + path[t]
+                cell = states[t - 1] * self.examples.state_width + states[t]
                 if self.lanes.n_varying and self.slot_of_cell[cell] >= 0:
                     self.expected[cell] -= weight
                 else:

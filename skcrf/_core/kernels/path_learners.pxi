@@ -1,6 +1,6 @@
 # Learners that move the weights along the difference between the features of two paths.
 #
-# Shapes. A path is (length,) labels. The difference is a list of (position in the packed weights, amount).
+# Shapes. A path is (length,) states. The difference is a list of (position in the packed weights, amount).
 # Names. Learner comes from online.pxi, and viterbi from _inference.pyx.
 # Sources. Collins (2002) for the perceptron; the other learners name theirs.
 
@@ -53,29 +53,30 @@ cdef inline void add_entry(PathLearner learner, Py_ssize_t position, double amou
 
 cdef void list_difference(PathLearner learner, Py_ssize_t s, const int32_t* good, const int32_t* bad) noexcept nogil:
     """List the features of `good` less those of `bad`, for the sequence in the lattice."""
-    cdef Py_ssize_t t, k, width = learner.lattice.width, n = learner.lattice.length
+    cdef Py_ssize_t t, k, width = learner.examples.width, n = learner.lattice.length
+    cdef const int32_t* label_of = &learner.examples.label_of[0]
     cdef real sign
     learner.n_entries = 0
     for t in range(n):
-        if good[t] != bad[t]:
-            add_token(learner, t, good[t], 1)
-            add_token(learner, t, bad[t], -1)
+        if label_of[good[t]] != label_of[bad[t]]:
+            add_token(learner, t, label_of[good[t]], 1)
+            add_token(learner, t, label_of[bad[t]], -1)
         if t and (good[t] != bad[t] or good[t - 1] != bad[t - 1]):
-            add_step(learner, t, good[t - 1] * width + good[t], 1)
-            add_step(learner, t, bad[t - 1] * width + bad[t], -1)
+            add_step(learner, t, good[t - 1], label_of[good[t]], 1)
+            add_step(learner, t, bad[t - 1], label_of[bad[t]], -1)
     for k in range(learner.examples.singles.indptr[s], learner.examples.singles.indptr[s + 1]):
         sign = learner.signs[learner.examples.cells[k]]
         if sign:
             add_entry(learner, learner.examples.singles.ids[k], sign * value_at(learner.examples.singles, k))
     for t in range(n):
-        learner.signs[t * width + good[t]] = learner.signs[t * width + bad[t]] = 0
+        learner.signs[t * width + label_of[good[t]]] = learner.signs[t * width + label_of[bad[t]]] = 0
     for k in range(learner.n_entries):
         learner.entry_of[learner.positions[k]] = 0
 
 
 cdef void add_token(PathLearner learner, Py_ssize_t t, Py_ssize_t label, real sign) noexcept nogil:
     """List the token's weights that lie in rows, and record the sign for list_difference to list its singles."""
-    cdef Py_ssize_t k, width = learner.lattice.width, token = learner.lattice.first_token + t
+    cdef Py_ssize_t k, width = learner.examples.width, token = learner.lattice.first_token + t
     learner.signs[t * width + label] = sign
     for k in range(learner.examples.rows.indptr[token], learner.examples.rows.indptr[token + 1]):
         add_entry(learner, learner.examples.rows.ids[k] * width + label, sign * value_at(learner.examples.rows, k))
@@ -87,9 +88,12 @@ cdef void add_token(PathLearner learner, Py_ssize_t t, Py_ssize_t label, real si
         add_entry(learner, learner.examples.end_at + label, sign)
 
 
-cdef void add_step(PathLearner learner, Py_ssize_t t, Py_ssize_t cell, real sign) noexcept nogil:
+cdef void add_step(PathLearner learner, Py_ssize_t t, Py_ssize_t state, Py_ssize_t label, real sign) noexcept nogil:
     cdef Py_ssize_t entry, k, feature, token = learner.lattice.first_token + t
+    cdef Py_ssize_t cell = learner.examples.label_of[state] * learner.examples.width + label
     add_entry(learner, learner.examples.transitions_at + cell, sign)
+    if learner.examples.successors is not None and learner.examples.triple_slots[state, label] >= 0:
+        add_entry(learner, learner.examples.triple_slots[state, label], sign)
     if learner.examples.edges is None:
         return
     for entry in range(learner.examples.edges.indptr[token], learner.examples.edges.indptr[token + 1]):
@@ -136,9 +140,9 @@ cdef class Perceptron(PathLearner):
             return NAN
         cdef const int32_t* truth = true_path(self)
         for t in range(self.lattice.length):
-            if self.best[t] != truth[t]:
+            if self.examples.label_of[self.best[t]] != self.examples.label_of[truth[t]]:
                 n_wrong += 1
-                importance += self.class_weight[truth[t]]
+                importance += self.class_weight[self.examples.label_of[truth[t]]]
         if importance == 0:
             return 0
         list_difference(self, s, truth, self.best)
@@ -283,7 +287,7 @@ cdef class FrankWolfe(PathLearner):
         cdef Py_ssize_t t
         cdef double cost = 0
         for t in range(self.lattice.length):
-            cost += self.examples.costs[truth[t], path[t]]
+            cost += self.examples.costs[self.examples.label_of[truth[t]], self.examples.label_of[path[t]]]
         return cost
 
 

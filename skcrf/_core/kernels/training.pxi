@@ -4,6 +4,8 @@
 # In one, a frequent feature has a whole row of weights, (width,), and a rare one has single weights ("singles"), one
 # for each label that it occurs with. `amounts` are (length, width).
 #
+# Second order. Weights, scores and amounts are by label, and lattices by state; _core/states.py defines the states.
+#
 # Names. Lattice and TransitionTables come from _inference.pyx; the helpers on rows from vector.pxi.
 
 
@@ -12,6 +14,12 @@ cdef class Examples:
     """A `PackedSequences` of training sequences and their `WeightLayout`, opened for kernels."""
 
     cdef Py_ssize_t n_labels, width, transitions_at, start_at, end_at, edge_at
+    cdef Py_ssize_t n_states, state_width
+    cdef const int32_t[::1] label_of  # each state's label
+    cdef const int32_t[:, ::1] successors  # [label][next label]: the next state; None for a first-order chain
+    cdef const int32_t[:, ::1] triple_slots  # [state][next label]: the position of that triple's weight, or -1
+    cdef Arena arena
+    cdef real* by_label  # room for one sequence's scores or marginals
     cdef SparseRows edge_cells
     cdef const double[:, ::1] transition_mask  # 0 or -inf: a row per label, then one for starts and one for ends
 
@@ -20,7 +28,8 @@ cdef class Examples:
     cdef const int64_t[::1] origins  # where each sequence starts in the dense features, and in a shared matrix
     cdef const double[::1] sample_weight
     cdef const int32_t[::1] labels  # per token: its label, or from n_labels on, the id of a set of labels
-    cdef const double[:, ::1] masks  # [id][label]: 0 if that id permits the label, else -inf
+    cdef const int32_t[::1] states  # per token: its true state, in a sequence without partial labels
+    cdef const double[:, ::1] masks  # [id][state]: 0 if that id permits the state's label, else -inf
     cdef const double[:, ::1] costs  # [true label][label], or None
     cdef SparseRows rows  # per token: the rows of weights that it adds
     # A huge corpus is not copied. Then `rows` holds each token's features, and locations[feature] is (its row, -1) if
@@ -42,6 +51,11 @@ cdef class Examples:
         self.rows, self.singles = SparseRows(sequences.rows), SparseRows(sequences.singles)
         self.edges, self.edge_cells = open_rows(sequences.edges), open_rows(layout.edge_cells)
         self.n_sequences, self.longest = self.offsets.shape[0] - 1, longest_run(self.offsets)
+        self.n_states, self.state_width, self.states = len(layout.label_of), layout.state_width, sequences.states
+        self.label_of, self.successors, self.triple_slots = layout.label_of, layout.successors, layout.triple_slots
+        if self.successors is not None:
+            self.arena = Arena()
+            self.by_label = self.arena.reals(self.longest * self.width)
         is_large = layout.size_with_groups * sizeof(real) > 2**21
         self.n_fetched = len(sequences.rows.indices) if is_large and sequences.locations is None else 0
         self.origins, self.locations = sequences.origins, sequences.locations
@@ -51,19 +65,57 @@ cdef class Examples:
             self.found = np.empty(longest_run(sequences.rows.indptr[bounds]) + 1, dtype=np.int32)
 
     cdef Lattice new_lattice(self, bint for_marginals):
-        cdef TransitionTables transitions = TransitionTables(self.n_labels, self.width, for_marginals)
+        cdef TransitionTables transitions = TransitionTables(self.n_states, self.state_width, for_marginals)
         transitions.edge_cells = self.edge_cells
         return Lattice(transitions, self.longest, self.edges, for_marginals)
 
 
 cdef void load_transitions(Examples examples, TransitionTables transitions, const real* weights) noexcept nogil:
-    cdef Py_ssize_t i, j, width = examples.width
+    cdef Py_ssize_t i, j, label, slot, cell, width = examples.width
     cdef const real* between = weights + examples.transitions_at
-    for i in range(examples.n_labels):
-        for j in range(examples.n_labels):
-            transitions.scores[i * width + j] = between[i * width + j] + examples.transition_mask[i, j]
+    if examples.successors is None:
+        for i in range(examples.n_labels):
+            for j in range(examples.n_labels):
+                transitions.scores[i * width + j] = between[i * width + j] + examples.transition_mask[i, j]
+    else:
+        for i in range(examples.n_states):
+            label = examples.label_of[i]
+            for j in range(examples.n_labels):
+                slot, cell = examples.triple_slots[i, j], i * transitions.width + examples.successors[label, j]
+                transitions.scores[cell] = between[label * width + j] + examples.transition_mask[label, j]
+                if slot >= 0:
+                    transitions.scores[cell] += weights[slot]
     transitions.edge_weights = weights + examples.edge_at
     derive_factors(transitions)
+
+
+cdef void add_transitions(Examples examples, const double* counts, const double* less, real* target) noexcept nogil:
+    """Add counts - less, two tables of transitions between states, to the weights that score those."""
+    cdef Py_ssize_t i, j, k, label
+    cdef real* between = target + examples.transitions_at
+    if examples.successors is None:
+        for k in range(examples.n_labels * examples.width):
+            between[k] += counts[k] - less[k]
+        return
+    for i in range(examples.n_states):
+        label = examples.label_of[i]
+        for j in range(examples.n_labels):
+            k = i * examples.state_width + examples.successors[label, j]
+            between[label * examples.width + j] += counts[k] - less[k]
+            if examples.triple_slots[i, j] >= 0:
+                target[examples.triple_slots[i, j]] += counts[k] - less[k]
+
+
+cdef const real* label_marginals(Examples examples, Lattice lattice) noexcept nogil:
+    """The marginals of a solved lattice, summed over each label's states."""
+    cdef Py_ssize_t t, i
+    if examples.successors is None:
+        return lattice.marginals
+    fill_row(examples.by_label, 0, lattice.length * examples.width)
+    for t in range(lattice.length):
+        for i in range(examples.n_states):
+            examples.by_label[t * examples.width + examples.label_of[i]] += lattice.marginals[t * lattice.width + i]
+    return examples.by_label
 
 
 cdef void find_rows(Examples examples, Py_ssize_t first, Py_ssize_t n) noexcept nogil:
@@ -95,7 +147,15 @@ cdef void score_sequence(
     Examples examples, Py_ssize_t s, Lattice lattice, const real* weights, const real* dense_scores
 ) noexcept nogil:
     lattice.first_token, lattice.length = examples.offsets[s], examples.offsets[s + 1] - examples.offsets[s]
-    score_tokens(examples, s, lattice.scores, weights, dense_scores)
+    if examples.successors is None:
+        score_tokens(examples, s, lattice.scores, weights, dense_scores)
+        return
+    cdef Py_ssize_t t, i
+    score_tokens(examples, s, examples.by_label, weights, dense_scores)
+    fill_row(lattice.scores, -INFINITY, lattice.length * lattice.width)
+    for t in range(lattice.length):
+        for i in range(examples.n_states if t else examples.n_labels):  # no sequence starts in a context
+            lattice.scores[t * lattice.width + i] = examples.by_label[t * examples.width + examples.label_of[i]]
 
 
 cdef void score_tokens(
@@ -130,7 +190,7 @@ cdef void score_tokens(
         scores[j] += weights[examples.start_at + j] + mask[j]
         scores[(n - 1) * width + j] += weights[examples.end_at + j] + mask[examples.n_labels + j]
     if examples.costs is not None:
-        add_label_rows(examples, s, scores, examples.costs)
+        add_label_rows(examples, s, scores, width, examples.costs)
 
 
 cdef inline bint has_partial_labels(Examples examples, Py_ssize_t s) noexcept nogil:
@@ -143,14 +203,16 @@ cdef inline bint has_partial_labels(Examples examples, Py_ssize_t s) noexcept no
     return False
 
 
-cdef void add_label_rows(Examples examples, Py_ssize_t s, real* scores, const double[:, ::1] table) noexcept nogil:
+cdef void add_label_rows(
+    Examples examples, Py_ssize_t s, real* scores, Py_ssize_t width, const double[:, ::1] table
+) noexcept nogil:
     """Add to each token's scores the row of `table` that its label names."""
     cdef Py_ssize_t t, j
     cdef const double* row
     for t in range(examples.offsets[s + 1] - examples.offsets[s]):
         row = &table[examples.labels[examples.offsets[s] + t], 0]
-        for j in range(examples.n_labels):
-            scores[t * examples.width + j] += row[j]
+        for j in range(table.shape[1]):
+            scores[t * width + j] += row[j]
 
 
 cdef void add_state_features(

@@ -64,7 +64,9 @@ class Writer(ArchiveWriter):
     def chain(self, model: ChainModel) -> Entry:
         for label in model.labels.values:
             check_label(label)
-        weights = model.weights
+        weights, triples = model.weights, {}
+        if weights.triples:
+            self.version, triples = max(self.version, 2), {"triples": self.rows(weights.triples)}
         return {
             "labels": write_value(model.labels.values, self),
             "features": self.space(model.space),
@@ -76,6 +78,7 @@ class Writer(ArchiveWriter):
             "start": self.add(weights.transitions.start),
             "end": self.add(weights.transitions.end),
             "forbidden": self.add(model.transition_mask.table < 0),
+            **triples,
         }
 
     def rows(self, rows: Rows) -> Entry:
@@ -134,7 +137,10 @@ class Reader(ArchiveReader):
             state=self.rows(entry["state"], space.sparse.width, n_labels),
             dense=self.floats(entry["dense"], space.dense.width, n_labels),
             edge=self.rows(entry["edge"], space.edge.width, n_labels**2),
+            triples=self.rows(entry["triples"], n_labels**2, n_labels) if "triples" in entry else None,
         )
+        if weights.triples and space.edge.width:
+            raise ValueError("it has both triples and edge features")
         transition_mask = Transitions.mask_of(self.array(entry["forbidden"], bool, (n_labels + 2, n_labels)))
         return ChainModel(labels, space, weights, transition_mask, self._kept(entry["kept"], space))
 

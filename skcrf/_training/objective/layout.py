@@ -1,8 +1,9 @@
 """Weights and features arranged for the training kernels.
 
 A packed vector holds, in this order: a padded row for each frequent sparse feature, for each dense
-feature, for the transitions from each label, for starts and for ends; then the single weights of the rare
-sparse features; then the edge weights. `slots` gives the packed position of each weight of the support.
+feature, for the transitions from each label, for starts and for ends; then the triples, padded as a whole; then
+the single weights of the rare sparse features; then the edge weights.
+`slots` gives the packed position of each weight of the support.
 Cells of a row that hold no weight stay zero in packed weights, and are never read from a packed gradient.
 """
 
@@ -11,7 +12,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from ..._core import Rows, offsets_of, padded_cells, positions_in_runs
+from ..._core import Rows, States, offsets_of, padded_cells, positions_in_runs
 from ..._core.kernels import aligned_zeros, padded
 from ..._utils import cut_evenly
 from ..._utils.types import Floats, Int32s, Int64s, Positions, Reals
@@ -34,6 +35,7 @@ class PackedSequences(NamedTuple):
     offsets: Int64s
     sample_weight: Floats
     labels: Int32s
+    states: Int32s
     masks: Floats | None
     costs: Floats | None
     rows: Rows
@@ -84,7 +86,8 @@ class WeightLayout:
         self.transitions_at = self.dense_at + support.n_dense * width
         self.start_at = self.transitions_at + self.n_labels * width
         self.end_at = self.start_at + width
-        singles_at = self.end_at + width
+        triple_slots = self.end_at + width + np.arange(support.n_triples)
+        self.singles_at = singles_at = self.end_at + width + padded(support.n_triples, width)
         self.edge_at = singles_at + int(n_singles.sum())
         self.size = self.edge_at + len(support.edge.indices)
         self.size_with_groups = self.size
@@ -101,18 +104,43 @@ class WeightLayout:
         cells = np.arange(support.n_dense + self.n_labels + 2)[:, None] * width + np.arange(self.n_labels)
         dense_slots, transition_slots = np.split(self.dense_at + cells, [support.n_dense])
         edge_slots = np.arange(self.edge_at, self.size)
-        parts = state_slots, dense_slots.ravel(), edge_slots, transition_slots[support.transitions.table]
+        parts = (
+            state_slots,
+            dense_slots.ravel(),
+            edge_slots,
+            transition_slots[support.transitions.table],
+            triple_slots,
+        )
         self.slots = np.concatenate(parts, dtype=np.int32)
         self.edge_cells = padded_cells(support.edge, self.n_labels, width)
 
-        self.weighted_pairs = _along_diagonals(np.argwhere(support.transitions.between), self.n_labels)
+        self._lay_out_states(triple_slots, kernels.lanes)
         self.varying = _varying_pairs(self.edge_cells, self.n_labels, width)
         self._locations = np.empty((len(in_row), 2), dtype=np.int32)
         self._locations[:, 0] = np.where(in_row, row_of, first_single)
         self._locations[:, 1] = np.where(in_row, -1, n_weights)
         self._single_labels = np.zeros(self.edge_at, dtype=np.int32)
         self._single_labels[single_slots] = support.state.indices[~row_weights]
-        self._masks = problem.targets.masks() if len(problem.targets.sets) else None
+        self._masks = (
+            problem.targets.masks().take(self.label_of, axis=1) if len(problem.targets.sets) else None
+        )
+
+    def _lay_out_states(self, triple_slots: Int64s, lanes: int) -> None:
+        """Examples in _core/kernels/training.pxi explains these tables."""
+        support, n = self.problem.support, self.n_labels
+        self.states = states = States.of(support.triples, n)
+        self.label_of = states.label_of if states else np.arange(n, dtype=np.int32)
+        self.state_width = padded(len(self.label_of), lanes)
+        self.successors = self.triple_slots = None
+        self.weighted_pairs = _along_diagonals(np.argwhere(support.transitions.between), n)
+        if states:
+            self.successors = states.successors
+            self.triple_slots = np.full((len(self.label_of), n), -1, dtype=np.int32)
+            self.triple_slots[states.triples] = triple_slots
+            pairs = np.vstack([np.argwhere(self.transition_mask[:n] == 0), np.transpose(states.triples)])
+            pairs = _along_diagonals(pairs, n)
+            pairs[:, 1] = states.successors[self.label_of[pairs[:, 0]], pairs[:, 1]]
+            self.weighted_pairs = pairs
 
     def _place_singles(self, n_singles: Int64s, occurrences: Floats) -> Int64s:
         """Where each feature's singles start. Most are of rare features, which should lie in the order of their use."""
@@ -138,10 +166,15 @@ class WeightLayout:
         order = np.argsort(-part.lengths, kind="stable") if self.by_length else np.arange(len(part))
         lengths, origins = part.lengths[order], part._offsets[order]
         rows = part._sparse if features is None else features.between(offsets[first], offsets[last])
-        return PackedSequences(
-            offsets_of(lengths),
-            problem.sample_weight[first + order],
+        labels, packed_offsets = (
             problem.targets.ids[offsets[first] + positions_in_runs(origins, lengths)],
+            offsets_of(lengths),
+        )
+        return PackedSequences(
+            packed_offsets,
+            problem.sample_weight[first + order],
+            labels,
+            self.states.path(labels, packed_offsets) if self.states else labels,
             self._masks,
             costs,
             *self._split(rows, part._offsets, order),

@@ -24,7 +24,8 @@ from ..problem import Problem, Support, support_of
 Keys = Int64s
 
 # A weight's key is the base of its block (state, dense, edge, transitions) + row * width + column. Keys
-# sort as the flat vector does, and stay the same when features are appended.
+# sort as the flat vector does, and stay the same when features are appended. Triples are further rows of
+# the transitions, one for each pair of labels.
 _BASES = np.arange(4, dtype=np.int64) << 61
 
 
@@ -114,20 +115,24 @@ class OptimiserState(NamedTuple):
 def keys_of(support: Support) -> Keys:
     n = support.n_labels
     dense = np.arange(support.n_dense * n)
-    blocks = support.state.keys(n), dense, support.edge.keys(n * n), np.flatnonzero(support.transitions.table)
+    triples = (n + 2) * n + (support.triples or Rows.empty(0)).keys(n)
+    transitions = np.append(np.flatnonzero(support.transitions.table), triples)
+    blocks = support.state.keys(n), dense, support.edge.keys(n * n), transitions
     return np.concatenate([base + keys for base, keys in zip(_BASES, blocks, strict=True)])
 
 
 def support_from(keys: Keys, space: FeatureSpace, n_labels: int) -> Support:
     state, _, edge, cells = _blocks(keys)
     transitions = Transitions.full(n_labels, False)
-    transitions.table.flat[cells] = True
+    triples = cells[cells >= transitions.table.size] - transitions.table.size
+    transitions.table.flat[cells[: len(cells) - len(triples)]] = True
     return Support(
         n_labels,
         Rows.from_keys(state, space.sparse.width, n_labels),
         space.dense.width,
         Rows.from_keys(edge, space.edge.width, n_labels**2),
         transitions,
+        Rows.from_keys(triples, n_labels**2, n_labels) if len(triples) else None,
     )
 
 
@@ -143,7 +148,7 @@ def _moved_keys(keys: Keys, change: Relabelling) -> Keys:
         change.sparse,
         change.dense,
         change.edge,
-        change.transition_rows(),
+        np.append(change.transition_rows(), n + 2 + change.pairs()),
     )
     new_columns, widths = (labels, labels, change.pairs(), labels), (n, n, n * n, n)
     moved = []
@@ -167,7 +172,7 @@ def narrowed(problem: Problem, support: Support) -> tuple[Problem, Int64s]:
     edge, in_edge, pairs, edge_places = _used_part(edge_rows, support.edge)
     space = matrix._space.keep(in_sparse, in_edge)
     matrix = SequenceMatrix._of(matrix._offsets, space, sparse, matrix._dense, edge)
-    places = state_places, np.arange(*bounds[1:3]), bounds[2] + edge_places, np.arange(*bounds[3:5])
+    places = state_places, np.arange(*bounds[1:3]), bounds[2] + edge_places, np.arange(bounds[3], bounds[-1])
     part = support._replace(state=state, edge=pairs)
     return replace(problem, matrix=matrix, support=part), np.concatenate(places)
 

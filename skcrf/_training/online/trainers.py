@@ -108,7 +108,7 @@ class OnlineTrainer:
         return _checked(sum(self.learner.measure(run, packed) for run in self._runs(order)))
 
     def _runs(self, order: Int64s) -> list[Int64s]:
-        matrix, width = self.job.problem.matrix, self.layout.width
+        matrix, width = self.job.problem.matrix, self.layout.state_width
         n_features = matrix._space.dense.width + len(matrix._sparse.indices) / matrix.n_tokens
         per_token = width * (4 * n_features + width * (1 if matrix._edge is None else 20))
         work = np.cumsum(np.append(0, matrix.lengths[order] * per_token + 30 * width**2))
