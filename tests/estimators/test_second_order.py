@@ -85,7 +85,7 @@ def crf():
 
 def test_the_triples_are_those_that_occur(crf):
     assert crf.triple_features_.keys() == {key for y in Y for key in zip(y, y[1:], y[2:], strict=False)}
-    assert len({key[:2] for key in crf.triple_features_}) < len(labellings(2))  # so some pairs have no state
+    assert len({key[:2] for key in crf.triple_features_}) < 14  # so some allowed pairs have no state
     assert not CRF().fit(X, Y).triple_features_
 
 
@@ -186,7 +186,10 @@ def test_the_svm_reports_its_true_objective():
 
 def test_sgd_and_a_search_reach_the_same_optimum():
     best = CRF(order=2, c2=1, tol=1e-9).fit(X, Y)
-    for other in CRF(order=2, c2=1, solver="sgd", random_state=0), CRFCV(order=2, c1s=[0], c2s=[1], cv=2):
+    for other in (
+        CRF(order=2, c2=1, solver="sgd", tol=None, random_state=0),
+        CRFCV(order=2, c1s=[0], c2s=[1], cv=2),
+    ):
         assert other.fit(X, Y).triple_features_ == pytest.approx(best.triple_features_, abs=0.03)
 
 
@@ -210,7 +213,7 @@ def test_it_is_saved_and_served(crf, tmp_path):
     skcrf.save(crf, tmp_path / "m")
     loaded = skcrf.load(tmp_path / "m")
     assert loaded.order == 2 and loaded.triple_features_ == crf.triple_features_
-    for other in loaded, Predictor(tmp_path / "m"):
+    for other in loaded, Predictor.load(tmp_path / "m"):
         assert other.predict_marginals(NEW) == crf.predict_marginals(NEW)
 
 
