@@ -16,6 +16,7 @@ def make_component(nlp, name, path: str):
     def set_entities(doc):
         found = extractor.predict([doc.text])[0]
         spans = [doc.char_span(span.start, span.end, span.type, alignment_mode="expand") for span in found]
+        doc.spans["skcrf"] = spans
         doc.ents = spacy.util.filter_spans(spans)
         return doc
 

@@ -16,7 +16,10 @@ Threshold = float | Mapping[str, float] | None
 TokenSpans = list[Any]  # each begins (start, end, type, probability)
 
 MIN_THRESHOLD = 1e-6  # near 0, a text of n tokens has n² / 2 spans of each type
-_NESTED_THRESHOLD = 0.35  # the best on the dev split of the novels in tests/benchmarks/text_jobs.py
+
+# Without a threshold, a nested model keeps a span whose two highest probabilities, from different chains, reach
+# this sum. It was chosen on the dev split of the novels in tests/benchmarks/text_jobs.py.
+_MIN_SUPPORT, _NEGLIGIBLE = 0.4, 0.01
 
 # What the spans above a threshold may take, and about what a span and each of its words do take.
 _MAX_BYTES, _MAX_BYTES_PER_TOKEN = 2**25, 5000
@@ -69,12 +72,20 @@ class Extraction:
         results = []
         by_chain = zip(*(self._candidates(chain, threshold) for chain in self.chains), strict=True)
         for words, candidates in zip(self.sequences, by_chain, strict=True):
-            if decoding.joins_overlaps:
-                found = _joined([span for spans in candidates for span in spans])
-                rest = candidates[1:]
-            else:
-                found, rest = [], candidates
-            found += sorted((span for spans in rest for span in _flat(spans, len(words))), key=_likeliest)
+            support = _support(candidates) if decoding.inner else {}
+            kept = [
+                [
+                    span
+                    for span in spans
+                    if _is_named(span, threshold) or support.get(span[:3], 1) >= _MIN_SUPPORT
+                ]
+                for spans in candidates
+            ]
+            found = _joined([span for spans in kept for span in spans]) if decoding.joins_overlaps else []
+            if threshold is not None:
+                kept = [_flat(spans, len(words)) for spans in kept[decoding.joins_overlaps :]]
+            rest = sorted((span for spans in kept for span in spans), key=_likeliest)
+            found += sorted(rest, key=lambda span: -support.get(span[:3], 0))
             if decoding.inner:
                 found = _distinct(found, 3 if decoding.allows_same_ends else 2)
                 found = _kept(found, without_crossings(found, range(len(found)), len(words)))
@@ -94,7 +105,7 @@ class Extraction:
         if threshold is not None and not isinstance(threshold, Mapping):
             return chain.above(threshold)
         is_nested = self.decoding.inner and chain.has_probabilities
-        usual = chain.above(_NESTED_THRESHOLD) if is_nested else chain.best()
+        usual = chain.above(_NEGLIGIBLE) if is_nested else chain.best()
         if not threshold:
             return usual
         return [
@@ -205,6 +216,20 @@ class _Chain:
     def _may_share(self, span: Any, match: Match) -> bool:
         nests = (span[0] - match.first) * (span[1] - match.stop) <= 0 and span[:2] != match[:2]
         return nests and match.type not in self.kinds
+
+
+def _support(by_chain: Sequence[TokenSpans]) -> dict[Any, float]:
+    """For each span, the sum of its two highest probabilities. One of a model that has none counts as certain."""
+    probabilities: dict[Any, list[float]] = {}
+    for spans in by_chain:
+        for span in spans:
+            probabilities.setdefault(span[:3], []).append(1.0 if span[3] is None else span[3])
+    return {span: sum(sorted(each)[-2:]) for span, each in probabilities.items()}
+
+
+def _is_named(span: Any, threshold: Threshold) -> bool:
+    """Whether the threshold applies to the span's type."""
+    return span[2] in threshold if isinstance(threshold, Mapping) else threshold is not None
 
 
 def _likeliest(span: Any) -> float:

@@ -270,7 +270,7 @@ def test_wrong_options_are_refused(options, message):
 
 @pytest.mark.parametrize("nested_parameters", [{}, {"tagger__crf__c2": 0.01}])
 def test_templates_and_lexicons_add_to_the_default_tagger(nested_parameters):
-    texts = [f"see {word} now" for word in "ab cd ef gh ij kl mn op".split()]
+    texts = [f"see {word} now" for word in ["ab", "cd", "ef", "gh", "ij", "kl", "mn", "op"]]
     spans = [[(4, 6, "X")], []] * 4
     extractor = SpanExtractor(templates="word[3]", lexicons={"known": ["ab", "ef", "ij", "mn", "yz"]})
     extractor.set_params(**nested_parameters).fit(texts, spans)
@@ -344,5 +344,5 @@ def test_weights_reach_the_default_tagger_under_metadata_routing():
 def test_too_many_spans_for_a_text_are_refused():
     extractor = SpanExtractor(tagger("bias")).fit(["a " * 200] * 2, [[(0, 199, "X"), (200, 399, "X")]] * 2)
     assert extractor.predict(["a " * 20], threshold=1e-6)[0]
-    with pytest.raises(ValueError, match="bytes for each token. Raise the threshold"):
+    with pytest.raises(ValueError, match=r"bytes for each token\. Raise the threshold"):
         extractor.predict(["a " * 1500], threshold=1e-6)
