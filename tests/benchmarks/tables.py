@@ -60,26 +60,26 @@ def report(name, predicted, y):
     print(f"| {name} | {100 * np.mean(predicted == y):.1f} |", flush=True)
 
 
-def ocr(options, forest):
+def ocr(order, forest):
     X, y, X_test, y_test = letters()
     for name, classifier in ("pixels", None), ("a forest", forest):
-        if classifier is None and options:
+        if classifier is None and order > 1:
             continue
-        model = TabularCRF(CRF(**options), sequence="word", classifier=classifier).fit(X, y)
+        model = TabularCRF(CRF(order=order), sequence="word", classifier=classifier).fit(X, y)
         for decoder in "marginal", "viterbi":
             report(f"On {name}, {decoder}", model.set_params(decoder=decoder).predict(X_test), y_test)
     pixels = model._transform(X_test.drop(columns="word"))
     report("The forest alone", model.classifier_.predict(pixels), y_test)
 
 
-def ocr_tuning(options, forest):
+def ocr_tuning(order, forest):
     X, y, _, _ = letters()
     for c2 in 0.01, 0.1, 1:
-        model = TabularCRF(CRF(c2=c2, **options), sequence="word", classifier=forest)
+        model = TabularCRF(CRF(c2=c2, order=order), sequence="word", classifier=forest)
         report(f"c2={c2}", cross_val_predict(model, X, y, groups=X["word"], cv=GroupKFold(3)), y)
 
 
-def wells(options, _):
+def wells(order, _):
     table = pd.read_csv(DATA / "facies" / "facies_vectors.csv")
     y, folds = table["Facies"], {"groups": table["Well Name"], "cv": LeaveOneGroupOut()}
     numbers = make_pipeline(SimpleImputer(add_indicator=True), StandardScaler())
@@ -91,7 +91,7 @@ def wells(options, _):
         models = {"logistic regression": make_pipeline(encoder, LogisticRegression(max_iter=1000))}
         for decoder in "marginal", "viterbi":
             models[decoder] = TabularCRF(
-                CRF(**options), sequence="Well Name", sort_by="Depth", decoder=decoder
+                CRF(order=order), sequence="Well Name", sort_by="Depth", decoder=decoder
             )
         for name, model in models.items():
             report(", ".join([name, *categories]), cross_val_predict(model, X, y, **folds), y)
@@ -104,4 +104,4 @@ if __name__ == "__main__":
     parser.add_argument("--order", type=int, default=1)
     parser.add_argument("--cache")
     arguments = parser.parse_args()
-    tasks[arguments.task]({"order": 2} if arguments.order == 2 else {}, CachedForest(arguments.cache))
+    tasks[arguments.task](arguments.order, CachedForest(arguments.cache))

@@ -1,6 +1,5 @@
 """TabularCRF against the learners on sequences that are cut and scaled by hand, and in scikit-learn's tools."""
 
-import inspect
 import itertools
 import pickle
 
@@ -207,9 +206,7 @@ def test_a_label_that_only_one_fold_has_is_learnt(lengths):
     assert model.top_features(1)[1][0][0] == "log p(1)"
 
 
-OTHERS = {"CRFCV": CRFCV(c1s=[0], c2s=[1], cv=2), "compat": compat.CRF(c1=0.5)}
-if "order" in inspect.signature(CRF).parameters:
-    OTHERS["second order"] = CRF(order=2)
+OTHERS = {"CRFCV": CRFCV(c1s=[0], c2s=[1], cv=2), "compat": compat.CRF(c1=0.5), "order=2": CRF(order=2)}
 
 
 @pytest.mark.parametrize("classifier", [None, GaussianNB()])
