@@ -22,6 +22,7 @@ _NAMES = {
     "_core.vocabulary": "Vocabulary",
     "_estimators.crf": "SymbolCRF",
     "_estimators.dask": "DaskCRF",
+    "_estimators.tabular": "Segment",
     "_features.text.tokenizers": "TokenizerProbe Words",
     "_predict.markov": "MarkovModel Tables",
     "_predict.mistakes": "OffsetError",

@@ -1,7 +1,7 @@
 """Pictures of a fitted model. They need matplotlib.
 
-Each function takes an estimator, a SpanExtractor, a Pipeline, a search or a Tagger, draws on `ax` or on a
-new figure, and returns the Axes.
+Each function takes an estimator, a SpanExtractor, a TabularCRF, a Pipeline, a search or a Tagger, draws on
+`ax` or on a new figure, and returns the Axes.
 """
 
 from collections.abc import Iterable
@@ -12,8 +12,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ._core import Labels, RawLabels, SequenceMatrix, fill_none_sequences, read_aligned, split
+from ._estimators.tabular import TabularCRF
 from ._estimators.tagger import Tagger
-from ._estimators.wrappers import Model, extractor_in, fitted_model, snapshot_of
+from ._estimators.wrappers import Model, extractor_in, fitted_model, snapshot_of, unwrapped
 from ._features.text.spans import Aligner, read_annotated
 from ._predict.spans import lengths_of, rereadable
 from ._utils import as_native, check_number, check_option, describe, is_missing, printable
@@ -50,7 +51,7 @@ def loss_curve(model: Model, *, ax: "Axes | None" = None) -> "Axes":
     -------
     matplotlib Axes
     """
-    estimator = Tagger(model).estimator
+    estimator = _tagger_of(model).estimator
     losses = np.asarray(getattr(estimator, "loss_curve_", ()), dtype=np.float64)
     if not losses.size:
         cause = "it made no iterations, or came from a file without them"
@@ -96,6 +97,9 @@ def calibration_curve(
     check_option("level", level, ("token", "span"))
     check_number("n_bins", n_bins, 1, 1000, integer=True)
     tagger = _with_probabilities(model)
+    if isinstance(tabular := unwrapped(model), TabularCRF):
+        X, ordering = tabular._sequences(X)
+        y = ordering.by_sequence(y, "y")
     if extractor_in(tagger) is None:
         probabilities, right = (_token_outcomes if level == "token" else _span_outcomes)(tagger, X, y)
     else:
@@ -168,6 +172,7 @@ def marginals(
     model : fitted estimator, SpanExtractor, Pipeline, search or Tagger
     sequence : list of tokens
         One item of what the model's `predict` takes, of up to 1,000 tokens. For a SpanExtractor, a text.
+        For a TabularCRF, the rows of one sequence, in any number.
     labels : list, optional
         The labels to show, in order. By default all.
     allowed : list, optional
@@ -180,6 +185,8 @@ def marginals(
     """
     tagger = _with_probabilities(model)
     names, columns = _label_columns(tagger, labels)
+    if isinstance(tabular := unwrapped(model), TabularCRF):
+        return _marginals_of_rows(tabular._snapshot(), sequence, allowed, names, columns, ax)
     X = sequence if isinstance(sequence, SequenceMatrix) else rereadable([sequence])
     restriction = None if allowed is None else [allowed]
     fitted: Any = fitted_model(tagger)
@@ -247,6 +254,25 @@ def top_features(
     return ax
 
 
+def _marginals_of_rows(
+    model: TabularCRF, X: Any, allowed: Any, names: list[Any], columns: list[int], ax: "Axes | None"
+) -> "Axes":
+    """Such a sequence may be long, so only some rows get a tick, and a whole segment gets one frame."""
+    rows, title, ticks = model._axis(X)
+    ax = _axes_for(ax, 9 + _inches_for(names), 0.26 * len(names) + 1.2)
+    image = _heat_map(ax, model.predict_proba(X, allowed=allowed)[rows][:, columns].T, "Blues")
+    for start, end, label, *_ in model.predict_segments(X, allowed=allowed):
+        if label in names:
+            row, sides = names.index(label), [start - 0.5, end - 0.5]
+            ax.fill_between(sides, row - 0.5, row + 0.5, facecolor="none", edgecolor=_ORANGE)
+    shown = range(0, len(rows), len(rows) // 10 + 1)
+    ax.set_xticks(shown, [_shortened(ticks[i]) for i in shown], rotation=30, ha="right", **_PLAIN)
+    ax.set_xlabel(_shortened(title), **_PLAIN)
+    _name_ticks(ax.yaxis, names)
+    ax.figure.colorbar(image, ax=ax, label="Probability")
+    return ax
+
+
 def _heat_map(ax: "Axes", table: NDArray[Any], colours: str, low: float = 0, high: float = 1) -> Any:
     return ax.imshow(table, cmap=colours, vmin=low, vmax=high, aspect="auto", interpolation="nearest")
 
@@ -306,7 +332,8 @@ def _label_columns(tagger: Tagger, labels: Label | Iterable[Label]) -> tuple[lis
 
 def _tagger_of(model: Model) -> Tagger:
     """A tagger on a snapshot, so that all the calls behind a picture see the same fit."""
-    return Tagger(snapshot_of(model))
+    model = snapshot_of(model)
+    return Tagger(model._snapshot().crf_ if isinstance(model, TabularCRF) else model)
 
 
 def _with_probabilities(model: Model) -> Tagger:

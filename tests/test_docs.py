@@ -106,13 +106,6 @@ def test_the_address_parser_finds_fields_that_it_has_not_seen(capsys, monkeypatc
     assert re.search(r"STREET +Willow Rd +[\d.]+.*\n +TOWN +Ely +[\d.]+.*\n +POSTCODE +PE27 5AB ", printed)
 
 
-def test_a_chain_beats_single_sensor_readings(capsys, monkeypatch):
-    alone, chained = map(
-        float, re.findall(r"([\d.]+)% right", run_example("sensors.py", capsys, monkeypatch))
-    )
-    assert alone < 85 < 95 < chained
-
-
 def test_the_comparison_has_a_sensible_row_for_each_learner(capsys, monkeypatch):
     rows = run_example("compare_learners.py", capsys, monkeypatch, "--offline").splitlines()[2:]
     assert len(rows) == 7

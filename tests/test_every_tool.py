@@ -109,8 +109,9 @@ def case(request):
 
 
 def test_every_public_estimator_is_here():
+    """A TabularCRF has flat input and output, and meets the tools in tests/tabular."""
     public = {getattr(skcrf, name) for name in skcrf.__all__}
-    assert {kind for kind in public if hasattr(kind, "top_features")} - {Tagger} <= set(
+    assert {kind for kind in public if hasattr(kind, "top_features")} - {Tagger, skcrf.TabularCRF} <= set(
         map(type, ESTIMATORS.values())
     )
 

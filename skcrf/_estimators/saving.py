@@ -127,6 +127,8 @@ def estimator_of(part: Any) -> Any:
         # A fitted vectorizer also stands for the parameter that it was cloned from.
         if state.get("vectorizer_") is not None:
             model.vectorizer = clone(state["vectorizer_"])
+        elif part.kind == "TabularCRF":
+            model.crf = clone(state["crf_"])
         vars(model).update(state)
     return model
 
@@ -282,6 +284,18 @@ def _write_extractor(model: SpanExtractor, writer: Writer) -> Entry:
     return entry
 
 
+def _write_tabular(model: BaseEstimator, writer: Writer) -> Entry:
+    """The fitted learner also stands for the parameter that it was cloned from."""
+    check_is_fitted(model)
+    if foreign := [part for part in (model.classifier_, model.transformer_) if part is not None]:
+        raise TypeError(
+            f"{describe(foreign[0])} cannot be saved, because loading runs no code. Pickle the model."
+        )
+    bare = copy.copy(model)
+    bare.crf = bare.crf_ = None
+    return {**_write_settings(bare, writer), "crf": _write_object(model.crf_, writer)}
+
+
 def _write_encoder(model: BaseEstimator, writer: Writer) -> Entry:
     """The network itself is only named."""
     check_is_fitted(model)
@@ -296,6 +310,7 @@ _WRITERS: dict[str, Callable[[Any, Writer], Entry]] = {
     "DaskCRF": _write_dask_crf,
     "HMM": _write_hmm,
     "SpanExtractor": _write_extractor,
+    "TabularCRF": _write_tabular,
     "DictSequenceVectorizer": _write_dict_vectorizer,
     "TemplateVectorizer": _write_template_vectorizer,
     "TransformerVectorizer": _write_encoder,

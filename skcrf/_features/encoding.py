@@ -159,6 +159,11 @@ def _is_numeric(sequence: Any) -> bool:
     if is_sparse(sequence):
         return True
     token = sequence[0]
+    if isinstance(token, numbers.Real):
+        raise InputTypeError(
+            "X must be a list with a 2-D array for each sequence, but its items are flat lists of numbers.",
+            hint="If X is one sequence, pass [X] and [y]. If its rows are of several, use skcrf.TabularCRF.",
+        )
     if isinstance(token, np.ndarray) and token.dtype != object:
         return token.dtype.kind in "biufc"
     return (

@@ -109,6 +109,8 @@ def _as_cell(value: object) -> str | int | None:
 
 def _refusal(value: object, sequence: int, token: int) -> Exception:
     hint = f"{_NO_FEATURES} For a single sequence, pass [sequence]." if isinstance(value, Mapping) else ""
+    if isinstance(value, (float, np.floating)) and not is_missing(value):
+        hint = "For a table of measurements, use skcrf.TabularCRF."
     cause = f"A token must be a string, an integer or a tuple of these, but {PLACE} is {describe(value)}."
     return (InputError if is_missing(value) else InputTypeError)(cause, sequence, token, hint=hint)
 

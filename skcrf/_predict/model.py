@@ -147,6 +147,8 @@ def model_of_parts(
     with errors_in_file(name):
         state = root.state if root.kind == "SpanExtractor" else {}
         *vectorizers, learner = _in_sequence(state.get("tagger_", root)) or [root]
+        if learner.kind == "TabularCRF":
+            raise CannotLoad("holds a TabularCRF, which needs scikit-learn. Open it with skcrf.load.")
         if not KINDS[learner.kind].read_input:
             raise CannotLoad(f"holds a {root.kind} that cannot label anything. Open it with skcrf.load.")
         model = FittedModel(_labeller(learner), [_step(each, open_encoder) for each in vectorizers])

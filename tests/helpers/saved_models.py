@@ -22,6 +22,7 @@ from skcrf import (
     SpanExtractor,
     StructuredPerceptron,
     StructuredSVM,
+    TabularCRF,
     TemplateVectorizer,
     compat,
 )
@@ -76,7 +77,7 @@ def text_tagger():
 
 
 def models():
-    """For each name, an unfitted model and whether it reads "words", "dicts" or "texts"."""
+    """For each name, an unfitted model and whether it reads "words", "dicts", "texts" or "rows"."""
     hashed = TemplateVectorizer("word[-1..1]", n_features=64)
     return {
         "CRF": (CRF(c1=0.05, c2=0.1, constraints="bio", class_weight={"O": 0.5}), "dicts"),
@@ -85,6 +86,7 @@ def models():
         "StructuredPerceptron": (StructuredPerceptron(max_iter=5, tol=None, random_state=0), "dicts"),
         "StructuredSVM": (StructuredSVM(max_iter=5, tol=None, random_state=0), "dicts"),
         "SymbolCRF": (SymbolCRF(c1=0.05, c2=0.1), "words"),
+        "TabularCRF": (TabularCRF(CRF(c1=0.05), sequence=0), "rows"),
         "compat.CRF": (compat.CRF(c1=0.05, c2=0.1), "dicts"),
         "DictSequenceVectorizer": (DictSequenceVectorizer(), "dicts"),
         "TemplateVectorizer": (rich_vectorizer(), "words"),
@@ -100,6 +102,8 @@ def models():
 
 
 def as_input(sentences, reads):
+    if reads == "rows":
+        return [[i, w, len(w) if w.istitle() else None] for i, words in enumerate(sentences) for w in words]
     if reads == "texts":
         return [" ".join(words) + TEXT_ENDING for words in sentences]
     return dicts(sentences) if reads == "dicts" else sentences
@@ -107,6 +111,8 @@ def as_input(sentences, reads):
 
 def as_target(sentences, tags, reads):
     """The tags, or for texts the spans that they mark, in characters."""
+    if reads == "rows":
+        return [tag for sequence in tags for tag in sequence]
     if reads != "texts":
         return tags
     return [

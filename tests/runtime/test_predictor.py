@@ -21,7 +21,9 @@ from skcrf.runtime import Predictor
 pytestmark = pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
 
 TAGGERS = [
-    path for path in sorted(FOLDER.glob("format*/*.skcrf")) if not path.stem.endswith(("Vectorizer", "Union"))
+    path
+    for path in sorted(FOLDER.glob("format*/*.skcrf"))
+    if not path.stem.endswith(("Vectorizer", "Union", "TabularCRF"))
 ]
 TEXTS, SPANS = ["Ana flew to Lima.", "Ask Ana Paz"], [[(0, 3, "PER"), (12, 16, "LOC")], [(4, 11, "PER")]]
 

@@ -221,6 +221,13 @@ def _read_decoding(entry: Entry, parameters: dict[str, Any], reader: Reader) -> 
     return {"inner_": inner, "threshold_": threshold, "_decoding": {"rules": rules, **flags}}
 
 
+def _read_tabular(entry: Entry, parameters: dict[str, Any], reader: Reader) -> dict[str, Any]:
+    stored, learner = _read_values(entry["attributes"], reader), _read_part(entry["crf"], reader)
+    if not KINDS[learner.kind].read_input or not all(map(FITTED_ATTRIBUTE.fullmatch, stored)):
+        raise ValueError("a TabularCRF has no proper learner or attributes")
+    return stored | {"crf_": learner, "transformer_": None, "classifier_": None}
+
+
 def _read_container(entry: Entry, parameters: dict[str, Any], reader: Reader) -> dict[str, Any]:
     """scikit-learn makes these checks in fit, which a loaded model does not go through."""
     kind, steps = entry["kind"], [(name, _read_part(step, reader)) for name, step in entry["steps"]]
@@ -271,6 +278,7 @@ KINDS = {
     "StructuredPerceptron": Kind(_read_learner, _read_features),
     "StructuredSVM": Kind(_read_learner, _read_features),
     "SymbolCRF": Kind(_read_learner, _read_symbols, has_probabilities=True),
+    "TabularCRF": Kind(_read_tabular, has_probabilities=True),
     "compat.CRF": Kind(_read_learner, matrix_by_name, has_probabilities=True),
     "DictSequenceVectorizer": Kind(_read_dict_vectorizer),
     "TemplateVectorizer": Kind(_read_template_vectorizer),
@@ -287,6 +295,7 @@ CONTAINER_PARAMETERS = {
 
 # Those of all kinds. One that a later version adds might change predictions, so it is refused.
 _PARAMETERS = """
+classifier crf sequence sort_by transformer
 algorithm all_possible_states all_possible_transitions alpha average averaging C c c1 c1s c2 c2s
 calibration_candidates calibration_eta calibration_max_trials calibration_rate calibration_samples
 checkpoint checkpoint_every class_weight columns constraints cost cv decoder delta early_stopping
