@@ -49,7 +49,7 @@ def _compiled(kind: str | None, pattern: object) -> Any:
 
 def find_matches(rules: Sequence[Rule], words: Words) -> list[Match]:
     """The matches, longest first. One of the type None cancels any other that lies wholly within it."""
-    found = {(*match.span(), kind) for kind, pattern in rules for match in pattern.finditer(words.text)}
+    found = {(m.start(), m.end(), kind) for kind, pattern in rules for m in pattern.finditer(words.text)}
     matches, reach = [], 0
     for start, end, kind in sorted(found, key=lambda each: (each[0], -each[1], each[2] or "")):
         if start < end > reach:
