@@ -1,7 +1,7 @@
 """One small model of each kind that a file can hold, and the input for which its output is recorded.
 
 Run this file with the name of a release. It writes the fixtures that are missing from
-fixtures/format<version>-<release>/, and never replaces one: every later version must open them as they are.
+fixtures/formats-<release>/, and never replaces one: every later version must open them as they are.
 """
 
 import json
@@ -27,7 +27,6 @@ from skcrf import (
     compat,
 )
 from skcrf._estimators.crf import SymbolCRF
-from skcrf._predict.files.loader import FORMAT_VERSION
 from skcrf.metrics import extract_spans, span_f1_scorer
 
 FOLDER = Path(__file__).parents[1] / "fixtures"
@@ -141,7 +140,7 @@ def output_of(model, X):
 
 
 def write_missing_fixtures(release):
-    folder = FOLDER / f"format{FORMAT_VERSION}-{release}"
+    folder = FOLDER / f"formats-{release}"
     folder.mkdir(parents=True, exist_ok=True)
     for name, (model, reads) in models().items():
         path, X = folder / f"{name}.skcrf", as_input(NEW_WORDS, reads)
