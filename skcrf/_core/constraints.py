@@ -50,7 +50,10 @@ def mask_after(earlier: ChainModel | None, transition_mask: Transitions, labels:
     """For "auto": a scheme that the earlier model did not keep to is not that of all the training tags."""
     if earlier:
         places, n = earlier.labels.positions_in(labels), len(labels)
-        if (transition_mask.table[np.ix_([*places, n, n + 1], places)] < earlier.transition_mask.table).any():
+        if (
+            transition_mask.table[np.ix_(np.append(places, [n, n + 1]), places)]
+            < earlier.transition_mask.table
+        ).any():
             return Transitions.full(n)
     return transition_mask
 

@@ -18,7 +18,7 @@ from .._utils.types import Folds, Positions
 
 
 def folds_of(
-    cv: Folds, sequences: int | Collection[Any], groups: ArrayLike | None = None
+    cv: Folds, sequences: int | Collection[Any] | SequenceMatrix, groups: ArrayLike | None = None
 ) -> list[tuple[Positions, Positions]]:
     """For each fold, the sequences to train on and those to test on. `sequences` may be just their number.
 
@@ -50,7 +50,9 @@ def digests(matrix: SequenceMatrix) -> Iterator[bytes]:
     blocks = (matrix._sparse, matrix._space.sparse), (matrix._edge, matrix._space.edge)
     tables = [rows.to_scipy(columns.width).sorted_indices() for rows, columns in blocks if rows is not None]
     for start, stop in pairwise(matrix._offsets.tolist()):
-        digest = hashlib.sha256(b"" if matrix._dense is None else matrix._dense[start:stop].astype(float))
+        digest = hashlib.sha256(
+            b"" if matrix._dense is None else matrix._dense[start:stop].astype(float).data
+        )
         for table in tables:
             ends = table.indptr[start : stop + 1].astype(np.int64)
             entries = slice(ends[0], ends[-1])
@@ -68,7 +70,7 @@ def _frozen(value: Any) -> Hashable:
         table = sparse.csr_array(value).sorted_indices()
         return _frozen([table.indptr, table.indices, table.data])
     if isinstance(value, np.ndarray) and value.dtype.kind in "biuf":
-        return value.shape, hashlib.sha256(np.ascontiguousarray(value, dtype=float)).digest()
+        return value.shape, hashlib.sha256(np.ascontiguousarray(value, dtype=float).data).digest()
     if isinstance(value, Mapping):
         return frozenset(zip(value, map(_frozen, value.values()), strict=True))
     if isinstance(value, Collection):
