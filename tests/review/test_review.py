@@ -100,9 +100,8 @@ def test_a_tagger_has_what_its_estimator_has(learner):
         )
     if has_probabilities:
         assert tagger.sample(WORDS, 3, random_state=0) == estimator.sample(features, 3, random_state=0)
-        assert_equal(
-            tagger.log_likelihood(X, Y), estimator.log_likelihood(tagger._estimator_and_input(X)[1], Y)
-        )
+        seen = pipeline[0].transform(X) if learner.takes_features else X
+        assert_equal(tagger.log_likelihood(X, Y), estimator.log_likelihood(seen, Y))
     assert tagger.score(X, Y) == pipeline.score(X, Y)
     assert_equal(tagger.classes_, estimator.classes_)
 
