@@ -12,7 +12,7 @@ from learners import LEARNERS, X, Y
 from numpy.testing import assert_allclose
 from sklearn.base import clone
 from sklearn.frozen import FrozenEstimator
-from sklearn.model_selection import GridSearchCV
+from sklearn.model_selection import GridSearchCV, KFold
 from sklearn.pipeline import make_pipeline, make_union
 
 import skcrf
@@ -216,7 +216,7 @@ def test_an_hmm_takes_sequences_without_labels_everywhere():
     assert_allclose(model.log_likelihood(X, some), [0, *model.log_likelihood(X[1:], some[1:])], atol=1e-12)
     assert model.score(X, some) == model.score(X[1:], some[1:])
     assert model.predict(X, allowed=iter(some))[1:] == some[1:]
-    assert [error[:3] for error in find_label_errors(model, X, some, cv=3)] == [(1, 0, "Rome")]
+    assert [error[:3] for error in find_label_errors(model, X, some, cv=KFold(3))] == [(1, 0, "Rome")]
     figures = pytest.importorskip("matplotlib.figure")
     for level in "token", "span":
         found, expected = (

@@ -117,7 +117,12 @@ def load(name):
 def same_problem(params, **more):
     transitions = params.get("all_possible_transitions", False)
     return CRF(
-        c1=params["c1"], c2=params["c2"], all_possible_transitions=transitions, fit_boundaries=False, **more
+        c1=params["c1"],
+        c2=params["c2"],
+        all_possible_transitions=transitions,
+        fit_boundaries=False,
+        constraints=None,
+        **more,
     )
 
 

@@ -131,7 +131,7 @@ def answers_of_trainer(trainer):
 
 
 def scores_of(scorers):
-    model = make_pipeline(TemplateVectorizer("word[0]"), CRF(tol=1e-12)).fit(WORDS, TAGS)
+    model = make_pipeline(TemplateVectorizer("word[0]"), CRF(tol=1e-12, constraints=None)).fit(WORDS, TAGS)
     return [round(scorer(model, WORDS, TAGS), 3) for scorer in scorers]
 
 
