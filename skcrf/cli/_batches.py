@@ -3,6 +3,7 @@
 Threads would gain little, since reading tokens holds the GIL.
 """
 
+import heapq
 import io
 import pickle
 import sys
@@ -11,12 +12,13 @@ from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, suppress
 from functools import partial
+from operator import attrgetter, itemgetter
 from typing import TYPE_CHECKING, Any, Generic, TypeVar
 
 from .._features.text.spans import TextSpan
 from .._utils import InputError, check_number
 from ..datasets._checks import TokenizationCheck, tokenizer_like
-from ..datasets._data_file import DataFile
+from ..datasets._data_file import DataFile, TextRecord
 from ._models import ModelFile, cut
 
 if TYPE_CHECKING:
@@ -255,3 +257,19 @@ class SpanFinder:
             if self._check:
                 self._check.see(cut(text, self._tokenizer) for text in job.inputs)
             yield job.items, job.result()
+
+    def least_certain(
+        self, batches: Iterable[tuple[int, list[TextRecord]]], n: int, pool: WorkerPool
+    ) -> list[TextRecord]:
+        """The `n` records with the highest entropy for each token. One without other keys gets its number."""
+        jobs = pool.jobs(partial(ModelFile.entropies, tokenizer=self._tokenizer), batches, attrgetter("text"))
+        scored = (
+            (entropy, number, record)
+            for job in jobs
+            for number, (record, entropy) in enumerate(zip(job.items, job.result(), strict=True), job.first)
+            if record.text.strip()
+        )
+        return [
+            record if record.other_keys else record._replace(fields={"record": number, **record.fields})
+            for _, number, record in heapq.nlargest(n, scored, key=itemgetter(0))
+        ]

@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 
 from .. import metrics
 from .._core import SCHEMES, are_span_tags
+from .._features.text.spans import read_annotated, where_annotated
 from .._utils import printable
 from .._utils.types import Label
 from ..datasets._attributes import label_in
@@ -17,6 +18,7 @@ from ..datasets._data_file import STANDARD, DataFile, open_data_file, read_gold_
 from ..datasets._formats import FileLayout
 from ..datasets._reading import ReadOptions, refuse_options, sharing
 from ..datasets._span_json import first_record
+from ..datasets._writing import write_text
 from ._batches import BATCH_TOKENS, SpanFinder, batches, counting_from, estimated_tokens
 from ._console import Console, print_table, tell
 from ._models import ModelFile, open_model_file
@@ -26,12 +28,16 @@ HELP = """\
 It prints token and sequence accuracy, and precision, recall and F1 for each
 span type if the labels mark spans, or else for each label. FILE is read as the
 training file was. In an annotation file, a span is right if its offsets and its
-type are.
+type are, unless --match asks for less. A text leaks if redaction would leave a
+character of a true span.
 
 examples:
   skcrf eval ner.skcrf test.conll
   skcrf eval ner.skcrf test.conll --scheme bio --json
-  skcrf eval names.skcrf annotations.jsonl --threshold 0.3"""
+  skcrf eval names.skcrf annotations.jsonl --threshold 0.3
+  skcrf eval names.skcrf annotations.jsonl --match cover --errors report.html"""
+
+_MIN_PROBABILITY = 0.01  # a missed span that is less probable counts as impossible
 
 
 class EvalOptions(NamedTuple):
@@ -39,6 +45,8 @@ class EvalOptions(NamedTuple):
     file: str
     scheme: str | None
     threshold: float | None
+    match: str | None
+    errors: str | None
     json: bool
     encoder_set: list[tuple[str, str]]
     reading: ReadOptions
@@ -51,6 +59,12 @@ def add_arguments(parser: ArgumentParser) -> None:
         "--scheme", choices=SCHEMES, help="count only its well-formed spans; io for runs of bare labels"
     )
     add_threshold_argument(parser)
+    parser.add_argument(
+        "--match",
+        choices=("exact", "overlap", "cover"),
+        help="in raw text, when a span counts (default: exact)",
+    )
+    parser.add_argument("--errors", metavar="FILE", help="in raw text, write a web page of the mistakes")
     parser.add_argument("--json", action="store_true", help="print the scores as one JSON object")
     add_encoder_settings(parser, "device=cuda, or model=FOLDER if it moved")
     add_data_arguments(parser)
@@ -58,9 +72,12 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 def run(arguments: Namespace) -> None:
     options = typed(EvalOptions, arguments)
-    check_output(
-        STANDARD, options.model, options.file, options.reading.label_file, *options.reading.more_files
-    )
+    if options.errors == STANDARD:
+        raise ValueError("--errors needs a file, since the scores go to standard output.")
+    for output in filter(None, (STANDARD, options.errors)):
+        check_output(
+            output, options.model, options.file, options.reading.label_file, *options.reading.more_files
+        )
     model = open_model_file(options.model)
     model.set_encoders(options.encoder_set, options.console)
     with open_data_file(options.file, options.reading, options.console.note, model.trained) as source:
@@ -85,26 +102,34 @@ def _check_has_no_tokens(source: DataFile) -> None:
 
 def _score_texts(model: ModelFile, source: DataFile, options: EvalOptions) -> dict[str, Any]:
     refuse_options(options, ["scheme"], "spans by offset")
-    finder = SpanFinder(model, source, options.threshold)
-    texts, spans = read_gold_annotations(source)[:2]
-    types = {kind for marked in spans for _, _, kind in marked}
+    finder, match = SpanFinder(model, source, options.threshold), options.match or "exact"
+    texts, spans = read_annotated(*read_gold_annotations(source)[:2], partial=True)
+    types = {span.type for marked in spans for span in marked if span.type}
     if types and types.isdisjoint(finder.types):
         warnings.warn(f"The model knows none of the span types in {source.name}.", stacklevel=1)
-    parts = batches(options.console.progress(texts, "Tagging", "texts"), BATCH_TOKENS, estimated_tokens)
-    return measure_offsets(spans, [each for _, found in finder.find(parts, str) for each in found])
+
+    def predict(finder: SpanFinder) -> list[Any]:
+        parts = batches(options.console.progress(texts, "Tagging", "texts"), BATCH_TOKENS, estimated_tokens)
+        return [each for _, found in finder.find(parts, str) for each in found]
+
+    true, found = zip(*map(where_annotated, spans, predict(finder)), strict=True)
+    if options.errors:
+        likely = predict(SpanFinder(model, source, _MIN_PROBABILITY)) if model.has_probabilities else None
+        errors = metrics.offset_errors(texts, true, found, match=match, candidates=likely)
+        write_text(options.errors, iter([metrics.offset_errors_html(errors, title=source.name)]), "utf-8")
+    return measure_offsets(true, found, match)
 
 
 def _score_tokens(model: ModelFile, source: DataFile, options: EvalOptions) -> dict[str, Any]:
-    refuse_options(options, ["threshold"], "a file of tokens")
+    refuse_options(options, ["threshold", "match", "errors"], "a file of tokens")
     layout, share, seen = model.layout(source, labelled=True), sharing(), LabelCounts()
     sentences = seen.counting(options.console.progress(source.sentences(layout), "Tagging"))
     names = _label_texts(model, layout)  # as text, since a column file has no other kind of label
     y_true, y_pred = [], []
     for first, batch in batches(sentences, BATCH_TOKENS):
         with counting_from(first):
-            tagged = model.tag([sentence.tokens for sentence in batch])
+            predicted = model.predict([sentence.tokens for sentence in batch])
         y_true += [tuple(map(share, map(str, sentence.labels or ()))) for sentence in batch]
-        predicted = model.labels.decode(tagged.ids, tagged.offsets)
         y_pred += [tuple(map(names.__getitem__, labels)) for labels in predicted]
     check_labelled(y_true, layout, source.name)
     if set(names.values()).isdisjoint(chain.from_iterable(y_true)):
@@ -142,10 +167,18 @@ def measure(
     return scores | _span_scores(metrics.span_report(y_true, y_pred, scheme=scheme, output_dict=True))
 
 
-def measure_offsets(true: Sequence[Any], found: Sequence[Any]) -> dict[str, Any]:
+def measure_offsets(true: Sequence[Any], found: Sequence[Any], match: str = "exact") -> dict[str, Any]:
     """The scores of spans by character offsets. A text is right if all its spans are."""
-    scores = {"texts": len(true), "text_accuracy": metrics.offset_accuracy_score(true, found)}
-    return scores | _span_scores(metrics.offset_report(true, found, output_dict=True))
+    scores = {
+        "texts": len(true),
+        "text_accuracy": metrics.offset_accuracy_score(true, found, match=match),
+        "leak_rate": metrics.offset_leak_rate(true, found),
+        **_span_scores(metrics.offset_report(true, found, match=match, output_dict=True)),
+    }
+    if match != "cover" and (types := sorted({span[2] for spans in (*true, *found) for span in spans})):
+        counts = metrics.offset_confusion_matrix(true, found, match=match, labels=types)
+        scores["confusion"] = {"types": types, "counts": counts.tolist()}
+    return scores
 
 
 def _span_scores(report: dict[str, Any]) -> dict[str, Any]:
@@ -154,7 +187,7 @@ def _span_scores(report: dict[str, Any]) -> dict[str, Any]:
 
 
 def print_scores(scores: dict[str, Any]) -> None:
-    *totals, (_, report) = scores.items()
+    *totals, (_, report) = (item for item in scores.items() if item[0] != "confusion")
     print_table(
         (
             name.replace("_", " ").replace("f1", "F1"),
@@ -168,3 +201,9 @@ def print_scores(scores: dict[str, Any]) -> None:
         rows.append([name, *(f"{share:.4f}" for share in shares), f"{support:,.0f}"])
     print()
     print_table(rows)
+    if confusion := scores.get("confusion"):
+        names = [*confusion["types"], "(none)"]
+        print()
+        print_table(
+            zip(["true \\ predicted", *names], *zip(names, *confusion["counts"], strict=True), strict=True)
+        )

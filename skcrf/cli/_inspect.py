@@ -5,11 +5,12 @@ import reprlib
 from argparse import ArgumentParser, Namespace
 from typing import Any
 
-from .._estimators.wrappers import steps_of
+from .._estimators.wrappers import readers_in, steps_of
 from .._predict.model import recipe_of
 from .._utils import check_number, printable, suggestion
 from ..datasets._data_file import STANDARD
 from ._console import print_table
+from ._learning import describe_threshold, vectors_of
 from ._models import ModelFile, open_model_file
 from ._options import check_output
 
@@ -75,7 +76,18 @@ def _summary(model: ModelFile, whole: Any, estimator: Any) -> list[tuple[str, An
             ("tokenizer", getattr(model.tokenizer, "pattern", model.tokenizer)),
             ("scheme", whole.scheme),
             ("adjustments", f"{len(whole.adjustments_):,}"),
+            ("nesting", f"{1 + len(whole.inner_)} deep" if whole.inner_ else "none"),
+            ("threshold", describe_threshold(whole)),
+            *(
+                ("rule", f"{kind}={rule.pattern}") if kind else ("never", rule.pattern)
+                for kind, rule in model.model.decoding.rules
+            ),
         ]
+    rows += [
+        ("vectors", repr(each))
+        for reader in readers_in(whole.tagger_ if model.tokenizer else whole)
+        for each in vectors_of(reader)
+    ]
     rows += [("encoder", f"{each.model_}, layers {each.layers_}") for each in model.encoders]
     if hasattr(estimator, "n_iter_"):  # a CRFsuite file does not say how it was trained
         rows += [("iterations", str(estimator.n_iter_)), ("parameters", ", ".join(parameters))]

@@ -2,7 +2,7 @@
 
 import os
 from argparse import ArgumentParser, ArgumentTypeError
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from typing import Any, NamedTuple
 
 from sklearn.pipeline import FeatureUnion, make_pipeline, make_union
@@ -11,8 +11,9 @@ from .. import CRF, HMM, DictSequenceVectorizer, StructuredPerceptron, Structure
 from .._core import CONSTRAINT_SCHEMES, SCHEMES
 from .._estimators.extractor import SpanExtractor, default_tagger
 from .._features.language.presets import PRESETS
+from .._features.text.rules import compile_rules
 from ..datasets._data_file import Annotated, aligned
-from ..datasets._formats import FileLayout, column_names
+from ..datasets._formats import FileLayout, column_names, holds_spans
 from ..datasets._reading import ReadOptions, open_lines
 from ..encoders import TransformerVectorizer
 from ..io import read_templates
@@ -43,7 +44,8 @@ LEARNERS: dict[str, tuple[Any, dict[str, Any], dict[str, list[Any]]]] = {
 EXTRACTOR_PARAMETERS = ("tokenizer", "scheme", "on_cut", "on_overlap")
 
 _PARAMETER_OPTIONS = ("c1", "c2", "max_iter", "constraints", "n_jobs", "random_state")
-_WORD_OPTIONS = ("template", "template_file", "edge_template", "lexicon", "encoder")
+_WORD_OPTIONS = ("template", "template_file", "edge_template", "lexicon", "encoder", "vectors")
+RAW_TEXT_OPTIONS = ("threshold", "target_recall", "rule", "never")
 
 
 class LearningOptions(NamedTuple):
@@ -58,6 +60,12 @@ class LearningOptions(NamedTuple):
     hash: int | None
     encoder: str
     encoder_set: list[tuple[str, str]]
+    vectors: list[str]
+    unlabelled: str | None
+    threshold: list[str]
+    target_recall: float | None
+    rule: list[tuple[str, str]]
+    never: list[str]
     learner: str
     c1: float | None
     c2: float | None
@@ -68,6 +76,8 @@ class LearningOptions(NamedTuple):
     set: list[tuple[str, str]]
     reading: ReadOptions
     console: Console
+    teacher: str | None = None
+    word_vectors: Sequence[Any] = ()  # those that `vectors` and `unlabelled` ask for, once they are made
 
     @property
     def tag_scheme(self) -> str | None:
@@ -96,8 +106,15 @@ def add_learning_arguments(parser: ArgumentParser) -> None:
     add("--lexicon", type=assignment, metavar="NAME=FILE", help="for .lexicon(NAME): an entry a line", **many)
     add("--min-count", type=int, default=1, metavar="N", help="drop features that occur fewer times")
     add("--hash", type=int, metavar="N", help="hash the features into N columns, and keep no names")
+    add("--vectors", metavar="NAME", help="a Hugging Face model or folder, or a file of word vectors", **many)
+    add("--unlabelled", metavar="FILE", help="texts or tokens without labels, to learn word vectors from")
     add("--encoder", metavar="NAME", help="add the states of this Hugging Face network, by name or folder")
     add_encoder_settings(features, "scale=2, device=cuda or cache_dir=FOLDER")
+    add = parser.add_argument_group("spans that a model of raw text gives").add_argument
+    add("--threshold", metavar="P", help="the least probability of a span; TYPE=P; or f1, to choose", **many)
+    add("--target-recall", type=float, metavar="R", help="choose a threshold that covers this share of spans")
+    add("--rule", type=assignment, metavar="TYPE=PATTERN", help="each match is a span of this type", **many)
+    add("--never", metavar="PATTERN", help="no match is in a span", **many)
     add = parser.add_argument_group("learning").add_argument
     add("-l", "--learner", choices=LEARNERS, default="crf", help="default: crf")
     add("--c1", type=float, help="the L1 penalty of crf and sgd; above 0 it makes the model smaller")
@@ -134,6 +151,9 @@ def check_model_output(options: LearningOptions, *more_inputs: str | None) -> No
         options.file,
         *options.reading.more_files,
         options.reading.label_file,
+        options.unlabelled,
+        options.teacher,
+        *options.vectors,
         *options.template_file,
         *(path for _, path in options.lexicon),
     )
@@ -184,8 +204,11 @@ def make_vectorizer(
     usual: Iterable[str],
     usual_edges: list[str] | None = None,
 ) -> Any:
-    """The unfitted vectorizer, or None for the HMM. The `usual` templates apply if none are `given`."""
-    reads_words = any(getattr(options, name) for name in _WORD_OPTIONS)
+    """The unfitted vectorizer, or None for the HMM. The `usual` templates apply if none are `given`.
+
+    For raw text, the extractor adds the lexicons and the vectors.
+    """
+    reads_words = any(getattr(options, name) for name in _WORD_OPTIONS) or options.word_vectors
     sizes: dict[str, Any] = {"min_count": options.min_count, "n_features": options.hash}
     if options.encoder_set and not options.encoder:
         raise ValueError("--encoder-set needs an --encoder.")
@@ -199,12 +222,15 @@ def make_vectorizer(
                 "--format crfsuite holds the features themselves, so it takes no templates or encoder."
             )
         return DictSequenceVectorizer(**sizes)
-    lexicons = _lexicons(options)
+    lexicons, vectors = (
+        ({}, []) if holds_spans(layout.format) else (_lexicons(options), list(options.word_vectors))
+    )
     vectorizer = TemplateVectorizer(
         given or [*usual, *(f"word[-1..1].lexicon({name})" for name in lexicons)],
         columns=_input_names(layout)[0],
         edge_templates=options.edge_template or (None if given else usual_edges),
         lexicons=lexicons or None,
+        vectors=vectors or None,
         **sizes,
     )
     return make_union(vectorizer, _encoder(options)) if options.encoder else vectorizer
@@ -238,6 +264,41 @@ def describe_features(vectorizer: Any) -> list[str]:
     return [f"the preset {', '.join(presets)}" if presets else "no preset"]
 
 
+def vectors_of(vectorizer: object) -> list[Any]:
+    vectors = getattr(vectorizer, "vectors", None) or []
+    return list(vectors) if isinstance(vectors, (list, tuple)) else [vectors]
+
+
+def describe_threshold(extractor: SpanExtractor) -> str:
+    if not (scores := extractor.held_out_scores_):
+        return str(extractor.threshold_ or "none")
+    aim = "F1" if extractor.target_recall is None else f"a recall of {extractor.target_recall:g}"
+    return (
+        f"{extractor.threshold_:g}, chosen for {aim}; on held-out texts it covers {scores['covered']:.1%} of the "
+        f"spans, at a precision of {scores['precision']:.1%}, and marks {scores['marked']:.2f} times "
+        "the true characters"
+    )
+
+
+def _threshold(given: list[str]) -> Any:
+    try:
+        if len(given) == 1 and "=" not in given[0]:
+            return "f1" if given == ["f1"] else float(given[0])
+        return {kind: float(value) for kind, value in map(assignment, given)} or None
+    except (ValueError, ArgumentTypeError):
+        raise ValueError(
+            f"--threshold takes one number, f1, or TYPE=NUMBER once for each type, not {' and '.join(given)}."
+        ) from None
+
+
+def _rules(options: LearningOptions) -> dict[str | None, list[str]] | None:
+    rules: dict[str | None, list[str]] = {None: options.never} if options.never else {}
+    for kind, pattern in options.rule:
+        rules.setdefault(kind, []).append(pattern)
+    compile_rules(rules)  # before any long work
+    return rules or None
+
+
 def make_extractor(data: Annotated, options: LearningOptions, **more: Any) -> SpanExtractor:
     """A default `SpanExtractor`, except for what the options and `more` choose."""
     own = {name: more.pop(name) for name in EXTRACTOR_PARAMETERS if name in more}
@@ -251,11 +312,18 @@ def make_extractor(data: Annotated, options: LearningOptions, **more: Any) -> Sp
     chosen = {name: getattr(options.reading, name) for name in EXTRACTOR_PARAMETERS if name != "scheme"}
     chosen["scheme"] = scheme or options.constraints
     extractor = SpanExtractor(**{name: value for name, value in chosen.items() if value})
-    y = aligned(data, extractor.tokenizer, extractor.scheme, options.reading)[1]
+    y = aligned(data, extractor.tokenizer, extractor.scheme, options.reading, partial=True)[1]
     usual, crf = default_tagger(extractor.tokenizer, extractor.scheme, y).named_steps.values()
     templates = [usual.templates] if isinstance(usual.templates, str) else usual.templates
-    vectorizer = make_vectorizer(
-        options, data.layout, given_templates(options), templates, usual.edge_templates
-    )
+    from_files = given_templates(options._replace(template=[]))  # a file holds a whole set of templates
+    vectorizer = make_vectorizer(options, data.layout, from_files, templates, usual.edge_templates)
     estimator = make_estimator(options, {"c2": crf.c2, "constraints": crf.constraints}, **more)
-    return extractor.set_params(tagger=make_pipeline(vectorizer, estimator) if vectorizer else estimator)
+    return extractor.set_params(
+        tagger=make_pipeline(vectorizer, estimator) if vectorizer else estimator,
+        templates=options.template or None,
+        lexicons=_lexicons(options) or None,
+        vectors=list(options.word_vectors) or None,
+        rules=_rules(options),
+        threshold=_threshold(options.threshold),
+        target_recall=options.target_recall,
+    )

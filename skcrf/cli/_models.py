@@ -93,7 +93,8 @@ class ModelFile:
             raise ValueError(f"A {self._labeller._kind} has no probabilities. {advice}")
 
     def set_threads(self, n_jobs: int) -> None:
-        self._labeller.n_jobs = count_threads(n_jobs)
+        for labeller in self._labeller, *self.model.decoding.inner:
+            labeller.n_jobs = count_threads(n_jobs)
 
     def set_encoders(self, assignments: list[tuple[str, str]], console: Console) -> None:
         """Set the encoders' parameters that belong to this run and machine, such as the device."""
@@ -114,8 +115,13 @@ class ModelFile:
             self._labeller.predict_nbest(X, nbest) if nbest else None,
         )
 
+    def predict(self, X: Sequences) -> list[list[Any]]:
+        return self._labeller.predict(self.model.features(X))
+
     def span_types(self) -> list[str]:
         """The types of its spans. Raises if the model cannot find spans in raw text."""
+        if self.tokenizer:
+            return sorted({*self.model.types, *(kind for kind, _ in self.model.decoding.rules if kind)})
         if self.n_inputs() != 1:
             raise ValueError("The model reads more than words, so it cannot find spans in raw text.")
         if not (self.has_bare_span_labels or are_span_tags(self.classes)):
@@ -127,11 +133,16 @@ class ModelFile:
     def find_spans(
         self, texts: list[str], tokenizer: TextTokenizer, threshold: float | None
     ) -> list[list[TextSpan]]:
+        return self.model.find_spans(self._words(texts, tokenizer), threshold)
+
+    def entropies(self, texts: list[str], tokenizer: TextTokenizer) -> list[float]:
+        return self.model.entropies(self._words(texts, tokenizer), per_token=True).tolist()
+
+    def _words(self, texts: list[str], tokenizer: TextTokenizer) -> list[Words]:
         """`tokenizer` is for a model that has none of its own."""
         # A byte-order mark counts in the offsets, but is no token.
         texts = [" " + text[1:] if text.startswith("\ufeff") else text for text in texts]
-        words = self.model.tokenize(texts) if self.tokenizer else [cut(text, tokenizer) for text in texts]
-        return self.model.find_spans(words, threshold)
+        return self.model.tokenize(texts) if self.tokenizer else [cut(text, tokenizer) for text in texts]
 
     def attributes(self, X: Sequences) -> list[list[dict[str, float]]]:
         """The features of each token by name."""
@@ -189,9 +200,11 @@ def open_model_file(path: str) -> ModelFile:
     return ModelFile(Path(path).read_bytes(), path)
 
 
-def prepare_loading(name: str, console: Console, advice: str = "") -> None:
+def prepare_loading(
+    name: str, console: Console, advice: str = "", what: str = "The encoder's folder"
+) -> None:
     """Hugging Face would report a missing folder as a malformed name, and draw progress bars into a log."""
-    if (os.path.isabs(name) or name.startswith(".")) and not os.path.isdir(name):
-        raise ValueError(f"The encoder's folder {name} is not there. {advice}".rstrip())
+    if (os.path.isabs(name) or name.startswith(".")) and not os.path.exists(name):
+        raise ValueError(f"{what} {name} is not there. {advice}".rstrip())
     if not console.shows_progress:
         os.environ.setdefault("HF_HUB_DISABLE_PROGRESS_BARS", "1")

@@ -26,6 +26,7 @@ from ._options import (
     check_output,
     typed,
 )
+from ._redacted import write_redacted
 from ._tagged import SPAN_OUTPUTS, Printer, TagOptions, is_for_terminal, write_found, write_parts
 
 HELP = """\
@@ -44,7 +45,8 @@ examples:
   echo 'Ana lives in Lima.' | skcrf tag ner.skcrf --tokenizer words --confidence
   skcrf tag names.skcrf texts.txt --threshold 0.3 -o spans.jsonl
   skcrf tag names.skcrf letter.txt --whole-file -o letter.html
-  skcrf tag names.skcrf texts.txt --to label-studio -o tasks.json"""
+  skcrf tag names.skcrf texts.txt --to label-studio -o tasks.json --least-certain 50
+  skcrf tag names.skcrf notes/ --to redacted -o redacted/"""
 
 _TOKEN_OUTPUTS = ("conll", "conllu", "csv", "jsonl")
 
@@ -64,6 +66,8 @@ def add_arguments(parser: ArgumentParser) -> None:
     add("-m", "--marginals", action="store_true", help="add the probability of every label")
     add("-n", "--nbest", type=int, metavar="N", help="write the N best labellings")
     add_threshold_argument(output)
+    add("--replacement", metavar="TEXT", help="what --to redacted puts for a span (default: [{type}])")
+    add("--least-certain", type=int, metavar="N", help="write only the N texts that are most worth labelling")
     add_tool_arguments(output)
     add("--batch-size", type=int, metavar="TOKENS", help="1 answers each sequence before reading the next")
     parser.add_argument("-j", "--jobs", type=int, default=1, metavar="N", help="cores to use; -1 for all")
@@ -75,7 +79,12 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 def run(arguments: Namespace) -> None:
     options = typed(TagOptions, arguments)
-    check_output(options.output, options.model, options.file, *options.reading.more_files, to=options.to)
+    if options.to == "redacted":  # whose output may be a folder, and is checked once the input is open
+        refuse_options(options, ["least_certain"], "--to redacted")
+    elif options.replacement is not None:
+        raise ValueError("--replacement needs --to redacted.")
+    else:
+        check_output(options.output, options.model, options.file, *options.reading.more_files, to=options.to)
     if options.nbest is not None:
         check_number("--nbest", options.nbest, 1, MAX_PATHS, integer=True)
     if options.batch_size is not None:
@@ -88,6 +97,9 @@ def run(arguments: Namespace) -> None:
     model.set_encoders(options.encoder_set, options.console)
     if options.confidence or options.marginals:
         model.check_probabilities("--nbest gives its scores.")
+    if options.least_certain is not None:
+        check_number("--least-certain", options.least_certain, 1, integer=True)
+        model.check_probabilities("So it takes no --least-certain.")
     is_typed = options.file == STANDARD and sys.stdin is not None and sys.stdin.isatty()
     size = options.batch_size or (1 if is_typed else BATCH_TOKENS // (options.nbest or 1))
     is_live = is_typed or options.batch_size is not None
@@ -112,6 +124,7 @@ def _asks_for_spans(model: ModelFile, options: TagOptions) -> bool:
         model.tokenizer
         or options.to in SPAN_OUTPUTS
         or options.reading.whole_file
+        or options.least_certain
         or options.threshold is not None
     ):
         return True
@@ -139,8 +152,14 @@ def _tag_texts(model: ModelFile, pool: WorkerPool, source: DataFile, size: int, 
     finder = SpanFinder(model, source, options.threshold)
     records = options.console.progress(text_records(source), "Tagging", "texts")
     parts = batches(records, size, lambda record: estimated_tokens(record.text))
+    if options.least_certain:
+        chosen = finder.least_certain(parts, options.least_certain, pool)
+        parts = batches(chosen, size, lambda record: estimated_tokens(record.text))
     found = finder.find(parts, attrgetter("text"), pool)
-    write_found(found, to, finder.types, source.name, options)
+    if to == "redacted":
+        write_redacted(found, source, options)
+    else:
+        write_found(found, to, finder.types, source.name, options)
 
 
 def _tag_tokens(model: ModelFile, pool: WorkerPool, source: DataFile, size: int, options: TagOptions) -> None:

@@ -30,20 +30,9 @@ from ._options import ToolNames, destination
 
 Batch = tuple[list[TextRecord], list[list[TextSpan]]]
 
-SPAN_OUTPUTS = ("spans", "highlight", "html", *TOOLS)
+SPAN_OUTPUTS = ("spans", "highlight", "html", "redacted", *TOOLS)
 
 _LINES_AT_ONCE = 1000
-_PAGE_START = """\
-<!DOCTYPE html>
-<html>
-<head>
-<meta charset="utf-8">
-<meta name="viewport" content="width=device-width, initial-scale=1">
-<meta name="color-scheme" content="light dark">
-<title>{title}</title>
-</head>
-<body style="font-family:system-ui,sans-serif;max-width:55em;margin:2em auto;padding:0 1em">
-"""
 
 
 class TagOptions(NamedTuple):
@@ -55,6 +44,8 @@ class TagOptions(NamedTuple):
     marginals: bool
     nbest: int | None
     threshold: float | None
+    replacement: str | None
+    least_certain: int | None
     batch_size: int | None
     jobs: int
     encoder_set: list[tuple[str, str]]
@@ -256,11 +247,11 @@ def _for_tools(batch: Batch) -> list[tuple[str, list[TextSpan], dict[str, Any]]]
 def _parts(
     batches: Iterable[Batch], to: str, types: list[str], title: str, options: TagOptions
 ) -> Iterator[str]:
-    from .._predict.highlighting import highlight_part  # a run on tokens need not wait for it
+    from .._predict.highlighting import PAGE_END, PAGE_START, highlight_part  # slow, and tokens need none
 
     has_color = is_for_terminal(options.output) and not os.environ.get("NO_COLOR")
     if to == "html":
-        yield _PAGE_START.format(title=html.escape(printable(title)))
+        yield PAGE_START.format(title=html.escape(printable(title)), style="")
     for batch in batches:
         if to == "spans":
             for record, spans in zip(*batch, strict=True):
@@ -272,4 +263,4 @@ def _parts(
             yield (shown.to_html() if to == "html" else shown.to_text(has_color)) + "\n"
         yield ""
     if to == "html":
-        yield "</body>\n</html>\n"
+        yield PAGE_END

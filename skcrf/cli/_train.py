@@ -38,14 +38,16 @@ from ..datasets._data_file import (
 from ..datasets._formats import FileLayout
 from ..datasets._jsonl import label_key
 from ..datasets._layout import training_layout
-from ..datasets._reading import Sentence, sharing, word_of
+from ..datasets._reading import Sentence, refuse_options, sharing, word_of
 from ..io import write_crfsuite
 from ._learning import (
+    RAW_TEXT_OPTIONS,
     LearningOptions,
     add_learning_arguments,
     check_model_output,
     default_templates,
     describe_features,
+    describe_threshold,
     given_templates,
     make_estimator,
     make_extractor,
@@ -53,6 +55,7 @@ from ._learning import (
 )
 from ._models import has_crfsuite_suffix
 from ._options import typed
+from ._unlabelled import check_unlabelled, fit, with_vectors
 
 HELP = """\
 FILE is a column file (CoNLL), CSV, CoNLL-U, JSON, word/TAG, or sentences beside
@@ -71,6 +74,9 @@ examples:
   skcrf train train.txt -t ner -t 'word[0].matches(\\d{4})' -o dates.skcrf
   skcrf train train.txt -T crfpp.template -l perceptron -o chunk.skcrf
   skcrf train annotations.jsonl -o names.skcrf
+  skcrf train annotations.jsonl --target-recall 0.95 --rule 'ID=\\d{8}' -o ids.skcrf
+  skcrf train train.conll --vectors FacebookAI/roberta-base -o ner.skcrf
+  skcrf train train.conll --teacher slow.skcrf --unlabelled texts.txt -o ner.skcrf
   skcrf train citations.xml --tokenizer whitespace -o citations.skcrf
   skcrf train train.conll --encoder distilbert/distilbert-base-cased -o ner.skcrf"""
 
@@ -84,12 +90,13 @@ class TrainingSet(NamedTuple):
 
     X: Any
     y: list[Any]
-    vectorizer: BaseEstimator | None  # fitted, or None for the HMM
+    vectorizer: BaseEstimator | None  # None for the HMM. With a teacher it is unfitted, and X has tokens.
     layout: FileLayout
 
 
 def add_arguments(parser: ArgumentParser) -> None:
     parser.add_argument("-o", "--output", metavar="MODEL", required=True, help="the model file to write")
+    parser.add_argument("--teacher", metavar="MODEL", help="also learn from its labels for --unlabelled")
     add_learning_arguments(parser)
 
 
@@ -99,15 +106,18 @@ def run(arguments: Namespace) -> None:
     estimator = make_estimator(options)
     data = read_training_file(options, estimator)
     if isinstance(data, Annotated):
+        options = with_vectors(options, data.layout)
         fit_and_save_extractor(make_extractor(data, options), data, options)
     else:
         fit_and_save(estimator, data, options)
 
 
 def read_training_file(options: LearningOptions, estimator: object) -> TrainingSet | Annotated:
+    check_unlabelled(options)
     with open_data_file(options.file, options.reading, options.console.note) as source:
         if source.span_format:
             return read_training_texts(source, options)
+        refuse_options(options, RAW_TEXT_OPTIONS, "a file of tokens")
         return read_corpus(source, options, estimator)
 
 
@@ -129,9 +139,16 @@ def read_corpus(source: DataFile, options: LearningOptions, estimator: BaseEstim
     layout = layout._replace(token_style=token_style(words))
     has_spans = bool(options.tag_scheme or seen.non_span_labels() or are_span_tags(seen.counts))
     vectorizer = make_vectorizer(
-        options, layout, templates, default_templates(layout, set(seen.counts), has_spans)
+        with_vectors(options, layout),
+        layout,
+        templates,
+        default_templates(layout, set(seen.counts), has_spans),
     )
-    X, y = encode(options.console.progress(chain(first, sentences), "Reading"), vectorizer, fit=True)
+    X, y = encode(
+        options.console.progress(chain(first, sentences), "Reading"),
+        None if options.teacher else vectorizer,
+        fit=True,
+    )
     check_labelled(y, layout, source.name)
     corpus = TrainingSet(X, y, vectorizer, layout)
     if layout.label == "auto":  # the model keeps "auto", as another file may have another of the usual keys
@@ -180,16 +197,25 @@ def encode(sentences: Iterable[Sentence], vectorizer: Any, *, fit: bool) -> tupl
 
 
 def fit_and_save(estimator: BaseEstimator, corpus: TrainingSet, options: LearningOptions) -> None:
-    estimator.fit(corpus.X, corpus.y)
-    model = silenced(make_pipeline(corpus.vectorizer, estimator) if corpus.vectorizer else estimator)
+    model = make_pipeline(corpus.vectorizer, estimator) if corpus.vectorizer else estimator
+    if options.teacher:
+        model = fit(model, corpus.X, corpus.y, corpus.layout, options)
+    else:
+        estimator.fit(corpus.X, corpus.y)
+    estimator = steps_of(silenced(model))[-1]
     if has_crfsuite_suffix(options.output):
         write_crfsuite(model, options.output)
     else:
         save_with_notes(model, options.output, corpus.layout._asdict())
     options.console.note(
         f"Wrote {options.output}: {type(estimator).__name__} with {len(estimator.classes_):,} labels, from "
-        f"{len(corpus.y):,} sequences ({sum(map(len, corpus.y)):,} tokens) in {estimator.n_iter_} iterations."
+        f"{len(corpus.y):,} sequences ({sum(map(len, corpus.y)):,} tokens){_and_teacher(options)} in "
+        f"{estimator.n_iter_} iterations."
     )
+
+
+def _and_teacher(options: LearningOptions) -> str:
+    return f" and the answers of {options.teacher}" if options.teacher else ""
 
 
 def silenced(model: BaseEstimator) -> BaseEstimator:
@@ -205,7 +231,9 @@ def read_training_texts(source: DataFile, options: LearningOptions) -> Annotated
     *vectorizers, estimator = steps_of(extractor.tagger, fitted=False)
     with warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Not all spans fit")  # that is reported below, with examples
-        _, layers, aligner, tokenizer = extractor._aligned(*read_annotated(data.texts, data.spans))
+        _, layers, aligner, tokenizer = extractor._aligned(
+            *read_annotated(data.texts, data.spans, partial=True)
+        )
     parts = [
         describe_annotations(data),
         f"the tokenizer {getattr(tokenizer, 'pattern', tokenizer)}",
@@ -215,20 +243,28 @@ def read_training_texts(source: DataFile, options: LearningOptions) -> Annotated
     options.console.note(f"Read {source.name} with {data.layout.as_options()}: {', '.join(parts)}.")
     warn_of_adjustments(aligner, data, "skcrf inspect MODEL --adjustments lists each case.")
     check_span_types(source.name, data)
-    note_fast_option(len({tag for tags in layers[0] for tag in tags}), estimator, options)
+    note_fast_option(
+        len({tag for tags in layers[0] for tag in tags if isinstance(tag, str)}), estimator, options
+    )
     return data
 
 
-def fit_extractor(extractor: SpanExtractor, data: Annotated) -> SpanExtractor:
+def fit_extractor(extractor: SpanExtractor, data: Annotated, options: LearningOptions) -> SpanExtractor:
     with warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Not all spans fit")  # that was reported when the file was read
-        return extractor.fit(data.texts, data.spans)
+        return fit(extractor, data.texts, data.spans, data.layout, options)
 
 
 def fit_and_save_extractor(extractor: SpanExtractor, data: Annotated, options: LearningOptions) -> None:
-    estimator = steps_of(silenced(fit_extractor(extractor, data).tagger_))[-1]
+    extractor = fit_extractor(extractor, data, options)
+    for tagger in extractor.tagger_, *extractor.inner_:
+        silenced(tagger)
+    estimator = steps_of(extractor.tagger_)[-1]
     save_with_notes(extractor, options.output, data.layout._asdict())
     options.console.note(
         f"Wrote {options.output}: SpanExtractor for {plural(len(extractor.types_), 'type')}, with a "
-        f"{type(estimator).__name__} from {plural(len(data.texts), 'text')} in {estimator.n_iter_} iterations."
+        f"{type(estimator).__name__} from {plural(len(data.texts), 'text')}{_and_teacher(options)} in "
+        f"{estimator.n_iter_} iterations."
     )
+    if extractor.held_out_scores_:
+        options.console.note(f"The threshold is {describe_threshold(extractor)}.")

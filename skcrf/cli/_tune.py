@@ -13,6 +13,7 @@ from sklearn.model_selection import GridSearchCV, ParameterGrid
 from .. import metrics
 from .._core import are_span_tags
 from .._estimators.folds import folds_of
+from .._features.text.spans import read_span_lists, where_annotated
 from ..datasets._checks import check_labelled
 from ..datasets._data_file import STANDARD, Annotated, open_data_file, read_gold_annotations
 from ..datasets._layout import layout_for
@@ -35,6 +36,7 @@ from ._train import (
     fit_extractor,
     read_training_file,
 )
+from ._unlabelled import with_vectors
 
 XAndY = tuple[Any, list[Any]]
 Point = dict[str, Any]
@@ -42,7 +44,8 @@ Fit = Callable[[Point, Any, list[Any]], Any]
 
 HELP = """\
 It prints the score of each point of a grid, best first. With -o it then trains
-on all of FILE. The options for features and learning are those of train.
+on all of FILE. The options for features and learning are those of train,
+except for --teacher.
 
 examples:
   skcrf tune train.conll -o ner.skcrf
@@ -103,7 +106,7 @@ def run(arguments: Namespace) -> None:
     ]
     data = read_training_file(options, estimators[0])
     if isinstance(data, Annotated):
-        _tune_texts(data, points, search, options)
+        _tune_texts(data, points, search, with_vectors(options, data.layout))
     else:
         _tune_tokens(data, points, search, options)
 
@@ -140,9 +143,14 @@ def _tune_texts(
 
     def fit(point: Point, texts: Any, spans: list[Any]) -> Any:
         part = Annotated(texts, spans, data.layout)
-        return fit_extractor(make_extractor(part, options, **{**point, "verbose": 0}), part)
+        return fit_extractor(make_extractor(part, options, **{**point, "verbose": 0}), part, options)
 
-    scores = _mean_scores(fit, _OFFSET_MEASURES[name], points, data[:2], dev or search.folds, options.console)
+    def measure(spans: list[Any], found: list[Any]) -> float:
+        return _OFFSET_MEASURES[name](
+            *zip(*map(where_annotated, read_span_lists(spans, partial=True), found), strict=True)
+        )
+
+    scores = _mean_scores(fit, measure, points, data[:2], dev or search.folds, options.console)
     best = _print_ranking(name, points, scores)
     if options.output is not None:
         fit_and_save_extractor(make_extractor(data, options, **best), data, options)

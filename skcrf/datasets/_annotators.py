@@ -80,7 +80,7 @@ def by_majority(group: list[Annotation], types: Types) -> list[TextSpan]:
         rivals = (other for other in kept if _overlap(span, other) and votes[other] <= voters - votes[span])
         if 2 * len(votes[span]) >= len(voters) and not any(rivals):
             kept.append(span)
-    return sorted(kept)
+    return sorted(kept, key=lambda span: (span.start, span.end, span.type or ""))
 
 
 def _corrects(later: TextSpan, earlier: TextSpan) -> bool:

@@ -285,7 +285,7 @@ def check_tokens(name: str, layout: FileLayout, tokens: list[Any], classes: Set[
 def check_span_types(name: str, data: Annotated) -> None:
     seen = LabelCounts()
     for record, spans in enumerate(data.spans):
-        for _, _, kind in spans:
+        for kind in filter(None, (span[2] for span in spans)):
             seen.add(kind, f"record {record}")
     if misspelt := seen.misspellings():
         warn(

@@ -5,7 +5,8 @@ import sys
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from functools import cached_property
-from itertools import chain, islice, takewhile
+from itertools import chain, islice, starmap, takewhile
+from pathlib import PurePosixPath
 from typing import Any, NamedTuple
 
 from .._core import is_span_tag
@@ -209,6 +210,8 @@ class Annotated(NamedTuple):
 class TextRecord(NamedTuple):
     text: str
     fields: dict[str, Any]  # what the output repeats, the text included
+    margins: tuple[str, str] | None = None  # in a plain text file, the byte-order mark and the line end
+    path: PurePosixPath | None = None  # within a folder or an archive
 
     @property
     def other_keys(self) -> dict[str, Any]:
@@ -250,17 +253,17 @@ def _text_key(source: DataFile) -> str | None:
 
 
 def aligned(
-    data: Annotated, tokenizer: Tokenizer, scheme: str, options: ReadOptions
+    data: Annotated, tokenizer: Tokenizer, scheme: str, options: ReadOptions, *, partial: bool = False
 ) -> tuple[list[Words], list[list[str]], Aligner]:
     """The tokens of each text, their tags, and the aligner with its adjustments."""
     aligner = Aligner(scheme, options.on_cut or "widen", options.on_overlap or "longest")
-    texts, spans = read_annotated(data.texts, data.spans)
+    texts, spans = read_annotated(data.texts, data.spans, partial=partial)
     X = tokenize(texts, tokenizer)
     return X, aligner.tags(X, spans), aligner
 
 
 def describe_annotations(data: Annotated) -> str:
-    kinds = [kind for spans in data.spans for _, _, kind in spans]
+    kinds = [kind for spans in data.spans for _, _, kind in spans if kind]
     return f"{plural(len(data.texts), 'text')}, {plural(len(kinds), 'span')} of {plural(len(set(kinds)), 'type')}"
 
 
@@ -271,11 +274,14 @@ def text_records(source: DataFile) -> Iterator[TextRecord]:
     if is_brat(source.files) or holds_only_texts(source):
         pairs = brat_pairs(source.files)
         texts = ((file, brat_text(file, marks, options.encoding)) for file, marks in pairs)
-        return (TextRecord(text, {"file": str(file.path), "text": text}) for file, text in texts)
+        return (
+            TextRecord(text, {"file": str(file.path), "text": text}, ("", ""), file.path)
+            for file, text in texts
+        )
     if source.files:
         return _texts_of_files(source)
     if options.whole_file:
-        return iter([_plain(source.lines.read())])
+        return iter([TextRecord(text := source.lines.read(), {"text": text}, ("", ""))])
     return _live_texts(source) if source.lines.live else _texts(source)
 
 
@@ -288,32 +294,35 @@ def _texts_of_files(source: DataFile) -> Iterator[TextRecord]:
     options = source.options
     for file in source.files:
         with reading(file.file(), options.encoding, options.skip_lines, newline="\n") as lines:
-            for text, fields in _texts(DataFile(lines, options, source.note, source.trained)):
-                yield TextRecord(text, {"file": str(file.path), **fields})
+            for record in _texts(DataFile(lines, options, source.note, source.trained)):
+                yield record._replace(fields={"file": str(file.path), **record.fields}, path=file.path)
 
 
 def _live_texts(source: DataFile) -> Iterator[TextRecord]:
     """Blank lines at the top show no format, but their writer may be waiting for an answer."""
     count = 0
     if source.options.format in (None, "text") and suffix_of(source.name) not in JSON_SUFFIXES:
-        for _, line in takewhile(lambda pair: pair[1].isspace(), source.lines.ahead()):
+        for number, line in takewhile(lambda pair: pair[1].isspace(), source.lines.ahead()):
             count += 1
-            yield _plain(_without_line_end(line))
+            yield _line_record(source.lines, number, line)
     yield from _texts(source, count)
 
 
-def _without_line_end(line: str) -> str:
-    return line.removesuffix("\n").removesuffix("\r")
+def _line_record(lines: Lines, number: int, line: str) -> TextRecord:
+    text = line.removesuffix("\n").removesuffix("\r")
+    return TextRecord(text, {"text": text}, (lines.mark if number == 1 else "", line[len(text) :]))
 
 
 def _texts(source: DataFile, n_answered: int = 0) -> Iterator[TextRecord]:
     options = source.options
     format = source.span_format or options.format or _format_of_texts(source)
     if format == "text":
-        return (_plain(_without_line_end(line)) for _, line in islice(source.lines, n_answered, None) if line)
+        return (
+            _line_record(source.lines, *pair) for pair in islice(source.lines, n_answered, None) if pair[1]
+        )
     is_json = format in SPAN_FORMATS and SPAN_FORMATS[format].read is read_json
     if is_json or format == "jsonl" or (format == "spans" and first_record(source.lines)):
-        return map(TextRecord._make, json_texts(source.lines, options._replace(text_key=_text_key(source))))
+        return starmap(TextRecord, json_texts(source.lines, options._replace(text_key=_text_key(source))))
     if not source.span_format:
         raise ValueError(
             f"{source.name} holds tokens, but spans are found in raw text. Give --format text for a text on each "
@@ -326,8 +335,12 @@ def _texts(source: DataFile, n_answered: int = 0) -> Iterator[TextRecord]:
     )
 
 
-def _plain(text: str) -> TextRecord:
-    return TextRecord(text, {"text": text})
+def holds_tokens(source: DataFile) -> bool:
+    """Whether a file that may lack labels has tokens, rather than raw texts."""
+    if source.span_format:
+        return False
+    widths = {len(words_of(text)) if text else 0 for _, text in source.lines.sample()}
+    return _format_of_texts(source) != "text" or (0 in widths and len(widths) == 2 and max(widths) <= 4)
 
 
 def _format_of_texts(source: DataFile) -> str:

@@ -31,11 +31,11 @@ _ONLY_BY_QUOTES = (
 )
 
 
-def quoted_span(start: Any, end: Any, kind: Any, quote: object = None) -> TextSpan:
-    """A span whose `text` is what the file says it is, if it says."""
+def quoted_span(start: Any, end: Any, kind: Any, quote: object = None, *, partial: bool = False) -> TextSpan:
+    """A span whose `text` is what the file says it is, if it says. With `partial`, the type may be None."""
     kind = kind.strip() if isinstance(kind, str) else kind
     if not (type(start) is type(end) is int and 0 <= start <= end and kind and type(kind) is str):
-        start, end, kind = as_span((whole_number(start), whole_number(end), kind))[:3]
+        start, end, kind = as_span((whole_number(start), whole_number(end), kind), partial=partial)[:3]
     return TextSpan(start, end, kind, None, quote if isinstance(quote, str) else None)
 
 

@@ -60,6 +60,7 @@ class Lines:
         self._numbered, self._first = numbered, first
         self._seen: list[str] = []
         self.sample_size = SAMPLE_LINES
+        self.mark = ""  # the byte-order mark that the first line lost, once that is read
 
     def __iter__(self) -> Iterator[tuple[int, str]]:
         return chain(enumerate(self._seen, self._first), self._numbered)
@@ -124,17 +125,24 @@ def name_of(file: File) -> str:
 
 
 @contextmanager
-def open_lines(file: File, encoding: str, newline: str | None = None) -> Iterator[Iterator[tuple[int, str]]]:
+def open_lines(
+    file: File, encoding: str, newline: str | None = None, on_mark: Callable[[str], object] = str
+) -> Iterator[Iterator[tuple[int, str]]]:
     """The numbered lines of a file, without its byte-order mark. A caller's stream is left open.
 
     `newline` is that of `open`. If it is "", offsets count the text as it is, so the mark stays too.
     """
+
+    def first_line() -> Iterator[str]:
+        if (line := text.readline()).startswith(mark):
+            on_mark(mark)
+        yield line.removeprefix(mark)
+
     with ExitStack() as stack:
         numbers, mark = count(1), "" if newline == "" else "\ufeff"
         try:
             text = _open_text(file, encoding, newline, stack)
-            first = (text.readline().removeprefix(mark) for _ in range(1))
-            yield zip(numbers, chain(first, text), strict=False)
+            yield zip(numbers, chain(first_line(), text), strict=False)
         except UnicodeEncodeError:  # of the caller's output
             raise
         except UnicodeError as error:
@@ -150,9 +158,10 @@ def reading(
     file: File, encoding: str, skip_lines: int = 0, *, live: bool = False, newline: str | None = None
 ) -> Iterator[Lines]:
     check_number("skip_lines", skip_lines, 0, sys.maxsize, integer=True)
-    with open_lines(file, encoding, newline) as numbered:
+    with open_lines(file, encoding, newline, lambda mark: setattr(lines, "mark", mark)) as numbered:
         rest = islice(numbered, skip_lines, None) if skip_lines else numbered
-        yield Lines(name_of(file), rest, live=live, first=skip_lines + 1)
+        lines: Lines = Lines(name_of(file), rest, live=live, first=skip_lines + 1)
+        yield lines
 
 
 def is_stream(file: File) -> bool:

@@ -390,7 +390,7 @@ def _spans(given: list[Any], keys: Keys) -> list[TextSpan]:
     for each in given:
         match each:
             case [start, end, kind] if "start" not in keys:
-                spans.append(quoted_span(start, end, kind))
+                spans.append(quoted_span(start, end, kind, partial=True))
             case {"start": start, "end": end, "labels": [str(kind)]} if not keys:  # only to save time
                 spans.append(quoted_span(start, end, kind, each.get("text")))
             case {"start": start, "end": end, "taxonomy": list(paths)}:
@@ -416,12 +416,13 @@ def _spans_by_keys(given: Any, keys: Keys) -> list[TextSpan]:
     start, end, last, kinds, quote = parts.values()
     if isinstance(whole_number(last), int):
         end = whole_number(last) + 1
-    if start is None or end is None or kinds is None:
+    is_unannotated = kinds is None and isinstance(given, dict) and given.get("type", "") is None
+    if start is None or end is None or (kinds is None and not is_unannotated):
         cause = f"expected a span with a start, an end and a label, but it has {_listed(given)}."
         raise InputError(cause, hint=_NAME_THE_KEYS)
     # Old versions of doccano give only the number of a label.
     kinds = kinds if isinstance(kinds, list) else [str(kinds) if type(kinds) is int else kinds]
-    return [quoted_span(start, end, kind, quote) for kind in kinds]
+    return [quoted_span(start, end, kind, quote, partial=is_unannotated) for kind in kinds]
 
 
 def _read_task(
