@@ -69,7 +69,8 @@ def distill(
     if hasattr(unlabelled, "to_pylist"):
         unlabelled = unlabelled.to_pylist()
     stream = iter(tqdm(unlabelled, "Teaching", unit=" texts", disable=not verbose))
-    inputs, answers = [], []
+    inputs: list[Any] = []
+    answers: list[Any] = []
     while batch := list(itertools.islice(stream, _BATCH_SIZE)):
         try:
             batch = read_texts(batch) if reads_texts else list(iter_sequences(batch))
@@ -77,7 +78,8 @@ def distill(
         except InputError as error:
             raise error.restate(f"In the unlabelled data, counting from {len(inputs)}: ") from None
         inputs += batch
-    if not (size := sum(map(len, inputs))):
+    size = sum(map(len, inputs))
+    if not size:
         raise InputError("There is no unlabelled data for the teacher to label.")
     # Copies weigh as sample_weight would, and suit any student. Splits keep them in one fold.
     n_copies = max(1, round(math.sqrt(size / max(1, sum(map(len, X))))))

@@ -185,7 +185,7 @@ def _read_model(name: str, folder: Path | None, revision: str | None) -> Table:
         import tokenizers
     except ImportError as error:
         raise ImportError(
-            "Reading a Hugging Face model needs three small libraries: pip install tokenizers safetensors huggingface_hub"
+            "A Hugging Face model needs three small libraries: pip install tokenizers safetensors huggingface_hub"
         ) from error
 
     def fetch(file: str) -> str:

@@ -35,7 +35,7 @@ class Phrases(NamedTuple):
 
     def find_matches(self, cells: list[Any], layout: Layout) -> dict[int, tuple[int, Tags]]:
         """For each token where a match starts, the end of the longest. A match takes each token that it touches."""
-        words = layout.words
+        words: Any = layout.words
         if words is not None and words == cells and len(cells) == len(words.starts):
             text, starts, ends = words.text, words.starts, words.ends
         else:

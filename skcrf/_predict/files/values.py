@@ -98,7 +98,8 @@ def _write_vectors(vectors: WordVectors, archive: ArchiveWriter) -> Any:
     written = _TABLES_IN.setdefault(archive, {})
     if id(vectors._codes) not in written:
         text, bounds = vectors._pieces.to_arrays()
-        arrays = text, np.diff(bounds).astype(np.uint32), vectors._codes, vectors._scales, vectors._clusters
+        lengths = np.diff(bounds).astype(np.uint32)
+        arrays: list[Any] = [text, lengths, vectors._codes, vectors._scales, vectors._clusters]
         written[id(vectors._codes)] = list(map(archive.add, arrays))
     return _typed("word_vectors", written[id(vectors._codes)], flags=vectors._flags, width=vectors.n_features)
 
