@@ -176,7 +176,7 @@ def _named(space: FeatureSpace) -> FeatureSpace:
         raise TypeError(
             "The model was fitted on arrays, hashed features or edge features, which raw tokens and dicts cannot "
             "be matched to. Transform X with the vectorizer, such as a TemplateVectorizer, that made the "
-            "training data. If X is the array of a single sequence, pass [sequence]."
+            "training data."
         )
     return space
 

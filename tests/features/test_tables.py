@@ -99,6 +99,7 @@ def test_editing_the_tables_after_fit_changes_nothing(tmp_path, as_pair):
     matrix += 5
     skcrf.save(vectorizer, tmp_path / "m")
     assert pickle.dumps(vectorizer) == pickled
+    assert skcrf.load(tmp_path / "m").lexicons["places"] == ["Lima"]
     for each in vectorizer, skcrf.load(tmp_path / "m"):
         assert np.array_equal(each.transform(X).toarray(), expected)
 
@@ -150,6 +151,6 @@ def test_set_output_leaves_a_union_of_vectorizers_alone(library):
 
 def test_the_array_of_one_sequence_gets_advice_that_works():
     model = CRF().fit([np.eye(2)], [["a", "b"]])
-    with pytest.raises(TypeError, match=r"pass \[sequence\]"):
+    with pytest.raises(TypeError, match=r"one sequence, pass \[X\]"):
         model.predict(np.eye(2))
     assert model.predict([np.eye(2)]) == [["a", "b"]]
