@@ -11,6 +11,7 @@ if TYPE_CHECKING:
     from ._core import SequenceMatrix as SequenceMatrix
     from ._estimators.crf import CRF as CRF
     from ._estimators.crf_cv import CRFCV as CRFCV
+    from ._estimators.distillation import distill as distill
     from ._estimators.extractor import SpanExtractor as SpanExtractor, TextLabelError as TextLabelError
     from ._estimators.hmm import HMM as HMM
     from ._estimators.perceptron import StructuredPerceptron as StructuredPerceptron
@@ -23,6 +24,7 @@ if TYPE_CHECKING:
         TemplateVectorizer as TemplateVectorizer,
     )
     from ._features.text.spans import Adjustment as Adjustment, TextSpan as TextSpan
+    from ._features.vectors import WordVectors as WordVectors
     from ._predict.highlighting import Highlights as Highlights, highlight as highlight
     from ._predict.redaction import redact as redact
 
@@ -33,6 +35,7 @@ import_lazily(
         "._core": "SequenceMatrix",
         "._estimators.crf": "CRF",
         "._estimators.crf_cv": "CRFCV",
+        "._estimators.distillation": "distill",
         "._estimators.extractor": "SpanExtractor TextLabelError",
         "._estimators.hmm": "HMM",
         "._estimators.perceptron": "StructuredPerceptron",
@@ -42,6 +45,7 @@ import_lazily(
         "._estimators.tagger": "Tagger",
         "._estimators.vectorizers": "DictSequenceVectorizer TemplateVectorizer",
         "._features.text.spans": "Adjustment TextSpan",
+        "._features.vectors": "WordVectors",
         "._predict.highlighting": "Highlights highlight",
         "._predict.redaction": "redact",
     },

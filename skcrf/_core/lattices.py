@@ -267,9 +267,11 @@ class Lattices:
                 part = self.matrix if len(batches) == 1 else self.matrix._between(first, last)
                 return task(self._decoder_of_rows(part, tokens), tokens)
             offsets = self.offsets[first : last + 1] - tokens.start
+            dense = self.decoding_weights.dense if self.matrix._space.dense.width else None
+            given = None if dense is None else kept.dense_scores(dense, first, last)
             with self.decoding_weights.emission_caches(kept).lend() as cache:
                 word_features = cache.read(kept, first, last)
-                return task(self._decoder(tokens, offsets, cache.table, word_features), tokens)
+                return task(self._decoder(tokens, offsets, cache.table, word_features, given), tokens)
 
         n_states = len(self.decoding_weights.state_transitions.start)
         batch_size = min(4096, 1 + 2**27 // (n_states * (n_states + effort)))

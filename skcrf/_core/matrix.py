@@ -32,6 +32,12 @@ class KeptTokens(Protocol):
     def rows(self) -> Rows:
         """The features of each token."""
 
+    def dense(self) -> Reals | None:
+        """The dense block."""
+
+    def dense_scores(self, weights: Floats, first: int, last: int) -> Floats:
+        """The dense block of these sequences times the weights."""
+
     def word_features(self, extractor: Any, first: int, last: int) -> tuple[Rows, Rows]:
         """For each token of these sequences, the numbers of its sets; and for each new set, its features."""
 
@@ -78,16 +84,19 @@ class SequenceMatrix(Versioned):
 
     @classmethod
     def _of_tokens(cls, offsets: Int64s, space: FeatureSpace, tokens: KeptTokens) -> "SequenceMatrix":
-        """A matrix of sparse features alone, which makes its rows when they are first asked for."""
+        """A matrix without edge features, which makes its blocks when they are first asked for."""
         matrix = cls.__new__(cls)
-        vars(matrix).update(_offsets=offsets, _space=space, _dense=None, _edge=None, _tokens=tokens)
+        vars(matrix).update(_offsets=offsets, _space=space, _edge=None, _tokens=tokens)
         return matrix
 
     if TYPE_CHECKING:
         _sparse: Rows
     else:
 
-        def __getattr__(self, name: str) -> Rows:
+        def __getattr__(self, name: str) -> Rows | Reals | None:
+            if name == "_dense" and self._tokens is not None:
+                self._dense = self._tokens.dense() if self._space.dense.width else None
+                return self._dense
             if name != "_sparse" or self._tokens is None:
                 raise AttributeError(f"'SequenceMatrix' object has no attribute {name!r}")
             self._sparse = self._tokens.rows()

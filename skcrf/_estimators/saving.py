@@ -217,7 +217,7 @@ def _write_dict_vectorizer(model: DictSequenceVectorizer, writer: Writer) -> Ent
 
 
 def _write_template_vectorizer(model: TemplateVectorizer, writer: Writer) -> Entry:
-    parameters, fitted = model.get_params(), None
+    parameters, fitted = model.get_params() | model._tables_as_fitted(), None
     if model.__sklearn_is_fitted__() or model.n_features is None:
         check_is_fitted(model)
         recipe = model._fitted_recipe()

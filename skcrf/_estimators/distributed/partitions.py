@@ -155,6 +155,8 @@ def _encode(
 ) -> tuple[SequenceMatrix, list[str] | None]:
     if vectorizer is None:
         return matrix_for_fit(sequences), None
+    if getattr(vectorizer, "min_texts", 1) != 1:
+        raise ValueError("min_texts needs all the data at once, so it cannot be used with DaskCRF.")
     sequences, seen = iter_sequences(sequences), []
     for sequence in sequences:
         seen.append(sequence)

@@ -23,7 +23,7 @@ class TemplateTransformer:
         self.readers = Pool(partial(TokenReader, plan, space, growing=growing))
         self.new_extractor = partial(word_feature_extractor, plan, space.sparse)
         self.scorers = Pool(partial(VectorScorer, plan, space.dense))
-        self._may_defer = not growing and suits_word_features(plan) and not space.dense.width
+        self._may_defer = not growing and suits_word_features(plan)
 
     def transform(self, X: Sequences) -> SequenceMatrix:
         """Plain tokens are kept as they are: a model scores their word features, and seldom needs rows."""
