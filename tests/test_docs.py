@@ -123,3 +123,8 @@ def test_the_cluster_example_trains_and_saves():
     command = [sys.executable, ROOT / "docs" / "examples" / "dask_cluster.py"]
     printed = subprocess.run(command, capture_output=True, text=True, check=True, timeout=300).stdout
     assert printed.splitlines()[-1] == "[['B-PER', 'O', 'O', 'B-LOC']]"
+
+
+def test_no_advice_fetches_skcrf_from_a_package_index():
+    for path in [*PAGES, *ROOT.glob("docs/*.md"), *PACKAGE.rglob("*.py")]:
+        assert not re.search(r"pip install \W?skcrf\[(?!.* @ )", path.read_text(encoding="utf-8")), path

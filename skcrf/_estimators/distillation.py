@@ -54,12 +54,18 @@ def distill(
     if (X is None) != (y is None):
         raise ParameterError("Give both X and y, or neither.")
     student = clone(student)
-    reads_texts = isinstance(unwrapped(student, fitted=False), SpanExtractor)
+    bare = unwrapped(student, fitted=False)
+    reads_texts = isinstance(bare, SpanExtractor)
+    if reads_texts and (bare.target_recall is not None or bare.threshold == "f1"):
+        raise ParameterError(
+            "The student would choose its threshold on the teacher's answers, which are not the truth.",
+            hint="Give it a number, chosen on labelled texts that neither model has learnt from.",
+        )
     # The true labels are checked first, since the teacher may take hours.
     if X is None:
         X, y = [], []
     elif reads_texts:
-        X, y = read_annotated(X, y)
+        X, y = read_annotated(X, y, partial=True)
     else:
         X, y = list(iter_sequences(X)), list(y)
         if len(X) != len(y):

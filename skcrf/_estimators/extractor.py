@@ -215,7 +215,7 @@ class SpanExtractor(Versioned, BaseEstimator):
         rules, data = compile_rules(self.rules), self._aligned(texts, given)
         tagger, types = self._new_tagger(data.layers[0], given), data.aligner.types
         self._check_threshold(tagger, {*types, *(kind for kind, _ in rules if kind)})
-        decoding = {
+        decoding: dict[str, Any] = {
             "rules": rules,
             "joins_overlaps": self.target_recall is not None,
             "allows_same_ends": data.aligner.has_same_ends,

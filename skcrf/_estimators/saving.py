@@ -133,7 +133,7 @@ def estimator_of(part: Any) -> Any:
     return model
 
 
-def _restore_extractor(model: SpanExtractor, state: dict[str, Any]) -> None:
+def _restore_extractor(model: Any, state: dict[str, Any]) -> None:
     """The fitted tagger also stands for the parameters that it came from."""
     tagger = state["tagger_"]
     open_model(tagger)  # refuses what is no fitted tagger

@@ -77,7 +77,9 @@ class FittedModel(NamedTuple):
         if self.tokenizer is None or allowed is not None:
             lattices = [self.labeller._lattices(self.features(sequences), allowed)]
         else:
-            lattices = [chain.lattices for chain in self.extraction(list(sequences)).chains]
+            lattices = [
+                chain.lattices for chain in self.extraction(cast("list[Words]", list(sequences))).chains
+            ]
         total = np.sum([each.entropies() for each in lattices], axis=0)
         return total / np.maximum(np.diff(lattices[0].offsets), 1) if per_token else total
 

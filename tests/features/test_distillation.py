@@ -6,8 +6,7 @@ from types import SimpleNamespace
 import pytest
 from sklearn.pipeline import make_pipeline
 
-from skcrf import CRF, SpanExtractor, TemplateVectorizer
-from skcrf._estimators.distillation import distill
+from skcrf import CRF, SpanExtractor, TemplateVectorizer, distill
 
 TEXTS = [f"Send {i} boxes to room {i + 7} today." for i in range(300)]
 
@@ -78,3 +77,9 @@ def test_true_labels_count_for_more_than_the_teachers():
 def test_bad_input(teacher, student, arguments, message):
     with pytest.raises((TypeError, ValueError), match=message):
         distill(teacher, student, *arguments)
+
+
+@pytest.mark.parametrize("options", [{"threshold": "f1"}, {"target_recall": 0.9}])
+def test_a_threshold_is_not_chosen_on_the_teachers_answers(options):
+    with pytest.raises(ValueError, match="teacher's answers"):
+        distill(teacher_of(rooms), SpanExtractor(**options), TEXTS)
