@@ -141,10 +141,13 @@ def _load(name: str, revision: str | None) -> tuple[Any, Any]:
     if missing:
         raise InputError(f"{name!r} lacks weights such as {missing[0]!r}, so its states would be random.")
     # A word that spells a special piece, such as "</s>", stays text.
-    tokenizer = transformers.AutoTokenizer.from_pretrained(
-        name, add_prefix_space=True, split_special_tokens=True, **source
-    )
-    if not tokenizer.is_fast or len(tokenizer) <= len(tokenizer.all_special_ids):
+    try:
+        tokenizer = transformers.AutoTokenizer.from_pretrained(
+            name, add_prefix_space=True, split_special_tokens=True, **source
+        )
+    except TypeError:  # how transformers 4 fails on a folder without a tokenizer's files
+        tokenizer = None
+    if tokenizer is None or not tokenizer.is_fast or len(tokenizer) <= len(tokenizer.all_special_ids):
         raise InputError(
             f"{name!r} has no fast tokenizer, which is needed to match pieces to words.",
             hint="A folder needs the files of tokenizer.save_pretrained too.",

@@ -85,7 +85,7 @@ def raw_states(vectorizer, sentences):
 def plain_states(name, sentences, layers, pool=lambda rows: rows.mean(axis=0)):
     """One sentence at a time through the whole network, as the library's own manual does it."""
     tokenizer, model = (
-        transformers.AutoTokenizer.from_pretrained(name),
+        transformers.AutoTokenizer.from_pretrained(name, add_prefix_space=True),
         transformers.AutoModel.from_pretrained(name),
     )
     model = model.encoder if model.config.is_encoder_decoder else model
@@ -262,6 +262,8 @@ def test_a_saved_pipeline_names_its_network_and_notices_another(tmp_path):
 @pytest.mark.parametrize("release", ["", "-f6ec523"])
 @pytest.mark.parametrize(("folder", "suffix"), [("format1", ".skcrf"), ("pickles", ".pickle")])
 def test_files_of_earlier_versions_open(folder, suffix, release):
+    if suffix == ".pickle" and np.__version__ < "2":
+        pytest.skip("the pickles hold arrays of NumPy 2")
     path = FIXTURES / f"{folder}{release}" / f"TransformerVectorizer{suffix}"
     vectorizer = skcrf.load(path) if path.suffix == ".skcrf" else pickle.loads(path.read_bytes())
     expected = json.loads(

@@ -349,6 +349,7 @@ def test_constraints_survive_copies_and_building_without_values():
         assert_close(other.marginals(emissions), layer.marginals(emissions))
 
 
+@pytest.mark.skipif(np.__version__ < "2", reason="the pickles hold arrays of NumPy 2")
 @pytest.mark.parametrize("folder", ["pickles", "pickles-f6ec523"])
 def test_a_pickle_of_an_earlier_version_opens(folder):
     layer = pickle.loads(
