@@ -84,8 +84,8 @@ class WordVectors(Versioned):
         ----------
         name : str or path
             A model on the Hub, such as ``"FacebookAI/roberta-base"``, or a folder with `model.safetensors` and
-            `tokenizer.json`; these need ``pip install huggingface_hub safetensors tokenizers``. Or a text file of word2vec, GloVe or
-            fastText, plain or ``.gz``, whose first 200,000 words are read.
+            `tokenizer.json`; these need ``pip install huggingface_hub safetensors tokenizers``. Or a text file of
+            word2vec, GloVe or fastText, plain or ``.gz``, whose first 200,000 words are read.
         revision : str, optional
             A branch, tag or commit on the Hub.
 
