@@ -24,6 +24,7 @@ from saved_models import (
     models,
     output_of,
     rich_vectorizer,
+    word_vectors,
 )
 from sklearn.model_selection import GridSearchCV
 from sklearn.pipeline import make_pipeline
@@ -170,6 +171,7 @@ def kinds():
         "GridSearchCV": (fitted_search, answers_to_words),
         "Tagger": (lambda: Tagger(fitted_pipeline()), answers_to_words),
         "pruned": (pruned_pipeline, answers_to_words),
+        "WordVectors": (word_vectors, lambda vectors: vectors.transform(["the", "in", "unseen"])),
         "used": (used_pipeline, answers_to_words),
         "unfitted": (lambda: CRF(c2=0.5, constraints="bio"), repr),
         "sgd": (

@@ -7,6 +7,7 @@ fixtures/formats-<release>/, and never replaces one: every later version must op
 import json
 import re
 import sys
+from functools import cache
 from pathlib import Path
 
 import numpy as np
@@ -27,6 +28,7 @@ from skcrf import (
     compat,
 )
 from skcrf._estimators.crf import SymbolCRF
+from skcrf.datasets import load_sample
 from skcrf.metrics import extract_spans, span_f1_scorer
 
 FOLDER = Path(__file__).parents[1] / "fixtures"
@@ -75,11 +77,17 @@ def text_tagger():
     )
 
 
+@cache
+def word_vectors():
+    return skcrf.WordVectors.from_texts(load_sample()[0][:30])
+
+
 def models():
     """For each name, an unfitted model and whether it reads "words", "dicts", "texts" or "rows"."""
     hashed = TemplateVectorizer("word[-1..1]", n_features=64)
     return {
         "CRF": (CRF(c1=0.05, c2=0.1, constraints="bio", class_weight={"O": 0.5}), "dicts"),
+        "CRF.order2": (CRF(c1=0.05, order=2), "dicts"),
         "CRFCV": (CRFCV(c1s=[0.05], c2s=[0.1, 1], cv=2, scoring=span_f1_scorer), "dicts"),
         "HMM": (HMM(constraints="bio", fit_ends=True), "words"),
         "StructuredPerceptron": (StructuredPerceptron(max_iter=5, tol=None, random_state=0), "dicts"),
@@ -96,6 +104,7 @@ def models():
             "words",
         ),
         "SpanExtractor": (SpanExtractor(text_tagger(), scheme="bioes"), "texts"),
+        "SpanExtractor.vectors": (SpanExtractor(vectors=word_vectors(), rules={"SAINT": r"St\."}), "texts"),
         "SpanExtractor.pattern": (SpanExtractor(tokenizer=re.compile(r"[a-z]+|\S", re.IGNORECASE)), "texts"),
     }
 
