@@ -159,6 +159,10 @@ class TabularCRF(Versioned, ClassifierMixin, BaseEstimator):
         tokens = (token for found in self.crf_.explain(sequences) for token in found)
         return Explanation(ordering.by_row(np.fromiter(tokens, dtype=object)))
 
+    def score(self, X: Table, y: ArrayLike, sample_weight: ArrayLike | None = None) -> float:
+        """The share of rows that `predict` labels as `y` does, with a weight for each row."""
+        return super().score(X, y, sample_weight)
+
     def top_features(self, n: int = 10, *, lowest: bool = False) -> TopFeatures:
         """For each label, the `n` features with the highest weights, or the lowest."""
         check_is_fitted(self)
