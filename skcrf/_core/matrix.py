@@ -2,13 +2,14 @@
 
 import numbers
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from typing import TYPE_CHECKING, Any, Protocol
+from functools import cached_property
+from typing import TYPE_CHECKING, Any, NamedTuple, Protocol, cast
 
 import numpy as np
 from numpy.typing import ArrayLike, DTypeLike, NDArray
 
 from .._utils import PLACE, InputError, as_native, is_sparse
-from .._utils.types import Floats, Int64s, Reals
+from .._utils.types import Floats, Int32s, Int64s, Reals
 from ..pickles import Versioned
 from .columns import Columns, FeatureSpace
 from .rows import Rows, check_offsets, locate, offsets_of, take_runs
@@ -16,6 +17,31 @@ from .vocabulary import Vocabulary
 
 if TYPE_CHECKING:
     from scipy import sparse
+
+
+class DensePart(NamedTuple):
+    """Adjacent dense columns. Tokens with the same word share a row, and parts may share a table."""
+
+    table: Reals  # C order
+    rows: Int32s | None  # each token's row of the table, or None if that has a row for each token
+
+    def select(self, choose: Callable[[NDArray[Any]], NDArray[Any]]) -> "DensePart":
+        """Some of the tokens. `choose` takes them from an array with an item for each token."""
+        if self.rows is None:
+            return DensePart(choose(self.table), None)
+        return DensePart(self.table, choose(self.rows))
+
+
+def map_tables(function: Callable[[Reals], Reals], parts: list[DensePart]) -> list[DensePart]:
+    """Call the function once for each table, so that parts go on sharing theirs."""
+    tables = {id(table): table for table, _ in parts}
+    results = {key: function(table) for key, table in tables.items()}
+    return [DensePart(results[id(table)], rows) for table, rows in parts]
+
+
+def with_one_dtype(parts: list[DensePart]) -> list[DensePart]:
+    dtype = np.result_type(np.float32, *{table.dtype for table, _ in parts})
+    return map_tables(lambda table: np.ascontiguousarray(table, dtype), parts)
 
 
 class KeptTokens(Protocol):
@@ -32,7 +58,7 @@ class KeptTokens(Protocol):
     def rows(self) -> Rows:
         """The features of each token."""
 
-    def dense(self) -> Reals | None:
+    def dense(self) -> list[DensePart]:
         """The dense block."""
 
     def dense_scores(self, weights: Floats, first: int, last: int) -> Floats:
@@ -58,7 +84,6 @@ class SequenceMatrix(Versioned):
 
     _offsets: Int64s
     _space: FeatureSpace
-    _dense: Reals | None  # C order; None when the block has no columns
     _edge: Rows | None
     _tokens: KeptTokens | None = None
 
@@ -71,14 +96,17 @@ class SequenceMatrix(Versioned):
         offsets: Int64s,
         space: FeatureSpace,
         sparse: Rows | None = None,
-        dense: Reals | None = None,
+        dense: Reals | list[DensePart] | None = None,
         edge: Rows | None = None,
     ) -> "SequenceMatrix":
         """Wrap blocks as they are, without checks."""
         matrix = cls.__new__(cls)
         matrix._offsets, matrix._space = offsets, space
         matrix._sparse = Rows.empty(offsets[-1]) if sparse is None else sparse
-        matrix._dense = dense if space.dense.width else None
+        if isinstance(dense, list):
+            matrix._dense_parts = dense if space.dense.width else []
+        else:
+            matrix._dense = dense if space.dense.width else None
         matrix._edge = edge if space.edge.width else None
         return matrix
 
@@ -89,18 +117,24 @@ class SequenceMatrix(Versioned):
         vars(matrix).update(_offsets=offsets, _space=space, _edge=None, _tokens=tokens)
         return matrix
 
-    if TYPE_CHECKING:
-        _sparse: Rows
-    else:
+    @cached_property
+    def _sparse(self) -> Rows:
+        return cast(KeptTokens, self._tokens).rows()
 
-        def __getattr__(self, name: str) -> Rows | Reals | None:
-            if name == "_dense" and self._tokens is not None:
-                self._dense = self._tokens.dense() if self._space.dense.width else None
-                return self._dense
-            if name != "_sparse" or self._tokens is None:
-                raise AttributeError(f"'SequenceMatrix' object has no attribute {name!r}")
-            self._sparse = self._tokens.rows()
-            return self._sparse
+    @cached_property
+    def _dense_parts(self) -> list[DensePart]:
+        """The dense block as parts of one dtype, side by side. A matrix is given this or `_dense`."""
+        if not self._space.dense.width:
+            return []
+        if self._tokens is not None:
+            return self._tokens.dense()
+        return [] if self._dense is None else [DensePart(self._dense, None)]
+
+    @cached_property
+    def _dense(self) -> Reals | None:
+        """The dense block as one array in C order, which may be far larger than its parts."""
+        arrays = [table if rows is None else table.take(rows, axis=0) for table, rows in self._dense_parts]
+        return np.hstack(arrays) if len(arrays) > 1 else next(iter(arrays), None)
 
     def __getstate__(self) -> dict[str, Any]:
         names = "_offsets", "_space", "_sparse", "_dense", "_edge"
@@ -226,7 +260,10 @@ class SequenceMatrix(Versioned):
             offsets_of(self.lengths[chosen]),
             self._space,
             self._sparse.take_runs(self._offsets, chosen),
-            None if self._dense is None else take_runs(self._dense, self._offsets, chosen),
+            [
+                part.select(lambda items: take_runs(items, self._offsets, chosen))
+                for part in self._dense_parts
+            ],
             None if self._edge is None else self._edge.take_runs(self._offsets, chosen),
         )
 
@@ -237,7 +274,7 @@ class SequenceMatrix(Versioned):
             self._offsets[first : last + 1] - start,
             self._space,
             self._sparse.between(start, stop),
-            None if self._dense is None else self._dense[start:stop],
+            [part.select(lambda items: items[start:stop]) for part in self._dense_parts],
             None if self._edge is None else self._edge.between(start, stop),
         )
 
@@ -249,7 +286,7 @@ class SequenceMatrix(Versioned):
             self._offsets,
             self._space,
             self._sparse._replace(values=self._sparse.all_values() * scale),
-            None if self._dense is None else self._dense * scale,
+            map_tables(lambda table: table * scale, self._dense_parts),
             None if self._edge is None else self._edge._replace(values=self._edge.all_values() * scale),
         )
 
@@ -283,12 +320,16 @@ class SequenceMatrix(Versioned):
                 continue
             if (entry := _first_not_finite(rows.values)) is not None:
                 self._refuse(rows.values[entry], locate(entry, rows.indptr)[0], first + rows.indices[entry])
-        if self._dense is not None:
-            if self._dense.shape != (self.n_tokens, self._space.dense.width):
-                raise ValueError(f"The dense block has the wrong shape, {self._dense.shape}.")
-            if (cell := _first_not_finite(self._dense)) is not None:
-                token, column = divmod(cell, self._dense.shape[1])
-                self._refuse(self._dense[token, column], token, first_dense + column)
+        parts = self._dense_parts
+        lengths = {len(table if rows is None else rows) for table, rows in parts}
+        if lengths - {self.n_tokens} or sum(table.shape[1] for table, _ in parts) != self._space.dense.width:
+            raise ValueError(f"The dense block has the wrong shape, {[table.shape for table, _ in parts]}.")
+        if any(_first_not_finite(table) is not None for table, _ in parts):
+            dense = cast(Reals, self._dense)
+            if (cell := _first_not_finite(dense)) is not None:
+                token, column = divmod(cell, dense.shape[1])
+                self._refuse(dense[token, column], token, first_dense + column)
+            self._dense_parts = [DensePart(dense, None)]  # without the bad rows, which no token has
 
     def _check_indices(self) -> None:
         check_offsets(self._offsets, len(self._sparse.indptr) - 1, "offsets of the sequences")
@@ -350,12 +391,11 @@ def _side_by_side(parts: Sequence[Any]) -> SequenceMatrix:
     space = FeatureSpace(*map(Columns.side_by_side, zip(*(part._space for part in parts), strict=True)))
     if space.width >= 2**31:
         raise ValueError(f"A matrix may have at most {2**31 - 1:,} columns, not {space.width:,}.")
-    dense = [part._dense for part in parts if part._dense is not None]
     edged = [part for part in parts if part._edge is not None]
     return SequenceMatrix._of(
         parts[0]._offsets,
         space,
         Rows.side_by_side([part._sparse for part in parts], [part._space.sparse.width for part in parts]),
-        np.hstack(dense) if dense else None,
+        with_one_dtype([dense for part in parts for dense in part._dense_parts]),
         Rows.side_by_side([p._edge for p in edged], [p._space.edge.width for p in edged]) if edged else None,
     )

@@ -43,7 +43,9 @@ class Labelled(NamedTuple):
         matrix = self.matrix
         if matrix.lengths[sequences].sum() == matrix.n_tokens:  # only empty ones are dropped, so share memory
             offsets = np.append(matrix._offsets[sequences], matrix.n_tokens)
-            matrix = SequenceMatrix._of(offsets, matrix._space, matrix._sparse, matrix._dense, matrix._edge)
+            matrix = SequenceMatrix._of(
+                offsets, matrix._space, matrix._sparse, matrix._dense_parts, matrix._edge
+            )
         else:
             matrix = matrix[sequences]
         return Labelled(matrix, self.targets.take(sequences), self.sample_weight[sequences])

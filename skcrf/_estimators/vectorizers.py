@@ -124,7 +124,7 @@ def _in_enough_texts(matrix: SequenceMatrix, min_texts: int) -> SequenceMatrix:
             count[columns] += 1  # a column that repeats gains only 1
     kept = [count >= min_texts for count in counts]
     rows, edge = matrix._sparse.keep_columns(kept[0]), edge.keep_columns(kept[1])
-    return SequenceMatrix._of(matrix._offsets, space.keep(*kept), rows, matrix._dense, edge)
+    return SequenceMatrix._of(matrix._offsets, space.keep(*kept), rows, matrix._dense_parts, edge)
 
 
 class DictSequenceVectorizer(SequenceVectorizer):
@@ -302,7 +302,7 @@ class TemplateVectorizer(SequenceVectorizer):
             edge_rows, edge = drop_rare(edge_rows, edge, self.min_count)
         space = FeatureSpace(sparse, dense, edge)
         self._set_fitted(plan, space, _copies=copies)
-        return SequenceMatrix._of(matrix._offsets, space, rows, matrix._dense, edge_rows)
+        return SequenceMatrix._of(matrix._offsets, space, rows, matrix._dense_parts, edge_rows)
 
     def partial_fit(self, X: Sequences, y: object = None) -> "TemplateVectorizer":
         """Add the new features of `X` after the known ones, and return the vectorizer."""

@@ -1,5 +1,6 @@
 """TemplateVectorizer's features, against a naive extractor and by example."""
 
+import pickle
 import random
 from collections import Counter
 
@@ -7,7 +8,7 @@ import naive_features as naive
 import numpy as np
 import pytest
 
-from skcrf import DictSequenceVectorizer, TemplateVectorizer
+from skcrf import DictSequenceVectorizer, SequenceMatrix, TemplateVectorizer
 
 PIECES = [*"aaabAB12|\\=<>() \0\n.é中ǅİß٣ि😀\ud800", "<s>", "</s>", "<true>", "abcdefgh"]
 
@@ -293,3 +294,37 @@ def test_partial_fit_appends_and_leaves_earlier_matrices_alone():
     assert len(before.feature_names) == 3
     with pytest.raises(ValueError, match="min_count"):
         TemplateVectorizer(min_count=2).partial_fit([["a"]])
+
+
+def test_embeddings_are_held_once_for_each_word():
+    table = {"a": np.float32([1, 2]), "b": np.float32([3, 4])}
+    X = [["a", "b", "?", "a"], [], ["b"], ["b", "a"]]
+    matrix = TemplateVectorizer("word[-1..1].embedding(e)", embeddings={"e": table}).fit_transform(X)
+    plain = SequenceMatrix.from_arrays(np.arange(7.0)[:, None], matrix.lengths)
+    derived = np.hstack([matrix * 2, plain])[[3, 0, 2]]._between(0, 2)
+    derived._check()
+    assert "_dense" not in vars(matrix) | vars(derived)
+    before, own, after, last = derived._dense_parts
+    assert before.table is own.table is after.table
+    assert (own.table.shape, own.table.dtype, last.rows) == ((4, 2), np.float64, None)
+    assert pickle.loads(pickle.dumps(derived)).toarray().tolist() == [
+        [0, 0, 6, 8, 2, 4, 5],
+        [6, 8, 2, 4, 0, 0, 6],
+        [0, 0, 2, 4, 6, 8, 0],
+        [2, 4, 6, 8, 0, 0, 1],
+        [6, 8, 0, 0, 2, 4, 2],
+        [0, 0, 2, 4, 0, 0, 3],
+    ]
+
+
+def test_only_a_vector_that_a_token_has_must_be_finite():
+    vectorizer = TemplateVectorizer("word[1].embedding(e)", embeddings={"e": {"a": [np.nan], "b": [2]}})
+    ((table, _),) = vectorizer.fit_transform([["a", "b"]])._dense_parts
+    assert table.tolist() == [[2], [0]]
+    with pytest.raises(ValueError, match=r"finite.*sequence 1, token 1"):
+        vectorizer.transform([["b"], ["b", "b", "a"]])
+
+
+def test_an_embedding_needs_one_text():
+    with pytest.raises(TypeError, match="sequence 0, token 0: embedding needs text"):
+        TemplateVectorizer("word[0].ngrams(1).embedding(e)", embeddings={"e": {"a": [1]}}).fit([["ab"]])

@@ -1,15 +1,19 @@
 """Word vectors and per-token arrays, gathered into the dense block."""
 
 import copy
-from collections.abc import Mapping
+import itertools
+from array import array as typed_array
+from collections import defaultdict
+from collections.abc import Iterable, Mapping
 from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from ..._core import Columns, Vocabulary, locate
+from ..._core.matrix import DensePart, with_one_dtype
 from ..._utils import PLACE, InputError, ParameterError, as_native, describe
-from ..._utils.types import Int64s, Reals
+from ..._utils.types import Int32s, Int64s, Reals
 from ..vectors import WordVectors
 from .extractor import CellError, Source
 
@@ -42,11 +46,19 @@ class Embedding:
             raise ParameterError(f"{self.where} must have strings as its words, and at least one.")
         self.zeros = np.zeros_like(self._vector(first))
 
-    def look_up(self, word: str) -> Reals:
-        if isinstance(self.table, WordVectors):
-            return self.table.transform([word])[0]
-        if word not in self.entries:
-            return self.zeros
+    def look_up(self, words: list[str]) -> Reals:
+        """A row for each word, from a table that is not WordVectors."""
+        is_known = np.fromiter(map(self.entries.__contains__, words), bool, len(words))
+        known = list(itertools.compress(words, is_known.tolist()))
+        entries = list(map(self.entries.__getitem__, known))
+        vectors = _as_floats(entries if self.matrix is None else self.matrix[entries], 2)
+        if vectors is None or vectors.shape[1:] != self.zeros.shape:
+            vectors = np.array([self.zeros, *map(self._checked_vector, known)])[1:]
+        table = np.zeros((len(words), len(self.zeros)), np.result_type(self.zeros, vectors))
+        table[is_known] = vectors
+        return table
+
+    def _checked_vector(self, word: str) -> Reals:
         vector = self._vector(word)
         if vector.shape != self.zeros.shape:
             raise CellError(f"{self.where}[{word!r}] has {len(vector)} values, not {len(self.zeros)}")
@@ -58,6 +70,19 @@ class Embedding:
         if vector is None:
             raise CellError(f"{self.where}[{word!r}] is not a flat array of numbers")
         return vector
+
+
+def look_up_all(embeddings: Iterable[Embedding], words: list[str]) -> dict[Embedding, Reals]:
+    """Each embedding's row for each word. WordVectors that are cut from the same ones are read once."""
+    found, whole = {}, {}
+    for embedding in dict.fromkeys(embeddings):
+        if not isinstance(table := embedding.table, WordVectors):
+            found[embedding] = embedding.look_up(words)
+            continue
+        if id(table._codes) not in whole:
+            whole[id(table._codes)] = table._whole_vectors(words)
+        found[embedding] = whole[id(table._codes)][:, : table.n_features]
+    return found
 
 
 def copy_table(table: Any) -> Any:
@@ -81,13 +106,48 @@ def _as_floats(values: ArrayLike, ndim: int) -> Reals | None:
     return array.astype(np.float32 if array.dtype in (np.float32, np.float16) else np.float64, copy=False)
 
 
-class VectorReader:
+class WordReader:
+    """Numbers the distinct texts that one node of a source gives, for the embeddings that look them up."""
+
+    def __init__(self, source: Source, node: int) -> None:
+        self.source, self.node = source, node
+        source.keep(node)
+        self._restart()
+
+    def read(self, text: str) -> None:
+        self.rows.extend(map(self.numbers.__getitem__, self.source.results_of(self.node)))
+
+    def finish(self, templates: list["VectorTemplate"], offsets: Int64s) -> dict[str, DensePart]:
+        """The part of each template, by its text. Row 0 of a table is zeros."""
+        rows, words = np.array(self.rows, dtype=np.int32), list(self.numbers)[2:]
+        self._restart()
+        tables: dict[Any, Reals] = look_up_all(
+            (each.embedding for each in templates if each.embedding), words
+        )
+        for embedding in tables:
+            tables[embedding] = np.vstack([embedding.zeros, tables[embedding]])
+        return {text: DensePart(tables[key], _shifted(rows, row, offsets)) for text, _, key, row in templates}
+
+    def _restart(self) -> None:
+        self.numbers: dict[Any, int] = defaultdict(itertools.count(1).__next__, {None: 0, False: 0})
+        self.rows = typed_array("i")
+
+
+def _shifted(rows: Int32s, distance: int, offsets: Int64s) -> Int32s:
+    """For each token, the row of the token at this distance, or 0 if that is outside its sequence."""
+    if not distance:
+        return rows
+    lengths, places = np.diff(offsets), np.arange(len(rows)) + distance
+    is_inside = (places >= offsets[:-1].repeat(lengths)) & (places < offsets[1:].repeat(lengths))
+    return rows.take(places, mode="clip") * is_inside
+
+
+class ArrayReader:
     """The vectors that one node of a source gives, as an array for each sequence read so far."""
 
-    def __init__(self, source: Source, node: int, embedding: Embedding | None) -> None:
+    def __init__(self, source: Source, node: int) -> None:
         self.source, self.node = source, node
-        self.is_embedding = embedding is not None
-        self.zeros = None if embedding is None else embedding.zeros
+        self.zeros: Reals | None = None
         self.arrays: list[Reals | None] = []
         source.keep(node)
 
@@ -98,10 +158,20 @@ class VectorReader:
             array = self._stack_one_by_one(vectors, text)
         self.arrays.append(array)
 
-    def restart(self) -> None:
-        self.arrays = []
-        if not self.is_embedding:
-            self.zeros = None
+    def finish(self, templates: list["VectorTemplate"], offsets: Int64s) -> dict[str, DensePart]:
+        """The part of each template, by its text; or none if no token had a vector."""
+        zeros, arrays, self.zeros, self.arrays = self.zeros, self.arrays, None, []
+        if zeros is None:
+            return {}
+        found = [(int(start), a) for start, a in zip(offsets, arrays, strict=False) if a is not None]
+        self.first_token, dtype = found[0][0], np.result_type(*{array.dtype for _, array in found})
+        parts = {}
+        for text, _, _, row in templates:
+            parts[text] = DensePart(table := np.zeros((offsets[-1], len(zeros)), dtype), None)
+            for start, array in found:
+                first, count = start + max(-row, 0), max(len(array) - abs(row), 0)
+                table[first : first + count] = array[max(row, 0) :][:count]
+        return parts
 
     def _stack_one_by_one(self, vectors: list[Any], text: str) -> Reals | None:
         rows = {}
@@ -126,7 +196,8 @@ class VectorReader:
 
 class VectorTemplate(NamedTuple):
     text: str
-    reader: VectorReader
+    reader: WordReader | ArrayReader
+    embedding: Embedding | None
     row: int
 
 
@@ -135,52 +206,52 @@ class DenseBlock:
 
     def __init__(self, templates: list[VectorTemplate], known: Columns, growing: bool) -> None:
         self.templates, self.columns, self.growing = templates, known, growing
-        self.readers = {template.reader: template.text for template in reversed(templates)}
-        self.places: dict[tuple[str, int], tuple[Any, Any]] = {}
+        self.readers = {
+            reader: [each for each in templates if each.reader is reader] for _, reader, _, _ in templates
+        }
+        self.runs: dict[tuple[str, int], list[tuple[int, slice]]] = {}
 
     def read(self) -> None:
-        for reader, text in self.readers.items():
-            reader.read(text)
+        for reader, templates in self.readers.items():
+            reader.read(templates[0].text)
 
-    def finish(self, offsets: Int64s) -> NDArray[Any]:
-        """Hand over the block, and start again empty."""
-        found = [
-            (template, *self._place(template, len(template.reader.zeros), offsets))
-            for template in self.templates
-            if template.reader.zeros is not None
-        ]
-        arrays = (
-            array for reader in self.readers for array in (reader.zeros, *reader.arrays) if array is not None
-        )
-        dtype = np.float32 if all(array.dtype == np.float32 for array in arrays) else np.float64
-        block = np.zeros((offsets[-1], self.columns.width), dtype=dtype)
-        for (_, reader, row), columns, values in found:
-            for start, array in zip(offsets.tolist(), reader.arrays, strict=False):
-                if array is not None and abs(row) < len(array):
-                    first, count = start + max(-row, 0), len(array) - abs(row)
-                    block[first : first + count, columns] = array[max(row, 0) :][:count, values]
-        for reader in self.readers:
-            reader.restart()
-        return block
+    def finish(self, offsets: Int64s) -> list[DensePart]:
+        """Hand over the block, and start again empty. Columns that no template fills are zeros."""
+        found, placed, parts, done = {}, {}, [], 0
+        for reader, templates in self.readers.items():
+            found.update(reader.finish(templates, offsets))
+        for template in (each for each in self.templates if each.text in found):
+            table, rows = found[template.text]
+            for column, values in self._runs(template, table.shape[1], offsets):
+                placed[column] = DensePart(
+                    table if values == slice(0, table.shape[1]) else table[:, values], rows
+                )
+        for column in [*sorted(placed), self.columns.width]:
+            if column > done:
+                parts.append(
+                    DensePart(np.zeros((1, column - done), np.float32), np.zeros(offsets[-1], np.int32))
+                )
+            if column in placed:
+                parts.append(placed[column])
+                done = column + parts[-1].table.shape[1]
+        return with_one_dtype(parts)
 
-    def _place(self, template: VectorTemplate, width: int, offsets: Int64s) -> tuple[Any, Any]:
-        """The columns that a template fills, and which of its values go there."""
-        text, reader, _ = template
-        if (text, width) not in self.places:
+    def _runs(self, template: VectorTemplate, width: int, offsets: Int64s) -> list[tuple[int, slice]]:
+        """For each run of a template's values that fills adjacent columns: its first column, and the run."""
+        text, reader, _, _ = template
+        if (text, width) not in self.runs:
             names, known = Vocabulary(f"{text}:{i}" for i in range(width)), self.columns.names or Vocabulary()
             columns = known.find_all(names)
             if self.growing and columns.max() < 0:
                 columns = np.arange(len(known), len(known) + width, dtype=np.int32)
                 self.columns = Columns.named(known + names)
             # Only the last column records the arrays' length in fit, so pruning must keep it.
-            if not reader.is_embedding and (
+            if isinstance(reader, ArrayReader) and (
                 columns[-1] < 0 <= columns.max() or known.find(f"{text}:{width}") >= 0
             ):
-                token = offsets[next(i for i, array in enumerate(reader.arrays) if array is not None)]
                 cause = f"{text} has {width} values at {PLACE}, but had another length in fit."
-                raise InputError(cause, *locate(token, offsets))
-            kept = np.flatnonzero(columns >= 0)
-            is_run = len(kept) == width and (np.diff(columns) == 1).all()
-            whole = slice(columns[0], columns[0] + width), slice(None)
-            self.places[text, width] = whole if is_run else (columns[kept], kept)
-        return self.places[text, width]
+                raise InputError(cause, *locate(reader.first_token, offsets))
+            cuts = np.flatnonzero((np.diff(columns) != 1) | (columns[:-1] < 0)) + 1
+            runs = itertools.pairwise([0, *cuts.tolist(), width])
+            self.runs[text, width] = [(int(columns[a]), slice(a, b)) for a, b in runs if columns[a] >= 0]
+        return self.runs[text, width]

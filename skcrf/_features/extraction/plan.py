@@ -90,7 +90,7 @@ class Plan:
         if name in ("vector", "bag", "stands_for"):
             return None
         if name == "embedding":
-            return Step(name, function=self.embeddings[call].look_up)
+            return Step(name)
         if not isinstance(argument, str):
             return Step(name, argument or 0, _ON_TEXT.get(name))
         if name == "lexicon":

@@ -12,7 +12,7 @@ from ..language import macros
 from ..language.syntax import GAPS, Call, Template
 from ..text.pieces import LINE_BREAK, SPACE
 from . import extractor as compiled
-from .embeddings import DenseBlock, VectorReader, VectorTemplate
+from .embeddings import ArrayReader, DenseBlock, VectorTemplate, WordReader
 from .extractor import IdArray, Source
 from .lexicons import Layout, Phrases, layout_of
 from .plan import Plan
@@ -126,13 +126,15 @@ class TokenReader:
         return template_set
 
     def _dense_block(self, templates: list[Template]) -> DenseBlock | None:
-        readers: dict[tuple[Source, int], VectorReader] = {}
+        readers: dict[object, ArrayReader | WordReader] = {}
         bound = []
         for text, (term,), _, dialect in templates:
-            node = self.graph.node(dialect, term.column, term.calls)
-            if node not in readers:
-                readers[node] = VectorReader(*node, self.plan.embeddings.get(term.calls[-1]))
-            bound.append(VectorTemplate(text, readers[node], term.row))
+            embedding = self.plan.embeddings.get(term.calls[-1])
+            key = term.column, term.calls[:-1], embedding is None
+            if key not in readers:
+                node = self.graph.node(dialect, term.column, term.calls)
+                readers[key] = WordReader(*node) if embedding else ArrayReader(*node)
+            bound.append(VectorTemplate(text, readers[key], embedding, term.row))
         return DenseBlock(bound, self.space.dense, self.growing) if bound else None
 
 

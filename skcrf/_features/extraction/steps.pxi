@@ -1,7 +1,7 @@
 # The functions that templates apply to a word.
 
 cdef enum:
-    LOWER, PREFIX, SUFFIX, NGRAMS, SHAPE, SHORT_SHAPE, SQUEEZE, MASK_DIGITS, NOPAD, ON_TEXT, ON_ANYTHING
+    LOWER, PREFIX, SUFFIX, NGRAMS, SHAPE, SHORT_SHAPE, SQUEEZE, MASK_DIGITS, NOPAD, EMBEDDING, ON_TEXT, ON_ANYTHING
 
 cdef dict OPERATIONS = {
     "lower": LOWER,
@@ -13,6 +13,7 @@ cdef dict OPERATIONS = {
     "squeeze": SQUEEZE,
     "mask_digits": MASK_DIGITS,
     "nopad": NOPAD,
+    "embedding": EMBEDDING,  # gives the text itself, as vectors are looked up in bulk
 }
 
 
@@ -57,7 +58,7 @@ cdef class Step:
             return False
         if type(plain) is str:
             return self.run_on_text(<str> plain)
-        if type(plain) is tuple:
+        if type(plain) is tuple and not (plain and self.operation == EMBEDDING):
             return self.run_on_each(<tuple> plain)
         raise CellError(f"{self.name} needs text, not {describe(value)}")
 
@@ -73,7 +74,7 @@ cdef class Step:
             return PyUnicode_Substring(text, max(length - self.size, 0), length)
         if self.operation == NGRAMS:
             return [PyUnicode_Substring(text, i, i + self.size) for i in range(length - self.size + 1)]
-        return text if self.operation == NOPAD else rewritten(text, self.operation)
+        return text if self.operation >= NOPAD else rewritten(text, self.operation)
 
     cdef object run_on_each(self, tuple texts):
         """Apply the step to several texts and gather the results. A test passes if any text passes it."""

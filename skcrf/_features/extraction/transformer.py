@@ -6,8 +6,9 @@ from functools import partial
 from typing import Any, NamedTuple
 
 from ..._core import FeatureSpace, Rows, SequenceMatrix, offsets_of
+from ..._core.matrix import DensePart
 from ..._utils import Pool, iter_sequences
-from ..._utils.types import Floats, Reals, Sequences
+from ..._utils.types import Floats, Sequences
 from .extractor import WordFeatureExtractor, plain_sequences
 from .lexicons import Layout, layout_of
 from .plan import Plan, Recipe
@@ -69,9 +70,9 @@ class _KeptTokens(NamedTuple):
         with self.transformer.readers.lend() as reader:
             return reader.read(self.sequences, self.layouts)._sparse
 
-    def dense(self) -> Reals | None:
+    def dense(self) -> list[DensePart]:
         with self.transformer.readers.lend() as reader:
-            return reader.read(self.sequences, self.layouts)._dense
+            return reader.read(self.sequences, self.layouts)._dense_parts
 
     def dense_scores(self, weights: Floats, first: int, last: int) -> Floats:
         with self.transformer.scorers.lend() as scorer:
