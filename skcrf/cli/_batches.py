@@ -7,19 +7,23 @@ import heapq
 import io
 import pickle
 import sys
+import time
 import warnings
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, suppress
 from functools import partial
+from itertools import chain
 from operator import attrgetter, itemgetter
 from typing import TYPE_CHECKING, Any, Generic, TypeVar
 
 from .._features.text.spans import TextSpan
-from .._utils import InputError, check_number
+from .._utils import InputError, check_number, count_threads
+from .._utils.validation import _memory_limit
 from ..datasets._checks import TokenizationCheck, tokenizer_like
 from ..datasets._data_file import DataFile, TextRecord
 from ._models import ModelFile, cut
+from ._options import default_cores
 
 if TYPE_CHECKING:
     from concurrent.futures import Future
@@ -32,6 +36,8 @@ BATCH_TOKENS = 10_000
 _CHARACTERS_PER_TOKEN = 5
 _JOBS_AHEAD = 4  # for each process
 _JOBS_PER_WORKER = 3  # so that it has the next at hand while this process is busy
+_SECONDS_TO_START = 0.3  # about what a worker takes, so that a shorter run would gain nothing from one
+_WORKER_BYTES, _WORKER_BYTES_PER_MODEL_BYTE = 150_000_000, 15  # estimates, on the high side
 _START = f"import sys; sys.path[:] = sys.argv[1:]; from {__name__} import serve; serve()"
 
 
@@ -86,19 +92,18 @@ class Job(Generic[Item]):
 
 
 class WorkerPool:
-    """This process and up to `size - 1` workers, which start once there is work for them.
+    """This process and up to `n_jobs - 1` workers, which start once there is work for them.
 
-    As a context manager, it stops its workers on exit.
+    None leaves the number to the machine and the length of the run. Workers need input ahead of the
+    answers, so a run that `is_live` has only threads.
     """
 
-    def __init__(self, model: ModelFile, size: int = 1) -> None:
-        self._model, self._size = model, 1 if model.content is None else size
-        self._workers: list[Worker] = []
+    def __init__(self, model: ModelFile, n_jobs: int | None, *, is_live: bool = False) -> None:
+        model.set_threads(n_jobs)
+        self._model, self._workers = model, list[Worker]()
+        self._size = 1 if is_live or model.content is None else n_jobs and count_threads(n_jobs)
 
-    def __enter__(self) -> "WorkerPool":
-        return self
-
-    def __exit__(self, *error: object) -> None:
+    def close(self) -> None:
         for worker in self._workers:
             worker.stop()
 
@@ -106,31 +111,32 @@ class WorkerPool:
         self, task: Task, batches: Iterable[tuple[int, list[Item]]], input_of: Callable[[Item], Any]
     ) -> Iterator[Job[Item]]:
         """A job for each batch, in order."""
-        run = partial(task, self._model)
+        run, deadline = partial(task, self._model), time.process_time() + _SECONDS_TO_START
         jobs = (Job(run, first, items, list(map(input_of, items))) for first, items in batches)
-        return jobs if self._size == 1 else self._shared(task, jobs)
+        for job in jobs:
+            if self._size is None and time.process_time() >= deadline:
+                self._size = self._default_size()
+            yield from [job] if self._size in (None, 1) else self._shared(task, chain([job], jobs))
+
+    def _default_size(self) -> int:
+        """The workers may take a quarter of the memory."""
+        each = _WORKER_BYTES + _WORKER_BYTES_PER_MODEL_BYTE * len(self._model.content or b"")
+        return int(min(default_cores(), 1 + _memory_limit() / 4 / each))
 
     def _shared(self, task: Task, jobs: Iterator[Job[Item]]) -> Iterator[Job[Item]]:
         ahead: deque[Job[Item]] = deque()
-        failure = None
-        while True:
-            try:
-                ahead.append(next(jobs))
-            except StopIteration:
-                break
-            except Exception as error:  # raised only after the results of the batches before it
-                failure = error
-                break
-            if len(ahead) > _JOBS_AHEAD * (len(self._workers) + 1):
-                job = ahead.popleft()
-                self._hand_out(task, ahead)
-                yield job
-        while ahead:
-            yield ahead.popleft()
-        if failure:
-            raise failure
+        try:
+            for job in jobs:
+                ahead.append(job)
+                if len(ahead) > _JOBS_AHEAD * (len(self._workers) + 1):
+                    self._hand_out(task, list(ahead)[1:])
+                    yield ahead.popleft()
+        except Exception:  # raised only after the results of the batches before it
+            yield from ahead
+            raise
+        yield from ahead
 
-    def _hand_out(self, task: Task, ahead: deque[Job[Item]]) -> None:
+    def _hand_out(self, task: Task, ahead: list[Job[Item]]) -> None:
         """Workers get the jobs that are due last, so that this process seldom waits for them."""
         free = [job for job in ahead if not job.answer]
         ready = [worker for worker in self._workers if worker.is_ready()]
@@ -138,13 +144,11 @@ class WorkerPool:
             while free and worker.n_unanswered < _JOBS_PER_WORKER:
                 job = free.pop()
                 job.answer = worker.ask(task, job.inputs)
-        if free and len(ready) == len(self._workers) < self._size - 1:
-            self._grow()
-
-    def _grow(self) -> None:
-        self._model.set_threads(1)
-        for _ in range(min(len(self._workers) + 1, self._size - 1 - len(self._workers))):
-            self._workers.append(Worker(self._model.content))
+        n_left = (self._size or 1) - 1 - len(self._workers)
+        if free and n_left and len(ready) == len(self._workers):
+            self._model.set_threads(1)
+            for _ in range(min(len(ready) + 1, n_left)):
+                self._workers.append(Worker(self._model.content))
 
 
 class Worker:
@@ -233,14 +237,14 @@ def serve() -> None:
 class SpanFinder:
     """A model with the tokenizer and the threshold of the options."""
 
-    def __init__(self, model: ModelFile, source: DataFile, threshold: float | None) -> None:
+    def __init__(self, model: ModelFile, pool: WorkerPool, source: DataFile, threshold: float | None) -> None:
         if model.tokenizer and source.options.tokenizer not in (None, model.tokenizer):
             raise ValueError("The model keeps the tokenizer that it was trained with, so it takes no other.")
         if threshold is not None:
             check_number("--threshold", threshold, 0, 1)
             model.check_probabilities("So it takes no --threshold.")
         self.types = model.span_types()
-        self._model, self._threshold = model, threshold
+        self._pool, self._threshold = pool, threshold
         style = None if model.tokenizer else model.token_style()
         self._tokenizer = source.options.tokenizer or tokenizer_like(style)
         self._check = None if model.tokenizer else TokenizationCheck(source.name, style)
@@ -249,23 +253,20 @@ class SpanFinder:
         self,
         batches: Iterable[tuple[int, list[Item]]],
         text_of: Callable[[Item], str],
-        pool: WorkerPool | None = None,
     ) -> Iterator[tuple[list[Item], list[list[TextSpan]]]]:
         """The items of each batch, and their spans."""
         task = partial(ModelFile.find_spans, tokenizer=self._tokenizer, threshold=self._threshold)
-        for job in (pool or WorkerPool(self._model)).jobs(task, batches, text_of):
+        for job in self._pool.jobs(task, batches, text_of):
             if self._check:
                 self._check.see(cut(text, self._tokenizer) for text in job.inputs)
             yield job.items, job.result()
 
-    def least_certain(
-        self, batches: Iterable[tuple[int, list[TextRecord]]], n: int, pool: WorkerPool
-    ) -> list[TextRecord]:
+    def least_certain(self, batches: Iterable[tuple[int, list[TextRecord]]], n: int) -> list[TextRecord]:
         """The `n` records with the highest entropy for each token. One without other keys gets its number."""
-        jobs = pool.jobs(partial(ModelFile.entropies, tokenizer=self._tokenizer), batches, attrgetter("text"))
+        task = partial(ModelFile.entropies, tokenizer=self._tokenizer)
         scored = (
             (entropy, number, record)
-            for job in jobs
+            for job in self._pool.jobs(task, batches, attrgetter("text"))
             for number, (record, entropy) in enumerate(zip(job.items, job.result(), strict=True), job.first)
             if record.text.strip()
         )

@@ -4,12 +4,15 @@ import json
 import warnings
 from argparse import ArgumentParser, Namespace
 from collections.abc import Sequence
+from contextlib import closing
 from itertools import chain
+from operator import attrgetter
 from typing import Any, NamedTuple
 
 from .. import metrics
 from .._core import SCHEMES, are_span_tags
 from .._features.text.spans import read_annotated, where_annotated
+from .._predict.matching import MATCHES
 from .._utils import printable
 from .._utils.types import Label
 from ..datasets._attributes import label_in
@@ -19,10 +22,10 @@ from ..datasets._formats import FileLayout
 from ..datasets._reading import ReadOptions, refuse_options, sharing
 from ..datasets._span_json import first_record
 from ..datasets._writing import write_text
-from ._batches import BATCH_TOKENS, SpanFinder, batches, counting_from, estimated_tokens
+from ._batches import BATCH_TOKENS, SpanFinder, WorkerPool, batches, estimated_tokens
 from ._console import Console, print_table, tell
 from ._models import ModelFile, open_model_file
-from ._options import add_data_arguments, add_encoder_settings, add_threshold_argument, check_output, typed
+from ._options import add_data_arguments, add_model_arguments, check_output, typed
 
 HELP = """\
 It prints token and sequence accuracy, and precision, recall and F1 for each
@@ -48,25 +51,19 @@ class EvalOptions(NamedTuple):
     match: str | None
     errors: str | None
     json: bool
+    n_jobs: int | None
     encoder_set: list[tuple[str, str]]
     reading: ReadOptions
     console: Console
 
 
 def add_arguments(parser: ArgumentParser) -> None:
-    parser.add_argument("model", metavar="MODEL", help="a model of skcrf or CRFsuite")
-    parser.add_argument(
-        "--scheme", choices=SCHEMES, help="count only its well-formed spans; io for runs of bare labels"
-    )
-    add_threshold_argument(parser)
-    parser.add_argument(
-        "--match",
-        choices=("exact", "overlap", "cover"),
-        help="in raw text, when a span counts (default: exact)",
-    )
-    parser.add_argument("--errors", metavar="FILE", help="in raw text, write a web page of the mistakes")
-    parser.add_argument("--json", action="store_true", help="print the scores as one JSON object")
-    add_encoder_settings(parser, "device=cuda, or model=FOLDER if it moved")
+    add_model_arguments(parser)
+    add = parser.add_argument
+    add("--scheme", choices=SCHEMES, help="count only its well-formed spans; io for runs of bare labels")
+    add("--match", choices=MATCHES, help="in raw text, when a span counts (default: exact)")
+    add("--errors", metavar="FILE", help="in raw text, write a web page of the mistakes")
+    add("--json", action="store_true", help="print the scores as one JSON object")
     add_data_arguments(parser)
 
 
@@ -84,7 +81,8 @@ def run(arguments: Namespace) -> None:
         if model.tokenizer and not source.span_format:
             _check_has_no_tokens(source)
         has_texts = model.tokenizer or source.span_format
-        scores = (_score_texts if has_texts else _score_tokens)(model, source, options)
+        with closing(WorkerPool(model, options.n_jobs)) as pool:
+            scores = (_score_texts if has_texts else _score_tokens)(model, pool, source, options)
     if options.json:
         print(json.dumps(scores))
     else:
@@ -100,9 +98,11 @@ def _check_has_no_tokens(source: DataFile) -> None:
         )
 
 
-def _score_texts(model: ModelFile, source: DataFile, options: EvalOptions) -> dict[str, Any]:
+def _score_texts(
+    model: ModelFile, pool: WorkerPool, source: DataFile, options: EvalOptions
+) -> dict[str, Any]:
     refuse_options(options, ["scheme"], "spans by offset")
-    finder, match = SpanFinder(model, source, options.threshold), options.match or "exact"
+    finder, match = SpanFinder(model, pool, source, options.threshold), options.match or "exact"
     texts, spans = read_annotated(*read_gold_annotations(source)[:2], partial=True)
     types = {span.type for marked in spans for span in marked if span.type}
     if types and types.isdisjoint(finder.types):
@@ -114,23 +114,25 @@ def _score_texts(model: ModelFile, source: DataFile, options: EvalOptions) -> di
 
     true, found = zip(*map(where_annotated, spans, predict(finder)), strict=True)
     if options.errors:
-        likely = predict(SpanFinder(model, source, _MIN_PROBABILITY)) if model.has_probabilities else None
+        likely = (
+            predict(SpanFinder(model, pool, source, _MIN_PROBABILITY)) if model.has_probabilities else None
+        )
         errors = metrics.offset_errors(texts, true, found, match=match, candidates=likely)
         write_text(options.errors, iter([metrics.offset_errors_html(errors, title=source.name)]), "utf-8")
     return measure_offsets(true, found, match)
 
 
-def _score_tokens(model: ModelFile, source: DataFile, options: EvalOptions) -> dict[str, Any]:
+def _score_tokens(
+    model: ModelFile, pool: WorkerPool, source: DataFile, options: EvalOptions
+) -> dict[str, Any]:
     refuse_options(options, ["threshold", "match", "errors"], "a file of tokens")
     layout, share, seen = model.layout(source, labelled=True), sharing(), LabelCounts()
     sentences = seen.counting(options.console.progress(source.sentences(layout), "Tagging"))
     names = _label_texts(model, layout)  # as text, since a column file has no other kind of label
     y_true, y_pred = [], []
-    for first, batch in batches(sentences, BATCH_TOKENS):
-        with counting_from(first):
-            predicted = model.predict([sentence.tokens for sentence in batch])
-        y_true += [tuple(map(share, map(str, sentence.labels or ()))) for sentence in batch]
-        y_pred += [tuple(map(names.__getitem__, labels)) for labels in predicted]
+    for job in pool.jobs(ModelFile.predict, batches(sentences, BATCH_TOKENS), attrgetter("tokens")):
+        y_true += [tuple(map(share, map(str, sentence.labels or ()))) for sentence in job.items]
+        y_pred += [tuple(map(names.__getitem__, labels)) for labels in job.result()]
     check_labelled(y_true, layout, source.name)
     if set(names.values()).isdisjoint(chain.from_iterable(y_true)):
         warnings.warn(f"The model knows none of the labels in {source.name}. Is --label right?", stacklevel=1)

@@ -23,9 +23,11 @@ from ._options import (
     add_alignment_arguments,
     add_data_arguments,
     add_encoder_settings,
+    add_jobs_argument,
     assignment,
     check_names,
     check_output,
+    default_cores,
     parameters_in,
     tokenizer,
 )
@@ -115,13 +117,14 @@ def add_learning_arguments(parser: ArgumentParser) -> None:
     add("--target-recall", type=float, metavar="R", help="choose a threshold that covers this share of spans")
     add("--rule", type=assignment, metavar="TYPE=PATTERN", help="each match is a span of this type", **many)
     add("--never", metavar="PATTERN", help="no match is in a span", **many)
-    add = parser.add_argument_group("learning").add_argument
+    learning = parser.add_argument_group("learning")
+    add = learning.add_argument
     add("-l", "--learner", choices=LEARNERS, default="crf", help="default: crf")
     add("--c1", type=float, help="the L1 penalty of crf and sgd; above 0 it makes the model smaller")
     add("--c2", type=float, help="the L2 penalty of crf and sgd")
     add("--max-iter", type=int, metavar="N", help="the most iterations")
     add("--constraints", choices=CONSTRAINT_SCHEMES, help="never predict what this tag scheme forbids")
-    add("-j", "--jobs", dest="n_jobs", type=int, metavar="N", help="threads; -1 for all cores (default: 1)")
+    add_jobs_argument(learning)
     add("--seed", dest="random_state", type=int, default=0, metavar="N", help="default: 0")
     add("--set", type=assignment, metavar="NAME=VALUE", help="any other parameter of the estimator", **many)
 
@@ -134,7 +137,8 @@ def make_estimator(options: LearningOptions, usual: dict[str, Any] | None = None
     given = {
         name: getattr(options, name) for name in _PARAMETER_OPTIONS if getattr(options, name) is not None
     }
-    parameters = {"verbose": options.console.shows_progress, **usual, **parameters, **given}
+    of_this_run = {"verbose": options.console.shows_progress, "n_jobs": default_cores()}
+    parameters = of_this_run | usual | parameters | given
     if options.output and has_crfsuite_suffix(options.output):
         parameters["fit_boundaries"] = False
     elif options.scheme == "io":

@@ -92,7 +92,7 @@ class ModelFile:
         if not self.has_probabilities:
             raise ValueError(f"A {self._labeller._kind} has no probabilities. {advice}")
 
-    def set_threads(self, n_jobs: int) -> None:
+    def set_threads(self, n_jobs: int | None) -> None:
         for labeller in self._labeller, *self.model.decoding.inner:
             labeller.n_jobs = count_threads(n_jobs)
 

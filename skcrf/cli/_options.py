@@ -18,7 +18,7 @@ from typing import Any, NamedTuple, TypeVar
 from .._features.text.spans import SpanLists
 from .._features.text.tokenizers import TOKENIZERS, Tokenizer
 from .._predict.files.crfsuite import MAGIC
-from .._utils import suggestion
+from .._utils import count_threads, suggestion
 from ..datasets._binary import ZIP_START
 from ..datasets._conll import WHITESPACE
 from ..datasets._data_file import STANDARD
@@ -29,6 +29,8 @@ from ..datasets._spans import checked_keys, write_spans
 
 Options = TypeVar("Options", bound=NamedTuple)
 
+# Each core costs memory: a copy of the gradient in training, or of the model in tagging. More would gain little.
+_MAX_DEFAULT_CORES = 16
 _SEPARATORS = {"tab": "\t", "\\t": "\t", "space": " ", "comma": ",", "semicolon": ";"}
 _TEXT_PARAMETERS = ("model", "revision", "cache_dir")  # even if they look like numbers
 
@@ -152,13 +154,22 @@ def add_alignment_arguments(parser: ArgumentParser) -> None:
     )
 
 
-def add_threshold_argument(group: Any) -> None:
-    group.add_argument(
-        "--threshold",
-        type=float,
-        metavar="P",
-        help="in raw text, take every span that is at least this probable",
-    )
+def add_jobs_argument(group: Any) -> None:
+    text = f"cores to use, or -1 for every one (default: all, up to {_MAX_DEFAULT_CORES})"
+    group.add_argument("-j", "--jobs", dest="n_jobs", type=int, metavar="N", help=text)
+
+
+def default_cores() -> int:
+    return min(count_threads(-1), _MAX_DEFAULT_CORES)
+
+
+def add_model_arguments(parser: ArgumentParser) -> None:
+    """The model that `tag` or `eval` runs, and how."""
+    add = parser.add_argument
+    add("model", metavar="MODEL", help="a model of skcrf or CRFsuite")
+    add("--threshold", type=float, metavar="P", help="in raw text, take every span at least this probable")
+    add_jobs_argument(parser)
+    add_encoder_settings(parser, "device=cuda, or model=FOLDER if it moved")
 
 
 def add_tool_arguments(group: Any) -> None:
@@ -238,8 +249,8 @@ def check_output(output: str, *inputs: str | None, is_model: bool = False, to: s
         raise ValueError("A model needs a file: give -o a path.")
     if output == STANDARD and sys.stdout is None:
         raise ValueError("Standard output is closed, so the result has nowhere to go.")
-    target = _file_identity(output, sys.stdout)
-    if target and any(_file_identity(path, sys.stdin) == target for path in _files_of(inputs)):
+    target = file_identity(output, sys.stdout)
+    if target and any(file_identity(path, sys.stdin) == target for path in _files_of(inputs)):
         name = "Standard output" if output == STANDARD else output
         raise ValueError(f"{name} is also an input, which would be lost. Choose another output.")
     if output == STANDARD:
@@ -275,7 +286,7 @@ def _files_of(inputs: Iterable[str | None]) -> Iterator[str]:
             yield path.removesuffix(".ann") + ".txt"
 
 
-def _file_identity(path: str, standard_stream: Any) -> tuple[int, int] | None:
+def file_identity(path: str, standard_stream: Any) -> tuple[int, int] | None:
     try:
         status = os.fstat(standard_stream.fileno()) if path == STANDARD else os.stat(path)
     except (OSError, AttributeError):

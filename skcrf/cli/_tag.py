@@ -3,12 +3,13 @@
 import sys
 from argparse import ArgumentParser, Namespace
 from collections.abc import Callable, Iterator
+from contextlib import closing
 from functools import partial
 from operator import attrgetter, methodcaller
 from typing import Any
 
 from .._core import MAX_PATHS
-from .._utils import check_number, count_threads
+from .._utils import check_number
 from .._utils.types import Sequences
 from ..datasets._checks import TokenizationCheck, check_lines_as_tokens, check_tokens, tokenizer_like
 from ..datasets._data_file import STANDARD, DataFile, holds_only_texts, open_data_file, text_records
@@ -20,10 +21,10 @@ from ._console import Console
 from ._models import ModelFile, Tagged, open_model_file
 from ._options import (
     add_data_arguments,
-    add_encoder_settings,
-    add_threshold_argument,
+    add_model_arguments,
     add_tool_arguments,
     check_output,
+    file_identity,
     typed,
 )
 from ._redacted import write_redacted
@@ -52,7 +53,7 @@ _TOKEN_OUTPUTS = ("conll", "conllu", "csv", "jsonl")
 
 
 def add_arguments(parser: ArgumentParser) -> None:
-    parser.add_argument("model", metavar="MODEL", help="a model of skcrf or CRFsuite")
+    add_model_arguments(parser)
     output = parser.add_argument_group("output")
     add = output.add_argument
     add("-o", "--output", default=STANDARD, metavar="FILE", help="default: standard output")
@@ -65,13 +66,10 @@ def add_arguments(parser: ArgumentParser) -> None:
     add("-c", "--confidence", action="store_true", help="add the probability of each token's label")
     add("-m", "--marginals", action="store_true", help="add the probability of every label")
     add("-n", "--nbest", type=int, metavar="N", help="write the N best labellings")
-    add_threshold_argument(output)
     add("--replacement", metavar="TEXT", help="what --to redacted puts for a span (default: [{type}])")
     add("--least-certain", type=int, metavar="N", help="write only the N texts that are most worth labelling")
     add_tool_arguments(output)
     add("--batch-size", type=int, metavar="TOKENS", help="1 answers each sequence before reading the next")
-    parser.add_argument("-j", "--jobs", type=int, default=1, metavar="N", help="cores to use; -1 for all")
-    add_encoder_settings(parser, "device=cuda, or model=FOLDER if it moved")
     add_data_arguments(parser, labelled=False).add_argument(
         "--whole-file", action="store_true", help="FILE is one raw text, rather than one on each line"
     )
@@ -92,8 +90,6 @@ def run(arguments: Namespace) -> None:
     if is_for_terminal(options.output):
         options = options._replace(console=Console(quiet=True))
     model = open_model_file(options.model)
-    n_cores = count_threads(options.jobs)
-    model.set_threads(n_cores)
     model.set_encoders(options.encoder_set, options.console)
     if options.confidence or options.marginals:
         model.check_probabilities("--nbest gives its scores.")
@@ -104,19 +100,15 @@ def run(arguments: Namespace) -> None:
     size = options.batch_size or (1 if is_typed else BATCH_TOKENS // (options.nbest or 1))
     is_live = is_typed or options.batch_size is not None
     has_texts = _asks_for_spans(model, options)
-    with (
-        open_data_file(
-            options.file,
-            options.reading,
-            options.console.note,
-            model.trained,
-            live=is_live,
-            has_texts=has_texts,
-        ) as source,
-        WorkerPool(model, 1 if is_live else n_cores) as pool,  # workers need input ahead of the answers
-    ):
-        tag = _tag_texts if has_texts or _holds_texts(source) else _tag_tokens
-        tag(model, pool, source, size, options)
+    reading, note = options.reading, options.console.note
+    with open_data_file(
+        options.file, reading, note, model.trained, live=is_live, has_texts=has_texts
+    ) as source:
+        # The writer of a pipe may be waiting for an answer, so only -j lets workers read ahead of one.
+        may_wait = options.n_jobs is None and not (source.files or file_identity(options.file, sys.stdin))
+        with closing(WorkerPool(model, options.n_jobs, is_live=is_live or may_wait)) as pool:
+            tag = _tag_texts if has_texts or _holds_texts(source) else _tag_tokens
+            tag(model, pool, source, size, options)
 
 
 def _asks_for_spans(model: ModelFile, options: TagOptions) -> bool:
@@ -149,13 +141,13 @@ def _tag_texts(model: ModelFile, pool: WorkerPool, source: DataFile, size: int, 
             "convert makes tokens of those."
         )
     options.tool.check(to)
-    finder = SpanFinder(model, source, options.threshold)
+    finder = SpanFinder(model, pool, source, options.threshold)
     records = options.console.progress(text_records(source), "Tagging", "texts")
     parts = batches(records, size, lambda record: estimated_tokens(record.text))
     if options.least_certain:
-        chosen = finder.least_certain(parts, options.least_certain, pool)
+        chosen = finder.least_certain(parts, options.least_certain)
         parts = batches(chosen, size, lambda record: estimated_tokens(record.text))
-    found = finder.find(parts, attrgetter("text"), pool)
+    found = finder.find(parts, attrgetter("text"))
     if to == "redacted":
         write_redacted(found, source, options)
     else:

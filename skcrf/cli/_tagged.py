@@ -47,7 +47,7 @@ class TagOptions(NamedTuple):
     replacement: str | None
     least_certain: int | None
     batch_size: int | None
-    jobs: int
+    n_jobs: int | None
     encoder_set: list[tuple[str, str]]
     tool: ToolNames
     reading: ReadOptions

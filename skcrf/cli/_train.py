@@ -202,7 +202,7 @@ def fit_and_save(estimator: BaseEstimator, corpus: TrainingSet, options: Learnin
         model = fit(model, corpus.X, corpus.y, corpus.layout, options)
     else:
         estimator.fit(corpus.X, corpus.y)
-    estimator = steps_of(silenced(model))[-1]
+    estimator = steps_of(_as_saved(model, options))[-1]
     if has_crfsuite_suffix(options.output):
         write_crfsuite(model, options.output)
     else:
@@ -218,8 +218,10 @@ def _and_teacher(options: LearningOptions) -> str:
     return f" and the answers of {options.teacher}" if options.teacher else ""
 
 
-def silenced(model: BaseEstimator) -> BaseEstimator:
-    """Turn off the progress bars of this run, which a saved model would otherwise keep."""
+def _as_saved(model: BaseEstimator, options: LearningOptions) -> BaseEstimator:
+    """Without the progress bars of this run, and without threads that nobody asked for."""
+    if options.n_jobs is None and "n_jobs" not in dict(options.set):
+        steps_of(model)[-1].set_params(n_jobs=None)
     return model.set_params(**{name: False for name in model.get_params() if name.endswith("verbose")})
 
 
@@ -258,7 +260,7 @@ def fit_extractor(extractor: SpanExtractor, data: Annotated, options: LearningOp
 def fit_and_save_extractor(extractor: SpanExtractor, data: Annotated, options: LearningOptions) -> None:
     extractor = fit_extractor(extractor, data, options)
     for tagger in extractor.tagger_, *extractor.inner_:
-        silenced(tagger)
+        _as_saved(tagger, options)
     estimator = steps_of(extractor.tagger_)[-1]
     save_with_notes(extractor, options.output, data.layout._asdict())
     options.console.note(

@@ -115,7 +115,7 @@ def command(repeats):
     for millions in 1, 10:
         Path("many.conll").write_text(text * round(millions * 1e6 / sum(map(len, X))), encoding="utf-8")
         tag = "-m", "skcrf", "tag", "ner.skcrf", "many.conll", "-q", "-o", "tagged.conll"
-        for n_jobs, (taken, size) in enumerate(in_turns([tag, (*tag, "-j", "2")], repeats), 1):
+        for n_jobs, (taken, size) in enumerate(in_turns([(*tag, "-j", n) for n in "12"], repeats), 1):
             print(f"| skcrf tag -j {n_jobs}: {millions} million tokens | {taken:.2f} s | {size:.0f} MB |")
 
 

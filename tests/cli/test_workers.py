@@ -1,5 +1,6 @@
-"""With -j, skcrf tag must say and write just what it does alone, and leave no process behind."""
+"""How many cores a command takes. With workers it must write what it does alone, and leave no process behind."""
 
+import json
 import os
 import signal
 import subprocess
@@ -7,14 +8,15 @@ import sys
 from pathlib import Path
 from subprocess import PIPE
 
+import joblib
 import numpy as np
 import pytest
 from sklearn.pipeline import make_pipeline
 
 import skcrf
-from skcrf.cli import _tag, main
+from skcrf.cli import _batches, _eval, _tag, main
 from skcrf.cli._batches import Worker
-from skcrf.datasets import load_sample, write_conll
+from skcrf.datasets import load_sample, sample_annotations, write_conll
 from skcrf.datasets._scanning import added_cells
 
 WORDS, TAGS = load_sample()
@@ -41,6 +43,8 @@ def folder(tmp_path_factory):
     skcrf.save(crf, folder / "crf")
     skcrf.save(skcrf.HMM(alpha=0).fit(WORDS, TAGS), folder / "strict")
     write_conll(WORDS, None, folder / "words")
+    write_conll(WORDS, TAGS, folder / "tagged")
+    (folder / "spans.jsonl").write_bytes(Path(sample_annotations()).read_bytes())
     words = (folder / "words").read_bytes()
     (folder / "texts").write_text("".join(" ".join(each) + "\n" for each in WORDS), encoding="utf-8")
     # The faults lie beyond the rows that the command looks at first.
@@ -61,8 +65,73 @@ def workers(folder, monkeypatch):
 
     monkeypatch.chdir(folder)
     monkeypatch.setattr(_tag, "BATCH_TOKENS", 40)
+    monkeypatch.setattr(_eval, "BATCH_TOKENS", 40)
     monkeypatch.setattr(Worker, "is_ready", is_ready)
     return started
+
+
+@pytest.fixture
+def cores(monkeypatch):
+    """Sets the number of cores that the machine seems to have."""
+    monkeypatch.delenv("OMP_NUM_THREADS", raising=False)
+    return lambda count: monkeypatch.setattr(joblib, "cpu_count", lambda: count)
+
+
+@pytest.mark.parametrize(
+    ("line", "n_cores", "n_threads", "n_kept"),
+    [
+        ("train tagged", 3, 3, None),
+        ("train tagged", 64, 16, None),
+        ("train tagged -j -1", 64, -1, -1),
+        ("train tagged -j 1", 3, 1, 1),
+        ("train tagged --set n_jobs=2", 3, 2, 2),
+        ("train spans.jsonl", 3, 3, None),
+        ("tune tagged --folds 2 --grid c2=1", 3, 3, None),
+    ],
+)
+def test_training_takes_the_cores(folder, cores, monkeypatch, tmp_path, line, n_cores, n_threads, n_kept):
+    def fit(crf, X, y):
+        asked.add(crf.n_jobs)
+        return usual(crf, X, y)
+
+    usual, asked, path = skcrf.CRF.fit, set(), str(tmp_path / "model")
+    cores(n_cores)
+    monkeypatch.chdir(folder)
+    monkeypatch.setattr(skcrf.CRF, "fit", fit)
+    assert main([*line.split(), "--max-iter", "2", "--set", "tol=None", "-o", path]) == 0
+    assert asked == {n_threads} and skcrf.Tagger(skcrf.load(path)).estimator.n_jobs == n_kept
+
+
+@pytest.mark.parametrize("line", ["tag crf words", "eval crf tagged --json", "eval crf spans.jsonl --json"])
+def test_a_long_run_starts_workers_by_default(workers, cores, capsys, monkeypatch, line):
+    cores(2)
+    monkeypatch.setattr(_batches, "_SECONDS_TO_START", np.inf)
+    short = main(line.split()), *capsys.readouterr()
+    assert short[0] == 0 and (len(short[1]) > 5000 or json.loads(short[1])["span_f1"] > 0.2)
+    monkeypatch.setattr(_batches, "_SECONDS_TO_START", 0)
+    assert (main([*line.split(), "-j", "1"]), *capsys.readouterr()) == short and not workers
+    assert (main(line.split()), *capsys.readouterr()) == short and len(workers) == 1
+
+
+@pytest.mark.parametrize(("memory", "n_workers"), [(5e8, 0), (8e8, 1)])
+def test_default_workers_fit_in_memory(workers, cores, monkeypatch, tmp_path, memory, n_workers):
+    cores(64)
+    monkeypatch.setattr(_batches, "_SECONDS_TO_START", 0)
+    monkeypatch.setattr(_batches, "_memory_limit", lambda: memory)
+    assert main(["tag", "crf", "words", "-o", str(tmp_path / "out")]) == 0 and len(workers) == n_workers
+
+
+@pytest.mark.parametrize("line", ["tag crf", "tag crf words --batch-size 1"])
+def test_no_default_worker_reads_ahead_of_a_waiting_writer(workers, cores, capsys, monkeypatch, line):
+    cores(2)
+    monkeypatch.setattr(_batches, "_SECONDS_TO_START", 0)
+    reader, writer = os.pipe()
+    with open(writer, "wb") as file:
+        file.write(b"Ana\nsings\n\n" * 300)
+    with open(reader, encoding="utf-8") as pipe:
+        monkeypatch.setattr(sys, "stdin", pipe)
+        assert main(line.split()) == 0
+    assert capsys.readouterr().out.count("\n\n") >= 300 and not workers
 
 
 @pytest.mark.parametrize(
@@ -83,7 +152,7 @@ def test_workers_change_nothing(workers, capsys, monkeypatch, line, error):
 
     usual, answers = Worker._receive, []
     monkeypatch.setattr(Worker, "_receive", receive)
-    alone = main(["tag", *line.split()]), *capsys.readouterr()
+    alone = main(["tag", *line.split(), "-j", "1"]), *capsys.readouterr()
     assert alone[0] == bool(error) and len(alone[1]) > 5000 and error in alone[2] and not workers
     assert (main(["tag", *line.split(), "-j", "2"]), *capsys.readouterr()) == alone
     [worker] = workers
