@@ -1,20 +1,27 @@
 """CRF.fit on dense values against sklearn-crfsuite, given the same numbers as dicts. Linux only.
 
 python tests/benchmarks/dense.py [--sentences 550] [--width 300]
+python tests/benchmarks/dense.py --predict
 
 The labels are those of CoNLL-2002. A token's values are a random vector for its word, a weak one for its
 label, and noise. Each library runs in a process of its own, on one thread. Times are medians of three fits:
 to its own default convergence, and for skcrf also to within 0.01% of CRFsuite's objective, as in speed.py.
 Memory is the peak that fit adds to the process, alone and with the input. skcrf gets float32 values in two
 forms: an array for each sequence, which fit joins into one, and a SequenceMatrix, which it does not copy.
+
+--predict instead times the "ner" preset on the test split, alone and with embeddings of 256 columns. It gives
+the least processor time for a token, on words that are new to the model and on words that it has cached.
 """
 
 import argparse
 import ctypes
 import json
+import pickle
 import re
 import subprocess
 import sys
+import tempfile
+import time
 import tracemalloc
 import warnings
 from functools import partial
@@ -23,10 +30,11 @@ from pathlib import Path
 import numpy as np
 import sklearn_crfsuite
 from sklearn.exceptions import ConvergenceWarning
+from sklearn.pipeline import make_pipeline
 from speed import CLOSE_ENOUGH, seconds
 from threadpoolctl import threadpool_limits
 
-from skcrf import CRF, SequenceMatrix
+from skcrf import CRF, SequenceMatrix, TemplateVectorizer, WordVectors
 from skcrf.datasets import fetch_conll2002
 
 N_HELD_OUT = 200
@@ -96,13 +104,57 @@ def measure(form, n_sentences, width, target):
     return result
 
 
+def embedding_setups(X):
+    words = sorted({word for tokens in X for word in tokens})
+    table = words, np.random.default_rng(0).normal(0, 0.3, (len(words), 256)).astype(np.float32)
+    with tempfile.TemporaryDirectory() as folder:
+        rows = (
+            f"{word} {' '.join(map(str, row))}" for word, row in zip(words, table[1].round(2), strict=True)
+        )
+        (path := Path(folder, "vectors.txt")).write_text("\n".join(rows), encoding="utf-8")
+        vectors = WordVectors.from_pretrained(path)
+    return {
+        "alone": TemplateVectorizer("ner"),
+        "own vector": TemplateVectorizer(["ner", "word[0].embedding(e)"], embeddings={"e": table}),
+        "with neighbours": TemplateVectorizer(["ner", "word[-1..1].embedding(e)"], embeddings={"e": table}),
+        "vectors=": TemplateVectorizer("ner", vectors=vectors),
+    }
+
+
+def time_predict():
+    (X, y), (test, _) = fetch_conll2002(columns=0), fetch_conll2002(split="test", columns=0)
+    warnings.simplefilter("ignore", ConvergenceWarning)
+    stored = {
+        name: pickle.dumps(make_pipeline(vectorizer, CRF(max_iter=5)).fit(X[:2000], y[:2000]))
+        for name, vectorizer in embedding_setups(X[:2000] + test).items()
+    }
+    best = dict.fromkeys(stored, np.full(2, np.inf))
+    for name in [*stored] * 5:
+        model, times = pickle.loads(stored[name]), []
+        model.predict([["Start"]])
+        for _ in range(4):
+            start = time.process_time()
+            model.predict(test)
+            times.append((time.process_time() - start) * 1e6 / sum(map(len, test)))
+        best[name] = np.minimum(best[name], [times[0], min(times)])
+    for name, (first, warm) in best.items():
+        print(
+            f"{name:16} first {first:.2f} µs, warm {warm:.2f} µs, {warm / best['alone'][1]:.2f} of the preset's"
+        )
+
+
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--sentences", type=int, default=550)
     parser.add_argument("--width", type=int, default=300)
     parser.add_argument("--only", choices=FORMS, help="measure one, and print JSON")
     parser.add_argument("--target", type=float, help="with --only, the objective to reach")
+    parser.add_argument("--predict", action="store_true", help="time predict with embeddings")
     arguments = parser.parse_args()
+    if arguments.predict:
+        with threadpool_limits(1):
+            time_predict()
+        return
     if arguments.only:
         print(json.dumps(measure(arguments.only, arguments.sentences, arguments.width, arguments.target)))
         return

@@ -7,8 +7,9 @@ from collections import Counter
 import naive_features as naive
 import numpy as np
 import pytest
+from sklearn.pipeline import make_pipeline
 
-from skcrf import DictSequenceVectorizer, SequenceMatrix, TemplateVectorizer
+from skcrf import CRF, DictSequenceVectorizer, SequenceMatrix, TemplateVectorizer
 
 PIECES = [*"aaabAB12|\\=<>() \0\n.é中ǅİß٣ि😀\ud800", "<s>", "</s>", "<true>", "abcdefgh"]
 
@@ -317,12 +318,27 @@ def test_embeddings_are_held_once_for_each_word():
     ]
 
 
-def test_only_a_vector_that_a_token_has_must_be_finite():
-    vectorizer = TemplateVectorizer("word[1].embedding(e)", embeddings={"e": {"a": [np.nan], "b": [2]}})
-    ((table, _),) = vectorizer.fit_transform([["a", "b"]])._dense_parts
-    assert table.tolist() == [[2], [0]]
+@pytest.mark.parametrize(
+    ("vector", "message"), [([np.nan], "must be finite"), ([1, 2], "has 2 values, not 1")]
+)
+def test_a_bad_vector_is_refused_when_its_word_comes(vector, message):
+    vectorizer = TemplateVectorizer(
+        ["bias", "word[0].embedding(e)"], embeddings={"e": {"a": [2], "b": vector}}
+    )
+    model = make_pipeline(vectorizer, CRF()).fit([["a", "c"]], [[0, 1]])
+    for X in [["a", "b"]], iter([["a", "b"]]):
+        with pytest.raises(ValueError, match=rf"embeddings\['e'\]\['b'\] {message}"):
+            model.predict(X)
+    assert model.predict([["a", "c"]]) == [[0, 1]]
+
+
+def test_a_row_that_no_token_has_may_overflow():
+    vectorizer = TemplateVectorizer("word[0].embedding(e)", embeddings={"e": {"a": [1e300], "b": [1e-300]}})
+    with np.errstate(over="ignore"):
+        matrix = vectorizer.fit_transform([["b"], ["b", "a"]]) * 1e300
     with pytest.raises(ValueError, match=r"finite.*sequence 1, token 1"):
-        vectorizer.transform([["b"], ["b", "b", "a"]])
+        CRF().fit(matrix, [[0], [0, 1]])
+    assert np.isfinite(CRF().fit(matrix[[0, 0]], [[0], [1]]).coef_).all()
 
 
 def test_an_embedding_needs_one_text():

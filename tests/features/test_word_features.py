@@ -109,6 +109,34 @@ def test_places_bags_lexicons_and_macros(templates):
     )
 
 
+@pytest.mark.parametrize("order", [1, 2])
+def test_embeddings(order):
+    random = np.random.default_rng(0)
+    X = random_tokens(random, 1500)
+    words = sorted({word.lower() for tokens in X[::2] for token in tokens for word in token})
+    embeddings = {
+        "pair": (words, random.normal(size=(len(words), 5)).astype(np.float32)),
+        "dict": {word: random.normal(size=3).tolist() for word in words},
+    }
+    templates = [
+        "word[-1..1]",
+        "word[-3,0,1].lower.embedding(pair)",
+        "pos[2].embedding(dict)",
+        "word[0].lower.embedding(dict)",
+        "word[1].extract(a+).embedding(pair)",
+        "word[0].stands_for.embedding(dict)",
+    ]
+    y = [random.integers(4, size=len(tokens)) for tokens in X[:60]]
+    model = make_pipeline(TemplateVectorizer(templates, embeddings=embeddings), CRF(order=order, max_iter=5))
+    model.fit(X[:60], y)
+    assert model.predict([[]]) == [[]]
+    one_by_one = [model.predict_proba([tokens])[0] for tokens in X[:30]]
+    assert_cached_scores_match_rows(model, X)
+    assert np.array_equal(
+        np.vstack(one_by_one), np.vstack(pickle.loads(pickle.dumps(model)).predict_proba(X)[:30])
+    )
+
+
 def test_gaps_are_kept_with_the_words():
     extractor = SpanExtractor(tokenizer="characters").fit(
         ["ab c\nab", "a bc"], [[(0, 2, "X")], [(2, 4, "X")]]

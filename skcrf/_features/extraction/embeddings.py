@@ -56,6 +56,9 @@ class Embedding:
             vectors = np.array([self.zeros, *map(self._checked_vector, known)])[1:]
         table = np.zeros((len(words), len(self.zeros)), np.result_type(self.zeros, vectors))
         table[is_known] = vectors
+        if not np.isfinite(vectors).all():
+            word = known[np.argmin(np.isfinite(vectors).all(axis=1))]
+            raise CellError(f"The values of {self.where}[{word!r}] must be finite, not NaN or infinite.")
         return table
 
     def _checked_vector(self, word: str) -> Reals:
@@ -106,27 +109,36 @@ def _as_floats(values: ArrayLike, ndim: int) -> Reals | None:
     return array.astype(np.float32 if array.dtype in (np.float32, np.float16) else np.float64, copy=False)
 
 
+class DenseTemplate(NamedTuple):
+    text: str
+    embedding: Any  # an Embedding, or None for arrays that the tokens hold
+    row: int
+
+    def names(self, width: int) -> Vocabulary:
+        return Vocabulary(f"{self.text}:{i}" for i in range(width))
+
+
 class WordReader:
     """Numbers the distinct texts that one node of a source gives, for the embeddings that look them up."""
 
-    def __init__(self, source: Source, node: int) -> None:
-        self.source, self.node = source, node
+    def __init__(self, source: Source, node: int, templates: list[DenseTemplate]) -> None:
+        self.source, self.node, self.templates = source, node, templates
         source.keep(node)
         self._restart()
 
-    def read(self, text: str) -> None:
+    def read(self) -> None:
         self.rows.extend(map(self.numbers.__getitem__, self.source.results_of(self.node)))
 
-    def finish(self, templates: list["VectorTemplate"], offsets: Int64s) -> dict[str, DensePart]:
+    def finish(self, offsets: Int64s) -> dict[str, DensePart]:
         """The part of each template, by its text. Row 0 of a table is zeros."""
         rows, words = np.array(self.rows, dtype=np.int32), list(self.numbers)[2:]
         self._restart()
-        tables: dict[Any, Reals] = look_up_all(
-            (each.embedding for each in templates if each.embedding), words
-        )
+        tables = look_up_all((each.embedding for each in self.templates), words)
         for embedding in tables:
             tables[embedding] = np.vstack([embedding.zeros, tables[embedding]])
-        return {text: DensePart(tables[key], _shifted(rows, row, offsets)) for text, _, key, row in templates}
+        return {
+            text: DensePart(tables[key], _shifted(rows, row, offsets)) for text, key, row in self.templates
+        }
 
     def _restart(self) -> None:
         self.numbers: dict[Any, int] = defaultdict(itertools.count(1).__next__, {None: 0, False: 0})
@@ -145,20 +157,20 @@ def _shifted(rows: Int32s, distance: int, offsets: Int64s) -> Int32s:
 class ArrayReader:
     """The vectors that one node of a source gives, as an array for each sequence read so far."""
 
-    def __init__(self, source: Source, node: int) -> None:
-        self.source, self.node = source, node
+    def __init__(self, source: Source, node: int, templates: list[DenseTemplate]) -> None:
+        self.source, self.node, self.templates = source, node, templates
         self.zeros: Reals | None = None
         self.arrays: list[Reals | None] = []
         source.keep(node)
 
-    def read(self, text: str) -> None:
+    def read(self) -> None:
         vectors = self.source.results_of(self.node)
         array = _as_floats(vectors, 2)
         if array is None or self.zeros is None or array.shape[1:] != self.zeros.shape:
-            array = self._stack_one_by_one(vectors, text)
+            array = self._stack_one_by_one(vectors, self.templates[0].text)
         self.arrays.append(array)
 
-    def finish(self, templates: list["VectorTemplate"], offsets: Int64s) -> dict[str, DensePart]:
+    def finish(self, offsets: Int64s) -> dict[str, DensePart]:
         """The part of each template, by its text; or none if no token had a vector."""
         zeros, arrays, self.zeros, self.arrays = self.zeros, self.arrays, None, []
         if zeros is None:
@@ -166,7 +178,7 @@ class ArrayReader:
         found = [(int(start), a) for start, a in zip(offsets, arrays, strict=False) if a is not None]
         self.first_token, dtype = found[0][0], np.result_type(*{array.dtype for _, array in found})
         parts = {}
-        for text, _, _, row in templates:
+        for text, _, row in self.templates:
             parts[text] = DensePart(table := np.zeros((offsets[-1], len(zeros)), dtype), None)
             for start, array in found:
                 first, count = start + max(-row, 0), max(len(array) - abs(row), 0)
@@ -194,35 +206,37 @@ class ArrayReader:
         return np.array([rows.get(token, self.zeros) for token in range(len(vectors))]) if rows else None
 
 
-class VectorTemplate(NamedTuple):
-    text: str
-    reader: WordReader | ArrayReader
-    embedding: Embedding | None
-    row: int
-
-
 class DenseBlock:
     """The dense templates. Their columns are named ``template:0``, ``template:1`` and so on."""
 
-    def __init__(self, templates: list[VectorTemplate], known: Columns, growing: bool) -> None:
-        self.templates, self.columns, self.growing = templates, known, growing
-        self.readers = {
-            reader: [each for each in templates if each.reader is reader] for _, reader, _, _ in templates
-        }
+    def __init__(
+        self,
+        groups: dict[tuple[Source, int], list[DenseTemplate]],
+        order: list[str],
+        known: Columns,
+        growing: bool,
+    ) -> None:
+        """`order` has the texts of the templates, in the order in which they get new columns."""
+        self.columns, self.growing = known, growing
+        self.readers = [
+            WordReader(*node, group) if group[0].embedding else ArrayReader(*node, group)
+            for node, group in groups.items()
+        ]
+        by_text = {each.text: (each, reader) for reader in self.readers for each in reader.templates}
+        self.templates = [by_text[text] for text in order if text in by_text]
         self.runs: dict[tuple[str, int], list[tuple[int, slice]]] = {}
 
     def read(self) -> None:
-        for reader, templates in self.readers.items():
-            reader.read(templates[0].text)
+        for reader in self.readers:
+            reader.read()
 
     def finish(self, offsets: Int64s) -> list[DensePart]:
         """Hand over the block, and start again empty. Columns that no template fills are zeros."""
-        found, placed, parts, done = {}, {}, [], 0
-        for reader, templates in self.readers.items():
-            found.update(reader.finish(templates, offsets))
-        for template in (each for each in self.templates if each.text in found):
+        found = {text: part for reader in self.readers for text, part in reader.finish(offsets).items()}
+        placed, parts, done = {}, [], 0
+        for template, reader in (each for each in self.templates if each[0].text in found):
             table, rows = found[template.text]
-            for column, values in self._runs(template, table.shape[1], offsets):
+            for column, values in self._runs(template, reader, table.shape[1], offsets):
                 placed[column] = DensePart(
                     table if values == slice(0, table.shape[1]) else table[:, values], rows
                 )
@@ -236,11 +250,13 @@ class DenseBlock:
                 done = column + parts[-1].table.shape[1]
         return with_one_dtype(parts)
 
-    def _runs(self, template: VectorTemplate, width: int, offsets: Int64s) -> list[tuple[int, slice]]:
+    def _runs(
+        self, template: DenseTemplate, reader: WordReader | ArrayReader, width: int, offsets: Int64s
+    ) -> list[tuple[int, slice]]:
         """For each run of a template's values that fills adjacent columns: its first column, and the run."""
-        text, reader, _, _ = template
+        text = template.text
         if (text, width) not in self.runs:
-            names, known = Vocabulary(f"{text}:{i}" for i in range(width)), self.columns.names or Vocabulary()
+            names, known = template.names(width), self.columns.names or Vocabulary()
             columns = known.find_all(names)
             if self.growing and columns.max() < 0:
                 columns = np.arange(len(known), len(known) + width, dtype=np.int32)

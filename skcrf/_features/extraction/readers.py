@@ -1,4 +1,4 @@
-"""Building the compiled extractors for a plan: one that makes rows, and one that makes word features."""
+"""Building the compiled extractor that makes a row of features for each token."""
 
 from collections import defaultdict
 from collections.abc import Iterable
@@ -12,18 +12,12 @@ from ..language import macros
 from ..language.syntax import GAPS, Call, Template
 from ..text.pieces import LINE_BREAK, SPACE
 from . import extractor as compiled
-from .embeddings import ArrayReader, DenseBlock, VectorTemplate, WordReader
-from .extractor import IdArray, Source
+from .embeddings import DenseBlock, DenseTemplate
+from .extractor import Source
 from .lexicons import Layout, Phrases, layout_of
 from .plan import Plan
-from .vector_templates import vectors_read_by
 
 _BEFORE, _AFTER = compiled.Padding("<s>"), compiled.Padding("</s>")
-_MAX_REACH = 16  # each sequence gets this many positions of padding, on either side
-_MAY_GIVE_SEVERAL = ("ngrams", "lexicon")
-
-_Term = tuple[int, int, int]  # its row, the number of its source, and its node
-_Member = tuple[int, int, list[int]]  # see TemplateGroup.add_row
 
 
 class SourceGraph:
@@ -55,6 +49,18 @@ class SourceGraph:
             self.sources.append(source)
         self._nodes[key] = source, node
         return source, node
+
+    def dense_templates(self) -> dict[tuple[Source, int], list[DenseTemplate]]:
+        """By the source and node that they read. Embeddings that look up the same text share a node."""
+        nodes: dict[object, tuple[Source, int]] = {}
+        groups = defaultdict(list)
+        for text, (term,), _, dialect in (each for each in self.plan.state if each.is_dense):
+            embedding = self.plan.embeddings.get(term.calls[-1])
+            key = term.column, term.calls[:-1], embedding is None
+            if key not in nodes:
+                nodes[key] = self.node(dialect, term.column, term.calls)
+            groups[nodes[key]].append(DenseTemplate(text, embedding, term.row))
+        return groups
 
     def _source(self, dialect: str, column: int | Call) -> Source:
         if isinstance(column, Call) and column.name in GAPS:
@@ -88,7 +94,8 @@ class TokenReader:
         }
         if plan.edge:
             self.template_sets["edge"] = self._template_set("edge", plan.edge)
-        self.dense = self._dense_block([each for each in plan.state if each.is_dense])
+        groups, order = self.graph.dense_templates(), [each.text for each in plan.state]
+        self.dense = DenseBlock(groups, order, space.dense, growing) if groups else None
         self.extractor = compiled.Extractor(
             self.graph.values, self.graph.sources, list(self.template_sets.values())
         )
@@ -125,18 +132,6 @@ class TokenReader:
             template_set.add_template(bound, literals, dialect == "native")
         return template_set
 
-    def _dense_block(self, templates: list[Template]) -> DenseBlock | None:
-        readers: dict[object, ArrayReader | WordReader] = {}
-        bound = []
-        for text, (term,), _, dialect in templates:
-            embedding = self.plan.embeddings.get(term.calls[-1])
-            key = term.column, term.calls[:-1], embedding is None
-            if key not in readers:
-                node = self.graph.node(dialect, term.column, term.calls)
-                readers[key] = WordReader(*node) if embedding else ArrayReader(*node)
-            bound.append(VectorTemplate(text, readers[key], embedding, term.row))
-        return DenseBlock(bound, self.space.dense, self.growing) if bound else None
-
 
 def _tokens(sequence: Any, index: int) -> tuple[Any, ...]:
     if isinstance(sequence, np.ndarray):
@@ -144,81 +139,3 @@ def _tokens(sequence: Any, index: int) -> tuple[Any, ...]:
     if not isinstance(sequence, (list, tuple)):
         raise TypeError(f"X[{index}] (sequence {index}) is a matrix of features, but templates read tokens.")
     return tuple(sequence)
-
-
-def suits_word_features(plan: Plan) -> bool:
-    """Whether all features are sparse or of WordVectors, depend on tokens nearby alone, and need no user's code."""
-    others = [each for each in plan.state if not (each.is_dense and vectors_read_by(each, plan))]
-    return bool(others) and not plan.edge and all(map(_suits_word_features, others))
-
-
-def _suits_word_features(template: Template) -> bool:
-    calls = [call for term in template.terms for call in term.calls]
-    if template.is_dense or any(call.is_users for call in calls):
-        return False
-    if len(template.terms) > 1 and any(call.name in _MAY_GIVE_SEVERAL for call in calls):
-        return False
-    return not any(term.absolute or abs(term.row) > _MAX_REACH for term in template.terms)
-
-
-def word_feature_extractor(plan: Plan, columns: Columns) -> compiled.WordFeatureExtractor:
-    """An extractor for a plan that `suits_word_features`, whose features have these columns."""
-    graph, finder = SourceGraph(plan), compiled.ColumnFinder(columns.vocabulary(), columns.width, False)
-    sparse = [template for template in plan.state if not template.is_dense]
-    bound = [_terms_of(template, graph) for template in sparse]
-    arrays = _IdArrays(graph.sources)
-    members: dict[tuple[IdArray, int], dict[int, list[_Member]]] = defaultdict(lambda: defaultdict(list))
-    for template, terms in zip(sparse, bound, strict=True):
-        in_order = sorted(terms)
-        row, _, node = in_order[0] if terms else (0, 0, 0)
-        pattern = finder.add_pattern(template.literals, template.dialect == "native")
-        members[arrays.keys_of(in_order), len(terms)][row].append(
-            (pattern, node, list(map(in_order.index, terms)))
-        )
-    groups = []
-    for (keys, n_terms), by_row in members.items():
-        groups.append(compiled.TemplateGroup(keys, n_terms))
-        for row, templates in by_row.items():
-            groups[-1].add_row(row, templates)
-    return compiled.WordFeatureExtractor(graph.values, finder, arrays.in_order(), groups)
-
-
-def _terms_of(template: Template, graph: SourceGraph) -> list[_Term]:
-    terms = []
-    for term in template.terms:
-        source, node = graph.node(template.dialect, term.column, term.calls)
-        source.reach_to(term.row)
-        terms.append((term.row, graph.sources.index(source), node))
-    return terms
-
-
-class _IdArrays:
-    """Makes each IdArray once. Templates that differ only by a shift share their keys."""
-
-    def __init__(self, sources: list[Source]) -> None:
-        self.zeros, self.words = compiled.ZeroIds(), list(map(compiled.WordIds, sources))
-        self.values: dict[tuple[int, int], compiled.ValueIds] = {}
-        self.pairs: dict[tuple[IdArray, compiled.ValueIds, int], compiled.NgramIds] = {}
-
-    def keys_of(self, terms: list[_Term]) -> IdArray:
-        """The ids of the word or n-gram that these sorted terms read, at the position of the first term."""
-        if not terms:
-            return self.zeros
-        (first_row, source, node), *others = terms
-        if not others:
-            return self.words[source]
-        ids: IdArray = self._values_of(source, node)
-        for row, source, node in others:
-            key = ids, self._values_of(source, node), row - first_row
-            if key not in self.pairs:
-                self.pairs[key] = compiled.NgramIds(*key)
-            ids = self.pairs[key]
-        return ids
-
-    def in_order(self) -> list[IdArray]:
-        return [self.zeros, *self.words, *self.values.values(), *self.pairs.values()]
-
-    def _values_of(self, source: int, node: int) -> compiled.ValueIds:
-        if (source, node) not in self.values:
-            self.values[source, node] = compiled.ValueIds(self.words[source], node)
-        return self.values[source, node]

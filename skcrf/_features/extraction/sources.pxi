@@ -127,7 +127,7 @@ cdef class Source:
     cdef list encoded_nodes  # for each slot of a record, (node, its Values), or None if it holds a column
     cdef Vocabulary texts  # the cells that are strings
     cdef dict others  # the word of each other cell that is cached
-    cdef dict kept  # for the nodes given to `keep`, the result for each word
+    cdef readonly dict kept  # for the nodes given to `keep`, the result for each word
     cdef Buffer word_of_text, short_words, records, margins, words
     cdef list reusable_records
     cdef Py_ssize_t reach, width, n_words, n_reused, length

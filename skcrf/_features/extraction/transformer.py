@@ -5,15 +5,17 @@ from collections.abc import Iterator, Mapping
 from functools import partial
 from typing import Any, NamedTuple
 
+import numpy as np
+
 from ..._core import FeatureSpace, Rows, SequenceMatrix, offsets_of
 from ..._core.matrix import DensePart
 from ..._utils import Pool, iter_sequences
 from ..._utils.types import Floats, Sequences
-from .extractor import WordFeatureExtractor, plain_sequences
+from .extractor import plain_sequences
 from .lexicons import Layout, layout_of
 from .plan import Plan, Recipe
-from .readers import TokenReader, suits_word_features, word_feature_extractor
-from .vector_templates import VectorScorer
+from .readers import TokenReader
+from .word_scores import WordFeatureReader, suits_word_features
 
 
 class TemplateTransformer:
@@ -22,8 +24,8 @@ class TemplateTransformer:
     def __init__(self, plan: Plan, space: FeatureSpace, *, growing: bool = False) -> None:
         self.plan, self.space = plan, space
         self.readers = Pool(partial(TokenReader, plan, space, growing=growing))
-        self.new_extractor = partial(word_feature_extractor, plan, space.sparse)
-        self.scorers = Pool(partial(VectorScorer, plan, space.dense))
+        self.new_extractor = partial(WordFeatureReader, plan, space)
+        self.scorers = Pool(partial(_DenseScores, plan, FeatureSpace(dense=space.dense)))
         self._may_defer = not growing and suits_word_features(plan)
 
     def transform(self, X: Sequences) -> SequenceMatrix:
@@ -63,7 +65,7 @@ class _KeptTokens(NamedTuple):
     layouts: list[Layout] | None
 
     @property
-    def new_extractor(self) -> "partial[WordFeatureExtractor]":
+    def new_extractor(self) -> "partial[WordFeatureReader]":
         return self.transformer.new_extractor
 
     def rows(self) -> Rows:
@@ -76,11 +78,39 @@ class _KeptTokens(NamedTuple):
 
     def dense_scores(self, weights: Floats, first: int, last: int) -> Floats:
         with self.transformer.scorers.lend() as scorer:
-            return scorer.scores(self.sequences[first:last], weights)
+            return scorer.scores(
+                weights, self.sequences[first:last], self.layouts and self.layouts[first:last], first
+            )
 
-    def word_features(self, extractor: WordFeatureExtractor, first: int, last: int) -> tuple[Rows, Rows]:
+    def word_features(self, extractor: WordFeatureReader, first: int, last: int) -> tuple[Rows, Rows]:
         layouts = None if self.layouts is None else self.layouts[first:last]
-        return extractor.read(self.sequences[first:last], layouts, first)
+        return extractor.read(self.sequences[first:last], layouts, first)[:2]
+
+
+class _DenseScores:
+    """One thread's cached scores of the embeddings of the words seen."""
+
+    def __init__(self, plan: Plan, space: FeatureSpace) -> None:
+        self.new_reader = partial(WordFeatureReader, plan, space)
+        self.weights: Floats | None = None
+        self.table: Floats
+        self.reader: WordFeatureReader
+
+    def scores(self, weights: Floats, *batch: Any) -> Floats:
+        if weights is not self.weights or self.reader.is_full(self.table.nbytes):
+            self.weights, self.reader = weights, self.new_reader(weights)
+            self.table, self.size = np.zeros((0, weights.shape[1])), 0
+        sets, _, new_scores = self.reader.read(*batch)
+        for new in new_scores:
+            start, self.size = self.size, self.size + len(new)
+            if self.size > len(self.table):
+                self.table = np.resize(self.table, (2 * self.size, weights.shape[1]))
+            self.table[start : self.size] = new
+        n_tokens = len(sets.indptr) - 1
+        columns = sets.indices.reshape(n_tokens, len(sets.indices) // max(n_tokens, 1)).T
+        return sum(
+            (self.table.take(column, axis=0) for column in columns), np.zeros((n_tokens, weights.shape[1]))
+        )
 
 
 def with_columns(recipe: Recipe, sequences: Iterator[Any]) -> tuple[Recipe, Iterator[Any]]:

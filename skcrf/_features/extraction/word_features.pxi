@@ -228,16 +228,17 @@ cdef class TemplateGroup:
         self.members, self.first_sets, self.values_of_new_words = Buffer(), Buffer(), Values(are_unique=False)
 
     def add_row(self, Py_ssize_t row, list templates):
-        """Each template is (pattern, the node that it reads if the keys are words, order)."""
-        cdef Member* member = NULL
-        for pattern, node, order in templates:
+        """Each template is (pattern, the node that it reads if the keys are words, order).
+
+        In a group without templates, the sets are only numbered, and the caller scores them.
+        """
+        for number, (pattern, node, order) in enumerate(templates, 1):
             member = <Member*> claim(self.members, sizeof(Member))
-            member.pattern, member.ends_set = pattern, False
+            member.pattern, member.ends_set = pattern, number == len(templates)
             if self.n_terms == 1:
                 member.slot = (<WordIds?> self.keys).source.value_slot(node, self.values_of_new_words)
             for term, position in enumerate(order):
                 member.order[term] = position
-        member.ends_set = True
         self.rows.append(row)
 
 
@@ -309,6 +310,7 @@ cdef class WordFeatureExtractor:
         cdef int32_t values[MAX_TERMS]
         for key in range(group.first_sets.size // 4, group.keys.n_keys()):
             put_int32(group.first_sets, self.n_sets)
+            self.n_sets += len(group.rows)
             if group.n_terms > 1:
                 (<NgramIds> group.keys).spell(key, values, group.n_terms)
             for i in range(n_members):
@@ -319,7 +321,6 @@ cdef class WordFeatureExtractor:
                     self.request_value(members + i, group.values_of_new_words, record[members[i].slot])
                 if members[i].ends_set:
                     put_int64(self.indptr, self.columns.size // 4)
-                    self.n_sets += 1
             if self.columns.size // 4 - self.n_resolved > MAX_PENDING_NAMES:
                 self.resolve()
         if group.values_of_new_words.n_bytes() > MIN_BYTES_TO_CLEAR:
