@@ -1,12 +1,16 @@
 """The CPU time of the readers on copies of CoNLL-2002, and span F1 against seqeval.
 
 Usage: python tests/benchmarks/reading.py [millions of tokens, default 10]
+
+The annotation files hold one copy. To compare with another version, put that on PYTHONPATH.
 """
 
+import json
 import sys
 import tempfile
 import time
 from pathlib import Path
+from xml.sax.saxutils import escape
 
 import seqeval.metrics
 
@@ -21,6 +25,27 @@ def seconds(function, *args, **options):
     return time.process_time() - start
 
 
+def annotation_files(X, y):
+    """The corpus as doccano, Label Studio and inline XML hold it."""
+    examples, tasks, elements = [], [], []
+    for number, (tokens, spans) in enumerate(zip(X, metrics.extract_spans(y), strict=True)):
+        words = [word for word, _ in tokens]
+        text, marked, triples, results = " ".join(words), list(map(escape, words)), [], []
+        for first, stop, kind in spans:
+            start, quote = sum(len(word) + 1 for word in words[:first]), " ".join(words[first:stop])
+            triples.append([start, start + len(quote), kind])
+            value = {"start": start, "end": start + len(quote), "text": quote, "labels": [kind]}
+            results.append({"value": value, "from_name": "label", "to_name": "text", "type": "labels"})
+            marked[first] = f"<{kind}>{marked[first]}"
+            marked[stop - 1] += f"</{kind}>"
+        examples.append(json.dumps({"id": number, "text": text, "label": triples, "Comments": []}))
+        annotation = {"id": number, "completed_by": 1, "result": results, "updated_at": "2024-01-02T10:00:00Z"}
+        tasks.append({"id": number, "data": {"text": text}, "annotations": [annotation]})
+        elements.append(f"<s>{' '.join(marked)}</s>")
+    xml = "\n".join(["<all>", *elements, "</all>"])
+    return {"doccano": "\n".join(examples), "label-studio": json.dumps(tasks), "xml": xml}
+
+
 def main(millions):
     X, y = datasets.fetch_conll2002("train")
     n_tokens = sum(map(len, y))
@@ -32,6 +57,10 @@ def main(millions):
             path.write_bytes(path.read_bytes() * copies)
             taken = seconds(getattr(datasets, f"read_{name}"), path, **options)
             print(f"read_{name}: {copies * n_tokens:,} tokens in {taken:.2f} s")
+        for name, content in annotation_files(X, y).items():
+            path.write_text(content, encoding="utf-8")
+            taken = min(seconds(datasets.read_spans, path) for _ in range(5))
+            print(f"read_spans, {name}: {len(X):,} texts in {taken:.3f} s")
     ours, theirs = (
         min(seconds(f1, y, y) for _ in range(3)) for f1 in (metrics.span_f1_score, seqeval.metrics.f1_score)
     )
