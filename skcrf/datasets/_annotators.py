@@ -1,14 +1,12 @@
 """Making one record of several annotations of a text, and finding the texts that nobody annotated."""
 
 import math
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Hashable, Iterator, Sequence
-from itertools import combinations, groupby
+from itertools import combinations, groupby, product
 from typing import Any, NamedTuple
 
 from .._features.text.spans import TextSpan
-
-Types = dict[str | None, set[str]]  # those that each annotator uses anywhere
 
 _MIN_RUN = 5
 _MAX_CHANCE = 0.005
@@ -18,54 +16,48 @@ class Annotation(NamedTuple):
     """What one annotator marked in one text."""
 
     text: str
-    spans: list[TextSpan]
+    spans: list[Any]  # TextSpans, or triples if there is nothing to check
     fields: dict[str, Any]  # the record's other keys
     place: str
-    # "doccano" and "brat" export unopened texts too. "model" and "import" are pre-labels with and without
-    # scores. The offsets of "inline" were counted by the reader.
+    # "doccano" and "brat" export unopened texts too, and "inception" is from a document with nothing marked.
+    # "model" and "import" are pre-labels with and without scores. The reader counted the offsets of "inline".
     tool: str = ""
     task: Hashable = None  # with the text, it identifies the annotations that belong together
     annotator: str | None = None
     rank: tuple[bool, str] = (False, "")  # whether it is the ground truth, and its time
 
 
-def grouped(annotations: list[Annotation]) -> list[list[Annotation]]:
-    """The annotations of each task. Other copies of a text belong together only if each adds its own types."""
-    if len({each.text for each in annotations}) == len(annotations):
-        return [[each] for each in annotations]
-    copies = defaultdict(list)
-    for each in annotations:
-        copies[each.task, each.text].append(each)
-    apart = {key for key, group in copies.items() if key[0] is None and group[1:] and not _add_types(group)}
-    groups = []
-    for each in annotations:
-        key = each.task, each.text
-        if group := [each] if key in apart else copies.pop(key, None):
-            groups.append(group)
-    return groups
+def grouped(annotations: list[Annotation]) -> list[list[int]]:
+    """Where a task has several annotations. Other copies of a text belong together if each adds its own types."""
+    counts, copies = Counter(each.text for each in annotations), defaultdict(list)
+    for index, each in enumerate(annotations):
+        if counts[each.text] > 1:
+            copies[each.task, each.text].append(index)
+    return [
+        group
+        for (task, _), group in copies.items()
+        if group[1:] and (task is not None or _add_types([annotations[index].spans for index in group]))
+    ]
 
 
-def _add_types(group: list[Annotation]) -> bool:
-    return all(each.spans for each in group) and not any(
-        a.type == b.type or _overlap(a, b)
-        for first, second in combinations(group, 2)
-        for a in first.spans
-        for b in second.spans
-    )
+def _add_types(copies: list[list[Any]]) -> bool:
+    pairs = (pair for first, second in combinations(copies, 2) for pair in product(first, second))
+    return all(copies) and not any(a[2] == b[2] or _overlap(a, b) for a, b in pairs)
 
 
 def _overlap(a: Sequence[Any], b: Sequence[Any]) -> bool:
     return a[0] < b[1] and b[0] < a[1]
 
 
-def by_majority(group: list[Annotation], types: Types) -> list[TextSpan]:
+def by_majority(group: list[Annotation], types: dict[str | None, set[str]]) -> list[TextSpan]:
     """The spans that at least half of the annotators marked. Of two that compete, the one with more votes stays.
 
-    Annotators who share no type worked on different tasks, so they have no vote on each other's spans.
+    `types` are those that each annotator uses anywhere. Two who share none worked on different tasks, so they
+    have no vote on each other's spans.
     """
     marked: dict[str | None, list[TextSpan]] = {}
     for each in group:
-        if each.spans or each.tool != "doccano":
+        if each.spans or each.tool not in ("doccano", "inception"):
             new = [TextSpan(*span[:3]) for span in each.spans]
             old = marked.get(each.annotator, [])
             marked[each.annotator] = [a for a in old if not any(_corrects(b, a) for b in new)] + new

@@ -60,9 +60,9 @@ def _parquet_rows(content: bytes, name: str) -> Iterator[dict[str, Any]]:
     about = json.loads((file.schema_arrow.metadata or {}).get(b"huggingface", "{}"))
     names = {}
     for key, feature in about.get("info", {}).get("features", {}).items():
-        item = feature[0] if isinstance(feature, list) else feature.get("feature", {})
-        if isinstance(item.get("names"), list):
-            names[key] = dict(enumerate(item["names"]))
+        match feature:
+            case [{"names": list(labels)}] | {"feature": {"names": list(labels)}}:
+                names[key] = dict(enumerate(labels))
     for row in file.read().to_pylist():
         named = [key for key in names if row.get(key)]
         yield row | {key: [names[key].get(number, number) for number in row[key]] for key in named}

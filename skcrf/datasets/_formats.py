@@ -8,11 +8,12 @@ from ._attributes import attribute_sentences, write_attributes
 from ._conll import ColumnFile, write_conll
 from ._conllu import conllu_sentences, write_conllu
 from ._grid import Choice, Grid, Style
+from ._json_records import is_span_table
 from ._jsonl import jsonl_sentences, write_jsonl
 from ._reading import Lines, ReadOptions, Sentence, no_sharing, suffix_of
 from ._recognising import CONLLU_SUFFIXES, JSON_SUFFIXES, is_conllu, is_csv, is_jsonl, is_parallel, is_tagged
 from ._sentence_lines import TaggedFile, open_parallel, open_text
-from ._span_json import is_span_table, read_json
+from ._span_json import read_json
 from ._span_records import Records
 from ._span_writers import Annotations, doccano_lines, label_studio_tasks
 from ._standoff import PUBTATOR_TEXT, is_pubtator, read_pubtator

@@ -7,6 +7,7 @@ from typing import Any
 
 from .._utils import Hint, describe
 from .._utils.types import LabelSequences, Sequences
+from ._json_records import json_parts, json_values
 from ._reading import (
     ColumnNames,
     Dataset,
@@ -160,15 +161,11 @@ def jsonl_sentences(
 
 def _records(lines: Lines) -> Iterator[tuple[str, int, Any]]:
     """Each JSON value after its place: a "line" of the file or an "item" of its array, and the number."""
-    start, first = next((pair for pair in lines.ahead() if pair[1].strip(" \t\r\n")), (0, ""))
-    if first.lstrip().startswith("["):
-        text = "".join(line for number, line in lines if number >= start)
-        items = _parse(text, lines, start, "a file that starts with [ must be one JSON array")
-        yield from (("item", number, item) for number, item in enumerate(items, 1))
-        return
-    for number, line in lines:
-        if text := line.rstrip(" \t\r\n"):
-            yield "line", number, _parse(text, lines, number, "each line must be one JSON object")
+    for line, value in json_values(json_parts(lines), lines.name):
+        if isinstance(value, list):
+            yield from (("item", number, item) for number, item in enumerate(value, 1))
+        else:
+            yield "line", line, value
 
 
 def _check_one_type(seen: set[type], types: Iterable[type]) -> None:
@@ -184,16 +181,6 @@ def _name_table(names: LabelNames) -> dict[int, Any] | None:
         raise TypeError(f"names must be a list, or a dict from numbers to names, not {describe(names)}.")
     pairs = names.items() if isinstance(names, Mapping) else enumerate(names)
     return {int(number): name for number, name in pairs}  # a table that came from JSON has strings as keys
-
-
-def _parse(text: str, lines: Lines, number: int, rule: str) -> Any:
-    try:
-        return json.loads(text)
-    except json.JSONDecodeError as error:
-        cause = f"{rule}. {error.msg} (character {error.colno})."
-        raise lines.error(number + error.lineno - 1, FormatError(cause)) from None
-    except (RecursionError, ValueError) as error:
-        raise lines.error(number, FormatError(f"{rule}: {error}.")) from None
 
 
 def label_key(record: dict[str, Any], inputs: list[str]) -> str:

@@ -18,6 +18,7 @@ class Counting(NamedTuple):
 
 CHARACTERS = Counting("characters", "(?!)")
 UTF16 = Counting("UTF-16 units", "[\U00010000-\U0010ffff]", True)
+_WIDE = re.compile(UTF16.pieces)
 _BROWSERS = (
     CHARACTERS,
     UTF16,
@@ -76,7 +77,7 @@ def in_characters(text: str, spans: list[TextSpan], counting: Counting) -> list[
 
 
 def in_utf16(text: str, spans: list[TextSpan]) -> list[tuple[int, int, str]]:
-    wide = [piece.end() for piece in re.finditer(UTF16.pieces, text)]
+    wide = [piece.end() for piece in _WIDE.finditer(text)]
     return [(a + bisect_right(wide, a), b + bisect_right(wide, b), kind) for a, b, kind, *_ in spans]
 
 
@@ -92,7 +93,7 @@ def counting_by_quotes(text: str, spans: list[TextSpan], utf16: bool | None) -> 
 
 
 def may_drift(text: str) -> bool:
-    return "\r\n" in text or not (text.isascii() or re.search(UTF16.pieces, text) is None)
+    return "\r\n" in text or not (text.isascii() or _WIDE.search(text) is None)
 
 
 def counting_by_words(

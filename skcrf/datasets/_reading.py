@@ -10,6 +10,7 @@ from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from functools import cache
 from itertools import chain, count, islice
+from operator import itemgetter
 from typing import IO, Any, NamedTuple
 
 from .._core import may_share_a_span
@@ -56,18 +57,17 @@ class Lines:
     """
 
     def __init__(self, name: str, numbered: Iterator[tuple[int, str]], *, live: bool, first: int = 1) -> None:
-        self.name, self.live = name, live
-        self._numbered, self._first = numbered, first
+        self.name, self.live, self.first, self._numbered = name, live, first, numbered
         self._seen: list[str] = []
         self.sample_size = SAMPLE_LINES
         self.mark = ""  # the byte-order mark that the first line lost, once that is read
 
     def __iter__(self) -> Iterator[tuple[int, str]]:
-        return chain(enumerate(self._seen, self._first), self._numbered)
+        return chain(enumerate(self._seen, self.first), self._numbered)
 
     def ahead(self) -> Iterator[tuple[int, str]]:
         """Iterate over the lines without consuming them."""
-        yield from enumerate(self._seen, self._first)
+        yield from enumerate(self._seen, self.first)
         for number, line in self._numbered:
             self._seen.append(sys.intern(line))  # most lines of a corpus repeat
             yield number, line
@@ -77,11 +77,11 @@ class Lines:
         return next((line for _, line in self.ahead() if line.strip()), "")
 
     def read(self) -> str:
-        return "".join(line for _, line in self)
+        return "".join(map(itemgetter(1), self))
 
     def preview(self) -> "Lines":
         """A copy that can be read without consuming these lines."""
-        copy = Lines(self.name, self.ahead(), live=self.live, first=self._first)
+        copy = Lines(self.name, self.ahead(), live=self.live, first=self.first)
         copy.sample_size = self.sample_size
         return copy
 
@@ -125,24 +125,28 @@ def name_of(file: File) -> str:
 
 
 @contextmanager
-def open_lines(
-    file: File, encoding: str, newline: str | None = None, on_mark: Callable[[str], object] = str
-) -> Iterator[Iterator[tuple[int, str]]]:
-    """The numbered lines of a file, without its byte-order mark. A caller's stream is left open.
+def reading(
+    file: File, encoding: str, skip_lines: int = 0, *, live: bool = False, newline: str | None = None
+) -> Iterator[Lines]:
+    """The lines of a file, without its byte-order mark. A caller's stream is left open.
 
     `newline` is that of `open`. If it is "", offsets count the text as it is, so the mark stays too.
     """
 
     def first_line() -> Iterator[str]:
-        if (line := text.readline()).startswith(mark):
-            on_mark(mark)
-        yield line.removeprefix(mark)
+        if (line := text.readline()).startswith("\ufeff") and newline != "":
+            lines.mark = line[0]
+        yield line.removeprefix(lines.mark)
 
+    check_number("skip_lines", skip_lines, 0, sys.maxsize, integer=True)
     with ExitStack() as stack:
-        numbers, mark = count(1), "" if newline == "" else "\ufeff"
+        numbers = count(1)
         try:
             text = _open_text(file, encoding, newline, stack)
-            yield zip(numbers, chain(first_line(), text), strict=False)
+            numbered = zip(numbers, chain(first_line(), text), strict=False)
+            rest = islice(numbered, skip_lines, None) if skip_lines else numbered
+            lines: Lines = Lines(name_of(file), rest, live=live, first=skip_lines + 1)
+            yield lines
         except UnicodeEncodeError:  # of the caller's output
             raise
         except UnicodeError as error:
@@ -153,15 +157,7 @@ def open_lines(
             raise ValueError(f"{name_of(file)} is not a whole gzip file: {error}.") from None
 
 
-@contextmanager
-def reading(
-    file: File, encoding: str, skip_lines: int = 0, *, live: bool = False, newline: str | None = None
-) -> Iterator[Lines]:
-    check_number("skip_lines", skip_lines, 0, sys.maxsize, integer=True)
-    with open_lines(file, encoding, newline, lambda mark: setattr(lines, "mark", mark)) as numbered:
-        rest = islice(numbered, skip_lines, None) if skip_lines else numbered
-        lines: Lines = Lines(name_of(file), rest, live=live, first=skip_lines + 1)
-        yield lines
+open_lines = reading
 
 
 def is_stream(file: File) -> bool:

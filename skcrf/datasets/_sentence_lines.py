@@ -16,7 +16,6 @@ from ._reading import (
     Sentence,
     name_of,
     no_sharing,
-    open_lines,
     reading,
 )
 from ._recognising import (
@@ -213,7 +212,7 @@ class FilePair(Grid):
 
     def _tag_lines(self) -> Iterator[tuple[int, str]]:
         # This is a generator of its own, so that a failure to decode the words is not blamed on this file.
-        with open_lines(self._label_file, self._encoding) as lines:
+        with reading(self._label_file, self._encoding) as lines:
             yield from lines
 
     def rows(self) -> Rows:

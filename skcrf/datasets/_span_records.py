@@ -1,15 +1,12 @@
 """What the readers of spans share: checking records, leaving some out, and counting what was done."""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterator
-from contextlib import contextmanager
-from itertools import repeat
 from pathlib import PurePosixPath
 from typing import Any
 
 from .._features.text.spans import TextSpan, check_within
 from .._utils import Explained, Hint, InputError, describe, plural
-from ._annotators import Annotation, Types, by_majority, grouped, unlikely_runs
+from ._annotators import Annotation, by_majority, grouped, unlikely_runs
 from ._offsets import (
     CHARACTERS,
     UTF16,
@@ -20,7 +17,7 @@ from ._offsets import (
     matches_quote,
     may_drift,
 )
-from ._reading import Lines, ReadOptions
+from ._reading import ReadOptions
 
 PRE_LABELS = ("model", "import")
 
@@ -45,45 +42,38 @@ class Records:
     def __init__(self, name: str, options: ReadOptions) -> None:
         self.name, self.options = name, options
         self.file: PurePosixPath | None = None  # the one being read, if there may be several
+        self.feature: str | None = None  # the one that holds the types in the files of WebAnno so far
         self.remarks: Counter[str] = Counter()
         self._annotations: list[Annotation] = []
         self._errors: list[InputError] = []
-        self._place = name
+        self._open = [(name, 0)]  # the records being read, each with the number of annotations before it
 
-    @contextmanager
-    def at(self, place: str) -> Iterator[None]:
-        """Read one record. An error in it waits for `finish`, which knows whether any others are sound."""
-        self._place, count = place, len(self._annotations)
-        try:
-            yield
-        except InputError as error:
+    def at(self, place: str) -> "Records":
+        """A context for one record. An error in it waits for `finish`, which knows whether any others are sound."""
+        self._open.append((place, len(self._annotations)))
+        return self
+
+    def __enter__(self) -> None:
+        pass
+
+    def __exit__(self, kind: object, error: object, traceback: object) -> bool:
+        place, count = self._open.pop()
+        if isinstance(error, InputError):
             del self._annotations[count:]
             self._errors.append(error if error.cause.startswith(place) else error.restate(f"{place}: "))
+        return isinstance(error, InputError)
 
-    def add(
-        self, text: str, spans: list[TextSpan], fields: dict[str, Any] | None = None, **about: Any
-    ) -> None:
-        fields = {"file": str(self.file), **(fields or {})} if self.file else fields or {}
-        self._annotations.append(Annotation(text, spans, fields, self._place, **about))
+    def add(self, text: str, spans: list[Any], fields: dict[str, Any], **about: Any) -> None:
+        fields = {"file": str(self.file), **fields} if self.file else fields
+        self._annotations.append(Annotation(text, spans, fields, self._open[-1][0], **about))
 
     def finish(self) -> list[Annotation]:
         """One annotation for each text, with its offsets in characters."""
-        annotations = self._chosen()
-        groups = [group if len(group) == 1 else self._preferred(group) for group in grouped(annotations)]
-        counting = self._counting([each for group in groups for each in group])
-        checked = (list(filter(None, map(self._checked, group, repeat(counting)))) for group in groups)
-        groups = list(filter(None, checked))
-        self._report_errors(bool(groups))
-        types: Types = defaultdict(set)
-        for each in annotations if any(group[1:] for group in groups) else ():
-            types[each.annotator].update(span.type for span in each.spans)
-        self.remarks["texts with several annotations, which were merged"] += sum(len(g) > 1 for g in groups)
-        return self._without_unannotated(
-            [
-                group[0]._replace(spans=by_majority(group, types)) if group[1:] else group[0]
-                for group in groups
-            ]
-        )
+        found = self._chosen()
+        counting, groups = self._counting(found), grouped(found)
+        found = self._merged(found, groups, counting) if groups else self._checked(found, counting)
+        self._report_errors(bool(found))
+        return self._without_unannotated(found)
 
     def warning(self) -> SpanFileWarning | None:
         remarks = "; ".join(f"{remark}: {count:,}" for remark, count in self.remarks.items() if count)
@@ -102,17 +92,30 @@ class Records:
             raise InputError(f"{self.name} has nothing by the annotator {self.options.annotator}. {known}")
         return own
 
-    def _preferred(self, group: list[Annotation]) -> list[Annotation]:
-        top = max(each.rank for each in group)
-        best = [each for each in group if each.rank == top]
-        remark = "tasks with several annotations, of which the ground truth or the latest was read"
-        self.remarks[remark] += len(best) < len(group)
-        return best
+    def _merged(
+        self, found: list[Annotation], groups: list[list[int]], counting: Counting
+    ) -> list[Annotation]:
+        """Each group's result takes the place of its first annotation."""
+        types: dict[str | None, set[str]] = defaultdict(set)
+        parts = [[each] for each in found]
+        for each in found:
+            types[each.annotator].update(span[2] for span in each.spans)
+        for group in groups:
+            top = max(found[index].rank for index in group)
+            best = [found[index] for index in group if found[index].rank == top]
+            remark = "tasks with several annotations, of which the ground truth or the latest was read"
+            self.remarks[remark] += len(best) < len(group)
+            for index in group:
+                parts[index] = best if index == group[0] else []
+        parts = [self._checked(part, counting) for part in parts]
+        self.remarks["texts with several annotations, which were merged"] += sum(len(p) > 1 for p in parts)
+        return [p[0]._replace(spans=by_majority(p, types)) if p[1:] else p[0] for p in parts if p]
 
     def _counting(self, annotations: list[Annotation]) -> Counting:
         """How the file counts the offsets of the spans that it does not quote."""
         utf16 = self.options.utf16
-        unsure = [each for each in annotations if may_drift(each.text) and _is_unproven(each)]
+        unsure = [each for each in annotations if each.tool != "inline" and may_drift(each.text)]
+        unsure = [each for each in unsure if each.spans and not _are_quoted(each.spans)]
         is_doccano = bool(unsure) and all(each.tool == "doccano" for each in unsure)
         usual = UTF16 if utf16 or (utf16 is None and is_doccano) else CHARACTERS
         counting = counting_by_words((each[:2] for each in unsure), usual, utf16)
@@ -124,37 +127,33 @@ class Records:
             )
         return counting
 
-    def _checked(self, annotation: Annotation, counting: Counting) -> Annotation | None:
-        text, spans = annotation[:2]
-        is_as_given = counting is CHARACTERS and not self.options.utf16
-        if annotation.tool == "inline" or (is_as_given and _all_fit(text, spans)):
-            return annotation
-        try:
-            if not _quotes(annotation):
-                counting = counting if counting != CHARACTERS and may_drift(text) else CHARACTERS
-            elif self.options.utf16 or any(s.text not in (None, text[s.start : s.end]) for s in spans):
-                counting = counting_by_quotes(text, spans, self.options.utf16)
+    def _checked(self, annotations: list[Annotation], counting: Counting) -> list[Annotation]:
+        sound, is_as_given = [], counting is CHARACTERS and not self.options.utf16
+        for each in annotations:
+            if each.tool == "inline" or (is_as_given and _all_fit(each.text, each.spans)):
+                sound.append(each)
             else:
-                counting = CHARACTERS
-            if counting != CHARACTERS and (converted := in_characters(text, spans, counting)) != spans:
-                if converted is None:
-                    raise InputError(
-                        f"a span ends past its text, or inside a character, if it counts {counting.name}."
-                    )
-                # That is no news if the user says so, or if the tool always counts so.
-                is_expected = counting == UTF16 and (self.options.utf16 or not _quotes(annotation))
-                self.remarks[
-                    f"texts whose offsets counted {counting.name}, and were converted"
-                ] += not is_expected
-                annotation = annotation._replace(spans=converted)
-            for span in annotation.spans:
-                check_within(span, text)
-                if span.text is not None and not matches_quote(span, text):
-                    self._check_nearly_quoted(span, text)
-        except InputError as error:
-            self._errors.append(error.restate(f"{annotation.place}: "))
-            return None
-        return annotation
+                with self.at(each.place):
+                    sound.append(each._replace(spans=self._converted(each.text, each.spans, counting)))
+        return sound
+
+    def _converted(self, text: str, spans: list[TextSpan], counting: Counting) -> list[TextSpan]:
+        if is_quoted := _are_quoted(spans):
+            counting = counting_by_quotes(text, spans, self.options.utf16)
+        is_as_given = counting == CHARACTERS or not (is_quoted or may_drift(text))
+        converted = spans if is_as_given else in_characters(text, spans, counting)
+        if converted is None:
+            raise InputError(
+                f"a span ends past its text, or inside a character, if it counts {counting.name}."
+            )
+        # That is no news if the user says so, or if the tool always counts so.
+        if converted != spans and not (counting == UTF16 and (self.options.utf16 or not is_quoted)):
+            self.remarks[f"texts whose offsets counted {counting.name}, and were converted"] += 1
+        for span in converted:
+            check_within(span, text)
+            if not matches_quote(span, text):
+                self._check_nearly_quoted(span, text)
+        return converted
 
     def _check_nearly_quoted(self, span: TextSpan, text: str) -> None:
         found, quote = text[span.start : span.end], span.text or ""
@@ -181,7 +180,9 @@ class Records:
 
     def _without_unannotated(self, found: list[Annotation]) -> list[Annotation]:
         choice = self.options.unannotated
-        if choice == "keep" or not (choice or any(each.tool in ("doccano", "brat") for each in found)):
+        if choice == "keep" or not (
+            choice or any(each.tool in ("doccano", "brat", "inception") for each in found)
+        ):
             return found
         are_empty = [not each.spans for each in found]
         runs = list(unlikely_runs(are_empty))
@@ -203,13 +204,5 @@ def _all_fit(text: str, spans: list[TextSpan]) -> bool:
     return True
 
 
-def _quotes(annotation: Annotation) -> bool:
-    return any(span.text is not None for span in annotation.spans)
-
-
-def _is_unproven(annotation: Annotation) -> bool:
-    return bool(annotation.spans) and annotation.tool != "inline" and not _quotes(annotation)
-
-
-def text_of(lines: Lines) -> str:
-    return lines.read().replace("\r\n", "\n")
+def _are_quoted(spans: list[TextSpan]) -> bool:
+    return any(span.text is not None for span in spans)

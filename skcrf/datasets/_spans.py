@@ -12,8 +12,9 @@ from .._utils.types import FilePath
 from ._annotators import Annotation
 from ._files import Member, files_in
 from ._formats import SPAN_FORMATS, SPAN_WRITERS, TOOLS, SpanFormat
+from ._json_records import is_span_table
 from ._reading import File, Lines, ReadOptions, name_of, reading
-from ._span_json import KEY_ROLES, is_span_table
+from ._span_json import KEY_ROLES
 from ._span_records import Records
 from ._standoff import read_brat, write_brat
 from ._writing import write_text
@@ -149,6 +150,11 @@ def data_files(files: list[Member]) -> list[Member]:
     own = [
         file for file in files if file.path.match("annotation/*/*.tsv") or file.path.match("curation/*/*.tsv")
     ]
+    if not own and (project := [file for file in files if file.path.match("exportedproject*.json")]):
+        raise InputError(
+            f"{project[0].name} belongs to a project of INCEpTION that was exported without WebAnno TSV.",
+            hint="Export it again, with WebAnno TSV 3 as the secondary format.",
+        )
     return own or files
 
 

@@ -11,7 +11,7 @@ from .._utils import InputError, describe
 from ._files import Member
 from ._offsets import quoted_span
 from ._reading import File, Lines, ReadOptions, errors_at
-from ._span_records import Records, text_of
+from ._span_records import Records
 from ._writing import check_text, write_text
 
 PUBTATOR_TEXT = re.compile(r"([^|\s]+)\|([ta])\|(.*)")
@@ -72,7 +72,8 @@ def _brat_rows(marks: Member, text: str, encoding: str) -> Iterator[list[TextSpa
             fragments: list[TextSpan] = []
             rest = row[3] or ""  # the quote is the fragments, with a space between each two
             for start, end in ranges:
-                quote, rest = (rest[: end - start], rest[end - start + 1 :]) if ranges[1:] else (rest, "")
+                has_more = ranges[1:] or rest.startswith("\t", end - start)  # a fragment, or a remark
+                quote, rest = (rest[: end - start], rest[end - start + 1 :]) if has_more else (rest, "")
                 if fragments and any(_is_line_break(each[fragments[-1].end : start]) for each in readings):
                     last = fragments.pop()
                     start, quote = last.start, quote and f"{last.text} {quote}"
@@ -132,8 +133,8 @@ def is_pubtator(lines: Lines) -> bool:
 
 def read_pubtator(lines: Lines, options: ReadOptions, records: Records) -> None:
     documents: list[tuple[str, list[str], list[TextSpan]]] = []
-    for number, line in enumerate(text_of(lines).split("\n"), 1):
-        if not line.strip():
+    for number, line in lines:
+        if not (line := line.rstrip("\r\n")).strip():
             continue
         with errors_at(f"{lines.name}, line {number}"):
             part, row = PUBTATOR_TEXT.fullmatch(line), line.split("\t")

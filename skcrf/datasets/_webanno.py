@@ -10,7 +10,7 @@ from ._span_records import Records
 
 WEBANNO_START = "#FORMAT=WebAnno TSV 3"
 
-_ROW = re.compile(r"\d+-\d+(\.\d+)?\t(\d+)-\d+\t([^\t]*)\t(.*)")
+_ROW = re.compile(r"\d+-\d+(\.\d+)?\t(\d+)-(\d+)\t([^\t]*)\t(.*)")
 _VALUE = re.compile(r"((?:\\.|[^\\|\[])+)(?:\[(\d+)\])?")  # a label, and the number of its span
 _ESCAPES = {"t": "\t", "n": "\n", "r": "\r", "f": "\f", "b": "\b"}
 
@@ -25,12 +25,13 @@ def read_webanno(lines: Lines, options: ReadOptions, records: Records) -> None:
     columns = [
         (layer.rpartition(".")[2], feature) for layer, *features in layers for feature in features or [""]
     ]
-    # A file declares only the layers that it uses.
-    column = _label_column(columns, (options.keys or {}).get("type"), lines.name) if columns else None
     # A project's export has annotation/DOCUMENT/USER.tsv, and the agreed version under curation/.
     kind, document, user = ("", "", "", *(records.file.with_suffix("").parts if records.file else ()))[-3:]
-    if user == "INITIAL_CAS":
+    if user == "INITIAL_CAS":  # the document as it was imported
         return
+    column = _label_column(columns, lines.name, records)
+    # A document is exported once it was opened, even if nothing was marked in it.
+    tool = "inception" if column is None and kind == "annotation" else "inline"
     blocks = (
         list(block) for is_filled, block in groupby(numbered, lambda pair: bool(pair[1].strip())) if is_filled
     )
@@ -40,21 +41,29 @@ def read_webanno(lines: Lines, options: ReadOptions, records: Records) -> None:
                 text, rows = "\n".join(texts), [line for _, line in block if not line.startswith("#")]
                 spans = [] if column is None else _spans(text, rows, column, columns[column], records)
                 about = {"task": (document, index), "annotator": user, "rank": (kind == "curation", "")}
-                records.add(
-                    text, spans, None, tool="inline", **about if kind in ("annotation", "curation") else {}
-                )
+                records.add(text, spans, {}, tool=tool, **about if kind in ("annotation", "curation") else {})
 
 
-def _label_column(columns: list[tuple[str, str]], chosen: str | None, name: str) -> int:
-    names = [".".join(filter(None, column)) for column in columns]
-    wanted = chosen or "NamedEntity.value"
-    found = [index for index, each in enumerate(names) if wanted in (each, columns[index][1])]
-    if len(found) == 1 or (len(names) == 1 and not chosen):
-        return found[0] if found else 0
+def _label_column(columns: list[tuple[str, str]], name: str, records: Records) -> int | None:
+    """A file declares only the layers that it uses, so one among several may lack that of the others."""
+    names, chosen = (
+        [".".join(filter(None, column)) for column in columns],
+        (records.options.keys or {}).get("type"),
+    )
+    found = [i for i, each in enumerate(names) if (chosen or "NamedEntity.value") in (each, columns[i][1])]
+    if not names or (chosen and not found and records.file):
+        records.remarks[f"files without the feature {chosen}, which have no spans"] += bool(chosen)
+        return None
+    found = found if found or chosen else list(range(len(names)))
+    if len(found) == 1 and (chosen or records.feature in (None, names[found[0]])):
+        records.feature = names[found[0]]
+        return found[0]
+    others = f", and the files before it have {records.feature}" if records.feature else ""
+    likeliest = records.feature or names[-1]
     raise InputError(
-        f"Cannot tell which feature of {name} holds the types: it has {', '.join(names)}.",
+        f"Cannot tell which feature of {name} holds the types: it has {', '.join(names)}{others}.",
         hint=Hint(
-            f"Name it, as in keys={{'type': {names[-1]!r}}}.", f"Name it, as in --keys type={names[-1]}."
+            f"Name it, as in keys={{'type': {likeliest!r}}}.", f"Name it, as in --keys type={likeliest}."
         ),
     )
 
@@ -67,9 +76,14 @@ def _spans(
     token_start = token_end = token_offset = 0
     for line in rows:
         row = _ROW.fullmatch(line)
-        if not row or column >= len(cells := row[4].split("\t")):
+        if not row or column >= len(cells := row[5].split("\t")):
             raise InputError(f"expected an id, offsets, a token and its features, not {describe(line)}.")
-        token = _unescaped(row[3])
+        # INCEpTION writes a token as it is, but other programs escape it as they do a label.
+        token = (
+            row[4]
+            if len(row[4].encode("utf-16-le")) == 2 * (int(row[3]) - int(row[2]))
+            else _unescaped(row[4])
+        )
         if row[1]:  # a part of the token above
             units = text[token_start:token_end].encode("utf-16-le")[: 2 * (int(row[2]) - token_offset)]
             start = token_start + len(units.decode("utf-16-le", "ignore"))

@@ -2,15 +2,16 @@
 
 from collections import Counter
 from collections.abc import Callable
+from operator import itemgetter
 from typing import TYPE_CHECKING
 
-from .._features.text.spans import TextSpan
+from .._features.text.spans import TextSpan, Triple
 from .._utils import Hint, InputError
 from ._bioc import as_bioc_json, bioc_document
 from ._offsets import quoted_span
 from ._reading import Lines, ReadOptions, suffix_of
 from ._recognising import mostly
-from ._span_records import Records, text_of
+from ._span_records import Records
 
 if TYPE_CHECKING:
     from xml.etree.ElementTree import Element
@@ -19,6 +20,7 @@ TypeOf = Callable[["Element"], str]
 
 # These elements say only that there is a span, and leave its type to an attribute.
 _GENERIC = ("enamex", "timex", "numex", "rs", "name", "ne", "entity", "span", "seg", "mark", "annotation")
+_ENDS = itemgetter(0, 1)
 _TYPE_ATTRIBUTES = ("type", "label", "class", "category")
 _OFFSET_ATTRIBUTES = {"start", "begin", "offset", "charOffset", "StartNode", "START"}
 
@@ -41,7 +43,7 @@ def read_xml(lines: Lines, options: ReadOptions, records: Records) -> None:
 
     name, type_key = lines.name, (options.keys or {}).get("type")
     try:
-        root = ElementTree.fromstring(text_of(lines).lstrip())
+        root = ElementTree.fromstring(lines.read().lstrip())
         if options.record:
             _read_inline(root, options.record, type_key, name, records)
         elif root.tag == "collection" and root.find("document/passage") is not None:
@@ -50,7 +52,9 @@ def read_xml(lines: Lines, options: ReadOptions, records: Records) -> None:
                     records.add(*bioc_document(document, type_key or "type"), {"id": document["id"]})
         elif (text := root.findtext("TEXT")) is not None and (tags := root.find("TAGS")) is not None:
             with records.at(name):
-                records.add(text, [span for tag in tags for span in _listed_spans(tag, type_key or "TYPE")])
+                records.add(
+                    text, [span for tag in tags.iter() for span in _listed_spans(tag, type_key or "TYPE")], {}
+                )
         else:
             _read_inline(root, None, type_key, name, records)
     except (ElementTree.ParseError, RecursionError) as error:
@@ -69,11 +73,10 @@ def _read_inline(
     root: "Element", record: str | None, type_key: str | None, name: str, records: Records
 ) -> None:
     elements = _outermost(root, record) if record else list(root)
-    inner = [each for element in elements for child in element for each in child.iter()]
-    if not record and any(not each.text and _OFFSET_ATTRIBUTES & set(each.attrib) for each in root.iter()):
+    if not record and any(not each.text and _OFFSET_ATTRIBUTES & set(each.keys()) for each in root.iter()):
         raise InputError(f"{name} lists spans by their offsets, but is neither BioC nor i2b2's XML.")
-    hold_records = [any(map(len, element)) and not _has_own_text(element) for element in elements]
-    if not inner or (not record and 2 * sum(hold_records) >= len(elements)):
+    n_holding_records = sum(not _has_own_text(element) for element in elements if any(map(len, element)))
+    if not any(map(len, elements)) or (not record and 2 * n_holding_records >= len(elements)):
         counts = Counter(_name_of(each) for each in root.iter() if len(each) and _has_own_text(each))
         counts = counts or Counter(_name_of(each) for each in root.iter() if len(each) and each is not root)
         if not counts:
@@ -85,25 +88,35 @@ def _read_inline(
             else f"Cannot tell which element of {name} is a text.",
             hint=Hint(f"Name it, as in record={likeliest!r}.", f"Name it, as in --record {likeliest}."),
         )
-    has_one_element = len({each.tag for each in inner}) == 1
+    first_tag = next(child.tag for element in elements for child in element)
+    has_one_element = all(
+        each.tag == first_tag for element in elements for child in element for each in child.iter()
+    )
 
     def type_of(element: "Element") -> str:
-        own = _name_of(element)
+        own = element.tag.rpartition("}")[2]
         if not element.keys():
             return own
-        keys = (
-            [type_key] if type_key else _TYPE_ATTRIBUTES if has_one_element or own.lower() in _GENERIC else ()
-        )
+        usual = _TYPE_ATTRIBUTES if has_one_element or own.lower() in _GENERIC else ()
         given = {key.lower(): value.strip() for key, value in element.items()}
-        return next(filter(None, (given.get(key.lower()) for key in keys)), own)
+        return next(filter(None, map(given.get, [type_key.lower()] if type_key else usual)), own)
 
     are_fields = all(map(_has_only_fields, elements))
-    # parserator gives each word an element of its own, where AnyStyle's sequences have whole fields.
-    n_phrases = sum(len((field.text or "").split()) > 1 for field in inner)
-    by_word = n_phrases <= 0.2 * len(inner) and all(element.tag != "sequence" for element in elements)
+    by_word = are_fields and _has_words_apart(elements)
     for element in elements:
-        found = _joined_fields(element, by_word, type_of) if are_fields else _running_text(element, type_of)
-        records.add(*found, {key.rpartition("}")[2]: value for key, value in element.items()}, tool="inline")
+        text, spans = (
+            _joined_fields(element, by_word, type_of) if are_fields else _running_text(element, type_of)
+        )
+        fields = {key.rpartition("}")[2]: value for key, value in element.items()} if element.keys() else {}
+        records.add(text, spans, fields, tool="inline")
+
+
+def _has_words_apart(records: list["Element"]) -> bool:
+    """parserator gives each word an element of its own, where AnyStyle's sequences have whole fields."""
+    if any(record.tag == "sequence" for record in records):
+        return False
+    are_phrases = [len((field.text or "").split()) > 1 for record in records for field in record]
+    return sum(are_phrases) <= 0.2 * len(are_phrases)
 
 
 def _outermost(element: "Element", name: str) -> list["Element"]:
@@ -113,44 +126,40 @@ def _outermost(element: "Element", name: str) -> list["Element"]:
 
 
 def _has_own_text(element: "Element") -> bool:
-    return any(text and text.strip() for text in (element.text, *(child.tail for child in element)))
+    return bool("".join([element.text or "", *[child.tail or "" for child in element]]).strip())
 
 
 def _has_only_fields(record: "Element") -> bool:
     """Whether nothing but layout lies between its elements, and none of them holds another."""
-    between = [record.text or "", *(field.tail or "" for field in record)]
-    are_apart = record.tag == "sequence" or all(between[1:-1])
-    return are_apart and not "".join(between).strip() and not any(map(len, record))
+    are_apart = record.tag == "sequence" or all(field.tail for field in record[:-1])
+    return are_apart and not _has_own_text(record) and not any(map(len, record))
 
 
-def _joined_fields(record: "Element", by_word: bool, type_of: TypeOf) -> tuple[str, list[TextSpan]]:
-    pieces: list[str] = []
-    spans: list[TextSpan] = []
+def _joined_fields(record: "Element", by_word: bool, type_of: TypeOf) -> tuple[str, list[Triple]]:
+    spans: list[Triple] = []
+    text = ""
     for field in record:
         if piece := " ".join((field.text or "").split()):
-            start = spans[-1].end + 1 if spans else 0
-            end, kind = start + len(piece), type_of(field)
-            if by_word and spans and spans[-1].type == kind:
-                start = spans.pop().start
-            pieces.append(piece)
-            spans.append(TextSpan(start, end, kind))
-    return " ".join(pieces), spans
+            kind = type_of(field)
+            start = spans.pop()[0] if by_word and spans and spans[-1][2] == kind else len(text)
+            text += piece + " "
+            spans.append((start, len(text) - 1, kind))
+    return text[:-1], spans
 
 
-def _running_text(record: "Element", type_of: TypeOf) -> tuple[str, list[TextSpan]]:
-    spans = []
-
-    def walk(element: "Element", place: int) -> int:
-        place += len(element.text or "")
-        for child in element:
-            end = walk(child, place)
-            if end > place:
-                spans.append(TextSpan(place, end, type_of(child)))
-            place = end + len(child.tail or "")
-        return place
-
-    walk(record, 0)
-    return "".join(record.itertext()), sorted(spans, key=lambda span: span[:2])
+def _running_text(element: "Element", type_of: TypeOf, place: int = 0) -> tuple[str, list[Triple]]:
+    """The text of an element that starts at `place`, and the elements within it."""
+    text, spans = element.text or "", []
+    for child in element:
+        start, inner = place + len(text), child.text
+        if len(child):
+            inner, nested = _running_text(child, type_of, start)
+            spans += nested
+        if inner:
+            spans.append((start, start + len(inner), type_of(child)))
+            text += inner
+        text += child.tail or ""
+    return text, sorted(spans, key=_ENDS) if len(spans) > 1 else spans
 
 
 def _name_of(element: "Element") -> str:

@@ -39,7 +39,12 @@ def annotation_files(X, y):
             marked[first] = f"<{kind}>{marked[first]}"
             marked[stop - 1] += f"</{kind}>"
         examples.append(json.dumps({"id": number, "text": text, "label": triples, "Comments": []}))
-        annotation = {"id": number, "completed_by": 1, "result": results, "updated_at": "2024-01-02T10:00:00Z"}
+        annotation = {
+            "id": number,
+            "completed_by": 1,
+            "result": results,
+            "updated_at": "2024-01-02T10:00:00Z",
+        }
         tasks.append({"id": number, "data": {"text": text}, "annotations": [annotation]})
         elements.append(f"<s>{' '.join(marked)}</s>")
     xml = "\n".join(["<all>", *elements, "</all>"])
