@@ -7,6 +7,7 @@ from .._core import SequenceMatrix
 from .._features.symbols import symbol_features
 from .._training.lbfgs.checkpoint import Checkpointed
 from .._training.lbfgs.conditioned import Conditioning
+from .._training.lbfgs.lbfgs import DEFAULT_TOL
 from .._training.lbfgs.numeric import Fault
 from .._training.lbfgs.warm_up import starting_weights
 from .._training.loop import Trainer
@@ -15,7 +16,7 @@ from .._training.online.trainers import SGD, Job, OnlineTrainer, SGDStream
 from .._training.problem import Problem
 from .._utils import ParameterError, Threads, describe
 from .._utils.types import ClassWeight, Constraints, FilePath, Floats, Seed, Sequences
-from .base import COUNT, DECODER, ProbabilisticEstimator, Rule, flags, number, one_of
+from .base import COUNT, DECODER, FITTING, ProbabilisticEstimator, Rule, flags, number, one_of
 from .discriminative import FitStart, ModelMaker, Validation
 from .online import OnlineEstimator
 
@@ -37,9 +38,11 @@ class CRF(ProbabilisticEstimator, OnlineEstimator):
         adaptive steps, which comes close in a few epochs and has `partial_fit`.
     max_iter : int, default=1000
         The most iterations or epochs. Stopping here gives a ConvergenceWarning, unless `tol` is None.
-    tol : float or None, default=1e-4
-        Stop when ten iterations have lowered the objective by less than this share of it: together for
-        "lbfgs", and on average for "sgd". None goes on to `max_iter` while a step can be taken.
+    tol : "auto", float or None, default="auto"
+        With "auto", "lbfgs" stops when it estimates that the objective is within 0.1% of its minimum, and
+        otherwise as with 1e-4. With a number, stop when ten iterations have lowered the objective by less than
+        this share of it: together for "lbfgs", and on average for "sgd". None goes on to `max_iter` while a step
+        can be taken.
     order : {1, 2}, default=1
         How many labels before it a label depends on. With 2, each triple of labels that occurs has a weight,
         which adds to those of its pairs.
@@ -95,6 +98,7 @@ class CRF(ProbabilisticEstimator, OnlineEstimator):
     _RULES: ClassVar[dict[str, Rule]] = {
         **OnlineEstimator._RULES,
         **flags("partial_labels"),
+        "tol": lambda name, value: (one_of("auto") if isinstance(value, str) else FITTING[name])(name, value),
         "c1": number(),
         "c2": number(),
         "solver": one_of("lbfgs", "sgd"),
@@ -109,7 +113,7 @@ class CRF(ProbabilisticEstimator, OnlineEstimator):
         c2: float = 0.1,
         solver: str = "lbfgs",
         max_iter: int = 1000,
-        tol: float | None = 1e-4,
+        tol: float | str | None = "auto",
         order: int = 1,
         all_possible_states: bool = False,
         all_possible_transitions: bool = True,
@@ -166,7 +170,12 @@ class CRF(ProbabilisticEstimator, OnlineEstimator):
         # With a penalty, features with tiny values matter little even at the optimum, so they do no harm.
         return [fault for fault in Fault if fault is not Fault.TINY or self.c1 + self.c2 < 1e-3]
 
+    def _lbfgs_tol(self) -> float | None:
+        return None if isinstance(self.tol, str) else self.tol or 0.0
+
     def _online_trainer(self, job: Job) -> OnlineTrainer:
+        if self._lbfgs_tol() is None:
+            job = job._replace(tol=DEFAULT_TOL)
         return (SGD if job.whole else SGDStream)(job, self.c1, self.c2)
 
     def _trainer(self, problem: Problem, weights: Floats | None, threads: Threads) -> Trainer:
@@ -174,7 +183,7 @@ class CRF(ProbabilisticEstimator, OnlineEstimator):
             return super()._trainer(problem, weights, threads)
         conditioning, loss = Conditioning.of(type(self).__name__, problem), LogLoss(problem, threads)
         start = starting_weights(loss, self.c1, self.c2) if weights is None else weights
-        return conditioning.optimiser(loss, start, self.c1, self.c2, self.tol or 0.0, threads)
+        return conditioning.optimiser(loss, start, self.c1, self.c2, self._lbfgs_tol(), threads)
 
     def _run(self, trainer: Any, model_of: ModelMaker, held_out: Validation | None) -> dict[str, Any]:
         if self.checkpoint is None:

@@ -84,7 +84,7 @@ partial_labels, class_weight, decoder, n_jobs, verbose
         scoring: ScoreFunction | None = None,
         search_tol: float = 1e-2,
         max_iter: int = 1000,
-        tol: float = 1e-4,
+        tol: float | str = "auto",
         order: int = 1,
         all_possible_states: bool = False,
         all_possible_transitions: bool = True,

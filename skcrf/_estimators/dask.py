@@ -122,7 +122,7 @@ class DaskCRF(CRF):
         c2: float = 0.1,
         solver: str = "lbfgs",
         max_iter: int = 1000,
-        tol: float | None = 1e-4,
+        tol: float | str | None = "auto",
         order: int = 1,
         all_possible_states: bool = False,
         all_possible_transitions: bool = True,
@@ -177,7 +177,7 @@ class DaskCRF(CRF):
         )
         start = loss.starting_weights(self.c1, self.c2) if weights is None else weights
         with Threads(count_threads(self.n_jobs)) as threads:
-            trainer = conditioning.optimiser(loss, start, self.c1, self.c2, self.tol or 0.0, threads)
+            trainer = conditioning.optimiser(loss, start, self.c1, self.c2, self._lbfgs_tol(), threads)
             fitted = self._run(
                 trainer, problem.model, problem.held_out_accuracy if self.early_stopping else None
             )

@@ -76,7 +76,7 @@ class DiscriminativeEstimator(ChainEstimator):
 
     order: int = 1  # also for older pickles
     max_iter: int
-    tol: float | None
+    tol: Any
     all_possible_states: bool
     all_possible_transitions: bool
     fit_boundaries: bool

@@ -33,7 +33,7 @@ class Quadratic:
 
     def curvature(self, weights, n_samples=0):
         rows = Rows.from_scipy(sparse.csr_array(self.matrix[:n_samples]))
-        return (self.matrix**2).sum(axis=0), rows._replace(values=rows.all_values().astype(np.float32))
+        return (self.matrix**2).sum(axis=0), [rows._replace(values=rows.all_values().astype(np.float32))]
 
     def refine(self):
         self.bits, before = 64, self.bits

@@ -4,7 +4,6 @@ import numpy as np
 import pytest
 from engine_cases import evaluate, random_problem
 from numpy.testing import assert_allclose, assert_array_equal
-from scipy import sparse
 from scipy.optimize import nnls
 
 from skcrf import CRF, TemplateVectorizer
@@ -20,7 +19,7 @@ from skcrf.datasets import load_sample
 def sampled_hessian(problem, flat, n_samples, n_threads=1):
     with Threads(n_threads) as threads:
         _, samples = LogLoss(problem, threads).curvature(flat, n_samples)
-    rows = samples.to_scipy(len(flat)).toarray().astype(np.float64)
+    rows = Rows.end_to_end(samples).to_array(len(flat))
     return rows.T @ rows, len(rows)
 
 
@@ -60,10 +59,9 @@ def small_preconditioner():
     """A preconditioner for 6 of 15 weights; the Hessian of all; and the block that it inverts."""
     random = np.random.default_rng(0)
     table = random.integers(-2, 3, (40, 15)) * np.geomspace(8, 1, 15).round()[random.permutation(15)]
-    rows, hessian = Rows.from_scipy(sparse.csr_array(table)), table.T @ table
-    found = Preconditioner(
-        6, hessian.diagonal(), rows._replace(values=rows.values.astype(np.float32)), 0.5, np.ones(15)
-    )
+    parts, hessian = [Rows.from_array(part) for part in np.split(table, [25])], table.T @ table
+    samples = [rows._replace(values=rows.values.astype(np.float32)) for rows in parts]
+    found = Preconditioner(6, hessian.diagonal(), samples, 0.5, np.ones(15), Threads(1))
     block = hessian[np.ix_(found.places, found.places)]
     ridge = 1 + preconditioner._RIDGE * (block.diagonal().min() + preconditioner.CURVATURE_FLOOR)
     return found, hessian, block + ridge * np.eye(6)
@@ -76,11 +74,13 @@ def test_the_products_of_a_preconditioner_are_those_of_dense_matrices(small_prec
     expected = np.zeros(6)
     expected[free] = np.linalg.solve(block[np.ix_(free, free)], vector[free])
     assert_allclose(found.divide(vector, free), expected, rtol=1e-4)
-    between, rest = hessian[:, found.places], np.zeros(15, dtype=np.float32)
+    between, rest = hessian[:, found.places], np.zeros((40, 15))
     between[found.places] = 0
-    found.add_to_rest(vector, rest)
-    assert_array_equal(rest, between @ vector)
-    assert_allclose(found.from_rest(rest), between.T @ rest, rtol=1e-5)
+    rest[np.divmod(found.rest.cells, 256)] = found.rest.changes
+    assert_array_equal(
+        rest.T @ found.to_samples([vector, vector**2]), between @ np.array([vector, vector**2]).T
+    )
+    assert_allclose(found.from_samples(rest @ np.arange(15)), between.T @ np.arange(15), rtol=1e-5)
 
 
 def test_weights_that_stop_at_zero_are_made_up_for(small_preconditioner):
@@ -96,7 +96,7 @@ def test_the_preconditioner_saves_iterations_and_keeps_the_optimum(c1, c2, monke
     matrix, fits = TemplateVectorizer("ner", edge_templates=["word[0].short_shape"]).fit_transform(X), []
     for least in 0, 0, 10**9:
         monkeypatch.setattr(likelihood, "MIN_TOKENS", least)
-        fits.append(CRF(c1=c1, c2=c2, n_jobs=2).fit(matrix, y).loss_curve_)
+        fits.append(CRF(c1=c1, c2=c2, tol=1e-4, n_jobs=2).fit(matrix, y).loss_curve_)
     with_preconditioner, again, plain = fits
     assert with_preconditioner == again
     assert with_preconditioner[-1] <= plain[-1] * (1 + 1e-4)

@@ -8,6 +8,7 @@ from typing import Protocol, TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
+from ..._training.lbfgs.preconditioner import ChunkedEntries
 from ..._training.objective.layout import PackedSequences, WeightLayout
 from ..._utils.types import Floats, Int32s, Int64s, Reals
 from ..rows import Rows
@@ -75,19 +76,35 @@ class FeatureGroups:
 
 class History:
     n_chunks: int
-    padded_size: int
     def __init__(self, size: int, memory: int, c1: float, c2: float) -> None: ...
     def set_scale(self, scale: Floats) -> None: ...
     def move_to(self, first: int, last: int, old: Floats | None, new: Floats, pairs: Int64s) -> Floats: ...
     def read(self, places: Int64s, pairs: Int64s) -> Floats: ...
     def set_direction(self, places: Int64s, values: Floats) -> None: ...
     def get_direction(self, places: Int64s) -> Floats: ...
-    def scaled_square(self, first: int, last: int, slot: int, coupling: Reals) -> float: ...
+    def subtract_pair(
+        self, first: int, last: int, slot: int, other: int, s_share: float, y_share: float
+    ) -> int: ...
     def subtract_ys(
-        self, first: int, last: int, pairs: Int64s, shares: Floats, coupling: Reals
+        self,
+        first: int,
+        last: int,
+        pairs: Int64s,
+        shares: Floats,
+        slot: int,
+        entries: ChunkedEntries,
+        amounts: Reals,
     ) -> Floats: ...
-    def add_ss(self, first: int, last: int, pairs: Int64s, shares: Floats, factor: float) -> None: ...
-    def try_step(self, first: int, last: int, weights: Floats, step: float, trial: Floats) -> Floats: ...
+    def try_step(
+        self,
+        first: int,
+        last: int,
+        pairs: Int64s,
+        shares: Floats,
+        factor: float,
+        weights: Floats,
+        trial: Floats,
+    ) -> Floats: ...
 
 class Learner:
     clock: float

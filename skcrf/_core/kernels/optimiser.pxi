@@ -26,20 +26,19 @@ cdef inline real dot(const real* first, const real* second) noexcept nogil:
 cdef class History:
     """The vectors of L-BFGS, cut into chunks and stored chunk by chunk. See _training/lbfgs/lbfgs.py.
 
-    `first` and `last` count chunks, and `pairs` lists the slots in use, oldest first. `coupling` is a flat
-    vector of `padded_size` for the preconditioner's term B z, and `places` are positions in a flat vector.
+    `first` and `last` count chunks, and `pairs` lists the slots in use, oldest first. `places` are positions in a flat
+    vector.
     """
 
     cdef Arena arena
     cdef real* data
     cdef Py_ssize_t size, memory
-    cdef readonly Py_ssize_t n_chunks, padded_size
+    cdef readonly Py_ssize_t n_chunks
     cdef double c1, c2
 
     def __init__(self, Py_ssize_t size, Py_ssize_t memory, double c1, double c2):
         self.size, self.memory, self.c1, self.c2, self.arena = size, memory, c1, c2, Arena()
         self.n_chunks = (size + CHUNK - 1) // CHUNK
-        self.padded_size = self.n_chunks * CHUNK
         self.data = self.arena.reals(self.n_chunks * (4 + 2 * memory) * CHUNK)
         memset(self.data, 0, self.n_chunks * (4 + 2 * memory) * CHUNK * sizeof(real))
 
@@ -66,9 +65,10 @@ cdef class History:
         return self.s(chunk, self.memory + slot)
 
     def set_scale(self, const double[::1] scale):
-        cdef Py_ssize_t i
-        for i in range(self.size):
-            self.scale(i // CHUNK)[i % CHUNK] = scale[i]
+        cdef Py_ssize_t chunk, i
+        for chunk in range(self.n_chunks):
+            for i in range(min(self.size - chunk * CHUNK, CHUNK)):
+                self.scale(chunk)[i] = scale[chunk * CHUNK + i]
 
     def read(self, const int64_t[::1] places, const int64_t[::1] pairs):
         """For the weights at `places`: a row of whether each is free, a row of the descent, and a row for each y."""
@@ -102,7 +102,7 @@ cdef class History:
         """Take in the point `new`, and unless `old` is None, the step to it as the newest pair.
 
         A point is its weights and the gradient of the loss. Returns sums over the free weights: at [i, j]
-        s[i] . y[j] for i <= j, then a column of s[i] . descent.
+        s[i] . y[j], then a column of s[i] . descent.
         """
         cdef Py_ssize_t chunk, i, j, at, n, m = pairs.shape[0]
         cdef real masked[CHUNK]
@@ -119,7 +119,7 @@ cdef class History:
                     add_row(self.y(chunk, pairs[m - 1]), self.s(chunk, pairs[m - 1]), 2 * self.c2, CHUNK)
                 for j in range(m):
                     multiply(masked, self.y(chunk, pairs[j]), self.free(chunk))
-                    for i in range(j + 1):
+                    for i in range(m):
                         sums[i, j] += dot(self.s(chunk, pairs[i]), masked)
                     sums[j, m] += dot(self.s(chunk, pairs[j]), self.descent(chunk))
         return result
@@ -139,90 +139,94 @@ cdef class History:
             descent[i] = pull - slope
             free[i] = 1 if fabs(x[i]) + fabs(slope - pull) > 0 else 0
 
-    def scaled_square(self, Py_ssize_t first, Py_ssize_t last, Py_ssize_t slot, const float[::1] coupling):
-        """With v = y - coupling on the free weights, return v . scale * v."""
-        cdef Py_ssize_t chunk, i
-        cdef real plain[CHUNK]
-        cdef real scaled[CHUNK]
-        cdef const real* y
-        cdef double total = 0
+    def subtract_pair(
+        self, Py_ssize_t first, Py_ssize_t last, Py_ssize_t slot, Py_ssize_t other, double s_share, double y_share
+    ):
+        """Take shares of the `other` pair from that in `slot`."""
+        cdef Py_ssize_t chunk
         with nogil:
             for chunk in range(first, last):
-                y = self.y(chunk, slot)
-                for i in range(CHUNK):
-                    plain[i] = y[i] - coupling[chunk * CHUNK + i]
-                multiply(plain, plain, self.free(chunk))
-                multiply(scaled, plain, self.scale(chunk))
-                total += dot(plain, scaled)
-        return total
+                add_row(self.s(chunk, slot), self.s(chunk, other), -s_share, CHUNK)
+                add_row(self.y(chunk, slot), self.y(chunk, other), -y_share, CHUNK)
+        return 0
 
     def subtract_ys(
-        self, Py_ssize_t first, Py_ssize_t last, const int64_t[::1] pairs, const double[::1] shares, float[::1] coupling
+        self, Py_ssize_t first, Py_ssize_t last, const int64_t[::1] pairs, const double[::1] shares, Py_ssize_t slot,
+        entries, const float[:, ::1] amounts,
     ):
-        """Set direction = scale * (descent - shares . y - coupling), and copy it to `coupling`.
+        """Set direction = scale * (descent - shares . y - R.T @ amounts[:, 0]), where R has these ChunkedEntries.
 
-        Returns y[i] . direction, then descent . direction.
+        Returns, end to end: y[i] . direction; descent . direction; v . scale * v on the free weights, for
+        v = the y in `slot` - R.T @ amounts[:, 1]; and R @ direction.
         """
+        cdef const int64_t[::1] bounds = entries.bounds
+        cdef const uint32_t[::1] cells = entries.cells
+        cdef const float[::1] changes = entries.changes
         cdef Py_ssize_t chunk, i, m = pairs.shape[0]
+        cdef uint32_t cell
         cdef real* direction
-        cdef const real* descent
-        cdef float* flat
-        result = np.zeros(m + 1)
+        cdef real v[CHUNK]
+        cdef real scaled[CHUNK]
+        result = np.zeros(m + 2 + amounts.shape[0])
         cdef double[::1] sums = result
         with nogil:
             for chunk in range(first, last):
-                direction, descent, flat = self.direction(chunk), self.descent(chunk), &coupling[chunk * CHUNK]
-                for i in range(CHUNK):
-                    direction[i] = descent[i] - flat[i]
+                direction = self.direction(chunk)
+                memcpy(direction, self.descent(chunk), CHUNK * sizeof(real))
+                memcpy(v, self.y(chunk, slot), CHUNK * sizeof(real))
+                for i in range(bounds[chunk], bounds[chunk + 1]):
+                    cell = cells[i]
+                    direction[cell % CHUNK] -= changes[i] * amounts[cell // CHUNK, 0]
+                    v[cell % CHUNK] -= changes[i] * amounts[cell // CHUNK, 1]
                 for i in range(m):
                     add_row(direction, self.y(chunk, pairs[i]), -shares[i], CHUNK)
-                multiply(direction, direction, self.free(chunk))
-                multiply(direction, direction, self.scale(chunk))
+                multiply(scaled, self.scale(chunk), self.free(chunk))
+                multiply(direction, direction, scaled)
+                multiply(scaled, scaled, v)
                 for i in range(m):
                     sums[i] += dot(self.y(chunk, pairs[i]), direction)
-                sums[m] += dot(descent, direction)
-                for i in range(CHUNK):
-                    flat[i] = direction[i]
+                sums[m] += dot(self.descent(chunk), direction)
+                sums[m + 1] += dot(v, scaled)
+                for i in range(bounds[chunk], bounds[chunk + 1]):
+                    sums[m + 2 + cells[i] // CHUNK] += changes[i] * direction[cells[i] % CHUNK]
         return result
 
-    def add_ss(
-        self, Py_ssize_t first, Py_ssize_t last, const int64_t[::1] pairs, const double[::1] shares, double factor
+    def try_step(
+        self, Py_ssize_t first, Py_ssize_t last, const int64_t[::1] pairs, const double[::1] shares, double factor,
+        const double[::1] weights, double[::1] trial,
     ):
-        """Set direction = factor * direction + shares . s, on the free weights."""
-        cdef Py_ssize_t chunk, i
+        """Set direction = factor * direction + shares . s on the free weights, and trial = weights + direction.
+
+        Under an L1 penalty a weight stops at zero, and leaves zero only downhill. Returns the trial's penalty, and
+        its gain to first order.
+        """
+        cdef Py_ssize_t chunk, i, at
         cdef real* direction
+        cdef const real* descent
+        cdef const double* x
+        cdef double* out
+        cdef double moved, side, c1 = self.c1, c2 = self.c2
+        # A sum for each place in a chunk lets the compiler use vectors.
+        cdef double penalties[CHUNK]
+        cdef double gains[CHUNK]
         with nogil:
+            for i in range(CHUNK):
+                penalties[i] = gains[i] = 0
             for chunk in range(first, last):
-                direction = self.direction(chunk)
+                at = chunk * CHUNK
+                direction, descent, x, out = self.direction(chunk), self.descent(chunk), &weights[at], &trial[at]
                 scale_row(direction, direction, factor, CHUNK)
                 for i in range(pairs.shape[0]):
                     add_row(direction, self.s(chunk, pairs[i]), shares[i], CHUNK)
                 multiply(direction, direction, self.free(chunk))
-
-    def try_step(self, Py_ssize_t first, Py_ssize_t last, const double[::1] weights, double step, double[::1] trial):
-        """Write the weights one step along the direction; return their penalty and the gain to first order.
-
-        Under an L1 penalty a weight stops at zero, and leaves zero only downhill.
-        """
-        cdef Py_ssize_t chunk, i, at, n
-        cdef const real* direction
-        cdef const real* descent
-        cdef const double* x
-        cdef double* out
-        cdef double moved, side, penalty = 0, gain = 0, c1 = self.c1, c2 = self.c2
-        with nogil:
-            for chunk in range(first, last):
-                at = chunk * CHUNK
-                n = min(self.size - at, CHUNK)
-                direction, descent, x, out = self.direction(chunk), self.descent(chunk), &weights[at], &trial[at]
-                for i in range(n):
-                    moved, side = x[i] + step * direction[i], descent[i]
+                for i in range(min(self.size - at, CHUNK)):
+                    moved, side = x[i] + direction[i], descent[i]
                     side = x[i] if x[i] != 0 else side
-                    out[i] = moved if (moved * side > 0) | (c1 == 0) else 0
-                for i in range(n):
-                    penalty += fabs(out[i]) * (c1 + c2 * fabs(out[i]))
-                    gain += descent[i] * (out[i] - x[i])
-        return np.array([penalty, gain])
+                    moved = moved if (moved * side > 0) | (c1 == 0) else 0
+                    penalties[i] += fabs(moved) * (c1 + c2 * fabs(moved))
+                    gains[i] += descent[i] * (moved - x[i])
+                    out[i] = moved
+        return np.array([np.sum(<double[:CHUNK]> penalties), np.sum(<double[:CHUNK]> gains)])
 
 
 cdef inline void subtract(real* out, const double* first, const double* second, Py_ssize_t n) noexcept nogil:

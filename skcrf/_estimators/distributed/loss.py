@@ -4,6 +4,7 @@ import threading
 import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
+from copy import deepcopy
 from dataclasses import dataclass
 from functools import reduce
 from typing import Any, NamedTuple
@@ -130,7 +131,7 @@ class Shard:
         with self._computing(weights, n_passes) as loss:
             n_samples = int(samples_per_token * self._problem.matrix.n_tokens)
             diagonal, samples = loss.curvature(weights.astype(np.float64), n_samples)
-        return diagonal / loss.mean_squares, [samples] if n_samples else []
+        return diagonal / loss.mean_squares, samples
 
     def block_hessians(self, message: tuple[Positions, Floats]) -> tuple[Floats, Floats]:
         """The columns are the same throughout a fit."""
@@ -178,14 +179,12 @@ class ShardedLoss:
         value, gradient[:] = self._tree.sum(Shard.gradient, self._message(weights))
         return value
 
-    def curvature(self, weights: Floats, n_samples: int = 0) -> tuple[Floats, Rows]:
+    def curvature(self, weights: Floats, n_samples: int = 0) -> tuple[Floats, list[Rows]]:
         diagonal, parts = self._tree.sum(
             Shard.curvature, (*self._message(weights), n_samples / self._n_tokens)
         )
-        # The values are joined separately, since end_to_end would widen them to double precision.
-        values = np.concatenate([np.empty(0, dtype=np.float32), *(part.values for part in parts)])
-        samples = Rows.end_to_end([part._replace(values=None) for part in parts])
-        return diagonal * self.mean_squares, samples._replace(values=values)
+        # What a worker in this process returns may be kept by Dask, and the preconditioner overwrites it.
+        return diagonal * self.mean_squares, deepcopy(parts)
 
     def refine(self) -> bool:
         before, self.bits = self.bits, 64

@@ -23,7 +23,17 @@ from ..._utils.types import Floats, Mask, Positions
 from ..loop import PERIOD
 from ..problem import Problem, Support
 from .hessian import BlockHessians, LabelBlock, block_slots
-from .lbfgs import LBFGS, NOISE, RESCALE_EVERY, Loss, diagonal_scale, has_levelled_off, penalty_of, units_of
+from .lbfgs import (
+    DEFAULT_TOL,
+    LBFGS,
+    NOISE,
+    RESCALE_EVERY,
+    Loss,
+    diagonal_scale,
+    has_levelled_off,
+    penalty_of,
+    units_of,
+)
 from .numeric import Diagnosis, Fault, describe_faults, diagnose, warn_of_faults
 
 MAX_CELLS = 2**25  # of all blocks' Hessians together
@@ -69,10 +79,10 @@ class Conditioning:
         return cls(name, diagnose(problem), problem.matrix._space, problem.support, hessians_for)
 
     def optimiser(
-        self, loss: Loss, start: Floats, c1: float, c2: float, tol: float, threads: Threads
+        self, loss: Loss, start: Floats, c1: float, c2: float, tol: float | None, threads: Threads
     ) -> "Optimiser":
         if self.is_needed:
-            return ConditionedLBFGS(loss, self, start, c1, c2, tol)
+            return ConditionedLBFGS(loss, self, start, c1, c2, DEFAULT_TOL if tol is None else tol)
         return LBFGS(loss, start, c1, c2, tol, threads)
 
 

@@ -2,32 +2,40 @@
 
 It follows Nocedal and Wright, Numerical Optimization, algorithm 7.4, and Andrew and Gao (2007) for the L1
 penalty. As there, `s` is a past step of the weights and `y` the change of the gradient that went with it.
-Three things differ, and each saves passes over the data:
+Four things differ, and each saves passes over the data:
 - The initial inverse Hessian is a diagonal, from the loss's curvature, and a full matrix for the weights that
   preconditioner.py chooses.
 - The pairs (s, y) count only on the free weights: those that the L1 penalty does not hold at zero.
+- Each pair is made conjugate to the one before it (Vlcek and Luksan, 2013), as an exact line search would do.
 - The direction is held to the sign of steepest descent only where a weight is zero.
 The two-loop recursion runs on inner products, so that it reads the long vectors only a few times. Each such
 sweep is a call into _core/kernels/optimiser.pxi, which threads share.
 """
 
+import operator
 from collections.abc import Callable
+from functools import reduce
 from typing import Any, Protocol
 
 import numpy as np
 
 from ..._core import Rows
 from ..._core.kernels import choose_kernels
-from ..._utils import Threads, cut_range
-from ..._utils.types import Floats
+from ..._utils import Threads, cut_evenly
+from ..._utils.types import Floats, Int64s
 from ..loop import PERIOD, one_blas_thread, recent_gain
 from ..objective.likelihood import Budget
-from .preconditioner import CURVATURE_FLOOR, Preconditioner
+from .preconditioner import CURVATURE_FLOOR, ChunkedEntries, Preconditioner
 
-MEMORY = 4
-_RESCALE_AT = (0, 12, 48)  # the iterations at which the curvature is measured
+MEMORY = 3
+_RESCALE_AT = (0, 10, 30)  # the iterations at which the curvature is measured
 RESCALE_EVERY = 12  # if some values are large, as their units then keep changing
 _MAX_TRIALS = 25
+DEFAULT_TOL = 1e-4
+_MAX_GAIN_LEFT = 5e-4  # as a share of the objective; half of what the default stop promises
+_ENTRIES_PER_CHUNK = 150  # the sweep over a chunk takes as long as this many entries of Hessian samples
+_MAX_ASYMMETRY = 0.3  # between two pairs, as a cosine; on a quadratic there is none
+_MIN_NEW_SHARE = 0.05  # of a pair's curvature, once it is conjugate
 _FIRST_STEP = 0.3  # the share of the preconditioner's Newton step to try when there is no past step
 # A relative gain that rounding could hide, in single and in double precision.
 NOISE = {32: 1e-7, 64: 1e-15}
@@ -43,8 +51,8 @@ class Loss(Protocol):
     def __call__(self, weights: Floats, gradient: Floats) -> float:
         """Return the value, and write the gradient."""
 
-    def curvature(self, weights: Floats, n_samples: int = 0) -> tuple[Floats, Rows]:
-        """Estimates of the Hessian: its diagonal, and about `n_samples` rows of hessian_samples.pyx."""
+    def curvature(self, weights: Floats, n_samples: int = 0) -> tuple[Floats, list[Rows]]:
+        """Estimates of the Hessian: its diagonal, and about `n_samples` rows of hessian_samples.pyx, in parts."""
 
     def refine(self) -> bool:
         """Go on in double precision; False if that is no change."""
@@ -73,6 +81,16 @@ def diagonal_scale(curvature: Floats, units: Floats, c2: float) -> Floats:
     return 1 / (np.sqrt((curvature + 2 * c2) / units + CURVATURE_FLOOR) * units)
 
 
+def gain_left(values: list[float]) -> float:
+    """Estimate the distance to the optimum, as the sum of gains that go on falling at their present rate."""
+    period = max(3, len(values) // 8)
+    if len(values) <= 2 * period:
+        return np.inf
+    last, before = recent_gain(values, period), recent_gain(values[:-period], period)
+    # Gains may drop suddenly for a while, so they are never taken to fall by more than half.
+    return last * max(last / (before - last), 1) if last < before else np.inf
+
+
 def has_levelled_off(values: list[float], tol: float) -> bool:
     """Whether PERIOD steps have gained less than `tol` of the objective, and the last fifth of all steps little more.
 
@@ -82,16 +100,21 @@ def has_levelled_off(values: list[float], tol: float) -> bool:
 
 
 class LBFGS:
-    """A Trainer. It has converged when the objective has levelled off."""
+    """A Trainer. It has converged when the objective has levelled off.
 
-    def __init__(self, loss: Loss, start: Floats, c1: float, c2: float, tol: float, threads: Threads) -> None:
+    Without a `tol`, it may stop sooner: where a preconditioner makes its progress steady, once little is left to gain.
+    """
+
+    def __init__(
+        self, loss: Loss, start: Floats, c1: float, c2: float, tol: float | None, threads: Threads
+    ) -> None:
         self.converged = not len(start)
-        self.loss, self._c1, self._c2, self.tol, self._threads = loss, float(c1), float(c2), tol, threads
+        self.loss, self._c1, self._c2, self._threads = loss, float(c1), float(c2), threads
+        self.tol, self._stops_by_estimate = DEFAULT_TOL if tol is None else tol, tol is None
         self._history = choose_kernels(16, loss.bits).History(len(start), MEMORY, c1, c2)
-        self._ranges = cut_range(self._history.n_chunks, threads.count, least=64)
+        self._ranges = self._cut(np.arange(self._history.n_chunks + 1))
         # Each holds weights and the loss's gradient.
         self._point, self._trial = np.empty((2, len(start))), np.empty((2, len(start)))
-        self._coupling = np.zeros((2, self._history.padded_size), dtype=np.float32)
         self._preconditioner: Preconditioner | None = None
         self._has_large_values = loss.mean_squares.max(initial=0) > 10
         self.restart(start)
@@ -137,7 +160,10 @@ class LBFGS:
         slot = len(self._pairs) if len(self._pairs) < MEMORY else self._pairs[0]
         self._pairs = np.append(self._pairs, slot)[-MEMORY:]
         self._update_history(self._trial)
+        self._make_conjugate()
         self.converged = has_levelled_off(self._values, self.tol)
+        if self._stops_by_estimate and self._preconditioner and not self._has_large_values:
+            self.converged |= gain_left(self._values) <= _MAX_GAIN_LEFT * value
         return value
 
     def _value_here(self) -> float:
@@ -152,17 +178,40 @@ class LBFGS:
         scale = diagonal_scale(curvature, units, self._c2)
         if self._c1:
             curvature[weights == 0] = 0  # most of these will stay at zero, so none is chosen
-        self._preconditioner = Preconditioner.of(budget.n_weights, curvature, samples, self._c2, units)
+        self._preconditioner = Preconditioner.of(
+            budget.n_weights, curvature, samples, self._c2, units, self._threads
+        )
         if self._preconditioner:
             scale[self._preconditioner.places] = 0
         self._history.set_scale(scale)
         self._update_history(None)
 
-    def _sweep(self, kernel: Callable[..., Any], *arguments: object) -> Any:
-        return sum(self._threads.map(lambda part: kernel(*part, *arguments), self._ranges))
+    def _cut(self, work: Int64s) -> list[tuple[int, int]]:
+        """A range of chunks for each thread, by the `work` before each chunk."""
+        return cut_evenly(work, min(self._threads.count, self._history.n_chunks // 64))
+
+    def _sweep(
+        self, kernel: Callable[..., Any], *arguments: object, ranges: list[tuple[int, int]] | None = None
+    ) -> Any:
+        return reduce(
+            operator.add, self._threads.map(lambda part: kernel(*part, *arguments), ranges or self._ranges)
+        )
 
     def _update_history(self, before: Floats | None) -> None:
         self._products = self._sweep(self._history.move_to, before, self._point, self._pairs)
+
+    def _make_conjugate(self) -> None:
+        """Take from the newest pair what the one before it explains, if the objective is nearly quadratic."""
+        products, new = self._products, len(self._pairs) - 1
+        if new < 1 or not min(products[new - 1, new - 1], products[new, new]) > 0:
+            return
+        (old_old, old_new), (new_old, new_new) = products[new - 1 :, new - 1 : new + 1].tolist()
+        is_symmetric = abs(old_new - new_old) < _MAX_ASYMMETRY * np.sqrt(old_old * new_new)
+        if is_symmetric and 0 < old_new * new_old < (1 - _MIN_NEW_SHARE) * old_old * new_new:
+            s_share, y_share = new_old / old_old, old_new / old_old
+            self._sweep(self._history.subtract_pair, self._pairs[new], self._pairs[new - 1], s_share, y_share)
+            products[new] -= s_share * products[new - 1]
+            products[:, new] -= y_share * products[:, new - 1]
 
     def _find_direction(self) -> tuple[Floats, float]:
         """Run the two loops, up to the last sweep: return the shares of each s and of the direction so far."""
@@ -187,59 +236,62 @@ class LBFGS:
 
         Returns its products with each y and with the descent, and y . G y for the `newest` pair; 0 without one.
         """
-        preconditioner, history, y_y = self._preconditioner, self._history, 0.0
-        self._coupling.fill(0)
+        preconditioner, history, m = self._preconditioner, self._history, len(self._pairs)
         if preconditioner:
             rows = history.read(preconditioner.places, self._pairs)
             free, descent, ys = rows[0] > 0, rows[1], rows[2:]
             y = 0 * descent if newest is None else ys[newest]
-            solved = [preconditioner.divide(vector, free) for vector in (descent - shares @ ys, y)]
-            self._threads.map(lambda k: preconditioner.add_to_rest(solved[k], self._coupling[k]), range(2))
-            y_y = preconditioner.boost * solved[1] @ y
-        products = self._sweep(history.subtract_ys, self._pairs, shares, self._coupling[0])
-        if newest is not None:
-            y_y += self._sweep(history.scaled_square, self._pairs[newest], self._coupling[1])
+            solved = self._threads.map(
+                lambda vector: preconditioner.divide(vector, free), [descent - shares @ ys, y]
+            )
+            rest, amounts = preconditioner.rest, preconditioner.to_samples(solved)
+        else:
+            rest, amounts = (
+                ChunkedEntries.of_lengths(np.zeros(history.n_chunks, np.int64)),
+                np.zeros((0, 2), "f"),
+            )
+        ranges = self._cut(rest.bounds + _ENTRIES_PER_CHUNK * np.arange(len(rest.bounds)))
+        slot = 0 if newest is None else self._pairs[newest]
+        sums = self._sweep(history.subtract_ys, self._pairs, shares, slot, rest, amounts, ranges=ranges)
+        products, y_y = sums[: m + 1], 0.0 if newest is None else sums[m + 1]
         if preconditioner:
-            correction = preconditioner.divide(preconditioner.from_rest(self._coupling[0]), free)
+            correction = preconditioner.divide(preconditioner.from_samples(sums[m + 2 :]), free)
             direction = preconditioner.boost * solved[0] - correction
             history.set_direction(preconditioner.places, direction)
             products += np.vstack([ys, descent]) @ direction
+            y_y += preconditioner.boost * solved[1] @ y
         return products, y_y
 
-    def _project(self, preconditioner: Preconditioner, step: float) -> Floats:
+    def _project(self, preconditioner: Preconditioner) -> Floats:
         """Redo the preconditioned weights of a trial with stop_at_zero. Returns the change in try_step's sums."""
         places = preconditioner.places
         weights, plain = self._point[0, places], self._trial[0, places]
         descent, direction = self._history.read(places, self._pairs)[1], self._history.get_direction(places)
         sides = np.where(weights != 0, weights, descent)
-        self._trial[0, places] = projected = preconditioner.stop_at_zero(weights + step * direction, sides)
+        self._trial[0, places] = projected = preconditioner.stop_at_zero(weights + direction, sides)
         penalties = [penalty_of(each, self._c1, self._c2) for each in (projected, plain)]
         return np.array([penalties[0] - penalties[1], descent @ (projected - plain)])
 
     def _search(self) -> float | None:
         """Backtrack until a step gains enough, and return the objective there; None if none does."""
         shares, factor = self._find_direction()
-        before, step = self._values[-1], 1.0
+        before, pairs = self._values[-1], self._pairs
         noise = NOISE[self.loss.bits] * max(before, 1e-3)
-
-        def try_step(first: int, last: int, is_first: bool) -> Floats:
-            if is_first:
-                self._history.add_ss(first, last, self._pairs, shares, factor)
-            return self._history.try_step(first, last, self._point[0], step, self._trial[0])
-
-        for attempt in range(_MAX_TRIALS):
-            sums = self._sweep(try_step, attempt == 0)
+        for _ in range(_MAX_TRIALS):
+            sums = self._sweep(self._history.try_step, pairs, shares, factor, self._point[0], self._trial[0])
             if self._preconditioner and self._c1:
-                sums += self._project(self._preconditioner, step)
+                sums += self._project(self._preconditioner)
             penalty, promised = sums.tolist()
             if abs(promised) <= noise:
                 break
             value = self.loss(*self._trial) + penalty if promised > 0 else np.nan
             if value < before - 1e-4 * promised:
                 return value
-            if np.isfinite(value):
-                # Go to the lowest point of the parabola that has the slope at 0 and the value at this step.
-                step *= min(max(promised / (2 * (value - before + promised)), 0.1), 0.5)
-            else:
-                step *= 0.2
+            # Go to the lowest point of the parabola that has the slope at 0 and the value at this step.
+            factor = (
+                min(max(promised / (2 * (value - before + promised)), 0.1), 0.5)
+                if np.isfinite(value)
+                else 0.2
+            )
+            pairs = pairs[:0]
         return None

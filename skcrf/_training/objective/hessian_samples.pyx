@@ -10,7 +10,7 @@ A "place" is the position of a weight in the flat vector. It may occur twice in 
 
 cimport cython
 from libc.math cimport sqrt
-from libc.stdint cimport int32_t, int64_t, uint8_t
+from libc.stdint cimport int32_t, int64_t, uint32_t, uint8_t
 
 import numpy as np
 
@@ -114,77 +114,98 @@ cdef class SampleWriter:
         self.count += lost >= 0
 
 
-@cython.final
-cdef class SplitHessian:
-    """Products with the parts of rows.T @ rows, for some chosen weights and the rest. It rearranges the rows.
+cdef enum:
+    CHUNK = 256  # as in _core/kernels/optimiser.pxi
 
-    `numbers` gives each weight's position among the chosen, or -1. A vector of the rest is a whole flat vector.
+
+def count_by_chunk(rows, const int32_t[::1] numbers):
+    """How many entries each chunk of places has, without the chosen: those whose `numbers` are not -1."""
+    cdef const int32_t[::1] places = rows.indices
+    result = np.zeros((numbers.shape[0] + CHUNK - 1) // CHUNK, dtype=np.int64)
+    cdef int64_t[::1] counts = result
+    cdef int64_t entry
+    with nogil:
+        for entry in range(places.shape[0]):
+            counts[places[entry] // CHUNK] += numbers[places[entry]] < 0
+    return result
+
+
+def split_samples(
+    rows, uint32_t first_row, const int32_t[::1] numbers, int64_t[::1] ends, uint32_t[::1] cells, float[::1] rest
+):
+    """Return the rows with only the chosen weights, by their numbers. This overwrites them.
+
+    Any other entry goes to `cells` and `rest`, at the end of its chunk, which moves on.
     """
+    cdef int64_t[::1] indptr = rows.indptr
+    cdef int32_t[::1] places = rows.indices
+    cdef float[::1] changes = rows.values
+    cdef int64_t entry, start = 0, count = 0
+    cdef uint32_t row, place
+    with nogil:
+        for row in range(<uint32_t> indptr.shape[0] - 1):
+            for entry in range(start, indptr[row + 1]):
+                place = places[entry]
+                if numbers[place] >= 0:
+                    places[count], changes[count] = numbers[place], changes[entry]
+                    count += 1
+                else:
+                    cells[ends[place // CHUNK]] = (first_row + row) * CHUNK + place % CHUNK
+                    rest[ends[place // CHUNK]] = changes[entry]
+                    ends[place // CHUNK] += 1
+            start, indptr[row + 1] = indptr[row + 1], count
+    return Rows(rows.indptr, rows.indices[:count].copy(), rows.values[:count].copy())
 
-    cdef const int64_t[::1] indptr
-    cdef int64_t[::1] middles  # a row's entries before its middle are of chosen weights, numbered among those
-    cdef int32_t[::1] places
-    cdef float[::1] changes
 
-    def __init__(self, rows, const int32_t[::1] numbers):
-        cdef int64_t row, entry, middle
-        cdef int32_t place
-        self.indptr, self.places, self.changes = rows
-        self.middles = np.empty(len(rows.indptr) - 1, dtype=np.int64)
-        with nogil:
-            for row in range(self.middles.shape[0]):
-                middle = self.indptr[row]
-                for entry in range(middle, self.indptr[row + 1]):
-                    place = self.places[entry]
-                    self.changes[entry], self.changes[middle] = self.changes[middle], self.changes[entry]
-                    self.places[entry] = self.places[middle]
-                    self.places[middle] = numbers[place] if numbers[place] >= 0 else place
-                    middle += numbers[place] >= 0
-                self.middles[row] = middle
-
-    def add_chosen_block(self, double[:, ::1] block):
-        """Add half of the chosen weights' block, so that add_mirror_image makes it whole."""
-        cdef int64_t row, a, b, middle
-        cdef const int32_t* places = &self.places[0]
-        cdef const float* changes = &self.changes[0]
-        cdef double* cells
-        cdef double change
-        with nogil:
-            for row in range(self.middles.shape[0]):
-                middle = self.middles[row]
-                for a in range(self.indptr[row], middle):
+def add_half_products(rows, double[:, ::1] block, int32_t first, int32_t stop):
+    """Add half of rows.T @ rows, which add_mirror_image makes whole, to the block's rows from `first` to `stop`."""
+    cdef const int64_t[::1] indptr = rows.indptr
+    cdef const int32_t[::1] places = rows.indices
+    cdef const float[::1] changes = rows.values
+    cdef int64_t row, a, b
+    cdef double* cells
+    cdef double change
+    with nogil:
+        for row in range(indptr.shape[0] - 1):
+            for a in range(indptr[row], indptr[row + 1]):
+                if first <= places[a] < stop:
                     cells, change = &block[places[a], 0], changes[a]
                     cells[places[a]] += change * change / 2
-                    for b in range(a + 1, middle):
+                    for b in range(a + 1, indptr[row + 1]):
                         cells[places[b]] += change * changes[b]
 
-    def add_to_rest(self, const float[::1] chosen, float[::1] rest):
-        cdef int64_t row
-        with nogil:
-            for row in range(self.middles.shape[0]):
-                self.spread(
-                    self.middles[row], self.indptr[row + 1], self.dot(self.indptr[row], self.middles[row], chosen), rest
-                )
 
-    def add_to_chosen(self, const float[::1] rest, float[::1] chosen):
-        cdef int64_t row
-        with nogil:
-            for row in range(self.middles.shape[0]):
-                self.spread(
-                    self.indptr[row], self.middles[row], self.dot(self.middles[row], self.indptr[row + 1], rest), chosen
-                )
+def multiply(rows, const float[:, ::1] two_columns, float[:, ::1] result):
+    """result = rows @ two_columns"""
+    cdef const int64_t[::1] indptr = rows.indptr
+    cdef const int32_t[::1] places = rows.indices
+    cdef const float[::1] changes = rows.values
+    cdef int64_t row, entry
+    cdef float first, second
+    with nogil:
+        for row in range(indptr.shape[0] - 1):
+            first = second = 0
+            for entry in range(indptr[row], indptr[row + 1]):
+                first += changes[entry] * two_columns[places[entry], 0]
+                second += changes[entry] * two_columns[places[entry], 1]
+            result[row, 0], result[row, 1] = first, second
 
-    cdef inline float dot(self, int64_t first, int64_t stop, const float[::1] vector) noexcept nogil:
-        cdef int64_t entry
-        cdef float total = 0
-        for entry in range(first, stop):
-            total += self.changes[entry] * vector[self.places[entry]]
-        return total
 
-    cdef inline void spread(self, int64_t first, int64_t stop, float amount, float[::1] vector) noexcept nogil:
-        cdef int64_t entry
-        for entry in range(first, stop):
-            vector[self.places[entry]] += amount * self.changes[entry]
+def multiply_transposed(rows, const double[::1] amounts, Py_ssize_t width):
+    """rows.T @ amounts"""
+    cdef const int64_t[::1] indptr = rows.indptr
+    cdef const int32_t[::1] places = rows.indices
+    cdef const float[::1] changes = rows.values
+    result = np.zeros(width, dtype=np.float32)
+    cdef float[::1] sums = result
+    cdef int64_t row, entry
+    cdef float amount
+    with nogil:
+        for row in range(indptr.shape[0] - 1):
+            amount = amounts[row]
+            for entry in range(indptr[row], indptr[row + 1]):
+                sums[places[entry]] += amount * changes[entry]
+    return result
 
 
 def add_mirror_image(double[:, ::1] square):

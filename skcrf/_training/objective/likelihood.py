@@ -21,8 +21,10 @@ if TYPE_CHECKING:
 MIN_TOKENS = 5000  # with fewer, the passes that a preconditioner saves cost less than it does
 # Past this many entries (half a gigabyte), memory matters more than the time that a rearranged copy saves.
 MAX_COPIED_ENTRIES = 2**27
-# Finding co-occurring feature groups costs what they save in this many passes, so a short fit has none.
-PASSES_BEFORE_GROUPING = 30
+# With few labels, finding co-occurring feature groups costs what they save in some fifty passes, so only a long fit
+# has them. With many labels they pay within a default fit.
+PASSES_BEFORE_GROUPING = 100
+LABELS_TO_GROUP_AT_ONCE = 32
 # Nor are they tried on little data, or on tokens with few features.
 MIN_ENTRIES_TO_GROUP = 100_000
 MIN_FEATURES_TO_GROUP = 8
@@ -77,8 +79,8 @@ class LogLoss:
         """Return the loss, and write its gradient."""
         return self._sum(weights, gradient, [None] * len(self.cuts))
 
-    def curvature(self, weights: Floats, n_samples: int = 0) -> tuple[Floats, Rows]:
-        """Estimates of the Hessian: its diagonal, and about `n_samples` rows of hessian_samples.pyx."""
+    def curvature(self, weights: Floats, n_samples: int = 0) -> tuple[Floats, list[Rows]]:
+        """Estimates of the Hessian: its diagonal, and about `n_samples` rows of hessian_samples.pyx, in parts."""
         diagonal, matrix = np.empty(len(weights)), self.problem.matrix
         likeliest = np.zeros(matrix.n_tokens, dtype=np.int32)
         bounds = matrix._offsets[np.array(self.cuts)].tolist()
@@ -91,14 +93,11 @@ class LogLoss:
         self._sum(weights, diagonal, competitors)
         np.maximum(diagonal, 0, out=diagonal)
         diagonal *= self.mean_squares
-        if not n_samples:
-            return diagonal, Rows.empty(0)
-        samples = [each.sample() for each in competitors]
-        tokens, labels, variances = map(np.concatenate, zip(*samples, strict=True))
-        # Samples with the same two labels touch the same weights, which then stay in the cache.
-        order = np.lexsort(np.sort([labels, likeliest[tokens]], axis=0))
-        writer = SampleWriter(matrix, self.problem.support, likeliest)
-        return diagonal, writer.rows(tokens[order], labels[order], variances[order])
+
+        def rows_of(competing: "CompetingLabels") -> Rows:
+            return SampleWriter(matrix, self.problem.support, likeliest).rows(*competing.sample())
+
+        return diagonal, self.threads.map(rows_of, competitors) if n_samples else []
 
     def refine(self) -> bool:
         """Go on in double precision; False if that is no change."""
@@ -143,7 +142,8 @@ class LogLoss:
         return self.threads.map(lambda cut: pack(*cut, costs), self.cuts)
 
     def _is_time_to_group(self) -> bool:
-        if self._groups or self.n_passes < PASSES_BEFORE_GROUPING or self._is_huge():
+        is_early = self.n_passes < PASSES_BEFORE_GROUPING and self.layout.n_labels < LABELS_TO_GROUP_AT_ONCE
+        if self._groups or is_early or self._is_huge():
             return False
         least = max(MIN_ENTRIES_TO_GROUP, MIN_FEATURES_TO_GROUP * self.problem.matrix.n_tokens)
         return len(self.problem.matrix._sparse.indices) >= least
