@@ -7,38 +7,32 @@ Labels are column numbers. The path ``y`` scores::
 and has the probability ``exp(score) / Z``. A score of -inf forbids a label or a transition.
 """
 
-from collections.abc import Callable, Iterable
-from inspect import cleandoc
-from typing import Any, NamedTuple, TypeVar
+from collections.abc import Iterable
+from typing import Any, NamedTuple
 
 from numpy.typing import ArrayLike
 
 from ._core import CONSTRAINT_SCHEMES, Labels, read_scores, split, transition_mask_for
 from ._utils import as_native, as_random_state, check_flags, check_number, check_option, describe
+from ._utils.docs import documented
 from ._utils.types import Floats, Int32s, Seed
 
 __all__ = ["Marginals", "Path", "forward_backward", "nbest", "sample", "scheme_constraints", "viterbi"]
 
-_Function = TypeVar("_Function", bound=Callable[..., Any])
-
-_CHAIN = """scores : array of shape (n_tokens, n_labels), or a batch of them
-        The score of each label at each token. A batch is a list of such arrays, or one padded array of
-        shape (n_sequences, n_tokens, n_labels). It gives a list, with the result of each sequence.
-    transitions : array of shape (n_labels, n_labels)
-        The score of the transition from each label (row) to each label (column).
-    start, end : arrays of shape (n_labels,), optional
-        The scores of starting and of ending with each label.
-    mask : boolean array or list of them, optional
-        In the shape of `scores`: True where a label is allowed.
-    lengths : array-like of int, optional
-        The number of tokens in each sequence of a padded batch. The padding may hold anything.
-    n_jobs : int, optional
-        Threads that share a batch. None is one, and -1 all cores."""
-
-
-def _with_chain_parameters(function: _Function) -> _Function:
-    function.__doc__ = cleandoc(function.__doc__ or "").replace("{chain}", cleandoc(_CHAIN))
-    return function
+_CHAIN = """
+scores : array of shape (n_tokens, n_labels), or a batch of them
+    The score of each label at each token. A batch is a list of such arrays, or one padded array of
+    shape (n_sequences, n_tokens, n_labels). It gives a list, with the result of each sequence.
+transitions : array of shape (n_labels, n_labels)
+    The score of the transition from each label (row) to each label (column).
+start, end : arrays of shape (n_labels,), optional
+    The scores of starting and of ending with each label.
+mask : boolean array or list of them, optional
+    In the shape of `scores`: True where a label is allowed.
+lengths : array-like of int, optional
+    The number of tokens in each sequence of a padded batch. The padding may hold anything.
+n_jobs : int, optional
+    Threads that share a batch. None is one, and -1 all cores."""
 
 
 class Path(NamedTuple):
@@ -59,7 +53,7 @@ class Marginals(NamedTuple):
     pairwise: Floats | None
 
 
-@_with_chain_parameters
+@documented(_CHAIN)
 def viterbi(
     scores: ArrayLike,
     transitions: ArrayLike,
@@ -71,10 +65,6 @@ def viterbi(
     n_jobs: int | None = None,
 ) -> Any:
     """Find the path with the highest score.
-
-    Parameters
-    ----------
-    {chain}
 
     Returns
     -------
@@ -91,7 +81,7 @@ def viterbi(
     return given.answer(map(Path, split(labels, given.lattices.offsets), totals.tolist()))
 
 
-@_with_chain_parameters
+@documented(_CHAIN)
 def forward_backward(
     scores: ArrayLike,
     transitions: ArrayLike,
@@ -110,7 +100,6 @@ def forward_backward(
 
     Parameters
     ----------
-    {chain}
     pairwise : bool, default=False
         Also compute the probabilities of neighbouring labels, of shape (n_tokens - 1, n_labels, n_labels).
 
@@ -131,7 +120,7 @@ def forward_backward(
     return given.answer(map(Marginals, log_z.tolist(), split(tokens, offsets), steps))
 
 
-@_with_chain_parameters
+@documented(_CHAIN)
 def nbest(
     scores: ArrayLike,
     transitions: ArrayLike,
@@ -147,7 +136,6 @@ def nbest(
 
     Parameters
     ----------
-    {chain}
     n : int, default=5
         How many paths, up to 10,000.
 
@@ -162,7 +150,7 @@ def nbest(
     return given.answer(list(map(Path, *ranked)) for ranked in zip(paths, totals.tolist(), strict=True))
 
 
-@_with_chain_parameters
+@documented(_CHAIN)
 def sample(
     scores: ArrayLike,
     transitions: ArrayLike,
@@ -179,7 +167,6 @@ def sample(
 
     Parameters
     ----------
-    {chain}
     n_samples : int, default=1
         How many paths.
     random_state : int or RandomState, optional

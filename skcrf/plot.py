@@ -18,6 +18,7 @@ from ._estimators.wrappers import Model, extractor_in, fitted_model, snapshot_of
 from ._features.text.spans import Aligner, read_annotated
 from ._predict.spans import lengths_of, rereadable
 from ._utils import as_native, check_number, check_option, describe, is_missing, printable
+from ._utils.docs import documented
 from ._utils.types import Floats, Label, LabelSequences, Mask, PartialLabel, Sequences, Token
 from .metrics import extract_spans
 
@@ -36,21 +37,18 @@ _MAX_INCHES = 30
 _MAX_TOKENS = 1000
 _MAX_NUMBERED = 30, 16  # columns and rows whose cells still have room for a number
 
+_PARAMETERS = """
+model : fitted estimator, SpanExtractor, Pipeline, search or Tagger
+labels : list, optional
+    The labels to show, in order. By default all.
+ax : matplotlib Axes, optional"""
+
 _Outcomes = tuple[Floats, Mask]  # each answer's probability, and if it is right
 
 
+@documented(_PARAMETERS, "matplotlib Axes")
 def loss_curve(model: Model, *, ax: "Axes | None" = None) -> "Axes":
-    """Draw the objective after each iteration, on a log scale if it falls more than tenfold.
-
-    Parameters
-    ----------
-    model : fitted estimator, SpanExtractor, Pipeline, search or Tagger
-    ax : matplotlib Axes, optional
-
-    Returns
-    -------
-    matplotlib Axes
-    """
+    """Draw the objective after each iteration, on a log scale if it falls more than tenfold."""
     estimator = _tagger_of(model).estimator
     losses = np.asarray(getattr(estimator, "loss_curve_", ()), dtype=np.float64)
     if not losses.size:
@@ -65,6 +63,7 @@ def loss_curve(model: Model, *, ax: "Axes | None" = None) -> "Axes":
     return ax
 
 
+@documented(_PARAMETERS, "matplotlib Axes")
 def calibration_curve(
     model: Model,
     X: Sequences,
@@ -80,7 +79,6 @@ def calibration_curve(
 
     Parameters
     ----------
-    model : fitted estimator, SpanExtractor, Pipeline, search or Tagger
     X, y : lists of sequences
         Labelled data that the model was not fitted on. For a SpanExtractor, texts and their spans.
     level : {"token", "span"}, default="token"
@@ -88,11 +86,6 @@ def calibration_curve(
         sequences labelled None do not count.
     n_bins : int, default=10
         Ranges of probability, of equal width. An empty one has no point.
-    ax : matplotlib Axes, optional
-
-    Returns
-    -------
-    matplotlib Axes
     """
     check_option("level", level, ("token", "span"))
     check_number("n_bins", n_bins, 1, 1000, integer=True)
@@ -105,12 +98,10 @@ def calibration_curve(
     else:
         probabilities, right = _text_outcomes(tagger, X, y, level)
     if not len(right):
-        raise ValueError(
-            f"There are no {'labelled tokens' if level == 'token' else 'predicted spans'} to draw."
-        )
-    _, bins, counts = np.unique(
-        np.minimum((probabilities * n_bins).astype(int), n_bins - 1), return_inverse=True, return_counts=True
-    )
+        answers = "labelled tokens" if level == "token" else "predicted spans"
+        raise ValueError(f"There are no {answers} to draw.")
+    ranges = np.minimum((probabilities * n_bins).astype(int), n_bins - 1)
+    _, bins, counts = np.unique(ranges, return_inverse=True, return_counts=True)
     confidence, accuracy = np.bincount(bins, probabilities) / counts, np.bincount(bins, right) / counts
     ax = _axes_for(ax, 4.2, 4)
     ax.plot([0, 1], [0, 1], color=_GREY, linestyle="--", linewidth=1)
@@ -123,20 +114,9 @@ def calibration_curve(
     return ax
 
 
+@documented(_PARAMETERS, "matplotlib Axes")
 def transitions(model: Model, *, labels: Iterable[Any] | None = None, ax: "Axes | None" = None) -> "Axes":
-    """Draw the transition, start and end weights as a heat map. Forbidden ones are grey, with a cross.
-
-    Parameters
-    ----------
-    model : fitted estimator, SpanExtractor, Pipeline, search or Tagger
-    labels : list, optional
-        The labels to show, in order. By default all.
-    ax : matplotlib Axes, optional
-
-    Returns
-    -------
-    matplotlib Axes
-    """
+    """Draw the transition, start and end weights as a heat map. Forbidden ones are grey, with a cross."""
     tagger = _tagger_of(model)
     names, columns = _label_columns(tagger, labels)
     between, start, end = tagger.estimator._model.decoding_weights.transitions.parts()
@@ -152,11 +132,13 @@ def transitions(model: Model, *, labels: Iterable[Any] | None = None, ax: "Axes 
         _write_numbers(ax, table, np.isfinite(table), np.abs(table) > 0.6 * limit, "{:.1f}")
     _name_ticks(ax.xaxis, [*names, "(end)"], rotation=90)
     _name_ticks(ax.yaxis, ["(start)", *names])
-    ax.set(xlabel="To", ylabel="From")
+    has_triples = bool(tagger.estimator.triple_features_)
+    ax.set(xlabel="To (without the weights of triples)" if has_triples else "To", ylabel="From")
     ax.figure.colorbar(image, ax=ax, label="Weight")
     return ax
 
 
+@documented(_PARAMETERS, "matplotlib Axes")
 def marginals(
     model: Model,
     sequence: Iterable[Token],
@@ -169,26 +151,18 @@ def marginals(
 
     Parameters
     ----------
-    model : fitted estimator, SpanExtractor, Pipeline, search or Tagger
     sequence : list of tokens
         One item of what the model's `predict` takes, of up to 1,000 tokens. For a SpanExtractor, a text.
         For a TabularCRF, the rows of one sequence, in any number.
-    labels : list, optional
-        The labels to show, in order. By default all.
     allowed : list, optional
         For each token None, a label or a set of labels.
-    ax : matplotlib Axes, optional
-
-    Returns
-    -------
-    matplotlib Axes
     """
     tagger = _with_probabilities(model)
     names, columns = _label_columns(tagger, labels)
     if isinstance(tabular := unwrapped(model), TabularCRF):
         return _marginals_of_rows(tabular._snapshot(), sequence, allowed, names, columns, ax)
     X = sequence if isinstance(sequence, SequenceMatrix) else rereadable([sequence])
-    restriction = None if allowed is None else [allowed]
+    restriction = None if allowed is None else rereadable([allowed])
     fitted: Any = fitted_model(tagger)
     tables, words = fitted.call_with_words(partial(fitted.labeller.predict_proba, allowed=restriction), X)
     if len(tables) != 1 or not 0 < len(tables[0]) <= _MAX_TOKENS:
@@ -199,19 +173,15 @@ def marginals(
     ticks: list[Any] = words[0] if words else list(range(table.shape[1]))
     width = max(_cell_inches(len(ticks)) * len(ticks) + _inches_for(names) + 1.4, 4)
     ax = _axes_for(ax, width, max(0.26 * len(names) + _inches_for(ticks) + 0.4, 2))
-    image = _heat_map(ax, table, "Blues")
-    for token, label in enumerate(tagger.predict(X, allowed=restriction)[0]):
-        if label in names:
-            row, sides = names.index(label), [token - 0.5, token + 0.5]
-            ax.fill_between(sides, row - 0.5, row + 0.5, facecolor="none", edgecolor=_ORANGE, linewidth=1.5)
+    predicted = enumerate(tagger.predict(X, allowed=restriction)[0])
+    _draw_marginals(ax, table, names, [(token, token + 1, label) for token, label in predicted], 1.5)
     if len(ticks) <= _MAX_NUMBERED[0]:
         _write_numbers(ax, table, table >= 0.05, table > 0.6, "{:.2f}")
     _name_ticks(ax.xaxis, ticks, rotation=45, ha="right", rotation_mode="anchor")
-    _name_ticks(ax.yaxis, names)
-    ax.figure.colorbar(image, ax=ax, label="Probability")
     return ax
 
 
+@documented(_PARAMETERS, "matplotlib Axes")
 def top_features(
     model: Model,
     labels: Label | Iterable[Label] = None,
@@ -224,18 +194,12 @@ def top_features(
 
     Parameters
     ----------
-    model : fitted estimator, SpanExtractor, Pipeline, search or Tagger
     labels : label or list of labels, optional
         By default all.
     n : int, default=5
         Features for each label.
     lowest : bool, default=False
         Show the lowest weights instead.
-    ax : matplotlib Axes, optional
-
-    Returns
-    -------
-    matplotlib Axes
     """
     tagger = _tagger_of(model)
     chosen, top = _label_columns(tagger, labels)[0], tagger.top_features(n, lowest=lowest)
@@ -260,17 +224,22 @@ def _marginals_of_rows(
     """Such a sequence may be long, so only some rows get a tick, and a whole segment gets one frame."""
     rows, title, ticks = model._axis(X)
     ax = _axes_for(ax, 9 + _inches_for(names), 0.26 * len(names) + 1.2)
-    image = _heat_map(ax, model.predict_proba(X, allowed=allowed)[rows][:, columns].T, "Blues")
-    for start, end, label, *_ in model.predict_segments(X, allowed=allowed):
-        if label in names:
-            row, sides = names.index(label), [start - 0.5, end - 0.5]
-            ax.fill_between(sides, row - 0.5, row + 0.5, facecolor="none", edgecolor=_ORANGE)
+    table = model.predict_proba(X, allowed=allowed)[rows][:, columns].T
+    _draw_marginals(ax, table, names, model.predict_segments(X, allowed=allowed), 1)
     shown = range(0, len(rows), len(rows) // 10 + 1)
     ax.set_xticks(shown, [_shortened(ticks[i]) for i in shown], rotation=30, ha="right", **_PLAIN)
     ax.set_xlabel(_shortened(title), **_PLAIN)
-    _name_ticks(ax.yaxis, names)
-    ax.figure.colorbar(image, ax=ax, label="Probability")
     return ax
+
+
+def _draw_marginals(ax: "Axes", table: Floats, names: list[Any], runs: list[Any], linewidth: float) -> None:
+    """The heat map, with a frame around each (start, end, label)."""
+    ax.figure.colorbar(_heat_map(ax, table, "Blues"), ax=ax, label="Probability")
+    for start, end, label, *_ in runs:
+        if label in names:
+            row, sides = names.index(label), [start - 0.5, end - 0.5]
+            ax.fill_between(sides, row - 0.5, row + 0.5, facecolor="none", edgecolor=_ORANGE, lw=linewidth)
+    _name_ticks(ax.yaxis, names)
 
 
 def _heat_map(ax: "Axes", table: NDArray[Any], colours: str, low: float = 0, high: float = 1) -> Any:

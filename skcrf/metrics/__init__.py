@@ -4,31 +4,15 @@ from types import FunctionType as _FunctionType
 
 from .._predict.mistakes import offset_errors as offset_errors, offset_errors_html as offset_errors_html
 from ._offsets import (
-    neg_offset_leak_rate_scorer as neg_offset_leak_rate_scorer,
     offset_accuracy_score as offset_accuracy_score,
-    offset_accuracy_scorer as offset_accuracy_scorer,
     offset_confusion_matrix as offset_confusion_matrix,
     offset_f1_score as offset_f1_score,
-    offset_f1_scorer as offset_f1_scorer,
     offset_leak_rate as offset_leak_rate,
     offset_precision_score as offset_precision_score,
-    offset_precision_scorer as offset_precision_scorer,
     offset_recall_score as offset_recall_score,
-    offset_recall_scorer as offset_recall_scorer,
     offset_report as offset_report,
 )
-from ._scorers import (
-    many_to_one_accuracy_scorer as many_to_one_accuracy_scorer,
-    neg_log_loss_scorer as neg_log_loss_scorer,
-    sequence_accuracy_scorer as sequence_accuracy_scorer,
-    span_f1_scorer as span_f1_scorer,
-    span_precision_scorer as span_precision_scorer,
-    span_recall_scorer as span_recall_scorer,
-    token_accuracy_scorer as token_accuracy_scorer,
-    token_f1_scorer as token_f1_scorer,
-    token_precision_scorer as token_precision_scorer,
-    token_recall_scorer as token_recall_scorer,
-)
+from ._scorers import _NegLogLossScorer, scorer_of as _scorer_of
 from ._span_scores import (
     convert_scheme as convert_scheme,
     extract_spans as extract_spans,
@@ -48,6 +32,22 @@ from ._token_scores import (
     token_recall_score as token_recall_score,
     token_report as token_report,
 )
+
+many_to_one_accuracy_scorer = _scorer_of(many_to_one_accuracy_score)
+offset_accuracy_scorer = _scorer_of(offset_accuracy_score)
+offset_f1_scorer = _scorer_of(offset_f1_score)
+offset_precision_scorer = _scorer_of(offset_precision_score)
+offset_recall_scorer = _scorer_of(offset_recall_score)
+sequence_accuracy_scorer = _scorer_of(sequence_accuracy_score)
+span_f1_scorer = _scorer_of(span_f1_score)
+span_precision_scorer = _scorer_of(span_precision_score)
+span_recall_scorer = _scorer_of(span_recall_score)
+token_accuracy_scorer = _scorer_of(token_accuracy_score)
+token_f1_scorer = _scorer_of(token_f1_score)
+token_precision_scorer = _scorer_of(token_precision_score)
+token_recall_scorer = _scorer_of(token_recall_score)
+neg_offset_leak_rate_scorer = _scorer_of(offset_leak_rate, greater_is_better=False)
+neg_log_loss_scorer = _NegLogLossScorer()
 
 __all__ = sorted(name for name in dir() if not name.startswith("_"))
 

@@ -9,12 +9,14 @@ from numpy.typing import NDArray
 from .._features.text.spans import SpanLists, Triple, read_span_lists
 from .._predict.matching import MATCHES, matched, paired
 from .._utils import InputError, check_option, check_sample_weight, describe
+from .._utils.docs import documented
 from .._utils.types import Floats, SampleWeight
 from ._counts import Counts, Score, read_labels, report_of, tally
-from ._docs import OFFSETS, REPORT, SCORE, documented
-from ._scorers import scorer_of
+from ._docs import OFFSETS, REPORT, SCORE
 
 Records = list[set[Triple]]
+
+_MATRIX = "ndarray of shape (n_labels + 1, n_labels + 1)\n    Integers, or floats with `sample_weight`."
 
 
 def _read(
@@ -136,11 +138,7 @@ def offset_leak_rate(
     return float(np.average([any(span[2] in types for span in spans) for spans in exposed], weights=weights))
 
 
-@documented(
-    OFFSETS
-    | {"match": 'match : {"exact", "overlap"}, default="exact"\n    Whether a pair needs the same offsets.'},
-    "ndarray of shape (n_labels + 1, n_labels + 1)\n    Integers, or floats with `sample_weight`.",
-)
+@documented(OFFSETS, _MATRIX)
 def offset_confusion_matrix(
     y_true: SpanLists,
     y_pred: SpanLists,
@@ -152,6 +150,11 @@ def offset_confusion_matrix(
     """Count pairs of spans by their true type (row) and predicted type (column). Each span counts once.
 
     The last row and column are for no span, or one whose type is not in `labels`.
+
+    Parameters
+    ----------
+    match : {"exact", "overlap"}, default="exact"
+        Whether a pair needs the same offsets.
     """
     check_option("match", match, ("exact", "overlap"))
     true, found, weights = _read(y_true, y_pred, sample_weight)
@@ -177,10 +180,3 @@ def offset_report(
 ) -> Any:
     """Offset precision, recall and F1 for each span type."""
     return report_of(_count(y_true, y_pred, match, labels, sample_weight), digits, output_dict)
-
-
-offset_precision_scorer = scorer_of(offset_precision_score)
-offset_recall_scorer = scorer_of(offset_recall_score)
-offset_f1_scorer = scorer_of(offset_f1_score)
-offset_accuracy_scorer = scorer_of(offset_accuracy_score)
-neg_offset_leak_rate_scorer = scorer_of(offset_leak_rate, greater_is_better=False)

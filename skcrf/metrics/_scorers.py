@@ -9,16 +9,7 @@ from sklearn.utils.metadata_routing import MetadataRequest
 
 from .._utils.types import LabelSequences, SampleWeight, Sequences
 from ..pickles import Versioned
-from ._span_scores import span_f1_score, span_precision_score, span_recall_score
-from ._token_scores import (
-    log_loss,
-    many_to_one_accuracy_score,
-    sequence_accuracy_score,
-    token_accuracy_score,
-    token_f1_score,
-    token_precision_score,
-    token_recall_score,
-)
+from ._token_scores import log_loss
 
 
 def scorer_of(measure: Callable[..., Any], *, greater_is_better: bool = True) -> Any:
@@ -36,9 +27,8 @@ class _NegLogLossScorer(Versioned):
     def __call__(
         self, estimator: Any, X: Sequences, y: LabelSequences, sample_weight: SampleWeight = None
     ) -> float:
-        return -log_loss(
-            y, estimator.predict_proba(X), labels=estimator.classes_, sample_weight=sample_weight
-        )
+        y_proba = estimator.predict_proba(X)
+        return -log_loss(y, y_proba, labels=estimator.classes_, sample_weight=sample_weight)
 
     def __repr__(self) -> str:
         return "neg_log_loss_scorer"
@@ -56,15 +46,3 @@ class _NegLogLossScorer(Versioned):
     def _accept_sample_weight(self) -> bool:
         # Without routing, a search that is given weights calls this on each scorer of a dict.
         return True
-
-
-token_accuracy_scorer = scorer_of(token_accuracy_score)
-token_precision_scorer = scorer_of(token_precision_score)
-token_recall_scorer = scorer_of(token_recall_score)
-token_f1_scorer = scorer_of(token_f1_score)
-sequence_accuracy_scorer = scorer_of(sequence_accuracy_score)
-many_to_one_accuracy_scorer = scorer_of(many_to_one_accuracy_score)
-span_precision_scorer = scorer_of(span_precision_score)
-span_recall_scorer = scorer_of(span_recall_score)
-span_f1_scorer = scorer_of(span_f1_score)
-neg_log_loss_scorer = _NegLogLossScorer()

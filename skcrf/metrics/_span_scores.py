@@ -19,9 +19,10 @@ from .._core import (
     tags_of,
 )
 from .._utils import PLACE, Hint, InputError, check_option, describe, plural
+from .._utils.docs import documented
 from .._utils.types import Label, LabelSequences, SampleWeight
 from ._counts import Counts, Score, read_labelling, read_labels, read_pair, read_weights, report_of, tally
-from ._docs import REPORT, SCORE, SPANS, documented
+from ._docs import REPORT, SCORE, SPANS
 
 _NO_SPANS = Hint(
     "If each run of one label is a span, pass scheme='io'. Labels that mark no spans, such as parts of "
@@ -37,14 +38,9 @@ def spans_in(raw: RawLabels, scheme: str | None) -> Spans:
         try:
             parse_tag(label, scheme)
         except ValueError as error:
-            hint = (
-                ""
-                if scheme
-                else _NO_SPANS
-                if _are_io_tags(labels)
-                else "Correct it, or use the token measures."
-            )
-            raise InputError(f"{raw.name}, {PLACE}: {error}", *raw.first_place_of(label), hint=hint) from None
+            hint = _NO_SPANS if _are_io_tags(labels) else "Correct it, or use the token measures."
+            cause = f"{raw.name}, {PLACE}: {error}"
+            raise InputError(cause, *raw.first_place_of(label), hint="" if scheme else hint) from None
     return find_spans(parse_tags(labels, scheme), raw.codes, raw.offsets, scheme)
 
 
@@ -56,17 +52,9 @@ def _are_io_tags(labels: list[Label]) -> bool:
     return True
 
 
+@documented(SPANS)
 def extract_spans(y: LabelSequences, *, scheme: str | None = None) -> list[list[tuple[int, int, str]]]:
     """Find the spans that tags such as ``B-PER`` mark.
-
-    Parameters
-    ----------
-    y : list of sequences of str
-        The tag of each token.
-    scheme : {"bio", "iob2", "iob1", "ioe2", "bioes", "iobes", "bilou", "bmes", "io"}, optional
-        Count only spans that are well formed in this scheme. By default conlleval's rules hold: tags of any
-        scheme are read, and a stray ``I-`` tag starts a span. Bare labels such as ``PER`` need "io", in which
-        a run of one label is a span.
 
     Returns
     -------
@@ -82,6 +70,7 @@ def extract_spans(y: LabelSequences, *, scheme: str | None = None) -> list[list[
     return spans_in(raw, scheme).by_sequence(raw.offsets)
 
 
+@documented(SPANS)
 def convert_scheme(y: LabelSequences, to: str = "bio", *, scheme: str | None = None) -> list[list[str]]:
     """Rewrite span tags in another scheme, or repair them in their own.
 
@@ -89,14 +78,8 @@ def convert_scheme(y: LabelSequences, to: str = "bio", *, scheme: str | None = N
 
     Parameters
     ----------
-    y : list of sequences of str
-        The tag of each token.
     to : {"bio", "iob2", "iob1", "ioe2", "bioes", "iobes", "bilou", "bmes", "io"}, default="bio"
         The scheme to write. "io" writes bare labels, and warns if that joins spans of one type that touch.
-    scheme : {"bio", "iob2", "iob1", "ioe2", "bioes", "iobes", "bilou", "bmes", "io"}, optional
-        Count only spans that are well formed in this scheme. By default conlleval's rules hold: tags of any
-        scheme are read, and a stray ``I-`` tag starts a span. Bare labels such as ``PER`` need "io", in which
-        a run of one label is a span.
 
     Returns
     -------
@@ -133,7 +116,9 @@ def count_spans(
     true, found = spans_in(truth, scheme), spans_in(predicted, scheme)
     types = Labels.in_order(true.types() | found.types()).values
     if labels is not None:
-        types = _chosen_types(labels, {*truth.single, *predicted.single}.difference(types))
+        tags, types = {*truth.single, *predicted.single}.difference(types), read_labels(labels).values
+        for tag in filter(tags.__contains__, types):
+            raise ValueError(f"labels must hold span types such as 'PER', not tags such as {describe(tag)}.")
         truth.check_comparable(Labels(types), "labels")
     true_codes, found_codes = (
         Labels(spans.type_names).positions_in(Labels(types))[spans.kinds] for spans in (true, found)
@@ -148,14 +133,6 @@ def count_spans(
         true=tally(true_codes, true_weights, len(types)),
         predicted=tally(found_codes, found_weights, len(types)),
     )
-
-
-def _chosen_types(labels: Iterable[Label], tags: set[str]) -> list[str]:
-    types = read_labels(labels).values
-    for name in types:
-        if name in tags:
-            raise ValueError(f"labels must hold span types such as 'PER', not tags such as {describe(name)}.")
-    return types
 
 
 @documented(SPANS, SCORE)

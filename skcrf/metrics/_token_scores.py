@@ -9,9 +9,10 @@ from scipy import sparse
 
 from .._core import Labels, RawLabels, as_builtin, locate, runs_of
 from .._utils import PLACE, InputError, check_same_lengths, iter_sequences
-from .._utils.types import Floats, Label, LabelSequences, SampleWeight
+from .._utils.docs import documented
+from .._utils.types import Floats, Int32s, Label, LabelSequences, SampleWeight
 from ._counts import Counts, Score, read_labelling, read_labels, read_pair, read_weights, report_of, tally
-from ._docs import REPORT, SCORE, TOKENS, documented
+from ._docs import REPORT, SCORE, TOKENS
 
 _SUM_TOLERANCE = 1e-3  # wide enough for probabilities that were rounded or stored in few bits
 
@@ -20,29 +21,27 @@ def _token_weights(truth: RawLabels, sample_weight: SampleWeight) -> Floats:
     return np.repeat(read_weights(truth, sample_weight), truth.lengths)
 
 
-def _chosen_labels(truth: RawLabels, predicted: RawLabels, labels: Iterable[Label] | None) -> Labels:
-    if labels is None:
-        return Labels.in_order(map(as_builtin, truth.single + predicted.single))
-    chosen = read_labels(labels)
-    truth.check_comparable(chosen, "labels")
-    return chosen
-
-
-def count_tokens(
+def _read_tokens(
     y_true: LabelSequences,
     y_pred: LabelSequences,
     labels: Iterable[Label] | None,
     sample_weight: SampleWeight,
-) -> Counts:
+) -> tuple[Labels, Int32s, Int32s, Floats]:
+    """The labels to count, and each token's true code, predicted code and weight. Other labels are -1."""
     truth, predicted = read_pair(y_true, y_pred)
-    weights, chosen = _token_weights(truth, sample_weight), _chosen_labels(truth, predicted, labels)
-    true_codes, predicted_codes = truth.codes_in(chosen), predicted.codes_in(chosen)
-    return Counts(
-        chosen.values,
-        correct=tally(true_codes, weights * (true_codes == predicted_codes), len(chosen)),
-        true=tally(true_codes, weights, len(chosen)),
-        predicted=tally(predicted_codes, weights, len(chosen)),
-    )
+    weights = _token_weights(truth, sample_weight)
+    if labels is None:
+        chosen = Labels.in_order(map(as_builtin, truth.single + predicted.single))
+    else:
+        chosen = read_labels(labels)
+        truth.check_comparable(chosen, "labels")
+    return chosen, truth.codes_in(chosen), predicted.codes_in(chosen), weights
+
+
+def _count(labels: Labels, true: Int32s, predicted: Int32s, weights: Floats) -> Counts:
+    size = len(labels)
+    correct = tally(true, weights * (true == predicted), size)
+    return Counts(labels.values, correct, tally(true, weights, size), tally(predicted, weights, size))
 
 
 @documented(TOKENS, "float")
@@ -92,7 +91,7 @@ def token_precision_score(
     sample_weight: SampleWeight = None,
 ) -> Score:
     """Of the tokens that were given a label, the share that truly have it."""
-    return count_tokens(y_true, y_pred, labels, sample_weight).precision(average)
+    return _count(*_read_tokens(y_true, y_pred, labels, sample_weight)).precision(average)
 
 
 @documented(TOKENS, SCORE)
@@ -105,7 +104,7 @@ def token_recall_score(
     sample_weight: SampleWeight = None,
 ) -> Score:
     """Of the tokens that truly have a label, the share that were given it."""
-    return count_tokens(y_true, y_pred, labels, sample_weight).recall(average)
+    return _count(*_read_tokens(y_true, y_pred, labels, sample_weight)).recall(average)
 
 
 @documented(TOKENS, SCORE)
@@ -118,7 +117,7 @@ def token_f1_score(
     sample_weight: SampleWeight = None,
 ) -> Score:
     """The harmonic mean of token precision and recall."""
-    return count_tokens(y_true, y_pred, labels, sample_weight).f1(average)
+    return _count(*_read_tokens(y_true, y_pred, labels, sample_weight)).f1(average)
 
 
 @documented(TOKENS, "ndarray of shape (n_labels, n_labels)\n    Integers, or floats with `sample_weight`.")
@@ -130,14 +129,14 @@ def confusion_matrix(
     sample_weight: SampleWeight = None,
 ) -> NDArray[Any]:
     """Count tokens by their true label (row) and predicted label (column)."""
-    truth, predicted = read_pair(y_true, y_pred)
-    weights, chosen = _token_weights(truth, sample_weight), _chosen_labels(truth, predicted, labels)
-    rows, columns, size = truth.codes_in(chosen), predicted.codes_in(chosen), len(chosen)
+    chosen, rows, columns, weights = _read_tokens(y_true, y_pred, labels, sample_weight)
+    size = len(chosen)
     cells = np.where((rows >= 0) & (columns >= 0), rows.astype(np.int64) * size + columns, -1)
     matrix = tally(cells, weights, size * size).reshape(size, size)
     return matrix.astype(np.int64) if sample_weight is None else matrix
 
 
+@documented(TOKENS, "float")
 def log_loss(
     y_true: LabelSequences,
     y_proba: Iterable[ArrayLike],
@@ -157,12 +156,6 @@ def log_loss(
         What ``predict_proba`` returns.
     labels : list
         The label of each column: the model's ``classes_``.
-    sample_weight : array-like of shape (n_sequences,), optional
-        How much each sequence counts.
-
-    Returns
-    -------
-    float
     """
     truth, classes = read_labelling(y_true, "y_true"), read_labels(labels)
     truth.check_comparable(classes, "labels")
@@ -207,4 +200,4 @@ def token_report(
     output_dict: bool = False,
 ) -> Any:
     """Token precision, recall and F1 for each label. Over all labels, the micro average is the accuracy."""
-    return report_of(count_tokens(y_true, y_pred, labels, sample_weight), digits, output_dict)
+    return report_of(_count(*_read_tokens(y_true, y_pred, labels, sample_weight)), digits, output_dict)
