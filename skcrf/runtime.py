@@ -150,7 +150,5 @@ class Predictor:
             labeller.n_jobs = count_threads(n_jobs)
 
     def __repr__(self) -> str:
-        labeller = self._model.labeller
-        return (
-            f"<Predictor: {labeller._kind} with {len(labeller._model.labels)} labels, from {self._source[1]}>"
-        )
+        kind = self._model.labeller._kind
+        return f"<Predictor: {kind} with {len(self.classes_)} labels, from {self._source[1]}>"

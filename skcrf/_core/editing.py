@@ -91,9 +91,8 @@ def _by_column(
     for (name, *labels), weight in entries:
         columns = [column for column in columns_of[name] if column >= first]
         if not columns:
-            raise InputError(
-                f"The model has no {'edge ' if len(labels) > 1 else ''}feature {name!r}.", hint=hint
-            )
+            kind = "edge feature" if len(labels) > 1 else "feature"
+            raise InputError(f"The model has no {kind} {name!r}.", hint=hint)
         yield columns[0], labels, weight
         yield from ((column, labels, 0.0) for column in columns[1:])
 

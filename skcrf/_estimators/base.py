@@ -64,10 +64,6 @@ FITTING: dict[str, Rule] = {
 Self = TypeVar("Self", bound="ChainEstimator")
 
 
-def _has_free_weights(estimator: "ChainEstimator") -> bool:
-    return estimator._WEIGHTS_ARE_FREE
-
-
 class ChainEstimator(Versioned, Labeller, BaseEstimator):
     """An estimator whose fitted state is a ChainModel.
 
@@ -108,7 +104,7 @@ class ChainEstimator(Versioned, Labeller, BaseEstimator):
         """
         return accuracy_of(*self._count_hits(X, y, sample_weight))
 
-    @available_if(_has_free_weights)
+    @available_if(lambda self: self._WEIGHTS_ARE_FREE)
     def set_weights(
         self: Self,
         state_features: NewWeights = None,
@@ -222,9 +218,8 @@ class ChainEstimator(Versioned, Labeller, BaseEstimator):
     ) -> tuple[float, float]:
         lattices = self._lattices(X)
         targets = self._targets(y, lattices.matrix.lengths)
-        return targets.count_hits(
-            self._decode(lattices), check_sample_weight(sample_weight, len(lattices.matrix))
-        )
+        weights = check_sample_weight(sample_weight, len(lattices.matrix))
+        return targets.count_hits(self._decode(lattices), weights)
 
     def __dir__(self) -> list[str]:
         # scikit-learn reads every listed attribute to show a model in a notebook.

@@ -50,9 +50,8 @@ def digests(matrix: SequenceMatrix) -> Iterator[bytes]:
     blocks = (matrix._sparse, matrix._space.sparse), (matrix._edge, matrix._space.edge)
     tables = [rows.to_scipy(columns.width).sorted_indices() for rows, columns in blocks if rows is not None]
     for start, stop in pairwise(matrix._offsets.tolist()):
-        digest = hashlib.sha256(
-            b"" if matrix._dense is None else matrix._dense[start:stop].astype(float).data
-        )
+        dense = b"" if matrix._dense is None else matrix._dense[start:stop].astype(float).data
+        digest = hashlib.sha256(dense)
         for table in tables:
             ends = table.indptr[start : stop + 1].astype(np.int64)
             entries = slice(ends[0], ends[-1])

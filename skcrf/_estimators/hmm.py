@@ -173,9 +173,8 @@ class HMM(ProbabilisticEstimator):
         lengths, weights = lattices.matrix.lengths, check_sample_weight(sample_weight, len(lattices.matrix))
         if not weights @ lengths:
             raise ValueError("There are no tokens with a positive weight to score.")
-        return float(
-            weights[weights > 0] @ self._log_probabilities(lattices)[weights > 0] / (weights @ lengths)
-        )
+        total = weights[weights > 0] @ self._log_probabilities(lattices)[weights > 0]
+        return float(total / (weights @ lengths))
 
     def generate(
         self, n_sequences: int = 1, *, length: int | None = None, random_state: Seed = None
@@ -218,9 +217,8 @@ class HMM(ProbabilisticEstimator):
         """
         model = self._fitted_markov.log_linear()
         shared = "constraints", "partial_labels", "decoder", "n_jobs", "random_state", "verbose"
-        crf = SymbolCRF(warm_start=True, **{name: getattr(self, name) for name in shared}).set_params(
-            **params
-        )
+        crf = SymbolCRF(warm_start=True, **{name: getattr(self, name) for name in shared})
+        crf.set_params(**params)
         n_weights = support_of(model.weights).size
         crf.__dict__.update(
             _fitted=model, n_iter_=0, n_weights_=n_weights, loss_curve_=[], validation_scores_=None

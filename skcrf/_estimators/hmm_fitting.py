@@ -82,17 +82,15 @@ def read_corpus(
     known_labels: Iterable[Any],
 ) -> tuple[SymbolCorpus, Transitions]:
     """The sequences that have tokens and weight, and the transition mask of the constraints."""
-    matrix = text.matrix(
-        np.arange(len(text.symbols), dtype=np.int32), FeatureSpace(Columns(len(text.symbols)))
-    )
+    n_symbols = len(text.symbols)
+    matrix = text.matrix(np.arange(n_symbols, dtype=np.int32), FeatureSpace(Columns(n_symbols)))
     weights = check_sample_weight(sample_weight, len(matrix))
     data, transition_mask = read_labelled(
         matrix, y, weights, constraints=constraints, partial_labels=True, known_labels=known_labels
     )
     kept = np.flatnonzero((matrix.lengths > 0) & (weights > 0))
-    return SymbolCorpus(
-        text.symbols, data.matrix._sparse.indices, data.targets, data.sample_weight, kept
-    ), transition_mask
+    corpus = SymbolCorpus(text.symbols, data.matrix._sparse.indices, data.targets, data.sample_weight, kept)
+    return corpus, transition_mask
 
 
 def read_symbols(symbols: Iterable[Symbol]) -> list[Symbol]:
@@ -108,14 +106,6 @@ def read_symbols(symbols: Iterable[Symbol]) -> list[Symbol]:
             )
         seen[symbol] = None
     return list(seen)
-
-
-def occurring_symbols(corpus: SymbolCorpus, also: Iterable[Symbol], n_columns: int) -> list[Symbol]:
-    """The vocabulary in sorted order. Integers that all name one of `n_columns` stand for those columns."""
-    symbols = [*(corpus.symbols[index] for index in np.unique(corpus.ids).tolist()), *also]
-    if all(isinstance(symbol, int) and 0 <= symbol < n_columns for symbol in symbols):
-        return list(range(n_columns))
-    return Labels.in_order(symbols).values
 
 
 def with_vocabulary(corpus: SymbolCorpus, symbols: list[Symbol]) -> SymbolCorpus:
@@ -185,16 +175,20 @@ class HMMFit:
         n_states = self.hmm.n_states or next((len(table) for table in self.given if table is not None), None)
         if n_states is None:
             raise ValueError("Without labels in y, fit needs the number of hidden states: HMM(n_states=...).")
-        check_memory(
-            BYTES_PER_TRANSITION * int(n_states) ** 2, f"the transitions between {n_states:,} states"
-        )
+        what = f"the transitions between {n_states:,} states"
+        check_memory(BYTES_PER_TRANSITION * int(n_states) ** 2, what)
         return range(n_states)
 
     def _vocabulary(self) -> list[Any]:
+        """By default, in sorted order. Integers that all name a column of the given emissions stand for those."""
         if self.hmm.symbols is not None:
             return read_symbols(self.hmm.symbols)
+        symbols = [self.corpus.symbols[index] for index in np.unique(self.corpus.ids).tolist()]
+        symbols += self.earlier.symbols if self.earlier else []
         n_columns = 0 if self.given.emissions is None else self.given.emissions.shape[1]
-        return occurring_symbols(self.corpus, self.earlier.symbols if self.earlier else (), n_columns)
+        if all(isinstance(symbol, int) and 0 <= symbol < n_columns for symbol in symbols):
+            return list(range(n_columns))
+        return Labels.in_order(symbols).values
 
     def _check_size(self, n_states: int, n_symbols: int) -> None:
         if self.hmm.n_states not in (None, n_states):
@@ -218,28 +212,21 @@ class HMMFit:
         by_chance = not distinct >= set(range(len(labels))) and any(table is None for table in self.given)
         random = check_random_state(self.hmm.random_state)
         for _ in range(self.hmm.n_init if by_chance else 1):
-            start = baum_welch.with_given(
-                baum_welch.shaken(guess, random) if by_chance else guess, self.given
-            )
+            start = baum_welch.shaken(guess, random) if by_chance else guess
+            start = baum_welch.with_given(start, self.given)
             if self.earlier:
                 start = baum_welch.carried_over(start.normalised(self.possible), self.earlier, self.corpus)
             yield start.times(self.possible).normalised(self.possible)
 
     def _best_run(self) -> tuple[Tables, list[float], Ending]:
         """Of the runs from all starts, the counts, losses and ending of the one with the lowest loss."""
-        state_shares = self.classes.state_shares(self.evidence.emissions)
+        emissions = self.evidence.emissions
+        state_shares = self.classes.state_shares(emissions)
         pseudo_counts = self.classes.pseudo_counts(state_shares, self.possible, self.hmm.alpha)
-        tied = self.classes.tied_words(state_shares, self.evidence.emissions, self.possible)
-        title = "HMM" if self.hmm.verbose else None
+        tied = self.classes.tied_words(state_shares, emissions, self.possible) if self.hmm.alpha else None
+        title, tol = "HMM" if self.hmm.verbose else None, self.hmm.tol or 0.0
         with Threads(self.n_threads) as threads:
-            stepper = BaumWelch(
-                self.corpus,
-                pseudo_counts,
-                self.possible,
-                tied if self.hmm.alpha else None,
-                self.hmm.tol or 0.0,
-                threads,
-            )
+            stepper = BaumWelch(self.corpus, pseudo_counts, self.possible, tied, tol, threads)
 
             def run(start: Tables) -> tuple[Tables, list[float], Ending]:
                 stepper.restart(start)
@@ -252,7 +239,5 @@ class HMMFit:
         return self._model(*estimate(counts, self.classes, self.possible, self.hmm.alpha))
 
     def _model(self, probabilities: Tables, unknown: Floats) -> MarkovModel:
-        labels, classes = self.corpus.targets.labels, self.classes
-        return MarkovModel(
-            labels, self.corpus.symbols, classes.names, classes.parents, probabilities, unknown
-        )
+        labels, symbols, classes = self.corpus.targets.labels, self.corpus.symbols, self.classes
+        return MarkovModel(labels, symbols, classes.names, classes.parents, probabilities, unknown)

@@ -24,7 +24,7 @@ from .._core import (
     split,
     transition_mask_for,
 )
-from .._predict.spans import lengths_of, words_of
+from .._predict.spans import lengths_of, rereadable, words_of
 from .._utils import as_native, check_number, check_sample_weight, is_missing, iter_sequences
 from .._utils.types import Floats, Folds, LabelSequences, OptionalLabels, Positions, SampleWeight, Sequences
 from ..pickles import pickled_by_name
@@ -78,9 +78,30 @@ def cross_val_predict_proba(
         Its attribute ``classes_`` names the columns: all the labels of `y`, sorted. A label that a fold's
         training data lack has the probability 0 in that fold.
     """
-    estimator, X = trainable(estimator), read_sequences(X)
-    raw = read_labels(estimator, X, y)
-    return out_of_fold(estimator, X, raw, groups, cv, n_jobs, sample_weight, params)
+    estimator, data = trainable(estimator), read_sequences(X)
+    raw = read_labels(estimator, data, y)
+    prefix, final = named_steps_of(estimator, fitted=False)[-1]
+    if not hasattr(estimator, "predict_proba"):
+        raise TypeError(f"A {type(final).__name__} gives no probabilities. Use a CRF or an HMM.")
+    weights = check_sample_weight(sample_weight, len(data))
+    _check_constraints(final, raw, weights)
+    params = {name: as_native(value) for name, value in (params or {}).items()}
+    if sample_weight is not None:
+        params[("" if get_config()["enable_metadata_routing"] else prefix) + "sample_weight"] = weights
+    given, folds = split(raw.flat, raw.offsets), _folds(cv, data, groups)
+    if isinstance(final, HMM):
+        given = [None if all(map(is_missing, labels)) else labels for labels in given]
+    results = Parallel(n_jobs=n_jobs)(
+        delayed(_fit_and_predict)(clone(estimator), data, given, train, test, params) for train, test in folds
+    )
+    labels = Labels.in_order([*raw.mentioned(), *(label for classes, _ in results for label in classes)])
+    aligned = Probabilities(np.zeros((length, len(labels))) for length in raw.lengths)
+    aligned.classes_ = labels.as_array()
+    for (_, test), (classes, tables) in zip(folds, results, strict=True):
+        columns = Labels(classes).positions_in(labels)
+        for index, table in zip(test.tolist(), tables, strict=True):
+            aligned[index][:, columns] = table
+    return aligned
 
 
 def trainable(model: Model) -> BaseEstimator:
@@ -114,40 +135,6 @@ def read_sequences(X: Sequences) -> Any:
     return X if isinstance(X, SequenceMatrix) else list(iter_sequences(X))
 
 
-def out_of_fold(
-    estimator: BaseEstimator,
-    X: Collection[Any],
-    raw: RawLabels,
-    groups: ArrayLike | None,
-    cv: Folds,
-    n_jobs: int | None,
-    sample_weight: SampleWeight,
-    params: Mapping[str, Any] | None,
-) -> Probabilities:
-    prefix, final = named_steps_of(estimator, fitted=False)[-1]
-    if not hasattr(estimator, "predict_proba"):
-        raise TypeError(f"A {type(final).__name__} gives no probabilities. Use a CRF or an HMM.")
-    weights = check_sample_weight(sample_weight, len(X))
-    _check_constraints(final, raw, weights)
-    params = {name: as_native(value) for name, value in (params or {}).items()}
-    if sample_weight is not None:
-        params[("" if get_config()["enable_metadata_routing"] else prefix) + "sample_weight"] = weights
-    y, folds = split(raw.flat, raw.offsets), _folds(cv, X, groups)
-    if isinstance(final, HMM):
-        y = [None if all(map(is_missing, labels)) else labels for labels in y]
-    results = Parallel(n_jobs=n_jobs)(
-        delayed(_fit_and_predict)(clone(estimator), X, y, train, test, params) for train, test in folds
-    )
-    labels = Labels.in_order([*raw.mentioned(), *(label for classes, _ in results for label in classes)])
-    aligned = Probabilities(np.zeros((length, len(labels))) for length in raw.lengths)
-    aligned.classes_ = labels.as_array()
-    for (_, test), (classes, tables) in zip(folds, results, strict=True):
-        columns = Labels(classes).positions_in(labels)
-        for index, table in zip(test.tolist(), tables, strict=True):
-            aligned[index][:, columns] = table
-    return aligned
-
-
 def _check_constraints(final: BaseEstimator, raw: RawLabels, weights: Floats) -> None:
     constraints = getattr(final, "constraints", None)
     if constraints is not None and not is_auto(constraints):
@@ -175,10 +162,8 @@ def _fit_and_predict(
     test: Positions,
     params: dict[str, Any],
 ) -> tuple[list[Any], list[Floats]]:
-    params = {
-        name: take(value, train) if _is_per_sequence(value, y) else value for name, value in params.items()
-    }
-    estimator.fit(take(X, train), take(y, train), **params)
+    own = {name: take(value, train) for name, value in params.items() if _is_per_sequence(value, y)}
+    estimator.fit(take(X, train), take(y, train), **(params | own))
     return list(map(as_builtin, estimator.classes_)), estimator.predict_proba(take(X, test))
 
 
@@ -235,9 +220,11 @@ def find_label_errors(
     """
     if n is not None:
         check_number("n", n, 1, integer=True)
-    estimator, X = trainable(estimator), read_sequences(X)
+    estimator, X, y = trainable(estimator), read_sequences(X), rereadable(y)
+    tables = cross_val_predict_proba(
+        estimator, X, y, groups=groups, cv=cv, n_jobs=n_jobs, sample_weight=sample_weight, params=params
+    )
     raw = read_labels(estimator, X, y)
-    tables = out_of_fold(estimator, X, raw, groups, cv, n_jobs, sample_weight, params)
     labels, marginals = Labels(tables.classes_.tolist()), np.concatenate(list(tables))
     targets = raw.encode(labels)
     given = marginals.sum(axis=1, where=targets.permitted()[targets.ids])
@@ -248,10 +235,6 @@ def find_label_errors(
     for flat in doubtful[np.lexsort((-best[doubtful], given[doubtful]))][:n].tolist():
         sequence, token = locate(flat, raw.offsets)
         word = None if words is None else words[sequence][token]
-        suggestion = labels.values[suggestions[flat]]
-        errors.append(
-            LabelError(
-                sequence, token, word, raw.flat[flat], float(given[flat]), suggestion, float(best[flat])
-            )
-        )
+        suggestion = labels.values[suggestions[flat]], float(best[flat])
+        errors.append(LabelError(sequence, token, word, raw.flat[flat], float(given[flat]), *suggestion))
     return errors

@@ -54,9 +54,8 @@ def _masks(has_weight: Mask, columns: Columns, parts: list[Columns]) -> list[Mas
     # A model from an early file has one list of names for all parts of a union.
     if joined != columns and not (joined.is_named and joined.names and joined.names == columns.names):
         return [np.ones(part.width, dtype=bool) for part in parts]
-    is_hashed = np.repeat(
-        [part.names is None for part in joined.parts], [part.width for part in joined.parts]
-    )
+    widths = [part.width for part in joined.parts]
+    is_hashed = np.repeat([part.names is None for part in joined.parts], widths)
     masks = np.split(has_weight | is_hashed, np.cumsum([part.width for part in parts[:-1]], dtype=int))
     for mask in masks:
         # Keep one feature of each part: with no edge features left, other recursions would run, and round otherwise.

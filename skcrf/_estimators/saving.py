@@ -156,15 +156,9 @@ def _write_object(model: Any, writer: Writer) -> Any:
             "and the best estimator of a fitted search, but no subclass of them. Pickle other objects."
         )
     if kind in _CONTAINERS:
-        return {
-            "kind": kind,
-            "parameters": _write_all(
-                {name: getattr(model, name) for name in CONTAINER_PARAMETERS[kind]}, writer
-            ),
-            "steps": [
-                [name, _write_object(step, writer)] for name, step in getattr(model, members_name(model))
-            ],
-        }
+        parameters = _write_all({name: getattr(model, name) for name in CONTAINER_PARAMETERS[kind]}, writer)
+        steps = [[name, _write_object(step, writer)] for name, step in getattr(model, members_name(model))]
+        return {"kind": kind, "parameters": parameters, "steps": steps}
     entry = {"kind": kind, **_WRITERS.get(kind, _write_learner)(model, writer)}
     for name, parameter in inspect.signature(type(model)).parameters.items():
         if name in _LATER_PARAMETERS and entry["parameters"].get(name) == parameter.default:
@@ -198,9 +192,8 @@ def _write_settings(model: BaseEstimator, writer: Writer) -> Entry:
             try:
                 entry[group][name] = write_value(value, writer)
             except NotData as error:  # the chain holds all that prediction needs, so this must not lose it
-                warnings.warn(
-                    f"{name} is left out of the file: {error}. Predictions do not change.", stacklevel=2
-                )
+                message = f"{name} is left out of the file: {error}. Predictions do not change."
+                warnings.warn(message, stacklevel=2)
     return entry
 
 
@@ -224,9 +217,8 @@ def _write_template_vectorizer(model: TemplateVectorizer, writer: Writer) -> Ent
         values = {name: getattr(recipe, name) for name in ("templates", "edge_templates", "columns")}
         values["functions"] = _function_names(recipe.functions, writer)
         # The tables may be large, so they are stored again only if they have been replaced since the fit.
-        values |= {
-            n: getattr(recipe, n) for n in TABLES if not _same_items(getattr(recipe, n), parameters[n])
-        }
+        tables = {name: getattr(recipe, name) for name in TABLES}
+        values |= {name: table for name, table in tables.items() if not _same_items(table, parameters[name])}
         fitted = {**_write_all(values, writer), "features": writer.space(model._space)}
     else:  # hashing needs no fit, but what a preset means must not change with the version that loads it
         parameters |= {name: _without_presets(parameters[name]) for name in ("templates", "edge_templates")}
@@ -262,9 +254,8 @@ def _write_extractor(model: SpanExtractor, writer: Writer) -> Entry:
     del parameters["lexicons"], parameters["vectors"]  # the tagger holds them
     if model.tagger is not None or model.templates is None:
         del parameters["templates"]
-    attributes = {
-        name: model.__getstate__().get(name) for name in ("types_", "adjustments_", "held_out_scores_")
-    }
+    state = model.__getstate__()
+    attributes = {name: state.get(name) for name in ("types_", "adjustments_", "held_out_scores_")}
     entry = {
         "parameters": _write_all(parameters, writer),
         "tokenizer": {**tokenizer_as_data(model.tokenizer_), "probe": model._probe.cuts},

@@ -81,16 +81,12 @@ def learn_encoding(table: Table, names: list[str]) -> Encoding:
     encoding: Encoding = []
     for position, (name, dtype) in enumerate(zip(names, getattr(table, "dtypes", names), strict=True)):
         values = column_of(table, position)
-        distinct = (
-            {type(value): value for value in values if not is_missing(value)}
-            if values.dtype == object
-            else {}
-        )
-        if values.dtype.kind in "mM" or any(issubclass(kind, _TIMES) for kind in distinct):
+        kinds = {type(value) for value in values if not is_missing(value)} if values.dtype == object else ()
+        if values.dtype.kind in "mM" or any(issubclass(kind, _TIMES) for kind in kinds):
             raise TypeError(
                 f"Column {name!r} holds times. Name it in sort_by, make numbers of it, or drop it."
             )
-        are_numbers = all(issubclass(kind, (numbers.Real, Decimal, np.bool_)) for kind in distinct)
+        are_numbers = all(issubclass(kind, (numbers.Real, Decimal, np.bool_)) for kind in kinds)
         if values.dtype.kind in "US" or not are_numbers or hasattr(dtype, "ordered"):
             encoding.append((name, None, None, Labels.in_order(_categories(values)).values))
             continue
@@ -139,10 +135,9 @@ def _categories(values: NDArray[Any]) -> list[Any]:
 
 
 def _numbers(values: NDArray[Any], name: str) -> Floats:
+    filled = [np.nan if is_missing(each) else each for each in values] if values.dtype == object else values
     try:
-        floats = np.array(
-            [np.nan if is_missing(v) else v for v in values] if values.dtype == object else values, float
-        )
+        floats = np.array(filled, float)
     except (TypeError, ValueError) as error:
         raise ValueError(f"Column {name!r} must hold numbers, as it did in fit: {error}.") from None
     if len(infinite := floats[np.isinf(floats)]):

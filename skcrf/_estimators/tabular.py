@@ -140,9 +140,8 @@ class TabularCRF(Versioned, ClassifierMixin, BaseEstimator):
         lattices, (rows, offsets) = self._lattices(X, allowed)
         labels, table = self.crf_._model.labels.values, as_table(X)
         tags = ParsedTags(np.full(len(labels), "I"), np.arange(len(labels)), labels)
-        runs = spans_of(
-            tags, self.crf_._decode(lattices), lattices, with_probabilities=_has_probabilities(self)
-        )
+        path = self.crf_._decode(lattices)
+        runs = spans_of(tags, path, lattices, with_probabilities=_has_probabilities(self))
         columns = [column_of(table, key)[rows[offsets[:-1]]] for key in self._positions("sequence", table)]
         keys = [list(key) if key.dtype.kind in "mM" else key.tolist() for key in columns]
         ids: list[Any] = keys[0] if len(keys) == 1 else list(zip(*keys, strict=True)) or [None]
@@ -245,11 +244,10 @@ class TabularCRF(Versioned, ClassifierMixin, BaseEstimator):
         if self.encoding_ is not None:
             return encoded_names(self.encoding_)
         try:
-            return list(
-                map(str, names if self.transformer_ is None else self.transformer_.get_feature_names_out())
-            )
+            given = names if self.transformer_ is None else self.transformer_.get_feature_names_out()
         except AttributeError:  # a Pipeline has the method even if one of its steps lacks it
-            return list(map(str, getattr(features, "columns", (f"x{i}" for i in range(features.shape[1])))))
+            given = getattr(features, "columns", [f"x{i}" for i in range(features.shape[1])])
+        return list(map(str, given))
 
     def _as_sequences(self, features: Any, names: list[str], ordering: Ordering) -> Any:
         """What the learner reads, from the features or the classifier's probabilities."""
@@ -274,11 +272,8 @@ class TabularCRF(Versioned, ClassifierMixin, BaseEstimator):
         chosen = [] if chosen is None else chosen if isinstance(chosen, (list, tuple)) else [chosen]
         for name in chosen:
             if names.count(name) != 1:
-                hint = (
-                    suggestion(str(name), map(str, names))
-                    if hasattr(table, "columns")
-                    else "Give its position."
-                )
+                is_frame = hasattr(table, "columns")
+                hint = suggestion(str(name), map(str, names)) if is_frame else "Give its position."
                 raise ParameterError(f"{parameter} names {name!r}, which is not one column of X.", hint=hint)
         return list(map(names.index, chosen))
 
@@ -313,12 +308,8 @@ class TabularCRF(Versioned, ClassifierMixin, BaseEstimator):
         if not (keys := self._positions("sort_by", table)):
             return rows, "Row", range(len(rows))
         values = column_of(table, keys[-1])[rows]
-        is_time = values.dtype.kind == "M"
-        return (
-            rows,
-            self._names(table)[keys[-1]],
-            np.datetime_as_string(values, "auto") if is_time else values,
-        )
+        ticks = np.datetime_as_string(values, "auto") if values.dtype.kind == "M" else values
+        return rows, self._names(table)[keys[-1]], ticks
 
     def _with_decoder(self, learner: ChainEstimator) -> ChainEstimator:
         DECODER("decoder", self.decoder)
@@ -338,10 +329,7 @@ class TabularCRF(Versioned, ClassifierMixin, BaseEstimator):
         # Scorers and displays need a classifier, but a classifier's cv=5 is stratified, which takes rows out of
         # the middle of sequences. One tag decides both, so it is withheld from a function that is choosing folds.
         for frame, _ in traceback.walk_stack(inspect.currentframe()):
-            if (
-                frame.f_code.co_name == "is_classifier"
-                and frame.f_back
-                and "check_cv" in frame.f_back.f_code.co_names
-            ):
+            caller = frame.f_back
+            if frame.f_code.co_name == "is_classifier" and caller and "check_cv" in caller.f_code.co_names:
                 tags.estimator_type = None
         return tags

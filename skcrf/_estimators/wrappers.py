@@ -104,9 +104,8 @@ def fitted_model(model: Model) -> FittedModel:
     if (extractor := extractor_in(model)) is not None:
         extractor = shallow_copy(extractor)
         inner = fitted_model(extractor.tagger_)
-        return inner._replace(
-            transformers=[*steps_of(model)[:-1], Step(extractor.tokenize), *inner.transformers]
-        )
+        before = [*steps_of(model)[:-1], Step(extractor.tokenize)]
+        return inner._replace(transformers=[*before, *inner.transformers])
     transformers, estimator = open_model(model)
     return FittedModel(estimator._snapshot(), transformers, columns_named_by)
 

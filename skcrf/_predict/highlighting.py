@@ -126,13 +126,12 @@ class Highlights(Versioned):
             return
         true, found = ({span[:3]: span for span in y[record]} for y in (self._true_spans, self._spans))
         for one, other in paired(true, found):
+            if other and one == other:
+                yield _Mark(found[other], _GREEN)
+                continue
             if other:
-                yield (
-                    _Mark(found[other], _GREEN)
-                    if one == other
-                    else _Mark(found[other], _RED, kind_of(one, other))
-                )
-            if one and one != other:
+                yield _Mark(found[other], _RED, kind_of(one, other))
+            if one:
                 yield _Mark(true[one], _BLUE, "true" if other else "missed")
 
     def _text_blocks(self, most: int | None, color: bool) -> Iterator[str]:
@@ -181,9 +180,7 @@ def _numbered(types: list[str]) -> dict[str, int]:
 
 def _lines(text: str, marks: Iterable[_Mark], escape: Callable[[str], str], brackets: _Brackets) -> list[str]:
     """The marked text, and a line for each span that another one hides."""
-    ordered = sorted(
-        marks, key=lambda mark: (mark.span.start, -mark.span.end, not mark.is_true, mark.span.type)
-    )
+    ordered = sorted(marks, key=lambda m: (m.span.start, -m.span.end, not m.is_true, m.span.type))
     hidden = _hidden(ordered)
     parts: list[str] = []
     around: list[_Mark] = []

@@ -64,11 +64,8 @@ class Labeller:
         check_number("n", n, 1, integer=True)
         lattices = self._lattices(X, allowed)
         paths, scores = lattices.nbest(n)
-        rows = zip(
-            map(self._model.labels.decode_rows, paths),
-            self._reported_scores(scores, lattices).tolist(),
-            strict=True,
-        )
+        reported = self._reported_scores(scores, lattices).tolist()
+        rows = zip(map(self._model.labels.decode_rows, paths), reported, strict=True)
         return SequenceList(list(zip(labels, ranked, strict=False)) for labels, ranked in rows)
 
     @on_snapshot
@@ -92,9 +89,8 @@ class Labeller:
         """
         tags = read_tags(self._model.labels.values, scheme, getattr(self, "constraints", None))
         lattices = self._lattices(X, allowed)
-        return spans_of(
-            tags, self._decode(lattices), lattices, with_probabilities=hasattr(self, "predict_proba")
-        )
+        path = self._decode(lattices)
+        return spans_of(tags, path, lattices, with_probabilities=hasattr(self, "predict_proba"))
 
     @on_snapshot
     def explain(self, X: Sequences, *, allowed: OptionalLabels = None) -> Explanations:
@@ -198,10 +194,8 @@ class ProbabilisticLabeller(Labeller):
         """For each sequence, `n_samples` independent and exact draws of its labels."""
         check_number("n_samples", n_samples, 1, integer=True)
         lattices = self._lattices(X, allowed)
-        draws = lattices.sample(n_samples, as_random_state(random_state))
-        return SequenceList(
-            self._model.labels.decode_rows(part.T) for part in split(draws.T, lattices.offsets)
-        )
+        draws = split(lattices.sample(n_samples, as_random_state(random_state)).T, lattices.offsets)
+        return SequenceList(self._model.labels.decode_rows(part.T) for part in draws)
 
     def _decode(self, lattices: Lattices) -> Int32s:
         check_option("decoder", self.decoder, DECODERS)

@@ -135,12 +135,8 @@ class MarkovModel(Versioned):
     def draw_lengths(self, n_sequences: int, random: "np.random.RandomState") -> Int64s:
         """Invert P(length > n), which is the mass still in the states after n steps."""
         uniforms = 1 - random.random_sample(n_sequences)
-        mass, transitions, least = (
-            self.probabilities.start,
-            self.probabilities.transitions[:, :-1],
-            uniforms.min(),
-        )
-        surviving = [1.0]
+        mass, transitions = self.probabilities.start, self.probabilities.transitions[:, :-1]
+        surviving, least = [1.0], uniforms.min()
         while surviving[-1] >= least:
             if len(surviving) > LONGEST_DRAW:
                 raise ValueError(f"A sequence did not end within {LONGEST_DRAW:,} tokens. Give a length.")
@@ -182,9 +178,7 @@ class MarkovModel(Versioned):
 
     def _chain(self, class_names: list[str], scores: Floats, log_zero: float) -> ChainModel:
         space = FeatureSpace(Columns.named(Vocabulary([*map(name_of, self.symbols), *class_names])))
-        state, transitions = (
-            Rows.full(scores).keep(scores.ravel() != 0),
-            self.probabilities.log().chain_scores(self.has_ends),
-        )
+        state = Rows.full(scores).keep(scores.ravel() != 0)
+        transitions = self.probabilities.log().chain_scores(self.has_ends)
         weights = ChainWeights.of_sparse(state, Transitions(np.maximum(transitions.table, log_zero)))
         return ChainModel(self.labels, space, weights, Transitions.mask_of(~transitions.possible().table))

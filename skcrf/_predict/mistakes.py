@@ -125,10 +125,7 @@ def offset_errors_html(errors: Iterable[OffsetError], *, title: str = "Mistakes"
         f"{PAGE_START.format(title=title, style=_STYLE)}<h1>{title}</h1>",
         f"<p>{plural(len(errors), 'mistake')} in {plural(n_texts, 'text')}. Texts are numbered from 0. "
         "True spans are blue and dashed, and wrong predictions red.</p><table>",
-        *(
-            f"<tr><th>{kind}</th><td>{counts[kind]:,}</td><td>{what}</td></tr>"
-            for kind, what in _KINDS.items()
-        ),
+        *(f"<tr><th>{kind}</th><td>{counts[kind]:,}</td><td>{_KINDS[kind]}</td></tr>" for kind in _KINDS),
         '</table><table class="errors"><tr><th>Text</th><th>Mistake</th><th>Probability</th><th>Context</th></tr>',
     ]
     for record, kind, true, predicted, probability, context, start in errors:

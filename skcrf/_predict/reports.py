@@ -99,8 +99,7 @@ class Explanation(list[TokenExplanation]):
     def __repr__(self) -> str:
         return self.to_text() or "(no tokens)"
 
-    def _repr_html_(self) -> str:
-        return self.to_html()
+    _repr_html_ = to_html
 
 
 def _check_top(top: int | None) -> None:
@@ -130,19 +129,13 @@ class TopFeatures(dict[Any, list[tuple[str, float]]]):
 
     def to_text(self) -> str:
         """Lines for a terminal."""
-        return "\n".join(
-            line for label, weights in self.items() for line in [printable(label), *_weights_as_text(weights)]
-        )
+        blocks = ([printable(label), *_weights_as_text(weights)] for label, weights in self.items())
+        return "\n".join(line for block in blocks for line in block)
 
     def to_html(self) -> str:
         """A table with a row per label."""
-        rows = (
-            (f"<b>{as_html_code(label)}</b>", _weights_as_html(weights)) for label, weights in self.items()
-        )
+        rows = ((f"<b>{as_html_code(label)}</b>", _weights_as_html(top)) for label, top in self.items())
         return _table(["Label", "Features"], rows)
 
-    def __repr__(self) -> str:
-        return self.to_text()
-
-    def _repr_html_(self) -> str:
-        return self.to_html()
+    __repr__ = to_text
+    _repr_html_ = to_html

@@ -59,7 +59,7 @@ def spans_of(tags: ParsedTags, path: Int32s, lattices: Lattices, *, with_probabi
     return SequenceList(spans.by_sequence(lattices.offsets, probabilities, unknown, record=Span))
 
 
-def rereadable(X: Sequences) -> Any:
+def rereadable(X: Iterable[Any]) -> Any:
     """`X`, with lists in place of generators."""
     if isinstance(X, (Iterator, list, tuple)):
         return [list(sequence) if isinstance(sequence, Iterator) else sequence for sequence in X]

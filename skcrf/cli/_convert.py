@@ -94,16 +94,10 @@ def add_arguments(parser: ArgumentParser) -> None:
     add("--to-label", metavar="NAME", help="the CoNLL-U field or JSON key for the labels")
     add("--model", help="write the features of this model's templates, in CRFsuite's data format")
     add_tool_arguments(writing)
-    add = parser.add_argument_group(
-        "writing a CRFsuite model, which has no start and end weights"
-    ).add_argument
-    add("--bias", metavar="NAME", help="put them on this attribute, which every token has")
-    add(
-        "--boundaries",
-        nargs=2,
-        metavar=("FIRST", "LAST"),
-        help="or on attributes of the first and last token",
-    )
+    group = parser.add_argument_group("writing a CRFsuite model, which has no start and end weights")
+    group.add_argument("--bias", metavar="NAME", help="put them on this attribute, which every token has")
+    text = "or on attributes of the first and last token"
+    group.add_argument("--boundaries", nargs=2, metavar=("FIRST", "LAST"), help=text)
 
 
 def run(arguments: Namespace) -> None:
@@ -129,26 +123,19 @@ def _convert_model(options: ConvertOptions) -> None:
     if to == "skcrf":
         save_with_notes(whole, options.output, model.trained and model.trained._asdict())
     elif to == "crfsuite":
-        write_crfsuite(
-            whole.tagger_ if model.tokenizer else whole,
-            options.output,
-            bias=options.bias,
-            boundaries=options.boundaries,
-        )
+        tagger = whole.tagger_ if model.tokenizer else whole
+        write_crfsuite(tagger, options.output, bias=options.bias, boundaries=options.boundaries)
         if model.n_inputs():
-            warnings.warn(
-                f"CRFsuite has no templates. Make its input with: skcrf convert FILE --model {options.file}",
-                stacklevel=1,
-            )
+            advice = f"Make its input with: skcrf convert FILE --model {options.file}"
+            warnings.warn(f"CRFsuite has no templates. {advice}", stacklevel=1)
     else:
         raise ValueError(f"{options.file} is a model, so --to must be skcrf or crfsuite.")
 
 
 def _convert_data(options: ConvertOptions) -> None:
     model = open_model_file(options.model) if options.model else None
-    with open_data_file(
-        options.file, options.reading, options.console.note, model.trained if model else None
-    ) as source:
+    trained = model.trained if model else None
+    with open_data_file(options.file, options.reading, options.console.note, trained) as source:
         (_convert_texts if source.span_format else _convert_tokens)(source, model, options)
 
 
@@ -172,10 +159,8 @@ def _tool_format(options: ConvertOptions) -> str | None:
     suffix = suffix_of(options.output)
     if "." in options.output and suffix in ("csv", "xml", "html", "ann"):
         raise ValueError(f"convert writes no .{suffix} files. See --to.")
-    tokenizes = (
-        options.scheme or options.model or any(getattr(options.reading, name) for name in _TOKENIZING_OPTIONS)
-    )
-    if tokenizes or suffix in ("conllu", *FORMATS["conll"].suffixes):
+    tokenizes = any(getattr(options.reading, name) for name in _TOKENIZING_OPTIONS)
+    if tokenizes or options.scheme or options.model or suffix in ("conllu", *FORMATS["conll"].suffixes):
         return None
     return format_by_suffix(options.output, SPAN_WRITERS) or "doccano"
 
@@ -186,14 +171,9 @@ def _tokens_of(
     """Tokenize with the model's tokenizer, if it has one. Texts without tokens are left out."""
     if options.reading.on_overlap == "nest":
         raise ValueError("A column of tags cannot hold nested spans. Give --on-overlap longest or shortest.")
-    own, own_scheme = (
-        (model.tokenizer, model.root.parameters.get("scheme", "bio"))
-        if model and model.tokenizer
-        else ("words", "bio")
-    )
-    X, y, aligner = aligned(
-        data, options.reading.tokenizer or own, options.scheme or own_scheme, options.reading
-    )
+    tokenizer = options.reading.tokenizer or (model and model.tokenizer) or "words"
+    scheme = options.scheme or (model and model.root.parameters.get("scheme")) or "bio"
+    X, y, aligner = aligned(data, tokenizer, scheme, options.reading)
     warn_of_adjustments(aligner, data)
     return [words for words in X if words], [tags for tags in y if tags]
 
@@ -236,9 +216,8 @@ def _texts_of(sentences: list[Sentence], scheme: str | None) -> tuple[list[str],
 def _target_format(options: ConvertOptions, layout: FileLayout) -> str:
     has_attributes = bool(options.model) or layout.format == "crfsuite"
     same = "conll" if layout.format in GRIDS else layout.format
-    to = options.to or (
-        "crfsuite" if has_attributes else format_by_suffix(options.output, TOKEN_WRITERS) or same
-    )
+    usual = "crfsuite" if has_attributes else format_by_suffix(options.output, TOKEN_WRITERS) or same
+    to = options.to or usual
     if not options.to and options.output.lower().endswith((".csv", ".csv.gz")):
         raise ValueError("convert writes no CSV. Give --to conll or --to jsonl.")
     if to == "skcrf":

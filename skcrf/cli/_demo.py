@@ -13,16 +13,14 @@ from ._console import print_table
 from ._eval import measure, print_scores
 from ._options import check_output
 
-HELP = """\
-It needs no files and no network, and writes nothing."""
+HELP = "It needs no files and no network, and writes nothing."
 
 _SENTENCE = "Yesterday Elena Petrov flew from Nairobi to Oslo with her brother ."
 
 
 def add_arguments(parser: ArgumentParser) -> None:
-    parser.add_argument(
-        "sentence", metavar="SENTENCE", nargs="?", default=_SENTENCE, help="words to tag, in quotes"
-    )
+    add = parser.add_argument
+    add("sentence", metavar="SENTENCE", nargs="?", default=_SENTENCE, help="words to tag, in quotes")
 
 
 def run(options: Namespace) -> None:
@@ -36,7 +34,6 @@ def run(options: Namespace) -> None:
     words, classes = options.sentence.split(), list(model.classes_)
     tagged = zip(words, model.predict([words])[0], model.predict_proba([words])[0], strict=True)
     print("\nA new sentence:\n")
-    print_table(
-        [("word", "label", "confidence"), *((w, tag, f"{p[classes.index(tag)]:.2f}") for w, tag, p in tagged)]
-    )
+    rows = ((word, tag, f"{shares[classes.index(tag)]:.2f}") for word, tag, shares in tagged)
+    print_table([("word", "label", "confidence"), *rows])
     print("\nNext, with your own data: skcrf train FILE -o MODEL")

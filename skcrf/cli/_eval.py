@@ -71,10 +71,9 @@ def run(arguments: Namespace) -> None:
     options = typed(EvalOptions, arguments)
     if options.errors == STANDARD:
         raise ValueError("--errors needs a file, since the scores go to standard output.")
+    inputs = options.model, options.file, options.reading.label_file, *options.reading.more_files
     for output in filter(None, (STANDARD, options.errors)):
-        check_output(
-            output, options.model, options.file, options.reading.label_file, *options.reading.more_files
-        )
+        check_output(output, *inputs)
     model = open_model_file(options.model)
     model.set_encoders(options.encoder_set, options.console)
     with open_data_file(options.file, options.reading, options.console.note, model.trained) as source:
@@ -190,13 +189,8 @@ def _span_scores(report: dict[str, Any]) -> dict[str, Any]:
 
 def print_scores(scores: dict[str, Any]) -> None:
     *totals, (_, report) = (item for item in scores.items() if item[0] != "confusion")
-    print_table(
-        (
-            name.replace("_", " ").replace("f1", "F1"),
-            f"{value:,}" if isinstance(value, int) else f"{value:.4f}",
-        )
-        for name, value in totals
-    )
+    values = {name: f"{value:,}" if isinstance(value, int) else f"{value:.4f}" for name, value in totals}
+    print_table((name.replace("_", " ").replace("f1", "F1"), text) for name, text in values.items())
     rows = [["", "precision", "recall", "F1", "support"]]
     for name, row in report.items():
         *shares, support = row.values()
@@ -205,7 +199,6 @@ def print_scores(scores: dict[str, Any]) -> None:
     print_table(rows)
     if confusion := scores.get("confusion"):
         names = [*confusion["types"], "(none)"]
+        counts = ([name, *row] for name, row in zip(names, confusion["counts"], strict=True))
         print()
-        print_table(
-            zip(["true \\ predicted", *names], *zip(names, *confusion["counts"], strict=True), strict=True)
-        )
+        print_table([["true \\ predicted", *names], *counts])

@@ -10,7 +10,7 @@ from .._predict.model import recipe_of
 from .._utils import check_number, printable, suggestion
 from ..datasets._data_file import STANDARD
 from ._console import print_table
-from ._learning import describe_threshold, vectors_of
+from ._learning import describe_threshold
 from ._models import ModelFile, open_model_file
 from ._options import check_output
 
@@ -21,12 +21,11 @@ examples:
 
 
 def add_arguments(parser: ArgumentParser) -> None:
-    parser.add_argument("model", metavar="MODEL", help="a model of skcrf or CRFsuite")
-    parser.add_argument("--top", type=int, default=5, metavar="N", help="weights in each list (default: 5)")
-    parser.add_argument("--label", action="append", help="list only this label's features; may be repeated")
-    parser.add_argument(
-        "--adjustments", action="store_true", help="list the training spans that did not fit the tokens"
-    )
+    add = parser.add_argument
+    add("model", metavar="MODEL", help="a model of skcrf or CRFsuite")
+    add("--top", type=int, default=5, metavar="N", help="weights in each list (default: 5)")
+    add("--label", action="append", help="list only this label's features; may be repeated")
+    add("--adjustments", action="store_true", help="list the training spans that did not fit the tokens")
 
 
 def run(options: Namespace) -> None:
@@ -49,12 +48,14 @@ def run(options: Namespace) -> None:
         return
     for (name, label), weight in estimator.state_features_.items():
         features[str(label)][name] = weight
-    transitions = {f"{before} -> {after}": w for (before, after), w in estimator.transition_features_.items()}
-    edges = {
-        f"{before} -> {after} at {name}": w for (name, before, after), w in estimator.edge_features_.items()
-    }
-    _print_top("Highest transitions", transitions, options.top)
-    _print_top("Lowest transitions", transitions, options.top, heapq.nsmallest)
+    for title, table in (
+        ("transitions", estimator.transition_features_),
+        ("triples", estimator.triple_features_),
+    ):
+        weights = {" -> ".join(map(str, labels)): weight for labels, weight in table.items()}
+        _print_top(f"Highest {title}", weights, options.top)
+        _print_top(f"Lowest {title}", weights, options.top, heapq.nsmallest)
+    edges = {f"{first} -> {then} at {name}": w for (name, first, then), w in estimator.edge_features_.items()}
     _print_top("Highest edge features", edges, options.top)
     for label in options.label or features:
         _print_top(f"Highest features of {label}", features[label], options.top)
@@ -70,6 +71,8 @@ def _summary(model: ModelFile, whole: Any, estimator: Any) -> list[tuple[str, An
         ("state weights", f"{len(weights.state.indices) + (weights.dense != 0).sum():,}"),
         ("edge weights", f"{len(weights.edge.indices):,}"),
     ]
+    if weights.triples is not None:
+        rows.append(("triple weights", f"{len(weights.triples.indices):,}"))
     if model.tokenizer:
         rows += [
             ("span types", " ".join(whole.types_)),
@@ -83,11 +86,9 @@ def _summary(model: ModelFile, whole: Any, estimator: Any) -> list[tuple[str, An
                 for kind, rule in model.model.decoding.rules
             ),
         ]
-    rows += [
-        ("vectors", repr(each))
-        for reader in readers_in(whole.tagger_ if model.tokenizer else whole)
-        for each in vectors_of(reader)
-    ]
+    for reader in readers_in(whole.tagger_ if model.tokenizer else whole):
+        vectors = getattr(reader, "vectors", None) or []
+        rows += [("vectors", each) for each in (vectors if isinstance(vectors, (list, tuple)) else [vectors])]
     rows += [("encoder", f"{each.model_}, layers {each.layers_}") for each in model.encoders]
     if hasattr(estimator, "n_iter_"):  # a CRFsuite file does not say how it was trained
         rows += [("iterations", str(estimator.n_iter_)), ("parameters", ", ".join(parameters))]
@@ -102,6 +103,5 @@ def _summary(model: ModelFile, whole: Any, estimator: Any) -> list[tuple[str, An
 def _print_top(title: str, weights: dict[str, float], count: int, choose: Any = heapq.nlargest) -> None:
     if weights:
         print(f"\n{printable(title)}")
-        print_table(
-            ((f"{weights[name]:+8.3f}", name) for name in choose(count, weights, key=weights.get)), "  "
-        )
+        chosen = choose(count, weights, key=weights.get)
+        print_table(((f"{weights[name]:+8.3f}", name) for name in chosen), "  ")

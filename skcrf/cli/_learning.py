@@ -20,6 +20,7 @@ from ..io import read_templates
 from ._console import Console
 from ._models import has_crfsuite_suffix, prepare_loading
 from ._options import (
+    MANY,
     add_alignment_arguments,
     add_data_arguments,
     add_encoder_settings,
@@ -88,35 +89,27 @@ class LearningOptions(NamedTuple):
 
 
 def add_learning_arguments(parser: ArgumentParser) -> None:
-    add_data_arguments(parser).add_argument(
-        "--scheme",
-        choices=SCHEMES,
-        help="for tokens, needed only for io, where a run of a label is a span; for raw text, the tags to learn",
-    )
+    text = "for tokens, needed only for io, where a run of a label is a span; for raw text, the tags to learn"
+    add_data_arguments(parser).add_argument("--scheme", choices=SCHEMES, help=text)
     add_alignment_arguments(parser)
     features = parser.add_argument_group("features")
     add = features.add_argument
-    many: dict[str, Any] = {"action": "append", "default": []}
-    add(
-        "-t",
-        "--template",
-        help="a preset (default, pos, ner, chunk, fields, characters) or a template; may be repeated",
-        **many,
-    )
-    add("-T", "--template-file", metavar="FILE", help="a CRF++ or Wapiti template file", **many)
-    add("--edge-template", metavar="TEMPLATE", help="a template whose features score pairs of labels", **many)
-    add("--lexicon", type=assignment, metavar="NAME=FILE", help="for .lexicon(NAME): an entry a line", **many)
+    text = "a preset (default, pos, ner, chunk, fields, characters) or a template; may be repeated"
+    add("-t", "--template", help=text, **MANY)
+    add("-T", "--template-file", metavar="FILE", help="a CRF++ or Wapiti template file", **MANY)
+    add("--edge-template", metavar="TEMPLATE", help="a template whose features score pairs of labels", **MANY)
+    add("--lexicon", type=assignment, metavar="NAME=FILE", help="for .lexicon(NAME): an entry a line", **MANY)
     add("--min-count", type=int, default=1, metavar="N", help="drop features that occur fewer times")
     add("--hash", type=int, metavar="N", help="hash the features into N columns, and keep no names")
-    add("--vectors", metavar="NAME", help="a Hugging Face model or folder, or a file of word vectors", **many)
+    add("--vectors", metavar="NAME", help="a Hugging Face model or folder, or a file of word vectors", **MANY)
     add("--unlabelled", metavar="FILE", help="texts or tokens without labels, to learn word vectors from")
     add("--encoder", metavar="NAME", help="add the states of this Hugging Face network, by name or folder")
     add_encoder_settings(features, "scale=2, device=cuda or cache_dir=FOLDER")
     add = parser.add_argument_group("spans that a model of raw text gives").add_argument
-    add("--threshold", metavar="P", help="the least probability of a span; TYPE=P; or f1, to choose", **many)
+    add("--threshold", metavar="P", help="the least probability of a span; TYPE=P; or f1, to choose", **MANY)
     add("--target-recall", type=float, metavar="R", help="choose a threshold that covers this share of spans")
-    add("--rule", type=assignment, metavar="TYPE=PATTERN", help="each match is a span of this type", **many)
-    add("--never", metavar="PATTERN", help="no match is in a span", **many)
+    add("--rule", type=assignment, metavar="TYPE=PATTERN", help="each match is a span of this type", **MANY)
+    add("--never", metavar="PATTERN", help="no match is in a span", **MANY)
     learning = parser.add_argument_group("learning")
     add = learning.add_argument
     add("-l", "--learner", choices=LEARNERS, default="crf", help="default: crf")
@@ -126,7 +119,7 @@ def add_learning_arguments(parser: ArgumentParser) -> None:
     add("--constraints", choices=CONSTRAINT_SCHEMES, help="never predict what this tag scheme forbids")
     add_jobs_argument(learning)
     add("--seed", dest="random_state", type=int, default=0, metavar="N", help="default: 0")
-    add("--set", type=assignment, metavar="NAME=VALUE", help="any other parameter of the estimator", **many)
+    add("--set", type=assignment, metavar="NAME=VALUE", help="any other parameter of the estimator", **MANY)
 
 
 def make_estimator(options: LearningOptions, usual: dict[str, Any] | None = None, /, **more: object) -> Any:
@@ -134,9 +127,7 @@ def make_estimator(options: LearningOptions, usual: dict[str, Any] | None = None
     cls, parameters, _ = LEARNERS[options.learner]
     known, owner = cls().get_params(), f"The learner {options.learner}"
     usual = {name: value for name, value in (usual or {}).items() if name in known}
-    given = {
-        name: getattr(options, name) for name in _PARAMETER_OPTIONS if getattr(options, name) is not None
-    }
+    given = {name: value for name in _PARAMETER_OPTIONS if (value := getattr(options, name)) is not None}
     of_this_run = {"verbose": options.console.shows_progress, "n_jobs": default_cores()}
     parameters = of_this_run | usual | parameters | given
     if options.output and has_crfsuite_suffix(options.output):
@@ -151,20 +142,12 @@ def make_estimator(options: LearningOptions, usual: dict[str, Any] | None = None
 
 
 def check_model_output(options: LearningOptions, *more_inputs: str | None) -> None:
-    inputs = (
-        options.file,
-        *options.reading.more_files,
-        options.reading.label_file,
-        options.unlabelled,
-        options.teacher,
-        *options.vectors,
-        *options.template_file,
-        *(path for _, path in options.lexicon),
-    )
-    check_output(options.output, *inputs, *more_inputs, is_model=True)
-    if has_crfsuite_suffix(options.output) and (
-        options.reading.format != "crfsuite" or options.hash or options.constraints
-    ):
+    reading = options.reading
+    data = options.file, *reading.more_files, reading.label_file, options.unlabelled, *more_inputs
+    features = *options.vectors, *options.template_file, *(path for _, path in options.lexicon)
+    check_output(options.output, *data, *features, options.teacher, is_model=True)
+    needs_more = reading.format != "crfsuite" or options.hash or options.constraints
+    if has_crfsuite_suffix(options.output) and needs_more:
         raise ValueError(
             "A .crfsuite file holds no templates, so it needs --format crfsuite, without --hash or "
             "--constraints. Give -o another suffix, such as .skcrf."
@@ -226,15 +209,14 @@ def make_vectorizer(
                 "--format crfsuite holds the features themselves, so it takes no templates or encoder."
             )
         return DictSequenceVectorizer(**sizes)
-    lexicons, vectors = (
-        ({}, []) if holds_spans(layout.format) else (_lexicons(options), list(options.word_vectors))
-    )
+    has_tokens = not holds_spans(layout.format)
+    lexicons = _lexicons(options) if has_tokens else {}
     vectorizer = TemplateVectorizer(
         given or [*usual, *(f"word[-1..1].lexicon({name})" for name in lexicons)],
         columns=_input_names(layout)[0],
         edge_templates=options.edge_template or (None if given else usual_edges),
         lexicons=lexicons or None,
-        vectors=vectors or None,
+        vectors=list(options.word_vectors) if has_tokens and options.word_vectors else None,
         **sizes,
     )
     return make_union(vectorizer, _encoder(options)) if options.encoder else vectorizer
@@ -266,11 +248,6 @@ def describe_features(vectorizer: Any) -> list[str]:
         return []
     presets = [text for text in vectorizer.templates if text in PRESETS]
     return [f"the preset {', '.join(presets)}" if presets else "no preset"]
-
-
-def vectors_of(vectorizer: object) -> list[Any]:
-    vectors = getattr(vectorizer, "vectors", None) or []
-    return list(vectors) if isinstance(vectors, (list, tuple)) else [vectors]
 
 
 def describe_threshold(extractor: SpanExtractor) -> str:

@@ -53,14 +53,10 @@ class _Parser(argparse.ArgumentParser):
 class _CommandParser(_Parser):
     """A parser that imports its command only once that is chosen, since most commands need scikit-learn."""
 
-    def __init__(self, command: str, **settings: Any) -> None:
-        super().__init__(**settings)
-        self._command = command
-
     def parse_known_args(self, *args: Any, **kwargs: Any) -> Any:
         if not self.get_default("run"):
-            module = import_module(f"._{self._command}", __package__)
-            self.description = f"{_COMMANDS[self._command]}\n\n{module.HELP}"
+            module = import_module(self.get_default("module"), __package__)
+            self.description = f"{self.description}\n\n{module.HELP}"
             module.add_arguments(self)
             self.set_defaults(run=module.run)
         return super().parse_known_args(*args, **kwargs)
@@ -74,7 +70,7 @@ def _parser() -> argparse.ArgumentParser:
         title="commands", metavar="COMMAND", required=True, parser_class=_CommandParser
     )
     for name, summary in _COMMANDS.items():
-        commands.add_parser(name, command=name, help=summary, **style)
+        commands.add_parser(name, help=summary, description=summary, **style).set_defaults(module=f"._{name}")
     return parser
 
 
@@ -102,7 +98,10 @@ def main(argv: Sequence[str] | None = None) -> int:
         else:
             _report("error", _cause(error))
             status = 1
-    _settle_output()
+    try:
+        _flush_output()
+    except (OSError, KeyboardInterrupt):  # a failed flush at exit would print a second error
+        _discard_output()
     return status
 
 
@@ -175,14 +174,6 @@ def _text_of(problem: object) -> str:
 
 def _report(kind: str, message: str) -> None:
     tell(f"skcrf: {kind}: {printable(message)}")
-
-
-def _settle_output() -> None:
-    """Flush now, or discard the output: a failed flush at exit would print a second error."""
-    try:
-        _flush_output()
-    except (OSError, KeyboardInterrupt):
-        _discard_output()
 
 
 def _discard_output() -> None:

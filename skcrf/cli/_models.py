@@ -59,6 +59,9 @@ class ModelFile:
         self.tokenizer = self.model.tokenizer  # None unless the model was trained on raw text
         self.labels = self._labeller._model.labels
         self.classes: list[Any] = self.labels.as_array().tolist()
+        self.class_names = set(map(str, self.classes))
+        self.has_probabilities = isinstance(self._labeller, ProbabilisticLabeller)
+        self.has_bare_span_labels = self.model.scheme == "io"
 
     def _open_encoder(self, part: Part) -> Step:
         from .._estimators.saving import estimator_of
@@ -75,18 +78,6 @@ class ModelFile:
 
     def parts(self, kind: str) -> list[Part]:
         return [part for part in self.root.walk() if part.kind == kind]
-
-    @property
-    def class_names(self) -> set[str]:
-        return set(map(str, self.classes))
-
-    @property
-    def has_probabilities(self) -> bool:
-        return isinstance(self._labeller, ProbabilisticLabeller)
-
-    @property
-    def has_bare_span_labels(self) -> bool:
-        return self.model.scheme == "io"
 
     def check_probabilities(self, advice: str) -> None:
         if not self.has_probabilities:

@@ -10,7 +10,7 @@ import stat
 import sys
 import zipfile
 from argparse import ArgumentParser, ArgumentTypeError, BooleanOptionalAction, Namespace
-from collections.abc import Collection, Iterable, Iterator, Mapping
+from collections.abc import Collection, Iterable, Iterator
 from contextlib import suppress
 from pathlib import Path
 from typing import Any, NamedTuple, TypeVar
@@ -28,6 +28,8 @@ from ..datasets._span_json import KEY_ROLES
 from ..datasets._spans import checked_keys, write_spans
 
 Options = TypeVar("Options", bound=NamedTuple)
+
+MANY: dict[str, Any] = {"action": "append", "default": []}  # for an option that may be repeated
 
 # Each core costs memory: a copy of the gradient in training, or of the model in tagging. More would gain little.
 _MAX_DEFAULT_CORES = 16
@@ -47,29 +49,20 @@ def typed(record: type[Options], arguments: Namespace) -> Options:
 
 
 def add_data_arguments(parser: ArgumentParser, *, labelled: bool = True) -> Any:
-    parser.add_argument("file", metavar="FILE", nargs="?", default=STANDARD, help="default: standard input")
-    parser.add_argument(
-        "more_files", metavar="FILE", nargs="*", default=(), help="more files, folders or zip archives"
-    )
-    parser.add_argument("-q", "--quiet", action="store_true", help="show no progress and no summary")
+    add = parser.add_argument
+    add("file", metavar="FILE", nargs="?", default=STANDARD, help="default: standard input")
+    add("more_files", metavar="FILE", nargs="*", default=(), help="more files, folders or zip archives")
+    add("-q", "--quiet", action="store_true", help="show no progress and no summary")
     group = parser.add_argument_group(
         "reading FILE", "A column is a number from 0, a name in the header, a CoNLL-U field or a JSON key."
     )
     add, formats = group.add_argument, (*TOKEN_FORMATS, "spans", *SPAN_FORMATS)
     columns: dict[str, Any] = {"type": comma_list, "metavar": "A,B"}
-    add(
-        "--format",
-        choices=formats,
-        metavar="NAME",
-        help=f"{', '.join(formats)}; by default told from the file",
-    )
+    text = f"{', '.join(formats)}; by default told from the file"
+    add("--format", choices=formats, metavar="NAME", help=text)
     add("--columns", help="the input columns", **columns)
     if labelled:
-        add(
-            "--label",
-            metavar="COLUMN",
-            help="the column of the labels; in CoNLL-U also misc:KEY or upos,feats",
-        )
+        add("--label", metavar="COLUMN", help="the labels' column; in CoNLL-U also misc:KEY or upos,feats")
         add("--label-names", help="names for JSON labels 0, 1, ...", **columns)
         add("--label-file", metavar="FILE", help="the tags, if FILE has only words, a sentence on each line")
         add("--max-length", type=int, metavar="N", help="cut longer sequences, never inside a span")
@@ -77,29 +70,16 @@ def add_data_arguments(parser: ArgumentParser, *, labelled: bool = True) -> Any:
     add("--numeric", help="input columns that hold measurements", **columns)
     add("--separator", type=_separator, metavar="TEXT", help=f"also tab, space or {WHITESPACE} (either one)")
     add("--header", action=BooleanOptionalAction, help="whether the first row names the columns")
-    add(
-        "--comment",
-        action="append",
-        metavar="TEXT",
-        help="skip just the lines that start so; may be repeated",
-    )
+    add("--comment", action="append", metavar="TEXT", help="skip just lines that start so; may be repeated")
     add("--skip-lines", type=int, default=0, metavar="N", help="skip a title of N lines")
     add("--encoding", type=_encoding, default="utf-8", metavar="NAME", help="default: utf-8")
     add = parser.add_argument_group("raw text, and spans marked by offsets").add_argument
-    add(
-        "--tokenizer",
-        type=tokenizer,
-        metavar="NAME",
-        help=f"{', '.join(TOKENIZERS)}, or a regular expression that matches a token",
-    )
+    text = f"{', '.join(TOKENIZERS)}, or a regular expression that matches a token"
+    add("--tokenizer", type=tokenizer, metavar="NAME", help=text)
     add("--text-key", metavar="KEY", help="the JSON key of the text (default: text)")
     add("--utf16", action=BooleanOptionalAction, help="whether offsets count UTF-16 units, as a browser's do")
-    add(
-        "--keys",
-        type=_keys,
-        metavar="ROLE=KEY,...",
-        help=f"where other files keep their {', '.join(KEY_ROLES)}",
-    )
+    text = f"where other files keep their {', '.join(KEY_ROLES)}"
+    add("--keys", type=_keys, metavar="ROLE=KEY,...", help=text)
     add("--record", metavar="NAME", help="the XML element that holds one text")
     if labelled:
         add("--annotator", metavar="NAME", help="read only this person's spans (default: merge them all)")
@@ -147,11 +127,8 @@ def _encoding(name: str) -> str:
 def add_alignment_arguments(parser: ArgumentParser) -> None:
     add = parser.add_argument_group("spans that do not fit the tokens").add_argument
     add("--on-cut", choices=("widen", "drop", "error"), help="for one that cuts a token (default: widen)")
-    add(
-        "--on-overlap",
-        choices=("nest", "longest", "shortest", "error"),
-        help="which to keep (default: nest; for convert, longest)",
-    )
+    choices = "nest", "longest", "shortest", "error"
+    add("--on-overlap", choices=choices, help="which to keep (default: nest; for convert, longest)")
 
 
 def add_jobs_argument(group: Any) -> None:
@@ -187,27 +164,14 @@ class ToolNames(NamedTuple):
         if to != "label-studio":
             refuse_options(self, self._fields, "any output but --to label-studio")
 
-    def write(
-        self,
-        texts: list[str],
-        spans: SpanLists,
-        output: str,
-        to: str,
-        fields: Iterable[Mapping[str, Any]] | None = None,
-    ) -> None:
+    def write(self, texts: list[str], spans: SpanLists, output: str, to: str, fields: Any = None) -> None:
         names = {name: value for name, value in self._asdict().items() if value}
         write_spans(texts, spans, destination(output), format=to, fields=fields, **names)
 
 
 def add_encoder_settings(group: Any, examples: str) -> None:
-    group.add_argument(
-        "--encoder-set",
-        type=assignment,
-        action="append",
-        default=[],
-        metavar="NAME=VALUE",
-        help=f"a parameter of the encoder, such as {examples}",
-    )
+    text = f"a parameter of the encoder, such as {examples}"
+    group.add_argument("--encoder-set", type=assignment, metavar="NAME=VALUE", help=text, **MANY)
 
 
 def assignment(text: str) -> tuple[str, str]:

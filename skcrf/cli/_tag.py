@@ -10,7 +10,6 @@ from typing import Any
 
 from .._core import MAX_PATHS
 from .._utils import check_number
-from .._utils.types import Sequences
 from ..datasets._checks import TokenizationCheck, check_lines_as_tokens, check_tokens, tokenizer_like
 from ..datasets._data_file import STANDARD, DataFile, holds_only_texts, open_data_file, text_records
 from ..datasets._formats import FileLayout, format_by_suffix
@@ -27,7 +26,6 @@ from ._options import (
     file_identity,
     typed,
 )
-from ._redacted import write_redacted
 from ._tagged import SPAN_OUTPUTS, Printer, TagOptions, is_for_terminal, write_found, write_parts
 
 HELP = """\
@@ -57,12 +55,8 @@ def add_arguments(parser: ArgumentParser) -> None:
     output = parser.add_argument_group("output")
     add = output.add_argument
     add("-o", "--output", default=STANDARD, metavar="FILE", help="default: standard output")
-    add(
-        "--to",
-        choices=(*_TOKEN_OUTPUTS, *SPAN_OUTPUTS),
-        metavar="NAME",
-        help=f"tokens as {', '.join(_TOKEN_OUTPUTS)}; raw text as {', '.join(SPAN_OUTPUTS)}",
-    )
+    text = f"tokens as {', '.join(_TOKEN_OUTPUTS)}; raw text as {', '.join(SPAN_OUTPUTS)}"
+    add("--to", choices=(*_TOKEN_OUTPUTS, *SPAN_OUTPUTS), metavar="NAME", help=text)
     add("-c", "--confidence", action="store_true", help="add the probability of each token's label")
     add("-m", "--marginals", action="store_true", help="add the probability of every label")
     add("-n", "--nbest", type=int, metavar="N", help="write the N best labellings")
@@ -70,9 +64,8 @@ def add_arguments(parser: ArgumentParser) -> None:
     add("--least-certain", type=int, metavar="N", help="write only the N texts that are most worth labelling")
     add_tool_arguments(output)
     add("--batch-size", type=int, metavar="TOKENS", help="1 answers each sequence before reading the next")
-    add_data_arguments(parser, labelled=False).add_argument(
-        "--whole-file", action="store_true", help="FILE is one raw text, rather than one on each line"
-    )
+    add = add_data_arguments(parser, labelled=False).add_argument
+    add("--whole-file", action="store_true", help="FILE is one raw text, rather than one on each line")
 
 
 def run(arguments: Namespace) -> None:
@@ -112,15 +105,9 @@ def run(arguments: Namespace) -> None:
 
 
 def _asks_for_spans(model: ModelFile, options: TagOptions) -> bool:
-    if (
-        model.tokenizer
-        or options.to in SPAN_OUTPUTS
-        or options.reading.whole_file
-        or options.least_certain
-        or options.threshold is not None
-    ):
-        return True
-    return _is_html(options) and not options.to
+    has_span_option = options.reading.whole_file or options.least_certain or options.threshold is not None
+    has_span_output = options.to in SPAN_OUTPUTS if options.to else _is_html(options)
+    return bool(model.tokenizer or has_span_option or has_span_output)
 
 
 def _holds_texts(source: DataFile) -> bool:
@@ -148,10 +135,7 @@ def _tag_texts(model: ModelFile, pool: WorkerPool, source: DataFile, size: int, 
         chosen = finder.least_certain(parts, options.least_certain)
         parts = batches(chosen, size, lambda record: estimated_tokens(record.text))
     found = finder.find(parts, attrgetter("text"))
-    if to == "redacted":
-        write_redacted(found, source, options)
-    else:
-        write_found(found, to, finder.types, source.name, options)
+    write_found(found, to, finder.types, source, options)
 
 
 def _tag_tokens(model: ModelFile, pool: WorkerPool, source: DataFile, size: int, options: TagOptions) -> None:
@@ -161,20 +145,13 @@ def _tag_tokens(model: ModelFile, pool: WorkerPool, source: DataFile, size: int,
         check_lines_as_tokens(source, layout, model.class_names)
     if layout.format == "text":
         source.options = source.options._replace(trained_tokenizer=tokenizer_like(model.token_style()))
-    to = (
-        options.to
-        or format_by_suffix(options.output, ("conllu", "csv", "jsonl"))
-        or _usual_output(layout, options)
-    )
+    keeps_format = layout.format == "jsonl" or (layout.format == "csv" and not options.nbest)
+    usual = layout.format if keeps_format else "conll"
+    to = options.to or format_by_suffix(options.output, ("conllu", "csv", "jsonl")) or usual
     options.tool.check(to)
     printer = Printer(to, source, layout, model, options)
     parts = _tagged_text(model, pool, source, layout, printer, size)
     write_parts(options.output, parts, options.reading.encoding if to in ("conll", "csv") else "utf-8")
-
-
-def _usual_output(layout: FileLayout, options: TagOptions) -> str:
-    keeps_format = layout.format == "jsonl" or (layout.format == "csv" and not options.nbest)
-    return layout.format if keeps_format else "conll"
 
 
 def _tagged_text(
@@ -183,14 +160,15 @@ def _tagged_text(
     options = printer.options
     check = TokenizationCheck(source.name, model.token_style()) if layout.format == "text" else None
     row_texts = source.row_texts(layout) if printer.takes_row_texts else None
-    tokens_of: Callable[[list[Any]], list[Any]]
+    tokens_of: Callable[[list[Any]], list[Any]] = list
     if row_texts:
         tokens_of = partial(tokens_in, width=layout.width or 1, columns=tuple(layout.columns))
         parts = batches(options.console.progress(row_texts, "Tagging"), size, methodcaller("count", "\n"))
     else:
-        tokens_of = list
         parts = batches(options.console.progress(source.sentences(layout), "Tagging"), size)
-    task = partial(_tag_batch, tokens_of, options.confidence or options.marginals, options.nbest)
+    task = partial(
+        _tag_batch, tokens_of, marginals=options.confidence or options.marginals, nbest=options.nbest
+    )
     for job in pool.jobs(task, parts, str if row_texts else attrgetter("tokens")):
         if check and not check.is_done:
             check.see(tokens_of(job.inputs))
@@ -199,20 +177,12 @@ def _tagged_text(
             check_tokens(source.name, layout, tokens, model.class_names)
         if not job.first:
             yield from printer.header()
-        tagged = job.result()
-        yield from (
-            printer.text_of_rows(job.items, tagged)
-            if row_texts
-            else printer.text(job.first, job.items, tagged)
-        )
+        if row_texts:
+            yield from printer.text_of_rows(job.items, job.result())
+        else:
+            yield from printer.text(job.first, job.items, job.result())
         yield ""
 
 
-def _tag_batch(
-    tokens_of: Callable[[list[Any]], Sequences],
-    marginals: bool,
-    nbest: int | None,
-    model: ModelFile,
-    inputs: list[Any],
-) -> Tagged:
-    return model.tag(tokens_of(inputs), marginals=marginals, nbest=nbest)
+def _tag_batch(tokens_of: Callable[..., Any], model: ModelFile, inputs: list[Any], **wanted: Any) -> Tagged:
+    return model.tag(tokens_of(inputs), **wanted)

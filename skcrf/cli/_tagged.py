@@ -1,4 +1,4 @@
-"""The output of ``skcrf tag``: tokens with their labels, or texts with the spans found in them."""
+"""The output of ``skcrf tag``: tokens with their labels, or texts with their spans shown or redacted."""
 
 import csv
 import html
@@ -7,14 +7,17 @@ import json
 import math
 import os
 import sys
+from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from itertools import islice
+from itertools import groupby, islice
+from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from .._features.text.spans import TextSpan
-from .._utils import printable
+from .._predict.redaction import check_replacement, redact
+from .._utils import plural, printable
 from .._utils.types import Floats, Int32s
 from ..datasets._conllu import Fields
 from ..datasets._data_file import STANDARD, DataFile, TextRecord
@@ -26,7 +29,7 @@ from ..datasets._table import without_formula
 from ..datasets._writing import tab_separated, values_of, write_text
 from ._console import Console
 from ._models import ModelFile, Tagged
-from ._options import ToolNames, destination
+from ._options import ToolNames, check_output, destination
 
 Batch = tuple[list[TextRecord], list[list[TextSpan]]]
 
@@ -73,6 +76,7 @@ class Printer:
         self.to, self.layout, self.options = to, layout, options
         self.labels, self.names = model.labels, list(map(str, model.classes))
         self.has_probabilities = model.has_probabilities
+        self.takes_row_texts = to == "conll" and not options.nbest
         self.join: Callable[[Sequence[str]], str] = _tab_separated
         if to != "jsonl":
             self._check_cells(self.names, "the labels")
@@ -104,23 +108,15 @@ class Printer:
                 names += [f"p({name})" for name in self.names]
             yield self.join(names)
 
-    @property
-    def takes_row_texts(self) -> bool:
-        return self.to == "conll" and not self.options.nbest
-
     def text_of_rows(self, row_texts: list[str], tagged: Tagged) -> Iterator[str]:
         """The same output as `text`, made faster from row texts."""
         return column_text(row_texts, self._cells(tagged.ids, tagged.marginals))
 
     def text(self, first: int, sentences: list[Sentence], tagged: Tagged) -> Iterator[str]:
         """The output for a batch. `first` is the number of its first sequence in the file."""
-        return (
-            self._json_lines(sentences, tagged)
-            if self.to == "jsonl"
-            else self._blocks(first, sentences, tagged)
-        )
-
-    def _blocks(self, first: int, sentences: list[Sentence], tagged: Tagged) -> Iterator[str]:
+        if self.to == "jsonl":
+            yield from self._json_lines(sentences, tagged)
+            return
         for index, (sentence, tokens) in enumerate(zip(sentences, tagged.slices(), strict=True)):
             rows = list(map(values_of, sentence.tokens)) if self.layout.format == "jsonl" else sentence.rows
             if self.to == "conll" and self.layout.format in ("jsonl", "csv"):
@@ -177,9 +173,7 @@ class Printer:
             if confidences is not None:
                 record["confidence"] = confidences[tokens].tolist()
             if tagged.nbest:
-                record["nbest"] = [
-                    {"labels": labels, "score": score} for labels, score in tagged.nbest[index]
-                ]
+                record["nbest"] = [{"labels": path, "score": score} for path, score in tagged.nbest[index]]
             if tagged.marginals is not None and self.options.marginals:
                 yield from self._with_marginals(record, tagged.marginals[tokens])
             else:
@@ -211,9 +205,8 @@ def _csv_joiner(delimiter: str) -> Callable[[Sequence[str]], str]:
     quoting: Any = csv.QUOTE_ALL if delimiter == "\t" else csv.QUOTE_MINIMAL
 
     def join(cells: Sequence[str]) -> str:
-        csv.writer(line := io.StringIO(), delimiter=delimiter, quoting=quoting, lineterminator="\n").writerow(
-            map(without_formula, cells)
-        )
+        writer = csv.writer(line := io.StringIO(), delimiter=delimiter, quoting=quoting, lineterminator="\n")
+        writer.writerow(map(without_formula, cells))
         return line.getvalue()
 
     return join
@@ -227,16 +220,20 @@ _dumps = json.JSONEncoder(ensure_ascii=False, default=_as_json).encode
 
 
 def is_for_terminal(output: str) -> bool:
-    return output == STANDARD and sys.stdout.isatty()
+    return output == STANDARD and sys.stdout is not None and sys.stdout.isatty()
 
 
-def write_found(batches: Iterable[Batch], to: str, types: list[str], title: str, options: TagOptions) -> None:
-    if to in TOOLS and to != "doccano":  # whose lines can be written as they come
+def write_found(
+    batches: Iterable[Batch], to: str, types: list[str], source: DataFile, options: TagOptions
+) -> None:
+    if to == "redacted":
+        _write_redacted(batches, source, options)
+    elif to in TOOLS and to != "doccano":  # whose lines can be written as they come
         found: list[Any] = [each for batch in batches for each in _for_tools(batch)]
         texts, spans, fields = ([each[part] for each in found] for part in range(3))
         options.tool.write(texts, spans, options.output, to, fields)
     else:
-        write_parts(options.output, _parts(batches, to, types, title, options), "utf-8")
+        write_parts(options.output, _parts(batches, to, types, source.name, options), "utf-8")
 
 
 def _for_tools(batch: Batch) -> list[tuple[str, list[TextSpan], dict[str, Any]]]:
@@ -264,3 +261,50 @@ def _parts(
         yield ""
     if to == "html":
         yield PAGE_END
+
+
+def _write_redacted(batches: Iterable[Batch], source: DataFile, options: TagOptions) -> None:
+    """The output keeps the input's encoding. Several files go to a folder."""
+    replacement = "[{type}]" if options.replacement is None else options.replacement
+    check_replacement(replacement)
+    parts = _redacted(batches, replacement)
+    if not source.files:
+        check_output(options.output, options.model, options.file)
+        write_parts(options.output, (part for _, part in parts), options.reading.encoding)
+        return
+    import tempfile  # slow to import
+
+    folder = _empty_folder(options.output, source)
+    with tempfile.TemporaryDirectory(prefix=".", dir=folder) as staging:  # so that a failure leaves no file
+        count = 0
+        for name, own in groupby(parts, lambda pair: pair[0].path):
+            (path := Path(staging, str(name))).parent.mkdir(parents=True, exist_ok=True)
+            write_parts(str(path), (part for _, part in own), options.reading.encoding)
+            count += 1
+        for path in list(Path(staging).iterdir()):
+            path.rename(folder / path.name)
+    options.console.note(f"Wrote {plural(count, 'file')} to {folder}. Their names are not redacted.")
+
+
+def _redacted(batches: Iterable[Batch], replacement: str) -> Iterator[tuple[TextRecord, str]]:
+    """A record loses its other keys, since any of them may repeat what a span says."""
+    for records, spans in batches:
+        texts = redact([record.text for record in records], spans, replacement)
+        for record, text in zip(records, texts, strict=True):
+            yield record, text.join(record.margins) if record.margins else json_line({"text": text}) + "\n"
+        yield records[-1], ""
+
+
+def _empty_folder(output: str, source: DataFile) -> Path:
+    """Old files would pass for redacted ones, and might be the input."""
+    folder = Path(output)
+    if output == STANDARD or folder.is_file() or (folder.is_dir() and any(folder.iterdir())):
+        raise ValueError(f"The redacted files of {source.name} need a new or empty folder: give -o its path.")
+    counts = Counter(str(file.path).casefold() for file in source.files)
+    for file in source.files:
+        if Path(file.path).anchor or ".." in Path(file.path).parts:
+            raise ValueError(f"{file.name} would be written outside {output}.")
+        if counts[str(file.path).casefold()] > 1:
+            raise ValueError(f"Several files are named {file.path}. Give the folder that holds them all.")
+    folder.mkdir(parents=True, exist_ok=True)
+    return folder

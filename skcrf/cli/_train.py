@@ -128,9 +128,8 @@ def read_corpus(source: DataFile, options: LearningOptions, estimator: BaseEstim
     names_columns = any(map(_LATER_COLUMN.search, [*templates, *options.edge_template]))
     if counts_columns and not options.reading.separator and source.format() == "conll":
         source.options = source.options._replace(separator=WHITESPACE)  # as CRF++ and Wapiti split
-    layout = training_layout(
-        source, keeps_ids=counts_columns, keeps_constants=counts_columns or names_columns
-    )
+    keeps_constants = counts_columns or names_columns
+    layout = training_layout(source, keeps_ids=counts_columns, keeps_constants=keeps_constants)
     sentences = seen.counting(source.sentences(layout))
     first = list(islice(sentences, _SAMPLE_SEQUENCES))
     if not first:
@@ -138,23 +137,16 @@ def read_corpus(source: DataFile, options: LearningOptions, estimator: BaseEstim
     words = (word_of(token) for sentence in first for token in sentence.tokens)
     layout = layout._replace(token_style=token_style(words))
     has_spans = bool(options.tag_scheme or seen.non_span_labels() or are_span_tags(seen.counts))
-    vectorizer = make_vectorizer(
-        with_vectors(options, layout),
-        layout,
-        templates,
-        default_templates(layout, set(seen.counts), has_spans),
-    )
-    X, y = encode(
-        options.console.progress(chain(first, sentences), "Reading"),
-        None if options.teacher else vectorizer,
-        fit=True,
-    )
+    usual = default_templates(layout, set(seen.counts), has_spans)
+    vectorizer = make_vectorizer(with_vectors(options, layout), layout, templates, usual)
+    sentences = options.console.progress(chain(first, sentences), "Reading")
+    X, y = encode(sentences, None if options.teacher else vectorizer, fit=True)
     check_labelled(y, layout, source.name)
     corpus = TrainingSet(X, y, vectorizer, layout)
     if layout.label == "auto":  # the model keeps "auto", as another file may have another of the usual keys
         layout = layout._replace(label=label_key(first[0].rows, layout.columns))
     _summarise(source.name, corpus._replace(layout=layout), seen, estimator, options)
-    names_inputs = bool(options.reading.columns or counts_columns or names_columns)
+    names_inputs = bool(options.reading.columns or keeps_constants)
     check_training_file(source, layout, first, seen, options.scheme, names_inputs=names_inputs)
     check_lengths(source, list(map(len, y)))
     return corpus
@@ -177,9 +169,8 @@ def _summarise(
 
 def note_fast_option(n_labels: int, estimator: BaseEstimator, options: LearningOptions) -> None:
     if n_labels >= _MANY_LABELS and getattr(estimator, "all_possible_transitions", False):
-        options.console.note(
-            f"With {n_labels:,} labels, --set all_possible_transitions=false is the fast option."
-        )
+        advice = "--set all_possible_transitions=false is the fast option"
+        options.console.note(f"With {n_labels:,} labels, {advice}.")
 
 
 def encode(sentences: Iterable[Sentence], vectorizer: Any, *, fit: bool) -> tuple[Any, list[Any]]:
@@ -207,15 +198,13 @@ def fit_and_save(estimator: BaseEstimator, corpus: TrainingSet, options: Learnin
         write_crfsuite(model, options.output)
     else:
         save_with_notes(model, options.output, corpus.layout._asdict())
-    options.console.note(
-        f"Wrote {options.output}: {type(estimator).__name__} with {len(estimator.classes_):,} labels, from "
-        f"{len(corpus.y):,} sequences ({sum(map(len, corpus.y)):,} tokens){_and_teacher(options)} in "
-        f"{estimator.n_iter_} iterations."
-    )
+    what = f"{type(estimator).__name__} with {len(estimator.classes_):,} labels,"
+    _note_saved(what, f"{len(corpus.y):,} sequences ({sum(map(len, corpus.y)):,} tokens)", estimator, options)
 
 
-def _and_teacher(options: LearningOptions) -> str:
-    return f" and the answers of {options.teacher}" if options.teacher else ""
+def _note_saved(what: str, data: str, estimator: BaseEstimator, options: LearningOptions) -> None:
+    data += f" and the answers of {options.teacher}" if options.teacher else ""
+    options.console.note(f"Wrote {options.output}: {what} from {data} in {estimator.n_iter_} iterations.")
 
 
 def _as_saved(model: BaseEstimator, options: LearningOptions) -> BaseEstimator:
@@ -231,11 +220,9 @@ def read_training_texts(source: DataFile, options: LearningOptions) -> Annotated
         raise ValueError(f"{source.name} has no spans to learn from.")
     extractor = make_extractor(data, options)
     *vectorizers, estimator = steps_of(extractor.tagger, fitted=False)
-    with warnings.catch_warnings():
-        warnings.filterwarnings("ignore", "Not all spans fit")  # that is reported below, with examples
-        _, layers, aligner, tokenizer = extractor._aligned(
-            *read_annotated(data.texts, data.spans, partial=True)
-        )
+    # The extractor would warn at each fit. The warning below comes once, and has examples.
+    warnings.filterwarnings("ignore", "Not all spans fit.*After fit")
+    _, layers, aligner, tokenizer = extractor._aligned(*read_annotated(data.texts, data.spans, partial=True))
     parts = [
         describe_annotations(data),
         f"the tokenizer {getattr(tokenizer, 'pattern', tokenizer)}",
@@ -245,28 +232,18 @@ def read_training_texts(source: DataFile, options: LearningOptions) -> Annotated
     options.console.note(f"Read {source.name} with {data.layout.as_options()}: {', '.join(parts)}.")
     warn_of_adjustments(aligner, data, "skcrf inspect MODEL --adjustments lists each case.")
     check_span_types(source.name, data)
-    note_fast_option(
-        len({tag for tags in layers[0] for tag in tags if isinstance(tag, str)}), estimator, options
-    )
+    tags = {tag for tags in layers[0] for tag in tags if isinstance(tag, str)}
+    note_fast_option(len(tags), estimator, options)
     return data
 
 
-def fit_extractor(extractor: SpanExtractor, data: Annotated, options: LearningOptions) -> SpanExtractor:
-    with warnings.catch_warnings():
-        warnings.filterwarnings("ignore", "Not all spans fit")  # that was reported when the file was read
-        return fit(extractor, data.texts, data.spans, data.layout, options)
-
-
 def fit_and_save_extractor(extractor: SpanExtractor, data: Annotated, options: LearningOptions) -> None:
-    extractor = fit_extractor(extractor, data, options)
+    extractor = fit(extractor, data.texts, data.spans, data.layout, options)
     for tagger in extractor.tagger_, *extractor.inner_:
         _as_saved(tagger, options)
     estimator = steps_of(extractor.tagger_)[-1]
     save_with_notes(extractor, options.output, data.layout._asdict())
-    options.console.note(
-        f"Wrote {options.output}: SpanExtractor for {plural(len(extractor.types_), 'type')}, with a "
-        f"{type(estimator).__name__} from {plural(len(data.texts), 'text')}{_and_teacher(options)} in "
-        f"{estimator.n_iter_} iterations."
-    )
+    what = f"SpanExtractor for {plural(len(extractor.types_), 'type')}, with a {type(estimator).__name__}"
+    _note_saved(what, plural(len(data.texts), "text"), estimator, options)
     if extractor.held_out_scores_:
         options.console.note(f"The threshold is {describe_threshold(extractor)}.")

@@ -3,16 +3,15 @@
 from argparse import ArgumentParser, Namespace
 from collections.abc import Callable
 from functools import partial
-from itertools import chain
+from itertools import chain, product
 from typing import Any, NamedTuple
 
 import numpy as np
-from sklearn.base import BaseEstimator
-from sklearn.model_selection import GridSearchCV, ParameterGrid
+from sklearn.model_selection import ParameterGrid
 
 from .. import metrics
 from .._core import are_span_tags
-from .._estimators.folds import folds_of
+from .._estimators.folds import folds_of, take
 from .._features.text.spans import read_span_lists, where_annotated
 from ..datasets._checks import check_labelled
 from ..datasets._data_file import STANDARD, Annotated, open_data_file, read_gold_annotations
@@ -28,19 +27,12 @@ from ._learning import (
     make_extractor,
 )
 from ._options import assignment, check_output, comma_list, parse_value, typed
-from ._train import (
-    TrainingSet,
-    encode,
-    fit_and_save,
-    fit_and_save_extractor,
-    fit_extractor,
-    read_training_file,
-)
+from ._train import TrainingSet, encode, fit_and_save, fit_and_save_extractor, read_training_file
 from ._unlabelled import with_vectors
 
 XAndY = tuple[Any, list[Any]]
 Point = dict[str, Any]
-Fit = Callable[[Point, Any, list[Any]], Any]
+Score = Callable[[Point, XAndY, XAndY], float]  # of a point that learns from the first, on the second
 
 HELP = """\
 It prints the score of each point of a grid, best first. With -o it then trains
@@ -69,17 +61,6 @@ class SearchOptions(NamedTuple):
     dev: str | None
     dev_label_file: str | None
     measure: str | None
-
-
-class _Candidate(BaseEstimator):
-    """One point of the grid. Its model is built in `fit`, since an extractor's defaults depend on the data."""
-
-    def __init__(self, fit_point: Fit, point: Any = None) -> None:
-        self.fit_point, self.point = fit_point, point
-
-    def fit(self, X: Any, y: list[Any]) -> "_Candidate":
-        self.model_ = self.fit_point(self.point, X, y)
-        return self
 
 
 def add_arguments(parser: ArgumentParser) -> None:
@@ -119,11 +100,11 @@ def _tune_tokens(
     measure = partial(_MEASURES[name], scheme=options.tag_scheme) if name == "span-f1" else _MEASURES[name]
     dev = _read_dev(search.dev, search.dev_label_file, corpus, options) if search.dev else None
 
-    def fit(point: Point, X: Any, y: list[Any]) -> Any:
-        return make_estimator(options, **{**point, "verbose": 0}).fit(X, y)
+    def score(point: Point, train: XAndY, test: XAndY) -> float:
+        model = make_estimator(options, **{**point, "verbose": 0}).fit(*train)
+        return measure(test[1], model.predict(test[0]))
 
-    scores = _mean_scores(fit, measure, points, (corpus.X, corpus.y), dev or search.folds, options.console)
-    best = _print_ranking(name, points, scores)
+    best = _search(name, score, points, corpus[:2], dev or search.folds, options.console)
     if options.output is not None:
         fit_and_save(make_estimator(options, **best), corpus, options)
 
@@ -136,22 +117,16 @@ def _tune_texts(
         raise ValueError(f"For spans by offset, --measure must be {' or '.join(_OFFSET_MEASURES)}.")
     dev = None
     if search.dev:
-        with open_data_file(
-            search.dev, options.reading._replace(more_files=()), options.console.note
-        ) as source:
+        reading = options.reading._replace(more_files=())
+        with open_data_file(search.dev, reading, options.console.note) as source:
             dev = read_gold_annotations(source)[:2]
 
-    def fit(point: Point, texts: Any, spans: list[Any]) -> Any:
-        part = Annotated(texts, spans, data.layout)
-        return fit_extractor(make_extractor(part, options, **{**point, "verbose": 0}), part, options)
+    def score(point: Point, train: XAndY, test: XAndY) -> float:
+        model = make_extractor(Annotated(*train, data.layout), options, **{**point, "verbose": 0}).fit(*train)
+        pairs = map(where_annotated, read_span_lists(test[1], partial=True), model.predict(test[0]))
+        return _OFFSET_MEASURES[name](*zip(*pairs, strict=True))
 
-    def measure(spans: list[Any], found: list[Any]) -> float:
-        return _OFFSET_MEASURES[name](
-            *zip(*map(where_annotated, read_span_lists(spans, partial=True), found), strict=True)
-        )
-
-    scores = _mean_scores(fit, measure, points, data[:2], dev or search.folds, options.console)
-    best = _print_ranking(name, points, scores)
+    best = _search(name, score, points, data[:2], dev or search.folds, options.console)
     if options.output is not None:
         fit_and_save_extractor(make_extractor(data, options, **best), data, options)
 
@@ -159,12 +134,9 @@ def _tune_texts(
 def _grid(search: SearchOptions, options: LearningOptions) -> dict[str, list[Any]]:
     """By default, the learner's usual grid without the parameters that other options fix."""
     if search.grid:
-        return {
-            name.replace("-", "_"): list(map(parse_value, comma_list(text))) for name, text in search.grid
-        }
-    fixed = {name for name, _ in options.set} | {
-        name for name in ("c1", "c2") if getattr(options, name) is not None
-    }
+        texts = {name.replace("-", "_"): comma_list(text) for name, text in search.grid}
+        return {name: list(map(parse_value, values)) for name, values in texts.items()}
+    fixed = {*dict(options.set), *(name for name in ("c1", "c2") if getattr(options, name) is not None)}
     return {name: values for name, values in LEARNERS[options.learner][2].items() if name not in fixed}
 
 
@@ -172,49 +144,29 @@ def _read_dev(path: str, label_file: str | None, corpus: TrainingSet, options: L
     n_inputs = None if corpus.layout.format == "crfsuite" else len(corpus.layout.columns)
     if options.reading.label_file and not label_file:
         raise ValueError("With --label-file, --dev needs its tags too: give --dev-label-file.")
-    with open_data_file(
-        path, options.reading._replace(label_file=label_file, more_files=()), options.console.note
-    ) as source:
+    reading = options.reading._replace(label_file=label_file, more_files=())
+    with open_data_file(path, reading, options.console.note) as source:
         layout = layout_for(source, corpus.layout, n_inputs, set(), labelled=True)
         X, y = encode(source.sentences(layout), corpus.vectorizer, fit=False)
     check_labelled(y, layout, source.name)
     return X, y
 
 
-def _mean_scores(
-    fit: Fit,
-    measure: Callable[..., float],
-    points: list[Point],
-    data: XAndY,
-    held_out: XAndY | int,
-    console: Console,
-) -> Any:
-    """The score of each point on `held_out`: a development set, or a number of folds."""
-    if isinstance(held_out, tuple):
-        cv: list[Any] = [(np.arange(len(data[1])), np.arange(0))]  # one fit on all the data
-    elif not 2 <= held_out <= len(data[1]):
+def _search(
+    name: str, score: Score, points: list[Point], data: XAndY, held_out: XAndY | int, console: Console
+) -> Point:
+    """Print the points, best first, and return the best. `held_out` is a dev set, or a number of folds."""
+    X, y = data
+    if isinstance(held_out, int) and not 2 <= held_out <= len(y):
         raise ValueError(
-            f"--folds must be at least 2, and at most the number of sequences ({len(data[1])}). In a file of tokens, "
+            f"--folds must be at least 2, and at most the number of sequences ({len(y)}). In a file of tokens, "
             "--max-length N cuts long sequences."
         )
-    else:
-        cv = folds_of(held_out, data[0])
-    bar = iter(console.progress(range(len(points) * len(cv)), "Searching", "fits"))
-    next(bar)
-
-    def score(candidate: _Candidate, *fold: Any) -> float:
-        X, y = held_out if isinstance(held_out, tuple) else fold
-        next(bar, None)
-        return measure(y, candidate.model_.predict(X))
-
-    search = GridSearchCV(
-        _Candidate(fit), {"point": points}, scoring=score, cv=cv, refit=False, error_score="raise"
-    )
-    return search.fit(*data).cv_results_["mean_test_score"]
-
-
-def _print_ranking(measure_name: str, points: list[Point], scores: Any) -> Point:
-    """Print the points, best first, and return the best."""
+    folds: list[Any] = folds_of(held_out, X) if isinstance(held_out, int) else [None]
+    scores = np.zeros(len(points))
+    for index, fold in console.progress(list(product(range(len(points)), folds)), "Searching", "fits"):
+        parts: Any = [(take(X, part), take(y, part)) for part in fold] if fold else (data, held_out)
+        scores[index] += score(points[index], *parts) / len(folds)
     order = np.argsort(-scores, kind="stable")
-    print_table([[measure_name, *points[0]], *([f"{scores[i]:.4f}", *points[i].values()] for i in order)])
+    print_table([[name, *points[0]], *([f"{scores[i]:.4f}", *points[i].values()] for i in order)])
     return points[order[0]]

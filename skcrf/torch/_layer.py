@@ -158,11 +158,9 @@ class CRF(Versioned, nn.Module):
         mask = torch.ones_like(scores[:, :, 0]) if mask is None else mask.double()
         table = torch.cat([self.transitions, self.start_transitions[None], self.end_transitions[None]])
         table = table.detach().to(scores) + self._transition_mask.to(scores)
-        if not self.batch_first:
-            return best_paths(scores, mask, table, self.ignore_index)
-        return best_paths(scores.transpose(0, 1), mask.transpose(0, 1), table, self.ignore_index).transpose(
-            0, 1
-        )
+        axis = 1 if self.batch_first else 0  # of the tokens, which best_paths wants first
+        tags = best_paths(scores.transpose(0, axis), mask.transpose(0, axis), table, self.ignore_index)
+        return tags.transpose(0, axis)
 
     @torch.compiler.disable
     def nbest(
@@ -173,9 +171,8 @@ class CRF(Versioned, nn.Module):
         lattices = self._read(emissions, mask, allowed).lattices()
         paths, scores = lattices.nbest(n)
         log_p = np.minimum(scores - lattices.log_z()[:, None], 0).tolist()
-        return [
-            list(zip(rows.tolist(), ranked, strict=False)) for rows, ranked in zip(paths, log_p, strict=True)
-        ]
+        ranked = zip(paths, log_p, strict=True)
+        return [list(zip(rows.tolist(), values, strict=False)) for rows, values in ranked]
 
     @torch.compiler.disable
     def marginals(
@@ -186,9 +183,8 @@ class CRF(Versioned, nn.Module):
         No gradient flows through the result.
         """
         given = self._read(emissions, mask, allowed)
-        result = torch.zeros(
-            emissions.shape, dtype=_input.result_type(emissions, self.transitions), device="cpu"
-        )
+        dtype = _input.result_type(emissions, self.transitions)
+        result = torch.zeros(emissions.shape, dtype=dtype, device="cpu")
         by_sequence(result.numpy(), self.batch_first)[given.is_token] = given.lattices().marginals()[0]
         return result.to(emissions.device)
 
@@ -211,14 +207,12 @@ class CRF(Versioned, nn.Module):
         if torch.jit.is_tracing() or torch.compiler.is_compiling() or isinstance(emissions, torch.fx.Proxy):
             raise RuntimeError(_NOT_TRACEABLE)
         _input.check_emissions(emissions, mask, self.num_tags, allowed)
-        # In single precision, a path's score soon grows too coarse to tell the best from the next.
-        scores = by_sequence(to_array(emissions), self.batch_first).astype(np.float64)
+        scores = by_sequence(to_array(emissions), self.batch_first)
         if allowed is not None:
-            scores[~by_sequence(to_array(allowed), self.batch_first) & (scores < np.inf)] = -np.inf
-        return Batch(
-            without_offsets(scores),
-            _input.read_mask(mask, scores.shape[:2], self.batch_first),
-            _input.read_transitions(
-                self.transitions, self.start_transitions, self.end_transitions, self._transition_mask
-            ),
-        )
+            is_forbidden = ~by_sequence(to_array(allowed), self.batch_first) & (scores < np.inf)
+            scores = np.where(is_forbidden, -np.inf, scores)
+        is_token = _input.read_mask(mask, scores.shape[:2], self.batch_first)
+        parameters = self.transitions, self.start_transitions, self.end_transitions
+        transitions = _input.read_transitions(*parameters, self._transition_mask)
+        # In single precision, a path's score soon grows too coarse to tell the best from the next.
+        return Batch(without_offsets(scores, np.float64), is_token, transitions)

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 import torch
-from numpy.typing import NDArray
+from numpy.typing import DTypeLike, NDArray
 from torch import Tensor
 
 from .._core import (
@@ -35,9 +35,11 @@ _LONGEST_IN_SINGLE_PRECISION = 2048
 _LARGEST_PLAIN_SCORE = 64
 
 
-def without_offsets(scores: Reals) -> Reals:
-    """Scores with the same probabilities, less any large constant that those of a token share."""
-    if scores.min(initial=0) > -_LARGEST_PLAIN_SCORE and scores.max(initial=0) < _LARGEST_PLAIN_SCORE:
+def without_offsets(scores: Reals, dtype: DTypeLike) -> Reals:
+    """Scores of this type with the same probabilities, less any large constant that those of a token share."""
+    is_plain = scores.min(initial=0) > -_LARGEST_PLAIN_SCORE and scores.max(initial=0) < _LARGEST_PLAIN_SCORE
+    scores = scores.astype(dtype, copy=False)  # only now, since narrow numbers are quicker to search
+    if is_plain:
         return scores
     highest = scores.max(axis=2, keepdims=True)
     with np.errstate(over="ignore"):
@@ -63,10 +65,8 @@ class Batch(NamedTuple):
         if tags is not None:
             _check_range(tags, self.is_token, self.scores.shape[2])
         compiled, scores = self._compiled(for_gradients=True)
-        by_emission = np.zeros_like(scores)
-        by_transition = np.zeros(
-            (1 if summed else len(scores), *self.transitions.table.shape), dtype=scores.dtype
-        )
+        by_emission, n_tables = np.zeros_like(scores), 1 if summed else len(scores)
+        by_transition = np.zeros((n_tables, *self.transitions.table.shape), dtype=scores.dtype)
         totals = compiled.log_likelihoods(tags, sets, by_emission, by_transition)
         if not self._has_valid_transitions():
             totals[:] = by_emission[:] = np.nan
@@ -133,10 +133,9 @@ def check_possible(labels: NDArray[Any], is_token: Mask, transition_mask: Transi
             )
         sets = labels[is_token]
         ids = np.where(sets.sum(axis=1) == 1, sets.argmax(axis=1), len(names) + np.arange(len(sets)))
+    targets = Targets(names, offsets_of(is_token.sum(axis=1)), ids.astype(np.int32), sets)
     try:
-        check_obeyed(
-            Targets(names, offsets_of(is_token.sum(axis=1)), ids.astype(np.int32), sets), transition_mask
-        )
+        check_obeyed(targets, transition_mask)
     except InputError as error:
         error.cause = error.cause.replace("y breaks", "The tags break", 1)
         error.token = int(np.flatnonzero(is_token[error.sequence])[error.token])  # masked tokens count too
@@ -174,9 +173,8 @@ def _compute(
     if labels.ndim == 2:
         labels = labels.astype(np.int64, copy=False)
         is_token = is_token & (labels != ignore_index)
-    batch = Batch(
-        without_offsets(scores), is_token, read_transitions(transitions, start, end, transition_mask)
-    )
+    table = read_transitions(transitions, start, end, transition_mask)
+    batch = Batch(without_offsets(scores, scores.dtype), is_token, table)
     totals, by_emission, by_transition = batch.log_likelihoods(labels, summed)
     if not np.isfinite(totals).all():
         known = Labels(names.split("\0")[: scores.shape[2]])

@@ -380,12 +380,37 @@ def test_sigterm_leaves_no_file_behind(run, tmp_path):
     assert set(tmp_path.iterdir()) == before
 
 
+def test_inspect_lists_the_triples_of_a_second_order(run):
+    run("train train.conll -o m")
+    assert "triple" not in run("inspect m")
+    run("train train.conll --set order=2 -o m")
+    shown, triples = run("inspect m --top 1"), skcrf.load("m")[-1].triple_features_
+    assert f"triple weights {len(triples)} " in " ".join(shown.split())
+    for title, labels in (
+        ("Highest", max(triples, key=triples.get)),
+        ("Lowest", min(triples, key=triples.get)),
+    ):
+        assert f"{title} triples\n  {triples[labels]:+8.3f}  {' -> '.join(labels)}\n" in shown
+
+
+def test_the_tolerance_is_the_estimators_unless_it_is_given(run):
+    default = CRF().tol
+    for options, tol in ("", default), ("--set tol=0.01", 0.01), (f"--set tol={default}", default):
+        run(f"train train.conll {options} -o m")
+        assert skcrf.load("m")[-1].tol == tol
+    best, other = (
+        line.split()[1] for line in run(f"tune train.conll --grid tol={default},0.5 -o m").splitlines()[1:]
+    )
+    assert {best, other} == {str(default), "0.5"} and str(skcrf.load("m")[-1].tol) == best
+
+
 def test_closed_standard_streams(run, monkeypatch, capsys):
     with monkeypatch.context() as patch:
         patch.setattr(sys, "stdout", None)
-        assert main(["train", "train.conll", "-l", "hmm", "-o", "m"]) == 0
+        assert main(["train", "train.conll", "--columns", "0", "-l", "hmm", "-o", "m"]) == 0
         assert main(["tag", "m", "test.conll", "-o", "out"]) == 0
-        for line in "tag m test.conll", "eval m test.conll", "inspect m", "demo":
+        patch.setattr(sys, "stdin", io.TextIOWrapper(io.BytesIO(b"Ana sings.\n")))
+        for line in "tag m test.conll", "tag m --to redacted", "eval m test.conll", "inspect m", "demo":
             assert main(line.split()) == 1
             assert "Standard output is closed" in capsys.readouterr().err
     with monkeypatch.context() as patch:

@@ -61,11 +61,17 @@ def test_transitions(search):
     assert [table[0, 0], table[2, 0], table[1, 2]] == [crf.start_[-1], crf.transitions_[-2, -1], crf.end_[-1]]
 
 
+def test_transitions_say_when_they_lack_triples(search):
+    second = make_pipeline(TemplateVectorizer(), CRF(order=2)).fit(X, Y)
+    assert "triples" in plot.transitions(second).get_xlabel()
+    assert plot.transitions(search).get_xlabel() == "To"
+
+
 def test_marginals_features_and_loss(search):
     tagger, ax = Tagger(search), plot.marginals(search, iter(X[0]))
     assert ticks(ax.xaxis) == X[0]
     assert_allclose(ax.images[0].get_array().T, search.predict_proba(X[:1])[0])
-    restricted = plot.marginals(search, X[0], allowed=["O", None, None, None]).images[0].get_array()
+    restricted = plot.marginals(search, X[0], allowed=iter(["O", None, None, None])).images[0].get_array()
     assert restricted[-1, 0] == pytest.approx(1, abs=1e-15)
     ax = plot.top_features(tagger, "B-LOC", n=3)
     bars = list(zip(ticks(ax.yaxis), (bar.get_width() for bar in ax.patches), strict=True))
