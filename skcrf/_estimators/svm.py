@@ -1,5 +1,6 @@
 """The structured support vector machine."""
 
+import inspect
 from collections.abc import Mapping
 from typing import Any, ClassVar
 
@@ -9,13 +10,16 @@ from numpy.typing import ArrayLike
 from .._core import Labels
 from .._training.online.trainers import FrankWolfe, FrankWolfeStream, Job, OnlineTrainer
 from .._utils import ParameterError, check_number, describe
+from .._utils.docs import documented
 from .._utils.types import ClassWeight, Constraints, Floats, Seed
 from .base import POSITIVE, Rule, flags
 from .online import OnlineEstimator
+from .perceptron import StructuredPerceptron
 
 Costs = str | Mapping[tuple[Any, Any], float] | ArrayLike
 
 
+@documented(inspect.getdoc(StructuredPerceptron) or "")
 class StructuredSVM(OnlineEstimator):
     """A linear chain with the widest margin between the true labels and all others.
 
@@ -30,29 +34,13 @@ class StructuredSVM(OnlineEstimator):
     cost : "hamming", dict or array of shape (n_labels, n_labels), default="hamming"
         What one wrong label costs: 1, ``cost[true, predicted]`` from a dict (1 for pairs that it lacks),
         or the same from an array in the order of `classes_`. A right label costs 0.
-    max_iter : int, default=1000
-        The most epochs. Stopping here gives a ConvergenceWarning, unless `tol` is None.
     tol : float or None, default=0.02
         Stop when the duality gap proves the objective to be within this share of its minimum. None runs
         exactly `max_iter` epochs.
-    shuffle : bool, default=True
-        Visit the sequences in a new random order in each epoch.
-    order, all_possible_states, all_possible_transitions, fit_boundaries, constraints
-        Which weights and transitions exist, as in `CRF`.
-    class_weight : dict or "balanced", optional
-        How much a mistake on each true label counts.
-    early_stopping, validation_fraction
-        Hold sequences out, stop when their accuracy no longer rises, and keep the best weights.
     n_iter_no_change : int, default=10
         How many epochs `early_stopping` waits for a better accuracy.
     warm_start : bool, default=False
         Let `fit` keep the last weights until it finds better ones. Features and labels may be new.
-    n_jobs : int, optional
-        Threads for prediction. Training takes one.
-    random_state : int or RandomState, optional
-        Chooses the order of the sequences, and those held out.
-    verbose : int or bool, default=0
-        Show a progress bar.
 
     Attributes
     ----------

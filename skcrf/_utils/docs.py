@@ -23,7 +23,7 @@ def documented(shared: str, returns: str = "") -> Callable[[Function], Function]
         entries = {entry[1]: entry[0] for entry in _ENTRY.finditer(f"{shared}\n{own.pop('Parameters', '')}")}
         described = [entries[name] for name in inspect.signature(function).parameters if name in entries]
         sections = {"Parameters": "\n".join(described), "Returns": returns} | own
-        blocks = (f"{title}\n{'-' * len(title)}\n{text}" for title, text in sections.items())
+        blocks = (f"{title}\n{'-' * len(title)}\n{text}" for title, text in sections.items() if text)
         function.__doc__ = "\n\n".join(block.strip() for block in (summary, *blocks))
         return function
 
