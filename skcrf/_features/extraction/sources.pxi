@@ -9,7 +9,8 @@ cdef enum:
 cdef struct Compound:  # a value that is several texts, or a number
     double number
     int32_t count
-    int32_t texts[1]  # really `count` items long
+    uint32_t owner  # 0, or the first template that read it alone
+    int32_t texts[2]  # really `count` items long, and followed by the owner's column for each
 
 
 cdef struct ShortWord:
@@ -44,7 +45,8 @@ cdef class Values:
         return 0
 
     cdef Py_ssize_t n_bytes(self) noexcept:
-        return self.texts.text.size + BYTES_PER_ENTRY * self.texts.size + self.compounds.size
+        cdef Py_ssize_t tables = (BYTES_PER_ENTRY if self.are_unique else 8) * self.texts.size
+        return self.texts.text.size + tables + self.compounds.size
 
     cdef int32_t add(self, object value, bint escaped) except? -1:
         cdef Py_ssize_t i
@@ -88,8 +90,8 @@ cdef class Values:
     cdef Compound* add_compound(self, Py_ssize_t count, double number) except NULL:
         if self.compounds.size // 8 + count > INT32_MAX - 8:
             raise ValueError(TOO_LONG)
-        cdef Compound* compound = <Compound*> claim(self.compounds, sizeof(Compound) + count // 2 * 8)
-        compound.count, compound.number = count, number
+        cdef Compound* compound = <Compound*> claim(self.compounds, sizeof(Compound) + 8 * (count - 1))
+        compound.count, compound.number, compound.owner = count, number, 0
         return compound
 
 
@@ -124,7 +126,7 @@ cdef class Source:
     cdef object padding
     cdef public object layout  # of the sequence about to be read, for the sources that look at its text
     cdef list steps, parents, results  # node 0 is the cell, and node i + 1 is steps[i] of node parents[i]
-    cdef list encoded_nodes  # for each slot of a record, (node, its Values), or None if it holds a column
+    cdef dict slots  # see `slot`
     cdef Vocabulary texts  # the cells that are strings
     cdef dict others  # the word of each other cell that is cached
     cdef readonly dict kept  # for the nodes given to `keep`, the result for each word
@@ -135,7 +137,7 @@ cdef class Source:
     def __init__(self, Values values not None, padding, bint native):
         self.values, self.padding, self.native = values, padding, native
         self.steps, self.parents, self.results = [], [], [None]
-        self.encoded_nodes, self.kept = [], {}
+        self.slots, self.kept = {}, {}
         self.clear()
 
     def add_node(self, int parent, Step step not None):
@@ -144,18 +146,11 @@ cdef class Source:
         self.results.append(None)
         return len(self.steps)
 
-    def value_slot(self, int node, Values values not None):
-        """Where a record holds the value of a node, as its number among `values`."""
-        if (node, values) not in self.encoded_nodes:
-            self.encoded_nodes.append((node, values))
-            self.width += 1
-        return self.encoded_nodes.index((node, values))
-
-    def column_slot(self):
-        """A new place in each record, for one template's column."""
-        self.encoded_nodes.append(None)
-        self.width += 1
-        return self.width - 1
+    def slot(self, int node, content):
+        """Where a record holds the value of a node among these Values, or the column that these literals make of it."""
+        slot = self.slots.setdefault((node, content), self.width)
+        self.width = len(self.slots)
+        return slot
 
     def keep(self, int node):
         """Make `results_of(node)` available."""
@@ -196,6 +191,13 @@ cdef class Source:
         memcpy(words, self.margins.data, margin)
         memcpy(words + margin + 4 * self.length, self.margins.data + margin, margin)
         return self.read_cells(tokens, sequence, <int32_t*> (words + margin))
+
+    cdef void fetch_records(self, Py_ssize_t start, Py_ssize_t stop) noexcept:
+        cdef const int32_t* words = <const int32_t*> self.words.data + self.reach
+        cdef Py_ssize_t t, line
+        for t in range(start, min(stop, self.length)):
+            for line in range(0, 4 * self.width + 63, 64):
+                prefetch(self.records.data + 4 * self.width * words[t] + line)
 
     cdef int stop_reusing_records(self) except -1:
         """Prevent later sequences from overwriting the records of this one."""
@@ -279,11 +281,10 @@ cdef class Source:
         for i in range(len(self.steps)):
             results[i + 1] = (<Step> self.steps[i]).run(results[<Py_ssize_t> self.parents[i]])
         previous = previous_values = None
-        for i in range(self.width):
-            if self.encoded_nodes[i] is None:
+        for i, (node, values) in enumerate(self.slots):
+            if type(values) is tuple:
                 record[i] = UNKNOWN
                 continue
-            node, values = <tuple> self.encoded_nodes[i]
             result = results[<Py_ssize_t> node]
             # The longer affixes of a short word are the word itself.
             if result is not previous or values is not previous_values:
@@ -330,7 +331,6 @@ cdef class ColumnSource(Source):
                 elif type(token) is not str or self.index:
                     cell = self.cell_of(token)
                 words[t] = self.word_of_str(cell) if type(cell) is str else self.word_of(self.checked(cell))
-                prefetch(self.records.data + 4 * self.width * words[t])
         except Exception as error:
             add_place(error, describe(cell), sequence, t)
             raise

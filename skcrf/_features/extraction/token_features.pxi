@@ -2,9 +2,8 @@
 
 cdef enum:
     MAX_COMBINATIONS = 1_000_000
-    MEMO_BITS = 16
-    # A template of one term needs a memo only for a new word, so a table that fits the processor's cache will do.
-    SINGLE_MEMO_BITS = 12
+    MIN_MEMO_BITS = 12
+    MAX_MEMO_BITS = 18
     BATCH = 64  # tokens
 
 
@@ -23,7 +22,6 @@ cdef struct Template:
     Py_ssize_t pattern  # its number for the finder
     uint32_t number  # counted from 1, so that zeros are an empty memo
     int bits  # for each text in a memo
-    int memo_shift
 
 
 cdef struct Memo:
@@ -51,16 +49,18 @@ cdef class TemplateSet:
 
     Building a name and looking it up in the `finder` is slow, so columns are cached. A template of one term
     keeps its column in the word's record, and `memos` holds the columns of recent combinations of values.
+    That table starts small, as clearing a large one takes longer than reading a few sequences.
     """
 
-    cdef Values values
+    cdef Values values, lone_values  # what conjunctions read, and what templates of one term read
     cdef ColumnFinder finder
     cdef bint skips_first
     cdef list sources, template_texts
     cdef Buffer templates, terms, memos
     cdef Buffer grid, combined  # the columns of a batch of tokens, and of one template's combinations
     cdef Buffer indptr, indices, scaled_entries, scales
-    cdef Py_ssize_t n_templates, sequence
+    cdef Py_ssize_t n_templates, sequence, n_misses
+    cdef int memo_bits
 
     def __init__(self, Values values not None, ColumnFinder finder not None, bint skips_first):
         self.values, self.finder, self.skips_first, self.sources = values, finder, skips_first, []
@@ -68,30 +68,28 @@ cdef class TemplateSet:
         self.memos, self.grid, self.combined = Buffer(), Buffer(), Buffer()
         self.indptr, self.indices, self.scaled_entries, self.scales = Buffer(), Buffer(), Buffer(), Buffer()
         put_int64(self.indptr, 0)
+        self.lone_values = Values(are_unique=False)
+        self.reset_memos(MIN_MEMO_BITS)
 
     def add_template(self, list terms, tuple literals, bint native):
         """Each term is (source, node, row, absolute), and there is one more literal than terms."""
         cdef Source source
         cdef Term* term
-        cdef int memo_bits = MEMO_BITS if len(terms) > 1 else SINGLE_MEMO_BITS
         if len(terms) > MAX_TERMS or len(literals) != len(terms) + 1:
             raise ValueError(f"A template may have at most {MAX_TERMS} terms, between its literals.")
         cdef Template* template = <Template*> claim(self.templates, sizeof(Template))
         template.first_term, template.n_terms = self.terms.size // sizeof(Term), len(terms)
         template.pattern, template.number = self.finder.add_pattern(literals, native), self.n_templates + 1
         template.bits = 64 // max(len(terms), 2)
-        template.memo_shift = 64 - memo_bits
-        if <size_t> self.memos.size < sizeof(Memo) << memo_bits:
-            claim(self.memos, (sizeof(Memo) << memo_bits) - self.memos.size)
-            self.clear_memos()
         self.template_texts.append(literals[0][:len(literals[0]) - 1])
         for source, node, row, absolute in terms:
-            self.sources.append(source)
+            if source not in self.sources:
+                self.sources.append(source)
             source.reach_to(abs(row) + absolute)
             term = <Term*> claim(self.terms, sizeof(Term))
             term.source, term.row, term.absolute = <PyObject*> source, row, absolute
-            term.value_slot = source.value_slot(node, self.values)
-            term.column_slot = source.column_slot() if len(terms) == 1 else -1
+            term.value_slot = source.slot(node, self.values_of(template))
+            term.column_slot = source.slot(node, (*literals, self.skips_first)) if len(terms) == 1 else -1
         self.n_templates += 1
 
     def finish(self):
@@ -100,8 +98,13 @@ cdef class TemplateSet:
         put_int64(self.indptr, 0)
         return rows
 
-    cdef void clear_memos(self) noexcept:
-        memset(self.memos.data, 0, self.memos.size)
+    cdef inline Values values_of(self, const Template* template):
+        return self.lone_values if template.n_terms == 1 else self.values
+
+    cdef int reset_memos(self, int bits) except -1:
+        self.memo_bits, self.n_misses, self.memos.size = bits, 0, 0
+        memset(claim(self.memos, sizeof(Memo) << bits), 0, sizeof(Memo) << bits)
+        return 0
 
     cdef int read(self, Py_ssize_t length, Py_ssize_t sequence) except -1:
         """Add a row for each token of the sequence that the sources have just read."""
@@ -114,6 +117,10 @@ cdef class TemplateSet:
         while start < length:
             PyErr_CheckSignals()
             stop = min(start + BATCH, length)
+            if self.n_misses >> self.memo_bits and self.memo_bits < MAX_MEMO_BITS:
+                self.reset_memos(self.memo_bits + 2)
+            for source in self.sources:
+                (<Source> source).fetch_records(start, stop)
             self.grid.size = 0
             claim(self.grid, 4 * self.n_templates * (stop - start))
             for i in range(self.n_templates):
@@ -188,7 +195,7 @@ cdef class TemplateSet:
 
     cdef inline Memo* memo_of(self, const Template* template, uint64_t packed) noexcept:
         cdef uint64_t mixed = (packed + template.number * 0xBF58476D1CE4E5B9ULL) * 0x9E3779B97F4A7C15ULL
-        return <Memo*> self.memos.data + (mixed >> template.memo_shift)
+        return <Memo*> self.memos.data + (mixed >> 64 - self.memo_bits)
 
     cdef inline int32_t column_at(self, const Template* template, Py_ssize_t t) except? UNKNOWN:
         """A column, a pending look-up, ABSENT or COMPOUND."""
@@ -201,7 +208,9 @@ cdef class TemplateSet:
             lowest = min(lowest, texts[k])
         if lowest < 0:
             return ABSENT if lowest == ABSENT else COMPOUND
-        return self.cached_column(template, texts)
+        if template.n_terms == 1:  # the word's record will keep it
+            return self.finder.request(template.pattern, self.lone_values.texts, texts)
+        return self.cached_column(template, self.values, texts)
 
     cdef inline int put_row(self, const int32_t* columns, Py_ssize_t t) except -1:
         cdef Py_ssize_t i, n_templates = self.n_templates
@@ -226,7 +235,8 @@ cdef class TemplateSet:
         cdef const int32_t* choices[MAX_TERMS]
         cdef int32_t counts[MAX_TERMS]
         cdef int32_t texts[MAX_TERMS]
-        cdef Compound* compound
+        cdef Values values = self.values_of(template)
+        cdef Compound* compound = NULL
         cdef double scale = 1, total = 1
         cdef int32_t k, combination, rest
         for k in range(template.n_terms):
@@ -234,7 +244,7 @@ cdef class TemplateSet:
             if choices[k][0] == ABSENT:
                 return 0
             if choices[k][0] < ABSENT:
-                compound = compound_of(self.values, choices[k][0])
+                compound = compound_of(values, choices[k][0])
                 choices[k], counts[k] = &compound.texts[0], compound.count
                 scale *= compound.number
                 total *= compound.count
@@ -242,13 +252,17 @@ cdef class TemplateSet:
             self.refuse(template, t, total)
         self.combined.size = 0
         cdef int32_t* columns = <int32_t*> claim(self.combined, 4 * <Py_ssize_t> total)
-        for combination in range(<int32_t> total):
+        cdef uint32_t owner = template.number, n_unknown = <uint32_t> total
+        if template.n_terms == 1 and compound.owner in (0, owner):
+            columns = <int32_t*> compound.texts + compound.count
+            n_unknown, compound.owner = 0 if compound.owner else compound.count, owner
+        for combination in range(<int32_t> n_unknown):
             rest = combination
             for k in range(template.n_terms - 1, 0, -1):
                 texts[k] = choices[k][rest % counts[k]]
                 rest //= counts[k]
             texts[0] = choices[0][rest]
-            store(self.finder, columns + combination, self.cached_column(template, texts))
+            store(self.finder, columns + combination, self.cached_column(template, values, texts))
         self.finder.resolve()
         for combination in range(<int32_t> total):
             self.put_entry(columns[combination], scale)
@@ -267,18 +281,20 @@ cdef class TemplateSet:
             put_double(self.scales, scale)
         return put_int32(self.indices, column)
 
-    cdef inline int32_t cached_column(self, const Template* template, const int32_t* texts) except? UNKNOWN:
+    cdef inline int32_t cached_column(
+        self, const Template* template, Values values, const int32_t* texts
+    ) except? UNKNOWN:
         cdef uint64_t packed = 0, widest = 0
         cdef Py_ssize_t k
         for k in range(template.n_terms):
             packed = packed << template.bits | <uint64_t> texts[k]
             widest |= <uint64_t> texts[k]
         if widest >> template.bits:
-            return self.finder.request(template.pattern, self.values.texts, texts)
+            return self.finder.request(template.pattern, values.texts, texts)
         cdef Memo* memo = self.memo_of(template, packed)
         if memo.texts != packed or memo.template != template.number:
-            memo.texts, memo.template = packed, template.number
-            store(self.finder, &memo.column, self.finder.request(template.pattern, self.values.texts, texts))
+            memo.texts, memo.template, self.n_misses = packed, template.number, self.n_misses + 1
+            store(self.finder, &memo.column, self.finder.request(template.pattern, values.texts, texts))
         return memo.column
 
 
@@ -320,10 +336,13 @@ cdef class Extractor:
         cdef Py_ssize_t size = self.values.n_bytes()
         for source in self.sources:
             size += source.n_bytes()
+        for block in self.blocks:
+            size += block.lone_values.n_bytes()
         if size > MAX_CACHE_BYTES:
             self.values.clear()
             for source in self.sources:
                 source.clear()
             for block in self.blocks:
-                block.clear_memos()
+                block.lone_values.clear()
+                block.reset_memos(block.memo_bits)
         return 0

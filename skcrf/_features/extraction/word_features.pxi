@@ -108,7 +108,7 @@ cdef class ValueIds(IdArray):
     cdef Buffer by_word  # a compact copy of that slot of each record
 
     def __init__(self, WordIds words not None, int node):
-        self.words, self.slot, self.by_word = words, words.source.value_slot(node, words.source.values), Buffer()
+        self.words, self.slot, self.by_word = words, words.source.slot(node, words.source.values), Buffer()
 
     cdef int fill(self, Py_ssize_t n_positions) except -1:
         cdef Source source = self.words.source
@@ -236,7 +236,7 @@ cdef class TemplateGroup:
             member = <Member*> claim(self.members, sizeof(Member))
             member.pattern, member.ends_set = pattern, number == len(templates)
             if self.n_terms == 1:
-                member.slot = (<WordIds?> self.keys).source.value_slot(node, self.values_of_new_words)
+                member.slot = (<WordIds?> self.keys).source.slot(node, self.values_of_new_words)
             for term, position in enumerate(order):
                 member.order[term] = position
         self.rows.append(row)
