@@ -41,6 +41,8 @@ class Labelled(NamedTuple):
 
     def take(self, sequences: Positions) -> "Labelled":
         matrix = self.matrix
+        if np.array_equal(sequences, np.arange(len(matrix))):
+            return self
         if matrix.lengths[sequences].sum() == matrix.n_tokens:  # only empty ones are dropped, so share memory
             offsets = np.append(matrix._offsets[sequences], matrix.n_tokens)
             matrix = SequenceMatrix._of(

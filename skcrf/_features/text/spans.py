@@ -4,6 +4,7 @@ import operator
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from functools import lru_cache
+from itertools import pairwise
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -293,6 +294,9 @@ class Aligner:
             placed = None if span.type is None else self._place(record, words, span)
             if placed is not None and distinct.setdefault((*placed[:2], span.type), placed) is not placed:
                 self._note(record, words, span, "duplicate", None)
+        in_order = sorted(distinct.values(), key=operator.attrgetter("first"))
+        if all(before.stop <= after.first for before, after in pairwise(in_order)):
+            return in_order
         choose = self._nested if self.on_overlap == "nest" else self._without_overlaps
         return sorted(choose(record, words, list(distinct.values())), key=operator.attrgetter("first"))
 
