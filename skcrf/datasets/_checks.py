@@ -67,15 +67,18 @@ class LabelCounts:
         is_typed = any(label[2:] for label in self.counts if is_span_tag(label))
         return odd if is_typed and sum(map(self.counts.__getitem__, odd)) <= 0.2 * self.counts.total() else []
 
-    def misspellings(self) -> list[Any]:
-        """Rare labels that differ from a frequent one only in case, padding or Unicode form."""
+    def warn_of_misspellings(self, name: str, noun: str) -> None:
+        """Warn of rare labels that differ from a frequent one only in case, padding or Unicode form."""
         most: dict[str, int] = {}
         rare = []
         for label, count in self.counts.most_common():
             plain = unicodedata.normalize("NFKC", str(label)).strip().casefold()
             if most.setdefault(plain, count) >= 5 * count and count <= _PLACES_SHOWN:
                 rare.append(label)
-        return rare
+        if rare:
+            warn(
+                f"In {name}, some {noun} look like another spelling of a frequent one: {self.describe(rare)}."
+            )
 
     def describe(self, labels: list[Any]) -> str:
         """The labels with their places, such as "'0' (line 7), 'o' (line 9, line 12)"."""
@@ -135,10 +138,8 @@ def check_training_file(
         warn(
             f"In {name}, some labels fit no tag scheme, so there will be no span scores: {seen.describe(odd)}."
         )
-    elif misspelt := seen.misspellings():
-        warn(
-            f"In {name}, some labels look like another spelling of a frequent one: {seen.describe(misspelt)}."
-        )
+    else:
+        seen.warn_of_misspellings(name, "labels")
 
 
 def _check_rows_are_tokens(name: str, rows: list[Sequence[str]]) -> None:
@@ -287,10 +288,7 @@ def check_span_types(name: str, data: Annotated) -> None:
     for record, spans in enumerate(data.spans):
         for kind in filter(None, (span[2] for span in spans)):
             seen.add(kind, f"record {record}")
-    if misspelt := seen.misspellings():
-        warn(
-            f"In {name}, some types look like another spelling of a frequent one: {seen.describe(misspelt)}."
-        )
+    seen.warn_of_misspellings(name, "types")
 
 
 def warn_of_adjustments(aligner: Aligner, data: Annotated, more: str = "") -> None:

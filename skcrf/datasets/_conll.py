@@ -333,7 +333,7 @@ class ColumnFile(Grid):
         """The header ends a sequence too, since it recurs where files were joined."""
         if is_break(line) or (self.names and self._split(line) == self.names):
             return True
-        return self.style.comments is None and self.width > 1 and closes_sequence(line)
+        return self.style.comments is None and self.width > 1 and bool(closes_sequence(line))
 
     def _is_skipped(self, line: str, is_inside: bool) -> bool:
         if self.style.comments is not None:
@@ -346,7 +346,7 @@ class ColumnFile(Grid):
             return False
         if line.startswith("#"):
             return is_comment_above(line, row if fits else None, self._tag_column)
-        return self.width > 1 and is_markup(line)
+        return self.width > 1 and bool(is_markup(line))
 
     def _fits(self, line: str, row: list[str]) -> bool:
         return len(row) == self.width and not (self.separator == " " and "\t" in line.rstrip(" \t\r\n"))
@@ -426,7 +426,7 @@ class ColumnFile(Grid):
 
     def _is_commented_conllu(self) -> bool:
         above = takewhile(lambda pair: pair[0] < self.first_line, self.lines.ahead())
-        return looks_like_conllu(self._first) and any(is_metadata(line) for _, line in above)
+        return bool(looks_like_conllu(self._first)) and any(is_metadata(line) for _, line in above)
 
 
 def _tag_column(rows: list[list[str]]) -> int | None:

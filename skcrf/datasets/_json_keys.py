@@ -28,6 +28,7 @@ NAME_THE_KEYS = Hint(
     "records= for a list that holds the records.",
 )
 
+_REGION_KEYS = {"start", "end", "text", "labels"}
 _BOOKKEEPING = {*ANNOTATION_KEYS, "offsets", "annotation_id", "annotator", "lead_time", "relations"}
 
 
@@ -102,7 +103,7 @@ def keys_with_spans(item: Record) -> list[str]:
 
 
 def other_keys(item: Record, *taken: str | None) -> Record:
-    return {key: value for key, value in item.items() if not (key in taken or key in _BOOKKEEPING)}
+    return {key: item[key] for key in item if not (key in taken or key in _BOOKKEEPING)}
 
 
 def spans_in(given: list[Any], keys: Keys) -> list[TextSpan]:
@@ -111,8 +112,9 @@ def spans_in(given: list[Any], keys: Keys) -> list[TextSpan]:
         match each:
             case [start, end, kind] if "start" not in keys:
                 spans.append(quoted_span(start, end, kind, partial=True))
-            case {"start": start, "end": end, "labels": [str(kind)]} if not keys:  # only to save time
-                spans.append(quoted_span(start, end, kind, each.get("text")))
+            case dict() if not keys and each.keys() == _REGION_KEYS and type(each["labels"]) is list:
+                for kind in each["labels"]:  # this case only saves time
+                    spans.append(quoted_span(each["start"], each["end"], kind, each["text"]))
             case {"start": start, "end": end, "taxonomy": list(paths)}:
                 leaves = [path[-1] if isinstance(path, list) and path else path for path in paths]
                 refinements += [quoted_span(start, end, leaf, each.get("text")) for leaf in leaves]

@@ -18,17 +18,21 @@ class Counting(NamedTuple):
 
 CHARACTERS = Counting("characters", "(?!)")
 UTF16 = Counting("UTF-16 units", "[\U00010000-\U0010ffff]", True)
-_WIDE = re.compile(UTF16.pieces)
-_BROWSERS = (
+_BYTES = Counting("bytes", "[^\0-\x7f]")
+_ACCENT = "[\u0300-\u036f]"  # it may have been parted from its letter after the text was annotated
+_WIDE_OR_ACCENT = re.compile("[\U00010000-\U0010ffff\u0300-\u036f]")
+_BY_WORDS_OR_QUOTES = (
     CHARACTERS,
     UTF16,
     Counting(r"\r\n as one character", "\r\n"),
     Counting(r"UTF-16 units, and \r\n as one", f"\r\n|{UTF16.pieces}", True),
+    Counting("an accent with its letter", _ACCENT),
+    Counting("UTF-16 units, and an accent with its letter", _WIDE_OR_ACCENT.pattern, True),
 )
 _ONLY_BY_QUOTES = (
     Counting("each line end as two characters", "(?<!\r)\n"),
     Counting("UTF-16 units, and each line end as two", f"(?<!\r)\n|{UTF16.pieces}", True),
-    Counting("bytes", "[^\0-\x7f]"),
+    _BYTES,
 )
 
 
@@ -37,7 +41,8 @@ def quoted_span(start: Any, end: Any, kind: Any, quote: object = None, *, partia
     kind = kind.strip() if isinstance(kind, str) else kind
     if not (type(start) is type(end) is int and 0 <= start <= end and kind and type(kind) is str):
         start, end, kind = as_span((whole_number(start), whole_number(end), kind), partial=partial)[:3]
-    return TextSpan(start, end, kind, None, quote if isinstance(quote, str) else None)
+    # This takes half as long as the constructor, which is written in Python.
+    return tuple.__new__(TextSpan, (start, end, kind, None, quote if isinstance(quote, str) else None))
 
 
 def whole_number(offset: Any) -> Any:
@@ -59,8 +64,8 @@ def in_characters(text: str, spans: list[TextSpan], counting: Counting) -> list[
     """The spans as Python counts, or None if one would end past the text or inside a character."""
     starts, ends, shifts = [], [], [0]
     for piece in re.finditer(counting.pieces, text) if counting != CHARACTERS else ():
-        n_units = 2 if counting.is_utf16 else len(piece[0].encode("utf-8", "surrogatepass"))
-        width = _LINE_END_WIDTHS.get(piece[0], n_units)
+        width = _LINE_END_WIDTHS.get(piece[0], 2 if piece[0] > "\uffff" else 0)
+        width = len(piece[0].encode("utf-8", "surrogatepass")) if counting is _BYTES else width
         starts.append(piece.start() + shifts[-1])
         ends.append(starts[-1] + width)
         shifts.append(shifts[-1] + width - len(piece[0]))
@@ -77,13 +82,13 @@ def in_characters(text: str, spans: list[TextSpan], counting: Counting) -> list[
 
 
 def in_utf16(text: str, spans: list[TextSpan]) -> list[tuple[int, int, str]]:
-    wide = [piece.end() for piece in _WIDE.finditer(text)]
+    wide = [piece.end() for piece in re.finditer(UTF16.pieces, text)]
     return [(a + bisect_right(wide, a), b + bisect_right(wide, b), kind) for a, b, kind, *_ in spans]
 
 
 def counting_by_quotes(text: str, spans: list[TextSpan], utf16: bool | None) -> Counting:
     """The first way of counting under which every quote is in its place. Exact matches come first."""
-    allowed = [each for each in (*_BROWSERS, *_ONLY_BY_QUOTES) if utf16 in (None, each.is_utf16)]
+    allowed = [each for each in (*_BY_WORDS_OR_QUOTES, *_ONLY_BY_QUOTES) if utf16 in (None, each.is_utf16)]
     for matches in (lambda span, text: span.text in (None, text[span.start : span.end]), matches_quote):
         for counting in allowed:
             converted = in_characters(text, spans, counting)
@@ -93,20 +98,20 @@ def counting_by_quotes(text: str, spans: list[TextSpan], utf16: bool | None) -> 
 
 
 def may_drift(text: str) -> bool:
-    return "\r\n" in text or not (text.isascii() or _WIDE.search(text) is None)
+    return "\r\n" in text or not (text.isascii() or _WIDE_OR_ACCENT.search(text) is None)
 
 
 def counting_by_words(
     annotated: Iterable[tuple[str, list[TextSpan]]], usual: Counting, utf16: bool | None
 ) -> Counting:
     """The `usual` way of counting, unless under another far more spans of the file begin and end with words."""
-    faults = {each: 0 for each in (usual, *_BROWSERS) if utf16 in (None, each.is_utf16)}
+    faults = {each: 0 for each in (usual, *_BY_WORDS_OR_QUOTES) if utf16 in (None, each.is_utf16)}
     for text, spans in annotated:
         found = [in_characters(text, spans, counting) for counting in faults]
         counts = [2 * len(spans) + 1 if each is None else _count_odd_edges(each, text) for each in found]
         for counting, count in zip(faults, counts, strict=True):
             faults[counting] += count - min(counts)
-    best = min(faults, key=faults.__getitem__)
+    best = min(faults, key=lambda each: (faults[each], each.is_utf16 != usual.is_utf16))
     return best if 2 * faults[best] < faults[usual] else usual
 
 

@@ -18,14 +18,10 @@ JSON_SUFFIXES = ("jsonl", "ndjson", "json")
 CONLLU_SUFFIXES = ("conllu", "conllup", "cupt")
 
 _JSON_START = re.compile(r'\s*(\[\s*)?\{\s*"[^"]*"\s*:')
-_CONLLU_START = re.compile(r"(1|1-[0-9]+|0\.1)(\t[^\t]+){9}\s*")
 _QUOTED_END = re.compile(r'\t"[^"\t]*\w[^"\t]*"$')
 _INTENT = re.compile(r" +<=> +[^ \t]+$")
 _LIST_ITEM = re.compile(r"""'(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*"|-?[0-9]+(?![0-9])""")
 _LIST = re.compile(rf"\[(?:[, ]*(?:{_LIST_ITEM.pattern}))+\]")
-_METADATA = re.compile(r"# ?[\w.:-]+( \w+)? = |# \w+: \S|# id \S\S|# new(doc|par)\b|#(begin|end) document\b")
-_MARKUP = re.compile(r"</?[A-Za-z?!][^<>\t]*>\s*")
-_END_OF_SEQUENCE = re.compile(r"</(s|p|doc|text|sentence)>\s*", re.IGNORECASE)
 # What a column holds, by the letters and digits of its name. The label's kinds come in order of preference.
 _USUAL_NAMES = {
     "word": r"words?|tokens?|tok|forms?|wordform|text|tokentext|char(acter)?s?",
@@ -37,6 +33,14 @@ _USUAL_NAMES = {
     "other": r"[ux]?pos(tags?)?|lemma|chunk(tags?)?|id|predicted",
 }
 _MAX_TITLE_LINES = 8
+
+# A line such as "# sent_id = 1" is a comment wherever it stands.
+is_metadata = re.compile(
+    r"# ?[\w.:-]+( \w+)? = |# \w+: \S|# id \S\S|# new(doc|par)\b|#(begin|end) document\b"
+).match
+is_markup = re.compile(r"</?[A-Za-z?!][^<>\t]*>\s*").fullmatch
+closes_sequence = re.compile(r"</(s|p|doc|text|sentence)>\s*", re.IGNORECASE).fullmatch
+looks_like_conllu = re.compile(r"(1|1-[0-9]+|0\.1)(\t[^\t]+){9}\s*").fullmatch  # of a first row
 
 
 def is_jsonl(lines: Lines) -> bool:
@@ -88,10 +92,6 @@ def mostly(tests: Sequence[object]) -> bool:
 
 def _mostly_tabbed(texts: Sequence[str]) -> bool:
     return mostly(["\t" in text.strip() for text in texts])
-
-
-def looks_like_conllu(first_row: str) -> bool:
-    return _CONLLU_START.fullmatch(first_row) is not None
 
 
 def are_quoted(texts: Sequence[str]) -> bool:
@@ -198,19 +198,6 @@ def _table_delimiter(texts: Sequence[str], name: str) -> str | None:
     return delimiter if is_last and not (is_spaced and has_same_width) else None
 
 
-def is_metadata(line: str) -> bool:
-    """Whether the line is a comment wherever it stands, as ``# sent_id = 1`` is."""
-    return _METADATA.match(line) is not None
-
-
-def is_markup(line: str) -> bool:
-    return _MARKUP.fullmatch(line) is not None
-
-
-def closes_sequence(line: str) -> bool:
-    return _END_OF_SEQUENCE.fullmatch(line) is not None
-
-
 def is_conllu_extra(row: Sequence[str]) -> bool:
     """Whether the row is a range or an empty node of CoNLL-U."""
     return len(row) == len(FIELDS) and RANGE_OR_EMPTY_NODE.fullmatch(row[0]) is not None
@@ -274,13 +261,8 @@ def count_title_rows(
     if is_known_header(rows[start:]):
         return start
     skipped = numbers[start] - 1
-    raise lines.error(
-        numbers[0],
-        FormatError(
-            f"{' '.join(rows[0])[:50]!r} does not have the columns of the rows from line {skipped + 1} on.",
-            hint=Hint(
-                f"If it is a title, pass skip_lines={skipped}.",
-                f"If it is a title, give --skip-lines {skipped}.",
-            ),
-        ),
+    hint = Hint(
+        f"If it is a title, pass skip_lines={skipped}.", f"If it is a title, give --skip-lines {skipped}."
     )
+    cause = f"{' '.join(rows[0])[:50]!r} does not have the columns of the rows from line {skipped + 1} on."
+    raise lines.error(numbers[0], FormatError(cause, hint=hint))

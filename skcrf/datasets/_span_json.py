@@ -104,11 +104,11 @@ def has_offsets(item: Record, tokens_key: str) -> bool:
     flat = [key for key, value in lists.items() if not (value and isinstance(value[0], (list, dict)))]
     if tokens_key in flat:
         return False
-    has_string = any(isinstance(value, str) for value in item.values())
     is_plain = not flat and (tokens_key not in item or _usual_text_key(item) is not None)
-    return (
-        is_plain or studio.is_task(item) or "passages" in item or (has_string and bool(keys_with_spans(item)))
-    )
+    # An empty list may be one of tags, if nothing could be the text.
+    may_have_text = any(value is None or isinstance(value, str) for value in item.values())
+    has_spans = any(may_have_text or item[key] for key in keys_with_spans(item))
+    return is_plain or has_spans or studio.is_task(item) or "passages" in item
 
 
 def _keys_of(options: ReadOptions) -> Keys:
