@@ -10,7 +10,15 @@ from tqdm import tqdm
 
 from .._features.text.spans import read_annotated, read_span_lists
 from .._features.text.tokenizers import read_texts
-from .._utils import InputError, InputTypeError, ParameterError, check_same_lengths, describe, iter_sequences
+from .._utils import (
+    Hint,
+    InputError,
+    InputTypeError,
+    ParameterError,
+    check_same_lengths,
+    describe,
+    iter_sequences,
+)
 from .extractor import SpanExtractor
 from .wrappers import unwrapped
 
@@ -59,7 +67,10 @@ def distill(
     if reads_texts and (bare.target_recall is not None or bare.threshold == "f1"):
         raise ParameterError(
             "The student would choose its threshold on the teacher's answers, which are not the truth.",
-            hint="Give it a number, chosen on labelled texts that neither model has learnt from.",
+            hint=Hint(
+                "Give it a number, chosen on labelled texts that neither model has learnt from.",
+                "Give --threshold a number, and measure it with skcrf eval.",
+            ),
         )
     # The true labels are checked first, since the teacher may take hours.
     if X is None:

@@ -20,11 +20,6 @@ from ._models import cut, open_model_file, prepare_loading
 def check_unlabelled(options: LearningOptions) -> None:
     if options.teacher and not options.unlabelled:
         raise ValueError("--teacher needs --unlabelled FILE, which it is to label.")
-    if options.teacher and (options.target_recall is not None or "f1" in options.threshold):
-        raise ValueError(
-            "With --teacher, a threshold would be chosen on the teacher's answers, not on true spans. Give "
-            "--threshold a number, and measure it with skcrf eval."
-        )
     if options.unlabelled == options.file == STANDARD:
         raise ValueError("Only one of FILE and --unlabelled can be standard input.")
     if options.unlabelled and options.reading.format == "crfsuite":
