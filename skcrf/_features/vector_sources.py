@@ -3,9 +3,10 @@
 import gzip
 import itertools
 import json
+import math
 from array import array
 from collections import defaultdict
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -13,13 +14,13 @@ import numpy as np
 from numpy.typing import NDArray
 
 from .._utils import InputError, InputTypeError, describe
-from .._utils.types import FilePath
+from .._utils.types import FilePath, Int64s
 from .text.tokenizers import Tokenizer, check_tokenizer, split_text
 
 _MAX_LEARNT_WORDS = 100_000
 _MAX_CONTEXT_WORDS = 10_000
 _OFFSETS = (-2, -1, 1, 2)
-_N_COMPONENTS = 50
+_N_COMPONENTS = 128
 _N_CLUSTERS = (50, 200, 800)
 _CHUNK_WORDS = 4_000_000
 _MAX_FILE_WORDS = 200_000
@@ -38,34 +39,32 @@ class Table(NamedTuple):
 
 
 def learn_table(texts: Iterable[Any], tokenizer: Tokenizer, verbose: bool) -> Table:
-    """The singular vectors of each word's positive mutual information with its neighbours, and their clusters."""
+    """The singular vectors of the words' scaled counts of their neighbours, and clusters of those vectors."""
     from sklearn.cluster import KMeans
     from sklearn.preprocessing import normalize
     from sklearn.utils.extmath import randomized_svd
     from threadpoolctl import threadpool_limits
     from tqdm import tqdm
 
-    words, ids = _number_words(
+    words, counts, ids = _number_words(
         tqdm(_checked(texts), "Reading", unit=" texts", disable=not verbose), tokenizer
     )
-    information = _mutual_information(ids, len(words), verbose)
-    if not information.nnz:
+    neighbours = _scaled_counts(ids, len(words), verbose)
+    if not neighbours.nnz:
         raise InputError("The texts are too short to learn word vectors from.")
     # On one thread the sums have a fixed order, so the result repeats exactly.
     with (
         threadpool_limits(1),
         tqdm(total=1 + len(_N_CLUSTERS), desc="Clustering", disable=not verbose) as bar,
     ):
-        left, values, _ = randomized_svd(
-            information, min(_N_COMPONENTS, len(words)), n_iter=4, random_state=0
-        )
+        left, values, _ = randomized_svd(neighbours, min(_N_COMPONENTS, len(words)), n_iter=4, random_state=0)
         matrix, clusters = normalize(left * np.sqrt(values)), []
         bar.update()
         n_distinct = len(np.unique(matrix.round(2), axis=0))
         for n_clusters in _N_CLUSTERS:
             if 4 * n_clusters <= n_distinct:
                 k_means = KMeans(n_clusters, init="random", n_init=1, max_iter=20, random_state=0)
-                clusters.append(k_means.fit_predict(matrix))
+                clusters.append(k_means.fit_predict(matrix, sample_weight=np.sqrt(counts)))
             bar.update()
     pieces = [f" {word}".encode("utf-8", "surrogatepass") for word in words]
     return Table(pieces, matrix, np.column_stack(clusters) if clusters else None, lowers=True)
@@ -84,8 +83,8 @@ def _checked(texts: Any) -> Iterable[Any]:
     return texts.to_pylist() if hasattr(texts, "to_pylist") else texts
 
 
-def _number_words(texts: Iterable[Any], tokenizer: Tokenizer) -> tuple[list[str], NDArray[np.intc]]:
-    """The commonest words first, and the texts as their ranks. Rarer words and the ends of texts rank after them."""
+def _number_words(texts: Iterable[Any], tokenizer: Tokenizer) -> tuple[list[str], Int64s, NDArray[np.intc]]:
+    """The commonest words, their counts, and the texts as their ranks. Rarer words and ends of texts rank last."""
     check_tokenizer(tokenizer)
     numbers: dict[str | None, int] = defaultdict(itertools.count().__next__)
     stream, margin = array("i"), [numbers[None]] * max(_OFFSETS)
@@ -109,10 +108,10 @@ def _number_words(texts: Iterable[Any], tokenizer: Tokenizer) -> tuple[list[str]
     for chunk in chunks:
         chunk[:] = ranks[chunk]
     spellings: list[Any] = list(numbers)
-    return [spellings[number] for number in kept], ids
+    return [spellings[number] for number in kept], counts[kept], ids
 
 
-def _mutual_information(ids: NDArray[np.intc], n_words: int, verbose: bool) -> Any:
+def _scaled_counts(ids: NDArray[np.intc], n_words: int, verbose: bool) -> Any:
     """A sparse row for each word, with a column for each common word at each offset."""
     from scipy import sparse
     from tqdm import tqdm
@@ -121,18 +120,21 @@ def _mutual_information(ids: NDArray[np.intc], n_words: int, verbose: bool) -> A
     if not n_words:
         return sparse.csr_matrix((1, 1))
     for offset in tqdm(_OFFSETS, "Counting", disable=not verbose):
-        counts = sparse.csr_matrix((n_words, n_contexts), dtype=np.float64)
+        counts = sparse.csr_matrix((n_words, n_contexts), dtype=np.float32)
         words, contexts = (ids[:-offset], ids[offset:]) if offset > 0 else (ids[-offset:], ids[:offset])
         for start in range(0, len(words), _CHUNK_WORDS):
             rows, columns = words[start : start + _CHUNK_WORDS], contexts[start : start + _CHUNK_WORDS]
             known = (rows < n_words) & (columns < n_contexts)
-            counts += sparse.csr_matrix((np.ones(known.sum()), (rows[known], columns[known])), counts.shape)
-        # The power keeps rare neighbours from looking too informative (Levy, Goldberg and Dagan, 2015).
-        of_word, of_context = counts.sum(axis=1).A1, counts.sum(axis=0).A1 ** 0.75
-        expected = np.repeat(of_word, np.diff(counts.indptr)) * of_context[counts.indices] / of_context.sum()
-        counts.data = np.log(np.maximum(counts.data / expected, 1))
-        counts.eliminate_zeros()
-        blocks.append(counts.astype(np.float32))
+            ones = np.ones(known.sum(), dtype=np.float32)
+            counts += sparse.csr_matrix((ones, (rows[known], columns[known])), counts.shape)
+        # Correspondence analysis of the roots of the counts tags better than mutual information does. The power
+        # keeps rare neighbours from looking too informative (Levy, Goldberg and Dagan, 2015).
+        roots = counts.sqrt()
+        of_word, of_context = roots.sum(axis=1).A1, roots.sum(axis=0).A1 ** 0.75
+        roots.data /= np.sqrt(
+            of_word.repeat(np.diff(roots.indptr)) * of_context[roots.indices] / of_context.sum()
+        )
+        blocks.append(roots)
     return sparse.hstack(blocks, format="csr")
 
 
@@ -181,7 +183,7 @@ def _read_text_file(path: Path) -> Table:
 def _read_model(name: str, folder: Path | None, revision: str | None) -> Table:
     try:
         import huggingface_hub
-        import safetensors
+        import safetensors  # noqa: F401
         import tokenizers
     except ImportError as error:
         raise ImportError(
@@ -195,12 +197,7 @@ def _read_model(name: str, folder: Path | None, revision: str | None) -> Table:
 
     description = Path(fetch("tokenizer.json")).read_text(encoding="utf-8")
     tokenizer, settings = tokenizers.Tokenizer.from_str(description), json.loads(description)
-    with safetensors.safe_open(fetch("model.safetensors"), "np") as weights:
-        names = weights.keys()
-        key = next((key for key in names if key.endswith(_EMBEDDING_NAMES)), None)
-        if key is None or weights.get_slice(key).get_dtype() not in ("F16", "F32", "F64"):
-            raise InputError(f"{name!r} has no input embeddings in float16, float32 or float64.")
-        matrix = weights.get_tensor(key)
+    matrix = _read_embeddings(name, fetch)
     model = settings["model"]
     unknown = model.get("unk_id") or tokenizer.token_to_id(model.get("unk_token") or "<unk>") or 0
     special = {token["id"] for token in settings["added_tokens"] if token["special"]}
@@ -213,6 +210,38 @@ def _read_model(name: str, folder: Path | None, revision: str | None) -> Table:
     sample = tokenizer.normalizer.normalize_str("É") if tokenizer.normalizer else "É"
     matrix = matrix[list(rows.values())].astype(np.float32, copy=False)
     return Table(list(rows), matrix, None, sample.islower(), sample[-1:] in "eE", has_pieces=True)
+
+
+def _read_embeddings(name: str, fetch: Callable[[str], str]) -> NDArray[Any]:
+    """Of a checkpoint in shards, only the one with the input embeddings is fetched."""
+    from huggingface_hub.errors import EntryNotFoundError
+    from safetensors import safe_open
+
+    try:
+        checkpoint = safe_open(path := fetch("model.safetensors"), "np")
+    except (FileNotFoundError, EntryNotFoundError) as error:
+        try:
+            shards = json.loads(Path(fetch("model.safetensors.index.json")).read_bytes())["weight_map"]
+        except (FileNotFoundError, EntryNotFoundError):
+            raise InputError(f"{name!r} has no model.safetensors, whole or in shards.") from error
+        checkpoint = safe_open(path := fetch(shards[_embedding_key(name, shards)]), "np")
+    with checkpoint as weights:
+        key = _embedding_key(name, weights.keys())
+        if (dtype := weights.get_slice(key).get_dtype()) in ("F16", "F32", "F64"):
+            return weights.get_tensor(key)
+    if dtype != "BF16":
+        raise InputError(f"The input embeddings of {name!r} are quantised, as {dtype}.")
+    # NumPy lacks bfloat16, which is the high half of a float32. The library has checked the file's header.
+    with open(path, "rb") as file:
+        entry = json.loads(file.read(int.from_bytes(file.read(8), "little")))[key]
+        halves = np.fromfile(file, "<u2", math.prod(entry["shape"]), offset=entry["data_offsets"][0])
+    return np.left_shift(halves, 16, dtype=np.uint32).view(np.float32).reshape(entry["shape"])
+
+
+def _embedding_key(name: str, keys: Iterable[str]) -> str:
+    if key := next((key for key in keys if key.endswith(_EMBEDDING_NAMES)), None):
+        return key
+    raise InputError(f"{name!r} has no input embeddings under a name such as {_EMBEDDING_NAMES[0]!r}.")
 
 
 def _speller(settings: dict[str, Any], name: str) -> Any:

@@ -15,7 +15,7 @@ from .piece_sums import add_piece_sums
 from .text.tokenizers import Tokenizer
 from .vector_sources import Table, learn_table, read_pretrained
 
-_LENGTH = 5.0  # the root mean square length of a row, which suits the usual penalties
+_LENGTH = 4.0  # the root mean square length of a word's vector, which suits the usual penalties
 _MAX_WIDTH = 256
 _MAX_BYTES = 16_000_000
 _LOWERS, _STRIPS_ACCENTS, _HAS_PIECES = _FLAGS = "lowers", "strips_accents", "has_pieces"
@@ -83,7 +83,7 @@ class WordVectors(Versioned):
         Parameters
         ----------
         name : str or path
-            A model on the Hub, such as ``"FacebookAI/roberta-base"``, or a folder with `model.safetensors` and
+            A model on the Hub, such as ``"FacebookAI/roberta-base"``, or a folder with safetensors weights and
             `tokenizer.json`; these need ``pip install huggingface_hub safetensors tokenizers``. Or a text file of
             word2vec, GloVe or fastText, plain or ``.gz``, whose first 200,000 words are read.
         revision : str, optional
@@ -98,6 +98,8 @@ class WordVectors(Versioned):
 
     def transform(self, words: Iterable[str]) -> NDArray[np.float32]:
         """The vector of each word: the mean over its own, its lower-case and its capitalised spelling.
+
+        Vectors that are made of pieces all have the same length.
 
         Returns
         -------
@@ -123,7 +125,9 @@ class WordVectors(Versioned):
         for recase in (str.lower,) if _LOWERS in self._flags else (str, str.lower, str.capitalize):
             spellings = [word if word.isascii() else self._spelling(word) for word in map(recase, words)]
             add_piece_sums(self._pieces, self._codes, self._scales, spellings, are_whole, vectors, counts)
-        vectors /= np.maximum(counts, 1)[:, None]
+        # The length of a sum of pieces says more of the word's spelling than of its meaning.
+        divisors = counts if are_whole else np.sqrt(np.einsum("ij,ij->i", vectors, vectors)) / _LENGTH
+        vectors /= np.where(divisors, divisors, 1)[:, None]
         return vectors
 
     def _spelling(self, word: str) -> str:
@@ -182,11 +186,10 @@ class WordVectors(Versioned):
 
 
 def _principal_components(matrix: NDArray[np.float32]) -> NDArray[np.float32]:
-    """Centred, rotated and half whitened, with as many of the strongest components as a model file has room for."""
+    """Centred and rotated, with as many of the strongest components as a model file has room for."""
     matrix -= matrix.mean(axis=0)
     variances, axes = np.linalg.eigh((matrix.T @ matrix).astype(np.float64))
     width = min(_MAX_WIDTH, 2 * _MAX_BYTES // len(matrix), np.count_nonzero(variances > 1e-6 * variances[-1]))
     if not width:
         raise ValueError("All the words have the same vector.")
-    variances, axes = variances[::-1][:width], axes[:, ::-1][:, :width]
-    return matrix @ (axes / variances**0.25).astype(np.float32)
+    return matrix @ axes[:, ::-1][:, :width].astype(np.float32)

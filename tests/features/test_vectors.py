@@ -6,6 +6,7 @@ import pickle
 import subprocess
 import sys
 import zipfile
+from collections import Counter
 
 import numpy as np
 import pytest
@@ -48,10 +49,10 @@ def cosines(vectors):
 
 
 def expected_products(matrix):
-    """The products of centred and half-whitened rows, from a plain SVD, at a mean square length of 25."""
-    left, values, _ = np.linalg.svd(matrix - matrix.mean(axis=0), full_matrices=False)
-    products = left * values @ left.T
-    return products * 25 / products.diagonal().mean()
+    """The products of centred rows, which a rotation keeps, at a mean square length of 16."""
+    centred = matrix - matrix.mean(axis=0)
+    products = centred @ centred.T
+    return products * 16 / products.diagonal().mean()
 
 
 def test_unlabelled_text_teaches_words_that_the_labels_lack(learnt):
@@ -69,18 +70,20 @@ def test_learning_repeats_exactly_however_the_text_comes(learnt, monkeypatch):
     assert pickle.dumps(WordVectors.from_texts(tokens)) == pickle.dumps(learnt)
 
 
-def test_mutual_information_against_plain_counts():
+def test_scaled_counts_against_plain_counts():
     texts = [list(np.random.RandomState(seed).choice(list("abcd"), 9)) for seed in range(6)]
-    words, ids = vector_sources._number_words(texts, "words")
-    found = np.hsplit(vector_sources._mutual_information(ids, 4, False).toarray(), 4)
+    words, totals, ids = vector_sources._number_words(texts, "words")
+    assert list(zip(words, totals, strict=True)) == Counter(np.concatenate(texts)).most_common()
+    found = np.hsplit(vector_sources._scaled_counts(ids, 4, False).toarray(), 4)
     for block, offset in zip(found, (-2, -1, 1, 2), strict=True):
         counts = np.zeros((4, 4))
         for text in texts:
             for t in range(max(0, -offset), min(9, 9 - offset)):
                 counts[words.index(text[t]), words.index(text[t + offset])] += 1
-        chance = counts.sum(axis=0) ** 0.75
-        ratio = counts / counts.sum(axis=1, keepdims=True) / (chance / chance.sum())
-        assert block == pytest.approx(np.log(ratio.clip(1)), abs=1e-6)
+        roots = np.sqrt(counts)
+        chance = roots.sum(axis=0) ** 0.75
+        expected = np.outer(roots.sum(axis=1), chance / chance.sum())
+        assert block == pytest.approx(roots / np.sqrt(expected), rel=1e-5)
 
 
 @pytest.mark.parametrize(
@@ -109,9 +112,8 @@ def test_text_files(tmp_path, name, header):
     (tmp_path / name).write_bytes(gzip.compress(text.encode()) if header else text.encode())
     vectors = WordVectors.from_pretrained(tmp_path / name)
     found = vectors.transform(words)
-    assert (
-        np.abs(found @ found.T - expected_products(matrix)).mean() < 0.7
-    )  # of 25, from rounding to four bits
+    # Rounding to four bits leaves this error, in products of up to about 16.
+    assert np.abs(found @ found.T - expected_products(matrix)).mean() < 0.45
     assert np.array_equal(vectors.transform(["ŁÓDŹ", "łód", "\ud800"]), [found[0], [0] * 21, [0] * 21])
 
 
@@ -149,8 +151,56 @@ def test_a_word_is_the_sum_of_its_pieces(tmp_path, kind):
     vectors = WordVectors._of_table(table)
     for word, found in zip(words, vectors.transform(words), strict=True):
         ids = tokenizer.encode(f" {word}", add_special_tokens=False).ids
-        expected = matrix[ids].sum(axis=0) / np.sqrt(len(ids)) * 5 / 8
-        assert np.linalg.norm(found - expected) < 0.2 * np.linalg.norm(expected)
+        total = matrix[ids].sum(axis=0)
+        assert np.linalg.norm(found) == pytest.approx(4)
+        assert np.linalg.norm(found / 4 - total / np.linalg.norm(total)) < 0.2
+
+
+def write_checkpoint(path, **tensors):
+    """Each tensor is (dtype, array). This follows the format's description, since NumPy has no bfloat16."""
+    header, data = {}, b""
+    for key, (dtype, array) in tensors.items():
+        offsets = [len(data), len(data) + array.nbytes]
+        header[f"model.{key}.weight"] = {"dtype": dtype, "shape": array.shape, "data_offsets": offsets}
+        data += array.tobytes()
+    text = json.dumps(header).encode()
+    path.write_bytes(len(text).to_bytes(8, "little") + text + data)
+
+
+@pytest.fixture
+def folder(tmp_path):
+    """A model without its weights."""
+    require("tokenizers", "safetensors", "huggingface_hub")
+    import tokenizers
+
+    tokenizer = tokenizers.Tokenizer(tokenizers.models.WordPiece({"[UNK]": 0, "a": 1}, unk_token="[UNK]"))
+    tokenizer.save(str(tmp_path / "tokenizer.json"))
+    return tmp_path
+
+
+@pytest.mark.parametrize("file", ["model.safetensors", "shard-2.safetensors"])
+def test_bfloat16_and_shards(folder, file):
+    bits = np.array([[0x3F80, 0xC000, 0], [0x3E20, 0x4049, 0xBF00]], dtype="<u2")
+    write_checkpoint(folder / file, norm=("F32", np.ones(5, "<f4")), embed_tokens=("BF16", bits))
+    shards = {"lm_head.weight": "absent.safetensors", "model.embed_tokens.weight": "shard-2.safetensors"}
+    (folder / "model.safetensors.index.json").write_text(json.dumps({"weight_map": shards}))
+    found = vector_sources.read_pretrained(folder, None).matrix
+    assert found[-2:].tolist() == [[1, -2, 0], [0.15625, 3.140625, -0.5]]
+
+
+@pytest.mark.parametrize(
+    ("tensors", "message"),
+    [
+        ({}, "no model.safetensors, whole or in shards"),
+        ({"norm": ("F32", np.ones(5, "<f4"))}, "no input embeddings"),
+        ({"embed_tokens": ("I8", np.ones((2, 3), "i1"))}, "quantised, as I8"),
+    ],
+)
+def test_bad_checkpoints(folder, tensors, message):
+    if tensors:
+        write_checkpoint(folder / "model.safetensors", **tensors)
+    with pytest.raises(ValueError, match=message):
+        WordVectors.from_pretrained(folder)
 
 
 def test_a_real_model_gives_every_word_a_vector(real):
