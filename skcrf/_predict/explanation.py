@@ -14,7 +14,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from .._core import ChainModel, Lattices, Rows, SequenceMatrix, offsets_of, split_records
+from .._core import ChainModel, Lattices, Rows, SequenceMatrix, offsets_of, split, split_records
 from .._utils import cut_evenly
 from .._utils.types import Floats, Int32s, Int64s, Positions
 from .explaining import Products, Side, numbered, ranked
@@ -192,5 +192,11 @@ def _merged(parts: list[_Parts], n_tokens: int) -> list[list[Contribution]]:
     tokens, titles, values = map(np.concatenate, zip(*columns, strict=True))
     order, offsets = np.argsort(tokens, kind="stable"), offsets_of(np.bincount(tokens, minlength=n_tokens))
     offsets, titles, values = ranked(offsets, titles[order], values[order], len(kinds))
+    # Most contributions recur, and sharing their records spares the garbage collector most of its work.
+    bits, value_ids = numbered(values.view(np.int64).copy())
+    codes, places = numbered(value_ids * len(kinds) + titles)
+    value_ids, titles = np.divmod(codes, len(kinds))
     texts = [np.array(each, dtype=object)[titles].tolist() for each in (kinds, all_names)]
-    return split_records(Contribution, [*texts, values.tolist()], offsets)
+    fields = [*texts, bits.view(np.float64)[value_ids].tolist()]
+    (records,) = split_records(Contribution, fields, offsets_of([len(codes)]))
+    return split(np.fromiter(records, object, len(codes))[places].tolist(), offsets)
