@@ -369,7 +369,7 @@ cdef class WordFeatureExtractor:
         return release_rows(self.indptr, self.columns, self.scaled_entries, self.scales)
 
     cdef object sets_of_tokens(self):
-        cdef Py_ssize_t t, i, n_tokens = self.positions.size // 4, per_token = 0, done = 0
+        cdef Py_ssize_t t, i, start, done, n_tokens = self.positions.size // 4, per_token = 0
         cdef const int32_t* positions = <const int32_t*> self.positions.data
         cdef const int32_t* keys
         cdef const int32_t* first_sets
@@ -378,11 +378,13 @@ cdef class WordFeatureExtractor:
             per_token += len(group.rows)
         table = np.empty((n_tokens, per_token), dtype=np.int32)
         cdef int32_t[:, ::1] sets = table
-        for group in self.groups:
-            first_sets = <const int32_t*> group.first_sets.data
-            for i in range(len(group.rows)):
-                keys = <const int32_t*> group.keys.ids.data + <Py_ssize_t> group.rows[i]
-                for t in range(n_tokens):
-                    sets[t, done] = first_sets[keys[positions[t]]] + i
-                done += 1
+        for start in range(0, n_tokens, BATCH):  # so that the rows being written stay in the processor's cache
+            done = 0
+            for group in self.groups:
+                first_sets = <const int32_t*> group.first_sets.data
+                for i in range(len(group.rows)):
+                    keys = <const int32_t*> group.keys.ids.data + <Py_ssize_t> group.rows[i]
+                    for t in range(start, min(start + BATCH, n_tokens)):
+                        sets[t, done] = first_sets[keys[positions[t]]] + i
+                    done += 1
         return Rows(np.arange(n_tokens + 1, dtype=np.int64) * per_token, table.ravel())
