@@ -3,6 +3,7 @@
 import numbers
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import cached_property
+from itertools import pairwise
 from typing import TYPE_CHECKING, Any, NamedTuple, Protocol, cast
 
 import numpy as np
@@ -55,11 +56,8 @@ class KeptTokens(Protocol):
     def new_extractor(self) -> Callable[[], Any]:
         """Makes an extractor. Tokens that can share an extractor give the same object here."""
 
-    def rows(self) -> Rows:
+    def read(self) -> "SequenceMatrix":
         """The features of each token."""
-
-    def dense(self) -> list[DensePart]:
-        """The dense block."""
 
     def dense_scores(self, weights: Floats, first: int, last: int) -> Floats:
         """The dense block of these sequences times the weights."""
@@ -118,23 +116,33 @@ class SequenceMatrix(Versioned):
         return matrix
 
     @cached_property
+    def _read_tokens(self) -> "SequenceMatrix":
+        return cast(KeptTokens, self._tokens).read()
+
+    @cached_property
     def _sparse(self) -> Rows:
-        return cast(KeptTokens, self._tokens).rows()
+        return self._read_tokens._sparse
 
     @cached_property
     def _dense_parts(self) -> list[DensePart]:
         """The dense block as parts of one dtype, side by side. A matrix is given this or `_dense`."""
-        if not self._space.dense.width:
-            return []
         if self._tokens is not None:
-            return self._tokens.dense()
+            return self._read_tokens._dense_parts if self._space.dense.width else []
         return [] if self._dense is None else [DensePart(self._dense, None)]
 
     @cached_property
     def _dense(self) -> Reals | None:
         """The dense block as one array in C order, which may be far larger than its parts."""
-        arrays = [table if rows is None else table.take(rows, axis=0) for table, rows in self._dense_parts]
-        return np.hstack(arrays) if len(arrays) > 1 else next(iter(arrays), None)
+        parts = self._dense_parts
+        arrays = (table if rows is None else table.take(rows, axis=0) for table, rows in parts)
+        if len(parts) < 2:
+            return next(arrays, None)
+        block = np.empty((self.n_tokens, self._space.dense.width), parts[0].table.dtype)
+        for start, stop in pairwise(offsets_of([table.shape[1] for table, _ in parts])):
+            block[:, start:stop] = next(arrays)
+        if all(rows is None for _, rows in parts):  # or the values would be held twice
+            self._dense_parts = [DensePart(block, None)]
+        return block
 
     def __getstate__(self) -> dict[str, Any]:
         names = "_offsets", "_space", "_sparse", "_dense", "_edge"

@@ -101,29 +101,22 @@ class SequenceVectorizer(Versioned, TransformerMixin, BaseEstimator, auto_wrap_o
         return tags
 
 
-def drop_rare(rows: Rows, columns: Columns, min_count: int) -> tuple[Rows, Columns]:
-    """Without the columns that occur fewer than `min_count` times, whatever their values."""
-    if min_count == 1 or columns.names is None:
-        return rows, columns
-    counts = np.zeros(columns.width, dtype=np.int64)
-    np.add.at(counts, rows.indices, 1)
-    kept = counts >= min_count
-    return rows.keep_columns(kept), columns.keep(kept)
-
-
-def _in_enough_texts(matrix: SequenceMatrix, min_texts: int) -> SequenceMatrix:
-    """Without the columns that fewer than `min_texts` sequences have. Copies of a sequence count once."""
-    if min_texts == 1:
+def _without_rare(matrix: SequenceMatrix, min_count: int, min_texts: int = 1) -> SequenceMatrix:
+    """Without the sparse and edge columns that occur too seldom, whatever their values, or in too few sequences."""
+    if min_count == min_texts == 1:
         return matrix
-    space, edge = matrix._space, matrix._edge or Rows.empty(matrix.n_tokens)
-    counts = np.zeros(space.sparse.width, dtype=np.int64), np.zeros(space.edge.width, dtype=np.int64)
-    blocks = (np.split(rows.indices, rows.indptr[matrix._offsets[1:-1]]) for rows in (matrix._sparse, edge))
-    distinct = {(a.tobytes(), b.tobytes()): (a, b) for a, b in zip(*blocks, strict=True)}
-    for sequence in distinct.values():
-        for count, columns in zip(counts, sequence, strict=True):
-            count[columns] += 1  # a column that repeats gains only 1
-    kept = [count >= min_texts for count in counts]
-    rows, edge = matrix._sparse.keep_columns(kept[0]), edge.keep_columns(kept[1])
+    space, blocks = matrix._space, (matrix._sparse, matrix._edge or Rows.empty(matrix.n_tokens))
+    counts = [np.zeros((2, columns.width), dtype=np.int64) for columns in (space.sparse, space.edge)]
+    for (in_all, _), rows in zip(counts, blocks, strict=True):
+        np.add.at(in_all, rows.indices, 1)
+    if min_texts > 1:
+        pieces = (np.split(rows.indices, rows.indptr[matrix._offsets[1:-1]]) for rows in blocks)
+        distinct = {(a.tobytes(), b.tobytes()): (a, b) for a, b in zip(*pieces, strict=True)}
+        for sequence in distinct.values():  # copies of a sequence count once
+            for (_, in_texts), columns in zip(counts, sequence, strict=True):
+                in_texts[columns] += 1  # a column that repeats gains only 1
+    kept = [(in_all >= min_count) & (in_texts.clip(1) >= min_texts) for in_all, in_texts in counts]
+    rows, edge = map(Rows.keep_columns, blocks, kept)
     return SequenceMatrix._of(matrix._offsets, space.keep(*kept), rows, matrix._dense_parts, edge)
 
 
@@ -154,8 +147,8 @@ class DictSequenceVectorizer(SequenceVectorizer):
         """Learn the features of `X` and return its matrix, in one pass. `y` is ignored."""
         self._check_size_parameters()
         matrix = read_dicts(iter_sequences(X), self._empty_space(), growing=True)
-        matrix._sparse, columns = drop_rare(matrix._sparse, matrix._space.sparse, self.min_count)
-        self._space = matrix._space = matrix._space._replace(sparse=columns)
+        matrix = _without_rare(matrix, self.min_count)
+        self._space = matrix._space
         return matrix
 
     def partial_fit(self, X: Sequences, y: object = None) -> "DictSequenceVectorizer":
@@ -294,15 +287,9 @@ class TemplateVectorizer(SequenceVectorizer):
         matrix = TokenReader(plan, plan.empty_space(self.n_features), growing=True).read(sequences)
         if not matrix.n_tokens and self.n_features is None:
             raise ValueError("X has no tokens to learn features from.")
-        matrix = _in_enough_texts(matrix, self.min_texts)
-        sparse, dense, edge = matrix._space
-        rows, sparse = drop_rare(matrix._sparse, sparse, self.min_count)
-        edge_rows = matrix._edge
-        if edge_rows is not None:
-            edge_rows, edge = drop_rare(edge_rows, edge, self.min_count)
-        space = FeatureSpace(sparse, dense, edge)
-        self._set_fitted(plan, space, _copies=copies)
-        return SequenceMatrix._of(matrix._offsets, space, rows, matrix._dense_parts, edge_rows)
+        matrix = _without_rare(matrix, self.min_count, self.min_texts)
+        self._set_fitted(plan, matrix._space, _copies=copies)
+        return matrix
 
     def partial_fit(self, X: Sequences, y: object = None) -> "TemplateVectorizer":
         """Add the new features of `X` after the known ones, and return the vectorizer."""

@@ -341,6 +341,15 @@ def test_a_row_that_no_token_has_may_overflow():
     assert np.isfinite(CRF().fit(matrix[[0, 0]], [[0], [1]]).coef_).all()
 
 
+def test_dense_columns_keep_their_places_when_some_are_absent():
+    templates = ["a[0].vector", "word[0].embedding(e)", "b[0].vector"]
+    vectorizer = TemplateVectorizer(templates, columns=["word", "a", "b"], embeddings={"e": {"x": [3, 4]}})
+    vectorizer.fit([[("x", None, [5])]]).partial_fit([[("x", [1, 2], None)]])
+    X = [[("x", [1, 2], None)], [("x", None, None)], [("?", [1, 2], [5])]]
+    rows = [vectorizer.transform([tokens]).toarray().tolist() for tokens in X]
+    assert rows == [[[3, 4, 0, 1, 2]], [[3, 4, 0, 0, 0]], [[0, 0, 5, 1, 2]]]
+
+
 def test_an_embedding_needs_one_text():
     with pytest.raises(TypeError, match="sequence 0, token 0: embedding needs text"):
         TemplateVectorizer("word[0].ngrams(1).embedding(e)", embeddings={"e": {"a": [1]}}).fit([["ab"]])

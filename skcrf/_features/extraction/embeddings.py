@@ -206,6 +206,10 @@ class ArrayReader:
         return np.array([rows.get(token, self.zeros) for token in range(len(vectors))]) if rows else None
 
 
+def _zeros(n_tokens: int, width: int) -> DensePart:
+    return DensePart(np.zeros((1, width), np.float32), np.zeros(n_tokens, np.int32))
+
+
 class DenseBlock:
     """The dense templates. Their columns are named ``template:0``, ``template:1`` and so on."""
 
@@ -237,18 +241,13 @@ class DenseBlock:
         for template, reader in (each for each in self.templates if each[0].text in found):
             table, rows = found[template.text]
             for column, values in self._runs(template, reader, table.shape[1], offsets):
-                placed[column] = DensePart(
-                    table if values == slice(0, table.shape[1]) else table[:, values], rows
-                )
-        for column in [*sorted(placed), self.columns.width]:
-            if column > done:
-                parts.append(
-                    DensePart(np.zeros((1, column - done), np.float32), np.zeros(offsets[-1], np.int32))
-                )
-            if column in placed:
-                parts.append(placed[column])
-                done = column + parts[-1].table.shape[1]
-        return with_one_dtype(parts)
+                is_whole = values == slice(0, table.shape[1])
+                placed[column] = DensePart(table if is_whole else table[:, values], rows)
+        for column, part in sorted(placed.items()):
+            parts += [_zeros(offsets[-1], column - done), part]
+            done = column + part.table.shape[1]
+        parts.append(_zeros(offsets[-1], self.columns.width - done))
+        return with_one_dtype([part for part in parts if part.table.shape[1]])
 
     def _runs(
         self, template: DenseTemplate, reader: WordReader | ArrayReader, width: int, offsets: Int64s

@@ -8,7 +8,6 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ..._core import FeatureSpace, Rows, SequenceMatrix, offsets_of
-from ..._core.matrix import DensePart
 from ..._utils import Pool, iter_sequences
 from ..._utils.types import Floats, Sequences
 from .extractor import plain_sequences
@@ -68,13 +67,9 @@ class _KeptTokens(NamedTuple):
     def new_extractor(self) -> "partial[WordFeatureReader]":
         return self.transformer.new_extractor
 
-    def rows(self) -> Rows:
+    def read(self) -> SequenceMatrix:
         with self.transformer.readers.lend() as reader:
-            return reader.read(self.sequences, self.layouts)._sparse
-
-    def dense(self) -> list[DensePart]:
-        with self.transformer.readers.lend() as reader:
-            return reader.read(self.sequences, self.layouts)._dense_parts
+            return reader.read(self.sequences, self.layouts)
 
     def dense_scores(self, weights: Floats, first: int, last: int) -> Floats:
         with self.transformer.scorers.lend() as scorer:
