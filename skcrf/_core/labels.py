@@ -1,9 +1,9 @@
 """Users' label sequences, read, checked and numbered. Estimators and measures both start here."""
 
 import numbers
+from collections import defaultdict
 from collections.abc import Iterable, Set
-from functools import cached_property
-from itertools import chain, zip_longest
+from itertools import chain, count, zip_longest
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -20,6 +20,7 @@ from .._utils import (
     is_missing,
     is_ordered_collection,
     iter_sequences,
+    shallow_copy,
 )
 from .._utils.types import Floats, Int32s, Int64s, Label, Mask, OptionalLabels, Positions
 from ..pickles import Versioned, pickled_by_name
@@ -117,6 +118,7 @@ class RawLabels:
     """Label sequences, read once. A token has a label or a partial label: a set of labels, or None for any.
 
     `flat` has the tokens' values end to end, and `distinct` each value once, in order of first appearance.
+    `codes` has each token's position in `distinct`.
     """
 
     def __init__(self, y: OptionalLabels, name: str = "y") -> None:
@@ -126,22 +128,17 @@ class RawLabels:
         self.offsets = offsets_of(self.lengths)
         self.flat = list(chain.from_iterable(sequences))
         try:
-            distinct = dict.fromkeys(self.flat)
+            distinct, self.codes = _numbered(self.flat)
             # A tensor is hashed by its address, so each token would have a label of its own.
             is_plain = not any(is_foreign(label) for value in distinct for label in _members(value))
         except TypeError:
             is_plain = False
         if not is_plain:
             self.flat = [self._hashable(value, token) for token, value in enumerate(self.flat)]
-            distinct = dict.fromkeys(self.flat)
+            distinct, self.codes = _numbered(self.flat)
         self.distinct = Labels(distinct)
         self.single = [value for value in self.distinct.values if not is_partial(value)]
         self.partial = [value for value in self.distinct.values if is_partial(value)]
-
-    @cached_property
-    def codes(self) -> Int32s:
-        """Each token's position in `distinct`."""
-        return np.fromiter(map(self.distinct.index.__getitem__, self.flat), np.int32, len(self.flat))
 
     def codes_in(self, labels: Labels) -> Int32s:
         """Each token's position in `labels`; -1 where its label is not among them."""
@@ -157,6 +154,13 @@ class RawLabels:
             return self
         sequences = zip(split(self.flat, self.offsets), dropped, strict=True)
         return RawLabels([[] if drop else labels for labels, drop in sequences], self.name)
+
+    def numbered(self) -> "RawLabels":
+        """A copy with its code in place of each label. None may be partial."""
+        twin = shallow_copy(self)
+        twin.flat, twin.distinct = self.codes.tolist(), Labels(range(len(self.distinct)))
+        twin.single = twin.distinct.values
+        return twin
 
     def refuse_partial(self, hint: str = "") -> None:
         """Insist on exactly one label per token."""
@@ -223,6 +227,13 @@ class RawLabels:
         return InputError(
             f"{self.name} has {shown} at {PLACE}{fault}.", *self.first_place_of(value), hint=hint
         )
+
+
+def _numbered(values: list[Any]) -> tuple[list[Any], Int32s]:
+    """The distinct values in order of first appearance, and the position of each value among them."""
+    positions: dict[Any, int] = defaultdict(count().__next__)
+    codes = np.fromiter(map(positions.__getitem__, values), np.int32, len(values))
+    return list(positions), codes
 
 
 def is_partial(value: object) -> bool:

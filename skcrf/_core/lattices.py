@@ -72,6 +72,14 @@ class DecodingWeights:
             self._by_feature = table
         return self._by_feature
 
+    def viterbi(self, offsets: Int64s, features: Rows) -> tuple[Int32s, Floats]:
+        """As `Lattices.viterbi` for sparse features alone, but with no check of the rows or of the scores."""
+        decoder = self.kernels.Decoder(
+            self.compiled, offsets, self.by_feature(), features, None, None, None, None
+        )
+        states, scores = decoder.viterbi()
+        return self.labels_of(states), scores
+
     def emission_caches(self, tokens: KeptTokens) -> "Pool[EmissionCache]":
         """The pool of cached emission scores for these tokens' templates. Only the latest pool is kept."""
         last, new_extractor = self._emission_caches, tokens.new_extractor

@@ -1,9 +1,8 @@
 """Feature names and their columns, kept as one run of UTF-8 rather than as a string each."""
 
 cimport cython
-from cpython.mem cimport PyMem_Free, PyMem_Malloc
 from cpython.unicode cimport PyUnicode_DecodeUTF8
-from libc.string cimport memcmp, memset
+from libc.string cimport memcmp, memcpy
 
 from skcrf._utils.buffer cimport put_bytes, put_int64, put_text
 
@@ -12,7 +11,7 @@ import numpy as np
 from skcrf.pickles import VERSION, restore
 
 cdef enum:
-    LOOK_AHEAD = 16
+    BATCH = 128  # names whose cache misses overlap
 
 cdef int32_t MAX_NAMES = 2**31 - 1
 
@@ -32,43 +31,79 @@ cdef class Vocabulary:
             put_text(self.text, name)
             end_name(self)
 
-    def __dealloc__(self):
-        PyMem_Free(self.slots)
-
     cdef int index(self) except -1:
-        return self.rebuild_index() if self.slots == NULL else 0
+        return self.rebuild_index(self.size) if self.slots == NULL else 0
 
-    cdef int rebuild_index(self) except -1:
-        cdef const int64_t* bounds = <const int64_t*> self.bounds.data
+    cdef int reserve(self, Py_ssize_t n_names, Py_ssize_t n_bytes) except -1:
+        """Make room for this many more names, with this many bytes in all."""
+        check_size(self.size + n_names)
+        if self.text.size + n_bytes > self.text.capacity:
+            self.text.grow(n_bytes)
+        if self.bounds.size + 8 * n_names > self.bounds.capacity:
+            self.bounds.grow(8 * n_names)
+        # The index is at most half full now, and three quarters if all those names turn out to be new.
+        n_names = max(self.size, 2 * (self.size + n_names) // 3 + 1)
+        return self.rebuild_index(n_names) if <size_t> (2 * n_names) > self.slot_mask else 0
+
+    cdef int rebuild_index(self, Py_ssize_t n_names) except -1:
+        """Index all names anew, in a table that `n_names` would fill to less than half."""
         cdef size_t n_slots = 64
-        cdef uint32_t hashes[LOOK_AHEAD]
-        cdef uint32_t* hash
-        cdef Py_ssize_t column
-        while n_slots < <size_t> (2 * self.size + 2):
+        while n_slots < <size_t> (2 * n_names + 2):
             n_slots *= 2
-        cdef Slot* slots = <Slot*> PyMem_Malloc(n_slots * sizeof(Slot))
-        if slots == NULL:
-            raise MemoryError(f"The index of {self.size:,} feature names does not fit in memory.")
-        memset(slots, 0xFF, n_slots * sizeof(Slot))
-        PyMem_Free(self.slots)
-        self.slots, self.slot_mask = slots, n_slots - 1
-        # Each name's slot is prefetched LOOK_AHEAD names before it is filled, so that cache misses overlap.
-        for column in range(self.size + LOOK_AHEAD):
-            hash = hashes + <size_t> column % LOOK_AHEAD
-            if column >= LOOK_AHEAD:
-                occupy(self, column - LOOK_AHEAD, hash[0])
-            if column < self.size:
-                hash[0] = hash_name(self.text.data + bounds[column], bounds[column + 1] - bounds[column])
-                prefetch(slots + (hash[0] & self.slot_mask))
+        # NumPy asks for huge pages, which speed random reads up.
+        array = np.full(n_slots, -1, dtype=np.int64)
+        cdef int64_t[::1] slots = array
+        if n_slots <= self.slot_mask + 1:  # another thread built the index meanwhile, and may be reading it
+            return 0
+        cdef const int64_t* bounds = <const int64_t*> self.bounds.data
+        cdef uint32_t hashes[BATCH]
+        cdef Py_ssize_t first, i
+        self.slot_array, self.slots, self.slot_mask = array, <Slot*> &slots[0], n_slots - 1
+        for first from 0 <= first < self.size by BATCH:
+            for i in range(first, min(first + BATCH, self.size)):
+                hashes[i - first] = hash_name(self.text.data + bounds[i], bounds[i + 1] - bounds[i])
+                prefetch(self.slots + (hashes[i - first] & self.slot_mask))
+            for i in range(first, min(first + BATCH, self.size)):
+                occupy(self, i, hashes[i - first])
         return 0
 
+    cdef void find_many(
+        self, const char* text, const Name* names, Py_ssize_t count, int32_t* columns, bint growing
+    ) noexcept nogil:
+        """Write each name's column, or -1. If `growing`, new names are added, for which call `reserve` first."""
+        cdef const int64_t* bounds = <const int64_t*> self.bounds.data
+        cdef const Slot* slots = self.slots
+        cdef uint32_t hashes[BATCH]
+        cdef size_t place, mask = self.slot_mask
+        cdef Py_ssize_t i, size
+        while count:
+            size = min(count, BATCH)
+            # A look-up reads a slot, then bounds, then a name. Each loop prefetches what the next one reads.
+            for i in range(size):
+                hashes[i] = hash_name(text + names[i].start, names[i].length)
+                prefetch(slots + (hashes[i] & mask))
+            for i in range(size):
+                place = hashes[i] & mask
+                columns[i] = slots[(place + (slots[place].hash != hashes[i])) & mask].column  # only a guess
+                prefetch(bounds + columns[i] + 1)
+            for i in range(size):
+                prefetch(self.text.data + bounds[max(columns[i], 0)])
+            for i in range(size):
+                if columns[i] < 0 or not has_name(self, columns[i], text + names[i].start, names[i].length):
+                    columns[i] = find_name(self, text + names[i].start, names[i].length, hashes[i])
+                    if columns[i] < 0 and growing:
+                        columns[i] = self.append_reserved(text + names[i].start, names[i].length, hashes[i])
+            names, columns, count = names + size, columns + size, count - size
+
     cdef int32_t append(self, const char* name, Py_ssize_t length, uint32_t hash) except -1:
-        put_bytes(self.text, name, length)
-        end_name(self)
-        if <size_t> (2 * self.size) > self.slot_mask:
-            self.rebuild_index()
-        else:
-            occupy(self, self.size - 1, hash)
+        self.reserve(1, length)
+        return self.append_reserved(name, length, hash)
+
+    cdef int32_t append_reserved(self, const char* name, Py_ssize_t length, uint32_t hash) noexcept nogil:
+        memcpy(self.text.data + self.text.size, name, length)
+        occupy(self, self.size, hash)
+        self.size, self.text.size, self.bounds.size = self.size + 1, self.text.size + length, self.bounds.size + 8
+        (<int64_t*> self.bounds.data)[self.size] = self.text.size
         return self.size - 1
 
     cdef int32_t append_without_index(self, const char* name, Py_ssize_t length) except -1:
@@ -117,15 +152,17 @@ cdef class Vocabulary:
 
     def find_all(self, Vocabulary other not None):
         """The column here of each name of `other`, or -1."""
-        cdef const int64_t* bounds = <const int64_t*> other.bounds.data
-        cdef Py_ssize_t i, length
-        cdef const char* name
+        cdef Py_ssize_t i, first, count
+        cdef Name names[BATCH]
         result = np.empty(other.size, dtype=np.int32)
         cdef int32_t[::1] columns = result
         self.index()
-        for i in range(other.size):
-            name, length = other.text.data + bounds[i], bounds[i + 1] - bounds[i]
-            columns[i] = find_name(self, name, length, hash_name(name, length))
+        cdef const int64_t* bounds = <const int64_t*> other.bounds.data
+        for first from 0 <= first < other.size by BATCH:
+            count = min(other.size - first, BATCH)
+            for i in range(count):
+                names[i] = Name(bounds[first + i], bounds[first + i + 1] - bounds[first + i])
+            self.find_many(other.text.data, names, count, &columns[first], False)
         return result
 
     def take(self, columns):
@@ -196,7 +233,7 @@ cdef int end_name(Vocabulary vocabulary) except -1:
     return 0
 
 
-cdef inline void occupy(Vocabulary vocabulary, int32_t column, uint32_t hash) noexcept:
+cdef inline void occupy(Vocabulary vocabulary, int32_t column, uint32_t hash) noexcept nogil:
     cdef size_t place = hash & vocabulary.slot_mask
     while vocabulary.slots[place].column >= 0:
         place = (place + 1) & vocabulary.slot_mask

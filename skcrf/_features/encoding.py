@@ -21,25 +21,36 @@ from .._core import (
     split,
 )
 from .._utils import PLACE, InputError, InputTypeError, is_sparse, iter_sequences
-from .._utils.types import Int64s, Reals, Sequences, Token
+from .._utils.types import Int64s, Reals, Sequences
 from .dict_reader import DictReader
 
 _Vectors = dict[str, tuple[list[int], list[NDArray[Any]]]]
 
 
 def read_dicts(
-    sequences: Iterable[Any], space: FeatureSpace, *, growing: bool = False, keep_zeros: bool = True
+    sequences: Iterable[Any],
+    space: FeatureSpace,
+    *,
+    growing: bool = False,
+    keep_zeros: bool = True,
+    takes_tuples: bool = False,
+    n_threads: int = 1,
 ) -> SequenceMatrix:
     """Encode dicts in `space`, or if `growing` in a copy of it with their new features added."""
     names = space.sparse.vocabulary(growing=growing)
-    reader = DictReader(names, space.sparse.width, growing, keep_zeros)
+    reader = DictReader(names, space.sparse.width, growing, keep_zeros, takes_tuples)
     # A dense column may also be given as a scalar under its own name, as inverse_transform writes it.
-    scalars = None if growing or not space.dense.names else DictReader(space.dense.names, 0, False, False)
-    for sequence in sequences:
-        reader.read(sequence)
-        if scalars is not None:
-            scalars.read(sequence)
-            scalars.vectors.clear()
+    scalars = (
+        None
+        if growing or not space.dense.names
+        else DictReader(space.dense.names, 0, False, False, takes_tuples)
+    )
+    with reader.on_threads(n_threads):
+        for sequence in sequences:
+            reader.read(sequence)
+            if scalars is not None:
+                scalars.read(sequence)
+                scalars.vectors.clear()
     offsets, rows = reader.finish()
     if growing:
         sparse = space.sparse if names is None else Columns.named(names)
@@ -115,7 +126,7 @@ def _summed(entries: list[tuple[str, float]]) -> dict[str, float]:
     return token
 
 
-def matrix_for_fit(X: Sequences, known: FeatureSpace | None = None) -> SequenceMatrix:
+def matrix_for_fit(X: Sequences, known: FeatureSpace | None = None, n_threads: int = 1) -> SequenceMatrix:
     """X as a checked matrix. New features of dicts are numbered after the `known` ones of an earlier fit."""
     if isinstance(X, SequenceMatrix):
         X._check()
@@ -123,7 +134,7 @@ def matrix_for_fit(X: Sequences, known: FeatureSpace | None = None) -> SequenceM
     sequences, numeric = _look_ahead(iter_sequences(X))
     if numeric:
         return _stack(list(sequences), known)
-    return read_dicts(sequences, _named(known or FeatureSpace()), growing=True)
+    return read_dicts(sequences, _named(known or FeatureSpace()), growing=True, n_threads=n_threads)
 
 
 def matrix_for_predict(X: Sequences, matcher: ColumnMatcher) -> SequenceMatrix:
@@ -224,7 +235,7 @@ def matrix_by_name(X: Sequences, model: ChainModel) -> SequenceMatrix:
     if isinstance(X, SequenceMatrix):
         check_named(X)
         return model.matcher.by_name(X)
-    return read_dicts(map(tuples_as_names, iter_sequences(X)), model.space, keep_zeros=False)
+    return read_dicts(iter_sequences(X), model.space, keep_zeros=False, takes_tuples=True)
 
 
 def check_named(X: SequenceMatrix) -> None:
@@ -233,8 +244,3 @@ def check_named(X: SequenceMatrix) -> None:
             "skcrf.compat takes named features of single tokens, but X has hashed, unnamed or edge features.",
             hint="Use skcrf.CRF.",
         )
-
-
-def tuples_as_names(sequence: Iterable[Token]) -> list[Token]:
-    """To python-crfsuite a tuple is a list of names. Elsewhere in skcrf it is a token's columns."""
-    return [list(token) if isinstance(token, tuple) else token for token in sequence]

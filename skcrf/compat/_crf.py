@@ -15,13 +15,14 @@ from numpy.typing import NDArray
 from .._core import ChainModel, SequenceList, SequenceMatrix
 from .._estimators.base import ProbabilisticEstimator
 from .._features.encoding import matrix_by_name
-from .._utils import ParameterError, check_flags, check_number, describe, iter_sequences
+from .._predict.files.crfsuite import read_chain
+from .._utils import ParameterError, check_flags, check_number, count_threads, describe, iter_sequences
 from .._utils.types import FilePath, LabelSequences, OptionalLabels, SampleWeight, Sequences, Token
-from ..io._crfsuite import chain_bytes, crf_from_bytes
+from ..io._crfsuite import chain_bytes
 from ._items import as_label, sequences_of
 from ._log import TrainLogParser
 from ._parameters import DEFAULTS, PARAMETERS, algorithm_named, checked
-from ._tagger import Tagger, header_of
+from ._tagger import OneSequence, Tagger, header_of
 from ._trainer import BaseTrainer
 from .trainer import LinePerIterationTrainer
 
@@ -111,11 +112,12 @@ class CRF(ProbabilisticEstimator):
     max_iterations : int, optional
         By default no limit for "lbfgs", 1000 for "l2sgd" and 100 for the others.
     epsilon : float, default=0
-        For "ap", "pa" and "arow": stop when a sequence's mean loss is under this. "lbfgs" ignores it.
+        For "ap", "pa" and "arow": stop when a sequence's mean loss is under this. "lbfgs" ignores its value.
     period : int, default=10
     delta : float, optional
         For "lbfgs" (default 1e-5) and "l2sgd" (1e-6): stop when `period` iterations have lowered the
-        objective by less than this share of it.
+        objective by less than this share of it. Unless `delta`, `period` or `epsilon` is given, "lbfgs"
+        stops as `skcrf.CRF` does, when it estimates that the objective is within 0.1% of its minimum.
     num_memories, linesearch, max_linesearch
         Accepted for "lbfgs", without effect.
     calibration_eta, calibration_rate, calibration_samples, calibration_candidates, calibration_max_trials
@@ -229,7 +231,8 @@ class CRF(ProbabilisticEstimator):
         if (X_dev is None) != (y_dev is None):
             raise ValueError("X_dev and y_dev go together: pass both or neither.")
         trainer = self._new_trainer()
-        _append_all(trainer, X, y, "")
+        with trainer._open_reader().on_threads(count_threads(self.n_jobs)):
+            _append_all(trainer, X, y, "")
         if X_dev is not None and y_dev is not None:
             _append_all(trainer, X_dev, y_dev, "_dev", 1)
         trainer.train(self.model_filename or "", holdout=-1 if X_dev is None else 1)
@@ -243,7 +246,9 @@ class CRF(ProbabilisticEstimator):
 
     def predict_single(self, xseq: Iterable[Token]) -> list[Any]:
         """The most likely labels of one sequence."""
-        return super().predict([xseq])[0]
+        if self.decoder != "viterbi":
+            return super().predict([xseq])[0]
+        return OneSequence(self.__dict__.get("_fitted") or self._model, xseq).best_labels()
 
     def predict_marginals(
         self, X: Sequences, *, allowed: OptionalLabels = None
@@ -337,7 +342,7 @@ class CRF(ProbabilisticEstimator):
         if "_fitted" not in self.__dict__ and self.model_filename:
             name = os.fsdecode(self.model_filename)
             # Another thread may finish a fit while the file is read.
-            self.__dict__.setdefault("_fitted", crf_from_bytes(Path(name).read_bytes(), name)._model)
+            self.__dict__.setdefault("_fitted", read_chain(Path(name).read_bytes(), name))
         return super()._model
 
     def _snapshot(self) -> "CRF":
@@ -384,7 +389,7 @@ def _from_sklearn_crfsuite(state: dict[str, Any]) -> dict[str, Any]:
     if content := file.get("__FILE_RESOURCE_DATA__"):
         # The bytes of Python 2 arrive as text.
         content = content.encode("latin-1") if isinstance(content, str) else content
-        state["_fitted"] = crf_from_bytes(content, "The pickled model")._model
+        state["_fitted"] = read_chain(content, "The pickled model")
     return state
 
 

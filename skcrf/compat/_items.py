@@ -6,7 +6,7 @@ from typing import Any
 
 from .._core import Rows, SequenceMatrix, Vocabulary, as_builtin, split
 from .._features.dict_reader import DictReader
-from .._features.encoding import check_named, dicts_of, tuples_as_names
+from .._features.encoding import check_named, dicts_of
 from .._utils import as_sequence, iter_sequences
 from .._utils.types import Label, Sequences, Token
 from ..pickles import Versioned
@@ -61,9 +61,9 @@ def sequences_of(X: Sequences) -> Iterator[Any]:
 
 def add_features(xseq: Iterable[Token], names: Vocabulary, number: int = 0) -> Rows:
     """The rows of the sequence with this number. Its new features join `names`."""
-    reader = DictReader(names, 0, True, True)
+    reader = DictReader(names, 0, True, True, True)
     reader.sequence = number
-    reader.read(tuples_as_names(as_sequence(xseq, number)))
+    reader.read(as_sequence(xseq, number))
     rows = reader.finish()[1]
     if not reader.vectors:
         return rows

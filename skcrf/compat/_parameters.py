@@ -2,7 +2,7 @@
 
 import contextlib
 import math
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -112,8 +112,18 @@ def checked(name: str, value: Any, shown: str) -> Any:
     return parameter.kind(value)
 
 
-def learner_for(algorithm: str, values: Mapping[str, Any], n_jobs: int | None) -> DiscriminativeEstimator:
-    """The learner makes the iterations, but CRFsuite's rules decide when they stop."""
+def stops_by_estimate(algorithm: str, values: Mapping[str, Any], given: Collection[str]) -> bool:
+    """Whether the user has left the stopping of L-BFGS to skcrf. Older pickles do not say what was `given`."""
+    return algorithm == "lbfgs" and all(
+        name not in given and values[name] == DEFAULTS["lbfgs"][name]
+        for name in ("delta", "period", "epsilon")
+    )
+
+
+def learner_for(
+    algorithm: str, values: Mapping[str, Any], by_estimate: bool, n_jobs: int | None
+) -> DiscriminativeEstimator:
+    """The learner makes the iterations. Unless it stops `by_estimate`, CRFsuite's rules decide how many."""
     common = {
         "all_possible_states": values["feature.possible_states"],
         "all_possible_transitions": values["feature.possible_transitions"],
@@ -123,7 +133,7 @@ def learner_for(algorithm: str, values: Mapping[str, Any], n_jobs: int | None) -
         "random_state": 0,
     }
     if algorithm == "lbfgs":
-        return CRF(c1=values["c1"], c2=values["c2"], tol=values["delta"], **common)
+        return CRF(c1=values["c1"], c2=values["c2"], tol="auto" if by_estimate else values["delta"], **common)
     if algorithm == "l2sgd":
         return CRF(solver="sgd", c2=values["c2"], tol=None, **common)
     if algorithm == "pa":

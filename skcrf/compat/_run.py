@@ -40,13 +40,14 @@ class LabelledMatrix(NamedTuple):
 class CRFsuiteRun:
     algorithm: str
     values: dict[str, Any]
+    stops_by_estimate: bool  # as skcrf.CRF does, and not by CRFsuite's rule
     n_jobs: int | None
     say: Callable[[str], None]  # takes a line at a time
     n_weights: int = 0
     losses: list[float] = dataclasses.field(default_factory=list)
 
     def fit(self, training: LabelledMatrix, held_out: LabelledMatrix | None) -> ChainModel:
-        learner = learner_for(self.algorithm, self.values, self.n_jobs)
+        learner = learner_for(self.algorithm, self.values, self.stops_by_estimate, self.n_jobs)
         learner._check_parameters()
         problem = self._prepare(learner, training)
         self.n_weights = problem.support.size
@@ -63,10 +64,9 @@ class CRFsuiteRun:
         self._say_all("Feature generation\n", "type: CRF1d\n", *self._settings(of_features=True))
         started = time.perf_counter()
         # Numbered labels keep the order of first appearance, where the learner would sort them.
-        labels = Labels(training.y.single)
-        y = np.split(training.y.encode(labels).ids, training.y.offsets[1:-1])[: len(training.matrix)]
+        y: Any = training.y.numbered()
         problem = learner._prepare(training.matrix, y, None, None).problem
-        problem = dataclasses.replace(problem, targets=problem.targets._replace(labels=labels))
+        problem = dataclasses.replace(problem, targets=problem.targets._replace(labels=training.y.distinct))
         if self.values["feature.minfreq"] > 0:
             problem = _without_rare_pairs(problem, self.values["feature.minfreq"])
         self._say_all(*("." if step % 5 else str(step // 5) for step in range(51)), "\n")
@@ -93,6 +93,8 @@ class CRFsuiteRun:
                 "\n",
             )
             started = time.perf_counter()
+            if self.stops_by_estimate:
+                return trainer.converged
             if not has_objective:
                 return loss < self.values["epsilon"]
             period = self.values["period"]

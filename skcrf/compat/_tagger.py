@@ -12,7 +12,8 @@ from typing import Any
 
 import numpy as np
 
-from .._core import ChainModel, Lattices, Rows, Vocabulary
+from .._core import ChainModel, Lattices, Rows, SequenceMatrix, Vocabulary
+from .._features.dict_reader import read_sequence
 from .._features.encoding import matrix_by_name
 from .._predict.files.crfsuite import format_model, parse_header, read_chain
 from .._utils import as_sequence, atomic_write, describe
@@ -66,12 +67,35 @@ class CRFSuiteError(ValueError, RuntimeError):
     """A tagger was asked what it cannot answer. python-crfsuite raises one or the other of its bases."""
 
 
-class _Sequence:
-    """One sequence under a model. Each answer is worked out when it is first needed."""
+class OneSequence:
+    """One sequence under a model. Each answer is worked out when it is first needed.
+
+    For a few tokens, a matrix and its lattices cost many times the work itself, so `best_labels` does without.
+    """
 
     def __init__(self, model: ChainModel, xseq: Iterable[Token]) -> None:
-        self.lattices = Lattices(model.decoding_weights, matrix_by_name([xseq], model))
-        self.length = self.lattices.matrix.n_tokens
+        tokens = xseq if type(xseq) is list else as_sequence(xseq, 0)
+        read = read_sequence(model.space.sparse.vocabulary(), tokens)
+        if read is None:
+            matrix = matrix_by_name([tokens], model)
+            read = matrix._offsets, matrix._sparse
+        self.model, (self.offsets, self.rows) = model, read
+
+    @property
+    def length(self) -> int:
+        return len(self.rows.indptr) - 1
+
+    @cached_property
+    def lattices(self) -> Lattices:
+        matrix = SequenceMatrix._of(self.offsets, self.model.space, self.rows)
+        return Lattices(self.model.decoding_weights, matrix)
+
+    def best_labels(self) -> list[Any]:
+        path, scores = self.model.decoding_weights.viterbi(self.offsets, self.rows)
+        if not math.isfinite(scores.item()):
+            self.lattices.viterbi()  # raises the error
+        labels = self.model.labels.values
+        return [labels[number] for number in path.tolist()]
 
     @cached_property
     def marginals_and_log_z(self) -> tuple[Floats, Floats]:
@@ -87,7 +111,7 @@ class Tagger(Versioned):
 
     _opened: ChainModel | None = None
     _header: dict[str, str] | None = None
-    _current: _Sequence | None = None
+    _current: OneSequence | None = None
 
     @classmethod
     def _of(cls, model: ChainModel) -> "Tagger":
@@ -119,8 +143,7 @@ class Tagger(Versioned):
 
     def tag(self, xseq: Iterable[Token] | None = None) -> list[Any]:
         """The most likely labels of `xseq`, which becomes the chosen sequence, or else of the chosen one."""
-        sequence = self._sequence if xseq is None else self._set(xseq)
-        return self._model.labels.decode_rows(sequence.lattices.viterbi()[0])
+        return (self._sequence if xseq is None else self._set(xseq)).best_labels()
 
     def marginal(self, y: Label, pos: int) -> float:
         """The probability that token `pos` of the chosen sequence has the label `y`."""
@@ -163,9 +186,9 @@ class Tagger(Versioned):
         self._opened, self._header, self._current = model, header_of(model, content), None
         return closing(self)
 
-    def _set(self, xseq: Iterable[Token]) -> _Sequence:
+    def _set(self, xseq: Iterable[Token]) -> OneSequence:
         self._current = None  # after a refused sequence, no answer may come from the one before
-        self._current = sequence = _Sequence(self._model, xseq)
+        self._current = sequence = OneSequence(self._model, xseq)
         return sequence
 
     def _number_of(self, label: Label) -> int:
@@ -181,7 +204,7 @@ class Tagger(Versioned):
         return self._opened
 
     @property
-    def _sequence(self) -> _Sequence:
+    def _sequence(self) -> OneSequence:
         if self._current is None:
             raise CRFSuiteError("This Tagger has no sequence. Open a model, and call set or tag with one.")
         return self._current

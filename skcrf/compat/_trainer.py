@@ -1,14 +1,17 @@
 """python-crfsuite's trainers."""
 
 import os
+import threading
 import time
 from collections.abc import Hashable, Iterable, Mapping, Set
 from contextlib import nullcontext
+from itertools import takewhile
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from .._core import ChainModel, Columns, FeatureSpace, RawLabels, Rows, SequenceMatrix, Vocabulary
+from .._core import ChainModel, Columns, FeatureSpace, RawLabels, Rows, SequenceMatrix, Vocabulary, offsets_of
+from .._features.dict_reader import DictReader
 from .._utils import (
     PLACE,
     InputError,
@@ -20,20 +23,32 @@ from .._utils import (
     describe,
     is_missing,
 )
-from .._utils.types import FilePath, Label, Token
+from .._utils.types import FilePath, Label, Mask, Token
 from ..io._crfsuite import chain_bytes, check_labels, check_names
 from ..pickles import Versioned, pickled_by_name
 from ._items import add_features, as_label
 from ._log import TrainLogParser
-from ._parameters import DEFAULTS, PARAMETERS, algorithm_named, checked
+from ._parameters import DEFAULTS, PARAMETERS, algorithm_named, checked, stops_by_estimate
 from ._run import CRFsuiteRun, LabelledMatrix
+
+_PLAIN_LABELS = frozenset([str, int])
 
 
 @pickled_by_name
 class _Instance(NamedTuple):
-    rows: Rows
+    rows: Rows | None  # also those of the instances just before it that have None
     labels: list[Any]
     group: int
+
+
+def _checked_labels(labels: list[Any], n_tokens: int, sequence: int) -> list[Any]:
+    if len(labels) != n_tokens:
+        raise ValueError(
+            f"The lengths of sequence {sequence} differ: {n_tokens} tokens, but {len(labels)} labels."
+        )
+    if _PLAIN_LABELS.issuperset(map(type, labels)):
+        return labels
+    return [_checked_label(label, sequence, token) for token, label in enumerate(labels)]
 
 
 def _checked_label(label: object, sequence: int, token: int) -> Label:
@@ -60,10 +75,12 @@ class BaseTrainer(Versioned):
     n_jobs: int | None = None
     _fitted: ChainModel  # from the last call of train
     _losses: list[float]
+    _reader_lock: Any
 
     def __new__(cls, *args: object, **kwargs: object) -> Any:
         # Subclasses written for python-crfsuite need not call __init__.
         trainer = super().__new__(cls)
+        trainer._reader_lock = threading.RLock()
         BaseTrainer.select(trainer, "lbfgs")
         BaseTrainer.clear(trainer)
         return trainer
@@ -86,6 +103,7 @@ class BaseTrainer(Versioned):
         check_option("type", type, ["crf1d"])
         self._algorithm = algorithm_named(algorithm)
         self._values = dict(DEFAULTS[self._algorithm])
+        self._given: tuple[str, ...] = ()
 
     def params(self) -> list[str]:
         """The names of this algorithm's parameters."""
@@ -98,6 +116,7 @@ class BaseTrainer(Versioned):
     def set(self, name: str, value: Any) -> None:
         """Change a parameter."""
         self._values[name] = checked(self._known(name), value, name)
+        self._given = tuple(dict.fromkeys([*self._given, name]))
 
     def help(self, name: str) -> str:
         """What a parameter does."""
@@ -125,21 +144,27 @@ class BaseTrainer(Versioned):
             `train` can hold one group out.
         """
         check_number("group", group, -(2**31), integer=True)
-        number = len(self._instances)
-        labels = list(as_sequence(yseq, number, "y"))
-        rows = add_features(xseq, self._names, number)
-        if len(labels) != len(rows.indptr) - 1:
-            raise ValueError(
-                f"The lengths of sequence {number} differ: {len(rows.indptr) - 1} tokens, but {len(labels)} labels."
-            )
-        if set(map(type, labels)) - {str, int}:
-            labels = [_checked_label(label, number, token) for token, label in enumerate(labels)]
-        self._instances.append(_Instance(rows, labels, group))
+        with self._reader_lock:
+            number = len(self._instances)
+            labels, tokens = list(as_sequence(yseq, number, "y")), as_sequence(xseq, number)
+            reader, rows = self._open_reader(), None
+            try:
+                reader.sequence = number
+                reader.read(tokens)
+                if reader.vectors:
+                    self._close_reader()
+                    rows = add_features(tokens, self._names, number)
+                self._instances.append(_Instance(rows, _checked_labels(labels, reader.token, number), group))
+            except BaseException:
+                self._close_reader()
+                raise
 
     def clear(self) -> None:
         """Forget all sequences."""
-        self._instances: list[_Instance] = []
-        self._names = Vocabulary()
+        with self._reader_lock:
+            self._instances: list[_Instance] = []
+            self._names, self._names_are_in_use = Vocabulary(), False
+            self._dict_reader: DictReader | None = None
 
     def train(self, model: FilePath, holdout: int = -1) -> None:
         """Train on the sequences appended so far.
@@ -152,8 +177,7 @@ class BaseTrainer(Versioned):
             Leave this group out, and log its scores after each iteration.
         """
         check_number("holdout", holdout, -1, integer=True)
-        training = self._part([item for item in self._instances if holdout < 0 or item.group != holdout])
-        held_out = self._part([item for item in self._instances if 0 <= holdout == item.group])
+        training, held_out = self._divide(holdout)
         if model:
             check_labels(training.y.single)
             check_names("feature", self._names)
@@ -162,7 +186,8 @@ class BaseTrainer(Versioned):
             self._before_train()
             for line in [f"Holdout group: {holdout + 1}\n", "\n"] if holdout >= 0 else []:
                 self.message(line)
-            run = CRFsuiteRun(self._algorithm, dict(self._values), self.n_jobs, self.message)
+            by_estimate = stops_by_estimate(self._algorithm, self._values, self._given)
+            run = CRFsuiteRun(self._algorithm, dict(self._values), by_estimate, self.n_jobs, self.message)
             fitted = run.fit(training, held_out if held_out.y.flat else None)
             started = time.perf_counter()
             self.message("Storing the model\n")
@@ -191,12 +216,48 @@ class BaseTrainer(Versioned):
             )
         return name
 
-    def _part(self, instances: list[_Instance]) -> LabelledMatrix:
-        y = RawLabels([instance.labels for instance in instances])
-        rows = Rows.end_to_end([instance.rows for instance in instances])
-        return LabelledMatrix(
-            SequenceMatrix._of(y.offsets, FeatureSpace(Columns.named(self._names)), rows), y
-        )
+    def _open_reader(self) -> DictReader:
+        """One reader takes sequence after sequence, since a reader for each would take longer than the reading."""
+        if self._dict_reader is None:
+            if self._names_are_in_use:
+                self._names, self._names_are_in_use = self._names.copy(), False
+            self._dict_reader = DictReader(self._names, 0, True, True, True)
+        return self._dict_reader
+
+    def _close_reader(self) -> None:
+        """Store the reader's rows, except those of a last sequence that has not become an instance."""
+        reader, self._dict_reader = self._dict_reader, None
+        if reader is None:
+            return
+        rows = reader.finish()[1]
+        if unstored := list(takewhile(lambda instance: instance.rows is None, reversed(self._instances))):
+            n_tokens = sum(len(instance.labels) for instance in unstored)
+            self._instances[-1] = self._instances[-1]._replace(rows=rows.between(0, n_tokens))
+
+    def _divide(self, holdout: int) -> tuple[LabelledMatrix, LabelledMatrix]:
+        """The sequences to train on, and those held out."""
+        with self._reader_lock:
+            self._close_reader()
+            instances, space = list(self._instances), FeatureSpace(Columns.named(self._names))
+            self._names_are_in_use = True  # a model's vocabulary must never grow
+        blocks = [instance.rows for instance in instances if instance.rows is not None]
+        rows = blocks[0] if len(blocks) == 1 else Rows.end_to_end(blocks)
+        offsets = offsets_of([len(instance.labels) for instance in instances])
+        is_held = np.array([0 <= holdout == instance.group for instance in instances], dtype=bool)
+
+        def part(is_chosen: Mask) -> LabelledMatrix:
+            chosen = np.flatnonzero(is_chosen)
+            y = RawLabels([instances[number].labels for number in chosen.tolist()])
+            own_rows = rows if is_chosen.all() else rows.take_runs(offsets, chosen)
+            return LabelledMatrix(SequenceMatrix._of(y.offsets, space, own_rows), y)
+
+        return part(~is_held), part(is_held)
+
+    def __getstate__(self) -> dict[str, Any]:
+        with self._reader_lock:
+            self._close_reader()
+            state = vars(self) | {"_instances": list(self._instances)}
+        return {name: value for name, value in state.items() if name != "_reader_lock"}
 
 
 class Trainer(BaseTrainer):

@@ -12,7 +12,7 @@ from .._estimators.base import ChainEstimator
 from .._estimators.crf import CRF, SymbolCRF
 from .._estimators.hmm import HMM
 from .._estimators.wrappers import Model, open_model
-from .._predict.files.crfsuite import format_model, read_chain
+from .._predict.files.crfsuite import IMPLIED_PARAMETERS, format_model, read_chain
 from .._utils import Hint, InputError, ParameterError, atomic_write, describe
 from .._utils.types import FilePath, Floats
 
@@ -39,14 +39,11 @@ def read_crfsuite(path: FilePath | bytes, *, encoding: str = "utf-8") -> CRF:
         Fitted, with `classes_` in the file's order. It takes the feature dicts that CRFsuite took. The
         file does not record `c1`, `c2` or the algorithm, so those parameters have their defaults.
     """
+    model = CRF(**IMPLIED_PARAMETERS)
     if isinstance(path, (bytes, bytearray, memoryview)):
-        return crf_from_bytes(bytes(path), "The data", encoding)
-    return crf_from_bytes(Path(path).read_bytes(), os.fspath(path), encoding)
-
-
-def crf_from_bytes(content: bytes, name: str, encoding: str = "utf-8") -> CRF:
-    model = CRF(fit_boundaries=False, all_possible_transitions=False)
-    model._fitted = read_chain(content, name, encoding)
+        model._fitted = read_chain(bytes(path), "The data", encoding)
+    else:
+        model._fitted = read_chain(Path(path).read_bytes(), os.fspath(path), encoding)
     return model
 
 

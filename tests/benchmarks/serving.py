@@ -12,6 +12,8 @@ import sys
 import tempfile
 import time
 import warnings
+from functools import partial
+from itertools import product
 from pathlib import Path
 
 import numpy as np
@@ -20,7 +22,7 @@ import workloads
 from sklearn.pipeline import make_pipeline
 
 import skcrf
-from skcrf import CRF, Tagger, TemplateVectorizer, datasets
+from skcrf import CRF, Tagger, TemplateVectorizer, compat, datasets
 
 HERE = Path(skcrf.__file__).parents[1]
 LINE = "La ONU abre una oficina en Lima ."
@@ -141,7 +143,66 @@ def confidence(repeats):
         )
 
 
-JOBS = {job.__name__: job for job in (start, tokens, command, explain, confidence)}
+def least_seconds(functions, arguments, repeats):
+    """For each function, the least processor time that a call takes on average over the arguments."""
+    runs = []
+    for function in functions * repeats:
+        start = time.process_time()
+        for argument in arguments:
+            function(argument)
+        runs.append((time.process_time() - start) / len(arguments))
+    return np.reshape(runs, (repeats, -1)).min(axis=0)
+
+
+def small_workload(name, n_sentences):
+    """The first training sentences' features and labels, and the features of 3,000 later tokens."""
+    fetch, features, _ = workloads.WORKLOADS[name]
+    sentences, y = fetch("train")
+    X = list(map(features, workloads.as_rows(sentences[: n_sentences + 400])))
+    return X[:n_sentences], y[:n_sentences], [token for tokens in X[n_sentences:] for token in tokens][:3000]
+
+
+def single(repeats):
+    """One sequence a call: Tagger.tag with a .crfsuite file, and predict_single after a fit."""
+    import pycrfsuite
+    import sklearn_crfsuite
+
+    print("| Labels | Tokens as | Tokens | tag, µs: theirs, ours | predict_single, µs: theirs, ours |")
+    for name in "ner", "chunk", "pos":
+        X, y, dicts = small_workload(name, 2000)
+        ours = compat.CRF(c1=0.1, c2=0.1, max_iterations=15, model_filename="single.crfsuite").fit(X, y)
+        theirs = sklearn_crfsuite.CRF(model_filename="single.crfsuite")
+        taggers = pycrfsuite.Tagger(), compat.Tagger()
+        for tagger in taggers:
+            tagger.open("single.crfsuite")
+        functions = [*(tagger.tag for tagger in taggers), theirs.predict_single, ours.predict_single]
+        lists = [[key for key, value in token.items() if value] for token in compat.ItemSequence(dicts)]
+        for (form, flat), length in product([("dicts", dicts), ("lists", lists)], [3, 10, 30, 100]):
+            sequences = [flat[first : first + length] for first in range(0, len(flat), length)]
+            times = 1e6 * least_seconds(functions, sequences, repeats).reshape(2, 2)
+            shown = " | ".join(f"{slow:.1f}, {fast:.1f} ({slow / fast:.2f} ×)" for slow, fast in times)
+            print(f"| {len(ours.classes_)} | {form} | {length} | {shown} |", flush=True)
+
+
+def opening(repeats):
+    """Open a .crfsuite file of about 10 MB, and tag a line."""
+    import pycrfsuite
+
+    X, y, dicts = small_workload("chunk", 1800)
+    compat.CRF(max_iterations=2, model_filename="large.crfsuite").fit(X, y)
+
+    def open_and_tag(library, path):
+        tagger = library.Tagger()
+        tagger.open(path)
+        tagger.tag(dicts[:20])
+
+    functions = [partial(open_and_tag, library) for library in (pycrfsuite, compat)]
+    theirs, ours = 1e3 * least_seconds(functions, ["large.crfsuite"], 3 * repeats)
+    size = os.path.getsize("large.crfsuite") / 1e6
+    print(f"| open {size:.1f} MB and tag, ms: python-crfsuite, skcrf | {theirs:.1f}, {ours:.1f} |")
+
+
+JOBS = {job.__name__: job for job in (start, tokens, command, explain, confidence, single, opening)}
 
 
 def main():

@@ -128,6 +128,39 @@ def test_stopping_rules():
         assert len(losses(max_iterations=0)) == len(losses())
 
 
+def test_lbfgs_stops_as_the_native_crf_does_unless_a_rule_is_given():
+    names = {label: number for number, label in enumerate(CRF().fit(X, Y).classes_)}
+    native = skcrf.CRF(c2=1.0, fit_boundaries=False, all_possible_transitions=False, constraints=None)
+    native.fit(X, [[names[label] for label in labels] for labels in Y])
+    assert CRF().fit(X, Y).loss_curve_ == pytest.approx(native.loss_curve_)
+    for options in {"delta": 1e-5}, {"period": 10}, {"epsilon": 1e-5}:
+        curve = np.array(CRF(**options).fit(X, Y).loss_curve_)
+        assert len(curve) > native.n_iter_
+        assert (curve[:-11] - curve[10:-1] >= 1e-5 * curve[10:-1]).all()
+        assert native.loss_curve_[-1] == pytest.approx(curve[-1], rel=1e-3)
+
+
+@pytest.mark.parametrize(
+    "options", [{"algorithm": "ap", "max_iterations": 1}, {"c1": 3.0}, {"c1": 1e6}], ids=str
+)
+def test_one_sequence_gets_the_labels_that_it_gets_in_a_batch(options):
+    crf = CRF(**options).fit(X, Y)
+    # Sparse models and unknown features make ties.
+    batch = [*X_TEST, [], [{}], [{"new": 2.0}] * 4, [("bias", "word:the")], ({"size": np.array([1.0])},)]
+    assert [crf.predict_single(xseq) for xseq in batch] == list(crf.predict(batch))
+    assert [crf.tagger_.tag(xseq) for xseq in batch] == list(crf.predict(batch))
+
+
+def test_one_sequence_may_have_vectors_and_is_refused_with_its_place():
+    crf = CRF(n_jobs=2).fit([[{"v": [1.0, 0.0]}], [{"v": [0.0, 1.0]}]] * 50, [["A"], ["B"]] * 50)
+    assert crf.predict_single([{"v": [0.0, 1.0]}, {"v": [1.0, 0.0]}]) == ["B", "A"]
+    with pytest.raises(ValueError, match="overflow"):
+        crf.predict_single([{"v:0": 1e305}])
+    with pytest.raises(ValueError, match="sequence 0, token 1"):
+        crf.predict_single([{"v:0": 9.0}, {"v:0": np.nan}])
+    assert crf.predict_single([["v:1"]]) == ["B"]
+
+
 def test_held_out_scores_equal_the_peers(peer, capsys):
     ours, theirs = (
         kind(delta=1e-10, verbose=kind is CRF).fit(X, Y, X_TEST, Y_TEST) for kind in (CRF, peer.CRF)

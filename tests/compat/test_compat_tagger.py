@@ -2,6 +2,7 @@
 
 import pickle
 from concurrent.futures import ThreadPoolExecutor
+from types import MappingProxyType
 
 import numpy as np
 import pytest
@@ -145,6 +146,27 @@ def test_appending_copies_survives_refusals_and_may_follow_training(path, tmp_pa
     trainer.train(tmp_path / "again")
     with Tagger().open(path) as expected, Tagger().open(tmp_path / "again") as found:
         assert found.info().state_features == pytest.approx(expected.info().state_features, abs=1e-3)
+
+
+def test_threads_may_append_and_a_trainer_may_be_pickled_between_sequences():
+    def append_all(trainer, numbers):
+        def append(n):
+            # One in five has a vector. Each sequence's label follows from its name alone.
+            token = {"name": str(n), "v": [0.0, 1.0] if n % 5 == 0 else None}
+            trainer.append([MappingProxyType(token)] * (n % 7), [f"L{n % 3}"] * (n % 7))
+
+        with ThreadPoolExecutor(4) as pool:
+            list(pool.map(append, numbers))
+        return trainer
+
+    trainer = append_all(Trainer(verbose=False), range(300))
+    trainer = append_all(pickle.loads(pickle.dumps(trainer)), range(300, 600))
+    trainer.train("")
+    found = {pair for pair in trainer._fitted.state_features if pair[0].startswith("name")}
+    assert found == {(f"name:{n}", f"L{n % 3}") for n in range(600) if n % 7}
+    width = trainer._fitted.space.width
+    append_all(trainer, [601])
+    assert len(trainer._fitted.space.sparse.names) == width
 
 
 def test_what_cannot_be_written_is_refused_before_training_and_the_old_file_stays(path):

@@ -1,4 +1,5 @@
 import pickle
+import threading
 import weakref
 from collections import OrderedDict, defaultdict
 from types import MappingProxyType
@@ -9,6 +10,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.exceptions import NotFittedError
 
 from skcrf import CRF, DictSequenceVectorizer, SequenceMatrix
+from skcrf._features.encoding import matrix_for_fit
 
 TOKENS = [
     {},
@@ -44,6 +46,47 @@ def test_dicts_mean_what_they_do_to_python_crfsuite():
     vectorizer = DictSequenceVectorizer().fit([TOKENS])
     assert vectorizer.inverse_transform(vectorizer.transform([TOKENS[::-1]])) == [expected[::-1]]
     assert {"false", "zero"} <= set(vectorizer.get_feature_names_out())
+
+
+class Text(str):
+    pass
+
+
+def test_keys_and_values_of_every_length_are_spelt_out():
+    letters = "abcdefghijklmnopqrstuvwxyz0123456789"
+    texts = [form(letters[:n]) for n in range(len(letters)) for form in (str, str.upper, Text, "{}é".format)]
+    X = [[{key: value}, {key: True}, [key]] for key in texts for value in texts]
+    expected = [[{f"{key}:{value}": 1}, {key: 1}, {key: 1}] for key in texts for value in texts]
+    assert features_of(X) == expected
+
+
+@pytest.mark.parametrize("n_threads", [1, 2])
+def test_features_are_numbered_as_they_first_occur(n_threads):
+    # Among so many names of one length, some share their 32-bit hash.
+    words = np.random.default_rng(0).integers(10**9, 10**9 + 10**6, size=(3000, 20, 5)).astype(str).tolist()
+    X = [[dict(zip("abcde", row, strict=True)) for row in rows] for rows in words]
+    X[2000][3]["late"] = 0.5
+    pairs = [pair for tokens in X for token in tokens for pair in token.items()]
+    names = [key if key == "late" else f"{key}:{value}" for key, value in pairs]
+    columns = {name: column for column, name in enumerate(dict.fromkeys(names))}
+    matrix = matrix_for_fit(iter(X), n_threads=n_threads)
+    assert list(matrix._space.sparse.names) == list(columns)
+    assert matrix._sparse.indices.tolist() == [columns[name] for name in names]
+    assert matrix._sparse.values.tolist() == [0.5 if name == "late" else 1 for name in names]
+
+
+def test_a_bad_token_ends_the_second_thread():
+    before = set(threading.enumerate())
+    with pytest.raises(ValueError, match="sequence 5000, token 0"):
+        matrix_for_fit([*[[{"a": "b"}] * 10] * 5000, [{"a": np.nan}]], n_threads=2)
+    assert set(threading.enumerate()) <= before
+
+
+def test_unknown_features_are_dropped_with_their_values():
+    vectorizer = DictSequenceVectorizer().fit([[{f"f{i}": 1 for i in range(0, 30, 3)}]])
+    values = [[1] * 30] * 50 + np.random.default_rng(0).integers(1, 9, size=(50, 30)).tolist()
+    X = [[{f"f{i}": value for i, value in enumerate(row)} for row in values]]
+    assert_array_equal(vectorizer.transform(X).tocsr().toarray(), np.array(values)[:, ::3])
 
 
 def test_none_is_absent_and_numbers_in_a_list_are_a_dense_vector():

@@ -174,6 +174,12 @@ def test_an_unfitted_model_is_refused(tmp_path):
         write_crfsuite(CRF(), tmp_path / "m")
 
 
+def test_a_character_split_between_two_names_is_refused(tmp_path):
+    content = train_crfsuite(tmp_path / "m", [[["first"], ["second"]]], [["A", "B"]]).read_bytes()
+    with pytest.raises(ValueError, match="not utf-8 text"):
+        read_crfsuite(content.replace(b"first\0", b"firs\xc3\0").replace(b"second\0", b"\xa9econd\0"))
+
+
 def test_a_damaged_file_is_refused_or_is_a_valid_model(tmp_path):
     content = train_crfsuite(tmp_path / "m", X[:2], TAGS[:2]).read_bytes()
     for damaged in cuts(content):

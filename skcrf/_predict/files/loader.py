@@ -21,7 +21,7 @@ from ..._version import __version__
 from ..extraction import check_threshold
 from .archive import Entry
 from .chain import Functions, Reader, read_markov
-from .crfsuite import MAGIC, read_chain
+from .crfsuite import IMPLIED_PARAMETERS, MAGIC, read_chain
 from .values import read_value
 
 FORMAT_VERSION = 2
@@ -88,8 +88,7 @@ def errors_in_file(name: str, content: bytes = b"") -> Iterator[None]:
 def read_either_format(content: bytes, name: str, functions: Functions) -> tuple[Part, Any]:
     """As `read_parts`, but a file of CRFsuite's is taken too."""
     if content.startswith(MAGIC):
-        parameters = {"fit_boundaries": False, "all_possible_transitions": False}
-        return Part("CRF", parameters, {"_fitted": read_chain(content, name)}), None
+        return Part("CRF", dict(IMPLIED_PARAMETERS), {"_fitted": read_chain(content, name)}), None
     return read_parts(content, name, functions)
 
 
