@@ -8,7 +8,7 @@ import numpy as np
 from scipy import sparse
 
 from .._core import ChainModel, ChainWeights, Rows, SequenceMatrix, Targets, Transitions, offsets_of
-from .._utils.types import Floats, Int32s, Int64s
+from .._utils.types import Floats, Int32s, Int64s, Reals
 from .scan import column_moments, observed_pairs
 
 # Past this many (feature, key) pairs, sorting the entries takes less memory than a bit for each pair.
@@ -183,6 +183,16 @@ def _values_at(pattern: Rows, rows: Rows, width: int) -> Floats:
     return np.where(known[places] == wanted, np.append(rows.all_values(), 0)[places], 0)
 
 
+def _dense_moments(table: Reals, rows: Int32s | None) -> Floats:
+    uses = np.ones(len(table)) if rows is None else np.bincount(rows, minlength=len(table)).astype(np.float64)
+    moments = np.zeros((2, table.shape[1]))
+    for used in np.array_split(np.flatnonzero(uses), table.size // 2**16 + 1):
+        part = table[used].astype(np.float64)
+        with np.errstate(over="ignore"):  # check_magnitudes refuses such values
+            moments += uses[used] @ (part != 0), uses[used] @ part**2
+    return moments
+
+
 # Squares of sums of such values still fit a double.
 MAX_VALUE = 1e100
 
@@ -207,16 +217,11 @@ class Problem:
     def moments(self) -> list[tuple[Floats, Floats]]:
         """For the sparse, dense and edge features: how many values are not zero, and their summed squares."""
         matrix, space = self.matrix, self.matrix._space
-        dense = edge = np.zeros(0), np.zeros(0)
-        if matrix._dense is not None:
-            counts, squares = np.zeros(space.dense.width), np.zeros(space.dense.width)
-            for part in np.array_split(matrix._dense, matrix._dense.size // 2**18 + 1):
-                counts += np.count_nonzero(part, axis=0)
-                squares += np.einsum("ij,ij->j", part, part, dtype=np.float64)
-            dense = counts, squares
+        dense = np.hstack([np.zeros((2, 0)), *(_dense_moments(*part) for part in matrix._dense_parts)])
+        edge = np.zeros(0), np.zeros(0)
         if matrix._edge is not None:
             edge = column_moments(matrix._edge, space.edge.width)
-        return [column_moments(matrix._sparse, space.sparse.width), dense, edge]
+        return [column_moments(matrix._sparse, space.sparse.width), (dense[0], dense[1]), edge]
 
     def check_magnitudes(self) -> None:
         too_large = np.flatnonzero(np.concatenate([squares for _, squares in self.moments]) > MAX_VALUE**2)

@@ -12,7 +12,7 @@ from skcrf._core.kernels import AVAILABLE
 from skcrf._training.lbfgs.lbfgs import LBFGS
 from skcrf._training.lbfgs.warm_up import starting_weights
 from skcrf._training.objective import likelihood
-from skcrf._training.objective.likelihood import Budget, LogLoss
+from skcrf._training.objective.likelihood import Budget, LogLoss, Samples
 from skcrf._utils.threads import Threads
 from skcrf.datasets import load_sample
 
@@ -33,7 +33,9 @@ class Quadratic:
 
     def curvature(self, weights, n_samples=0):
         rows = Rows.from_scipy(sparse.csr_array(self.matrix[:n_samples]))
-        return (self.matrix**2).sum(axis=0), [rows._replace(values=rows.all_values().astype(np.float32))]
+        return (self.matrix**2).sum(axis=0), [
+            Samples(rows._replace(values=rows.all_values().astype(np.float32)))
+        ]
 
     def refine(self):
         self.bits, before = 64, self.bits

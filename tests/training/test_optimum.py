@@ -10,11 +10,13 @@ from scipy.optimize import minimize
 from scipy.special import softmax
 from sklearn.exceptions import ConvergenceWarning
 
-from skcrf import CRF, DictSequenceVectorizer
+from skcrf import CRF, DictSequenceVectorizer, SequenceMatrix, TemplateVectorizer
 from skcrf._training.lbfgs.hessian import LabelBlock
 from skcrf._training.lbfgs.numeric import Fault, diagnose
+from skcrf._training.objective import likelihood
 from skcrf._training.objective.likelihood import LogLoss
-from skcrf._utils import Threads
+from skcrf._utils import Threads, cut_evenly
+from skcrf.datasets import load_sample
 
 pytestmark = pytest.mark.filterwarnings("error::sklearn.exceptions.ConvergenceWarning")
 
@@ -39,6 +41,17 @@ def scipys_minimum(objective, start, c1, c2, scale):
     parts = (np.array([start, -start]).clip(min=0) / scale).ravel()
     options = {"maxfun": 200, "ftol": 1e-12}
     return minimize(of_parts, parts, jac=True, bounds=[(0, None)] * len(parts), options=options).fun
+
+
+def minimum_beyond(model, X, y):
+    """What SciPy reaches from a model's weights. It gets our own loss, which other tests check."""
+    problem = model._prepare(X, y, None, None).problem
+    loss, weights = LogLoss(problem, Threads(1)), problem.support.flatten(model._fitted.weights)
+    loss.refine()
+    gradient, scale = np.empty(len(weights)), 1 / np.sqrt(loss.curvature(weights)[0] + 1)
+    return scipys_minimum(
+        lambda weights: (loss(weights, gradient), gradient), weights, model.c1, model.c2, scale
+    )
 
 
 def dependent_values(random, dependence):
@@ -90,7 +103,6 @@ def test_a_plateau_short_of_the_optimum_is_not_taken_for_convergence():
 
 @pytest.mark.parametrize(("value", "c1", "c2"), [(100, 0, 0.1), (100, 0.1, 0.1), (1e4, 1, 0)])
 def test_sparse_features_with_large_values(value, c1, c2):
-    """There are too many paths to list, so SciPy gets our own loss, which other tests check."""
     random = np.random.default_rng(0)
     label_of, words = random.choice(5, 1000, p=[0.8] + [0.05] * 4), random.zipf(1.2, (260, 20)) % 1000
     y = (label_of[words] * (random.random(words.shape) < 0.99)).tolist()
@@ -104,13 +116,46 @@ def test_sparse_features_with_large_values(value, c1, c2):
         ]
     )
     model = CRF(c1=c1, c2=c2).fit(X, y)
-    problem = model._prepare(X, y, None, None).problem
-    loss, weights = LogLoss(problem, Threads(1)), problem.support.flatten(model._fitted.weights)
-    loss.refine()
-    gradient, scale = np.empty(len(weights)), 1 / np.sqrt(loss.curvature(weights)[0] + 1)
-    best = scipys_minimum(lambda weights: (loss(weights, gradient), gradient), weights, c1, c2, scale)
-    assert model.loss_curve_[-1] < 1.001 * best
+    assert model.loss_curve_[-1] < 1.001 * minimum_beyond(model, X, y)
     assert model.n_iter_ < 200
+
+
+def tagged_words(has_embeddings):
+    X, y = load_sample("pos")
+    words = sorted({word for tokens in X for word in tokens})
+    table = np.random.default_rng(0).normal(0.2, size=(len(words), 12)).astype(np.float32)
+    templates = ["word[-1..0]", "word[0].suffix(2)", *["word[-1..0].embedding(e)"] * has_embeddings]
+    return TemplateVectorizer(templates, embeddings={"e": (words, table)}).fit_transform(X), y
+
+
+@pytest.mark.parametrize(
+    ("has_embeddings", "c1", "c2"),
+    [(False, 0, 1e-4), (False, 0.9, 0.1), (False, 1, 0), (True, 0, 0.1), (True, 0.1, 0.1)],
+)
+def test_the_estimate_of_the_gain_left_does_not_stop_a_fit_too_soon(has_embeddings, c1, c2, monkeypatch):
+    monkeypatch.setattr(likelihood, "MIN_TOKENS", 0)
+    X, y = tagged_words(has_embeddings)
+    model = CRF(c1=c1, c2=c2).fit(X, y)
+    assert model.loss_curve_[-1] < 1.001 * minimum_beyond(model, X, y)
+    assert (model.n_iter_ < CRF(c1=c1, c2=c2, tol=1e-4).fit(X, y).n_iter_) == (c2 > 0)
+
+
+@pytest.mark.parametrize("n_threads", [1, 3])
+def test_embeddings_held_by_word_give_the_derivatives_of_the_whole_array(n_threads, monkeypatch):
+    X, y = tagged_words(True)
+    X = np.hstack([X, SequenceMatrix.from_arrays(np.cos(np.arange(X.n_tokens))[:, None], X.lengths)])
+    as_entries = SequenceMatrix.from_arrays(X.tocsr(), X.lengths)
+    found = []
+    for matrix in X, as_entries:
+        problem = CRF(all_possible_states=True)._prepare(matrix, y, None, None).problem
+        weights, gradient = np.sin(np.arange(problem.support.size)) / 4, np.empty(problem.support.size)
+        monkeypatch.setattr(LogLoss, "_cut_into_batches", lambda _: cut_evenly(X.offsets, 7))
+        with Threads(n_threads) as threads:
+            loss = LogLoss(problem, threads)
+            loss.refine()
+            loss(0 * weights, gradient)  # a pass must leave nothing behind
+            found.append([loss(weights, gradient), *gradient])
+    np.testing.assert_allclose(*found, atol=1e-7)
 
 
 @pytest.mark.parametrize(("rank", "seed"), list(itertools.product([5, 30], range(3))))

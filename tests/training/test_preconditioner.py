@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 from engine_cases import evaluate, random_problem
 from numpy.testing import assert_allclose, assert_array_equal
+from scipy import sparse
 from scipy.optimize import nnls
 
 from skcrf import CRF, TemplateVectorizer
@@ -11,7 +12,8 @@ from skcrf._core import Rows
 from skcrf._training.lbfgs import preconditioner
 from skcrf._training.lbfgs.preconditioner import Preconditioner
 from skcrf._training.objective import likelihood
-from skcrf._training.objective.likelihood import LogLoss
+from skcrf._training.objective.dense import DenseSamples
+from skcrf._training.objective.likelihood import Budget, LogLoss, Samples
 from skcrf._utils import Threads
 from skcrf.datasets import load_sample
 
@@ -19,7 +21,9 @@ from skcrf.datasets import load_sample
 def sampled_hessian(problem, flat, n_samples, n_threads=1):
     with Threads(n_threads) as threads:
         _, samples = LogLoss(problem, threads).curvature(flat, n_samples)
-    rows = Rows.end_to_end(samples).to_array(len(flat))
+    rows = Rows.end_to_end([part.rows for part in samples]).to_array(len(flat))
+    for place, unit in enumerate(np.eye(np.diff(problem.support.bounds)[1]), problem.support.bounds[1]):
+        rows[:, place] = np.concatenate([part.dense.multiply(unit) for part in samples])
     return rows.T @ rows, len(rows)
 
 
@@ -30,9 +34,10 @@ def hessian_by_differences(problem, flat):
     return np.array([evaluate(loss, flat + s)[1] - evaluate(loss, flat - s)[1] for s in steps]) / 2e-5
 
 
+@pytest.mark.parametrize("kind", ["valued", "mixed"])
 @pytest.mark.parametrize("n_threads", [1, 2])
-def test_hessian_samples_are_exact_for_lone_tokens_with_two_labels(kernels, n_threads):
-    problem, flat = random_problem(2, [1] * 40, "valued", sample_weight=np.linspace(0.5, 2, 40))
+def test_hessian_samples_are_exact_for_lone_tokens_with_two_labels(kernels, n_threads, kind):
+    problem, flat = random_problem(2, [1] * 40, kind, sample_weight=np.linspace(0.5, 2, 40))
     found, _ = sampled_hessian(problem, flat / 3, 1000, n_threads)
     assert_allclose(found, hessian_by_differences(problem, flat / 3), atol=1e-5)
 
@@ -56,31 +61,46 @@ def test_a_few_samples_stand_for_all():
 
 @pytest.fixture
 def small_preconditioner():
-    """A preconditioner for 6 of 15 weights; the Hessian of all; and the block that it inverts."""
+    """A preconditioner for 6 of 19 weights, of which the last 4 are dense; the samples; and the block C."""
     random = np.random.default_rng(0)
     table = random.integers(-2, 3, (40, 15)) * np.geomspace(8, 1, 15).round()[random.permutation(15)]
-    parts, hessian = [Rows.from_array(part) for part in np.split(table, [25])], table.T @ table
-    samples = [rows._replace(values=rows.values.astype(np.float32)) for rows in parts]
-    found = Preconditioner(6, hessian.diagonal(), samples, 0.5, np.ones(15), Threads(1))
-    block = hessian[np.ix_(found.places, found.places)]
+    values, samples = random.normal(size=(40, 2)), []
+    for part in slice(25), slice(25, 40):
+        rows, n = Rows.from_array(table[part]), len(table[part])
+        dense = DenseSamples(values[part], sparse.csr_array(np.kron(np.eye(n), [1, -1])))
+        samples.append(Samples(rows._replace(values=rows.values.astype(np.float32)), dense))
+    table = np.hstack([table, np.kron(values, [1, -1])])
+    curvature, ones = (table**2).sum(axis=0), np.ones(19)
+    found = Preconditioner.of(Budget(6, 40, slice(15, 19)), curvature, ones, ones, samples, 0.5, Threads(1))
+    assert set(found.chosen) == set(np.argsort(curvature[:15])[-6:])
+    block = table[:, found.chosen].T @ table[:, found.chosen]
     ridge = 1 + preconditioner._RIDGE * (block.diagonal().min() + preconditioner.CURVATURE_FLOOR)
-    return found, hessian, block + ridge * np.eye(6)
+    return found, table, block + ridge * np.eye(6)
 
 
-def test_the_products_of_a_preconditioner_are_those_of_dense_matrices(small_preconditioner):
-    found, hessian, block = small_preconditioner
-    assert set(found.places) == set(np.argsort(hessian.diagonal())[-6:])
-    vector, free = np.arange(6.0) - 2, np.array([True, False, True, True, False, True])
-    expected = np.zeros(6)
-    expected[free] = np.linalg.solve(block[np.ix_(free, free)], vector[free])
-    assert_allclose(found.divide(vector, free), expected, rtol=1e-4)
-    between, rest = hessian[:, found.places], np.zeros((40, 15))
-    between[found.places] = 0
+def test_a_preconditioner_solves_as_its_formula_does_with_dense_matrices(small_preconditioner):
+    found, table, block = small_preconditioner
+    vectors, free = np.random.default_rng(1).normal(size=(2, 19)), np.ones(19, dtype=bool)
+    free[[found.chosen[1], found.chosen[4], 16]] = False
+    scale = np.where(np.arange(19) < 15, 1, preconditioner._DENSE_SHARE) * free
+    scale[found.chosen] = 0
+    kept, inverse = free[found.chosen], np.zeros((19, 19))
+    inverse[np.ix_(found.chosen[kept], found.chosen[kept])] = np.linalg.inv(block[np.ix_(kept, kept)])
+    elimination = np.eye(19) - table.T @ table @ inverse
+    expected = found.boost * inverse + elimination.T @ np.diag(scale) @ elimination
+
+    rest, solved = np.zeros((40, 19)), np.zeros((2, 19))
     rest[np.divmod(found.rest.cells, 256)] = found.rest.changes
-    assert_array_equal(
-        rest.T @ found.to_samples([vector, vector**2]), between @ np.array([vector, vector**2]).T
-    )
-    assert_allclose(found.from_samples(rest @ np.arange(15)), between.T @ np.arange(15), rtol=1e-5)
+
+    def sweep(amounts):
+        left = (vectors - amounts.T @ rest)[:, :15]
+        solved[:, :15] = scale[:15] * left
+        solved[1, 0] = solved[1, :15] @ left[1]
+        return rest @ solved[0]
+
+    solved[0, found.places], product = found.solve(vectors[:, found.places], free[found.places], sweep)
+    assert_allclose(solved[0], expected @ vectors[0], rtol=1e-3)
+    assert product + solved[1, 0] == pytest.approx(vectors[1] @ expected @ vectors[1], rel=1e-4)
 
 
 def test_weights_that_stop_at_zero_are_made_up_for(small_preconditioner):

@@ -12,12 +12,12 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import DTypeLike
 
-from ..._core import FeatureSpace, Labels, Rows, Transitions, accuracy_of, training_mask
+from ..._core import FeatureSpace, Labels, Transitions, accuracy_of, training_mask
 from ..._training.lbfgs.conditioned import Hessians
 from ..._training.lbfgs.hessian import BlockHessians
 from ..._training.lbfgs.numeric import Diagnosis, diagnose
 from ..._training.lbfgs.warm_up import starting_weights
-from ..._training.objective.likelihood import Budget, LogLoss
+from ..._training.objective.likelihood import Budget, LogLoss, Samples
 from ..._training.problem import Problem, Support
 from ..._utils import Threads
 from ..._utils.types import Floats, Positions, Reals
@@ -125,7 +125,7 @@ class Shard:
             value = loss(weights.astype(np.float64), gradient)
         return value, in_precision(gradient, weights.dtype)
 
-    def curvature(self, message: tuple[Reals, int, float]) -> tuple[Floats, list[Rows]]:
+    def curvature(self, message: tuple[Reals, int, float]) -> tuple[Floats, list[Samples]]:
         """The diagonal leaves out the features' mean squares, as the client applies those of the whole corpus."""
         weights, n_passes, samples_per_token = message
         with self._computing(weights, n_passes) as loss:
@@ -179,7 +179,7 @@ class ShardedLoss:
         value, gradient[:] = self._tree.sum(Shard.gradient, self._message(weights))
         return value
 
-    def curvature(self, weights: Floats, n_samples: int = 0) -> tuple[Floats, list[Rows]]:
+    def curvature(self, weights: Floats, n_samples: int = 0) -> tuple[Floats, list[Samples]]:
         diagonal, parts = self._tree.sum(
             Shard.curvature, (*self._message(weights), n_samples / self._n_tokens)
         )

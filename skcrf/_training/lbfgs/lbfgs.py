@@ -19,12 +19,11 @@ from typing import Any, Protocol
 
 import numpy as np
 
-from ..._core import Rows
 from ..._core.kernels import choose_kernels
 from ..._utils import Threads, cut_evenly
-from ..._utils.types import Floats, Int64s
+from ..._utils.types import Floats, Int64s, Reals
 from ..loop import PERIOD, one_blas_thread, recent_gain
-from ..objective.likelihood import Budget
+from ..objective.likelihood import Budget, Samples
 from .preconditioner import CURVATURE_FLOOR, ChunkedEntries, Preconditioner
 
 MEMORY = 3
@@ -32,7 +31,8 @@ _RESCALE_AT = (0, 10, 30)  # the iterations at which the curvature is measured
 RESCALE_EVERY = 12  # if some values are large, as their units then keep changing
 _MAX_TRIALS = 25
 DEFAULT_TOL = 1e-4
-_MAX_GAIN_LEFT = 5e-4  # as a share of the objective; half of what the default stop promises
+# As a share of the objective. The default stop promises 1e-3, and the estimate can be half the truth.
+_MAX_GAIN_LEFT = 4e-4
 _ENTRIES_PER_CHUNK = 150  # the sweep over a chunk takes as long as this many entries of Hessian samples
 _MAX_ASYMMETRY = 0.3  # between two pairs, as a cosine; on a quadratic there is none
 _MIN_NEW_SHARE = 0.05  # of a pair's curvature, once it is conjugate
@@ -51,7 +51,7 @@ class Loss(Protocol):
     def __call__(self, weights: Floats, gradient: Floats) -> float:
         """Return the value, and write the gradient."""
 
-    def curvature(self, weights: Floats, n_samples: int = 0) -> tuple[Floats, list[Rows]]:
+    def curvature(self, weights: Floats, n_samples: int = 0) -> tuple[Floats, list[Samples]]:
         """Estimates of the Hessian: its diagonal, and about `n_samples` rows of hessian_samples.pyx, in parts."""
 
     def refine(self) -> bool:
@@ -110,13 +110,15 @@ class LBFGS:
     ) -> None:
         self.converged = not len(start)
         self.loss, self._c1, self._c2, self._threads = loss, float(c1), float(c2), threads
-        self.tol, self._stops_by_estimate = DEFAULT_TOL if tol is None else tol, tol is None
+        self.tol = DEFAULT_TOL if tol is None else tol
         self._history = choose_kernels(16, loss.bits).History(len(start), MEMORY, c1, c2)
         self._ranges = self._cut(np.arange(self._history.n_chunks + 1))
         # Each holds weights and the loss's gradient.
         self._point, self._trial = np.empty((2, len(start))), np.empty((2, len(start)))
         self._preconditioner: Preconditioner | None = None
         self._has_large_values = loss.mean_squares.max(initial=0) > 10
+        # Where the L1 penalty dominates, gains fall ever more slowly, and with large values they are erratic.
+        self._stops_by_estimate = tol is None and c1 < 10 * c2 and not self._has_large_values
         self.restart(start)
 
     def restart(self, weights: Floats) -> None:
@@ -162,7 +164,7 @@ class LBFGS:
         self._update_history(self._trial)
         self._make_conjugate()
         self.converged = has_levelled_off(self._values, self.tol)
-        if self._stops_by_estimate and self._preconditioner and not self._has_large_values:
+        if self._stops_by_estimate and self._preconditioner:
             self.converged |= gain_left(self._values) <= _MAX_GAIN_LEFT * value
         return value
 
@@ -179,7 +181,7 @@ class LBFGS:
         if self._c1:
             curvature[weights == 0] = 0  # most of these will stay at zero, so none is chosen
         self._preconditioner = Preconditioner.of(
-            budget.n_weights, curvature, samples, self._c2, units, self._threads
+            budget, curvature, units, scale, samples, self._c2, self._threads
         )
         if self._preconditioner:
             scale[self._preconditioner.places] = 0
@@ -237,34 +239,34 @@ class LBFGS:
         Returns its products with each y and with the descent, and y . G y for the `newest` pair; 0 without one.
         """
         preconditioner, history, m = self._preconditioner, self._history, len(self._pairs)
+        rest = (
+            preconditioner.rest
+            if preconditioner
+            else ChunkedEntries.of_lengths(np.zeros(history.n_chunks, np.int64))
+        )
+        products = np.zeros(m + 2)
+
+        def sweep(amounts: Reals) -> Floats:
+            ranges = self._cut(rest.bounds + _ENTRIES_PER_CHUNK * np.arange(len(rest.bounds)))
+            slot = 0 if newest is None else self._pairs[newest]
+            sums = self._sweep(history.subtract_ys, self._pairs, shares, slot, rest, amounts, ranges=ranges)
+            products[:] = sums[: m + 2]
+            return sums[m + 2 :]
+
         if preconditioner:
             rows = history.read(preconditioner.places, self._pairs)
             free, descent, ys = rows[0] > 0, rows[1], rows[2:]
-            y = 0 * descent if newest is None else ys[newest]
-            solved = self._threads.map(
-                lambda vector: preconditioner.divide(vector, free), [descent - shares @ ys, y]
-            )
-            rest, amounts = preconditioner.rest, preconditioner.to_samples(solved)
-        else:
-            rest, amounts = (
-                ChunkedEntries.of_lengths(np.zeros(history.n_chunks, np.int64)),
-                np.zeros((0, 2), "f"),
-            )
-        ranges = self._cut(rest.bounds + _ENTRIES_PER_CHUNK * np.arange(len(rest.bounds)))
-        slot = 0 if newest is None else self._pairs[newest]
-        sums = self._sweep(history.subtract_ys, self._pairs, shares, slot, rest, amounts, ranges=ranges)
-        products, y_y = sums[: m + 1], 0.0 if newest is None else sums[m + 1]
-        if preconditioner:
-            correction = preconditioner.divide(preconditioner.from_samples(sums[m + 2 :]), free)
-            direction = preconditioner.boost * solved[0] - correction
+            vectors = np.array([descent - shares @ ys, 0 * descent if newest is None else ys[newest]])
+            direction, y_y = preconditioner.solve(vectors, free, sweep)
             history.set_direction(preconditioner.places, direction)
-            products += np.vstack([ys, descent]) @ direction
-            y_y += preconditioner.boost * solved[1] @ y
-        return products, y_y
+            products += [*(ys @ direction), descent @ direction, y_y]
+        else:
+            sweep(np.zeros((0, 2), dtype=np.float32))
+        return products[:-1], 0.0 if newest is None else products[-1]
 
     def _project(self, preconditioner: Preconditioner) -> Floats:
         """Redo the preconditioned weights of a trial with stop_at_zero. Returns the change in try_step's sums."""
-        places = preconditioner.places
+        places = preconditioner.chosen
         weights, plain = self._point[0, places], self._trial[0, places]
         descent, direction = self._history.read(places, self._pairs)[1], self._history.get_direction(places)
         sides = np.where(weights != 0, weights, descent)

@@ -16,6 +16,7 @@ from ..._core import FeatureSpace, Rows, SequenceMatrix, positions_in_runs
 from ..._utils import Hint
 from ..._utils.types import Floats, Mask, Positions, Reals
 from ..loop import warn_not_converged
+from ..objective.dense import dense_at
 from ..problem import Problem
 
 MAX_OFFSET = 8.0  # of a feature's centre, in spreads
@@ -90,7 +91,7 @@ def diagnose(problem: Problem, least_values: int = 4, least_own_share: float = 0
     """
     matrix = problem.matrix
     blocks = matrix._sparse, matrix._edge
-    if matrix._dense is None and all(rows is None or rows.values is None for rows in blocks):
+    if not matrix._dense_parts and all(rows is None or rows.values is None for rows in blocks):
         return Diagnosis([], {}, set())
     problem.check_magnitudes()
     counts, squares = (np.concatenate(parts) for parts in zip(*problem.moments, strict=True))
@@ -135,8 +136,8 @@ def values_at(matrix: SequenceMatrix, tokens: Positions, columns: Positions) -> 
     first_edge = first_dense + matrix._space.dense.width
     sparse, dense, edge = np.split(columns, np.searchsorted(columns, [first_dense, first_edge]))
     parts: list[Reals] = [_sparse_values(matrix._sparse, tokens, sparse)]
-    if matrix._dense is not None:
-        parts.append(matrix._dense[tokens].take(dense - first_dense, axis=1))
+    if matrix._dense_parts:
+        parts.append(dense_at(matrix, tokens).take(dense - first_dense, axis=1))
     if matrix._edge is not None:
         parts.append(_sparse_values(matrix._edge, tokens, edge - first_edge))
     return np.hstack(parts, dtype=np.float64)

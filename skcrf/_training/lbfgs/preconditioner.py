@@ -8,19 +8,22 @@ them. A vector (c, r) is solved by block elimination, with a diagonal D for the 
     z = C^-1 c          r' = D (r - B z)          c' = boost * z - C^-1 B.T r'
 
 This is symmetric and positive definite however rough the estimate, so the optimum stays the same. With S and R
-the samples' entries for the chosen weights and for the rest, B = R.T S. The sweep over the weights multiplies by R.
+the samples' entries for the chosen weights and for the rest, B = R.T S. The sweep over the weights multiplies by R,
+except for the dense weights, which belong to the rest and are done here.
 """
 
+from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 from scipy.linalg import cholesky, lapack
 
-from ..._core import Rows, offsets_of
+from ..._core import offsets_of
 from ..._utils import Threads, cut_range
 from ..._utils.types import Floats, Int32s, Int64s, Mask, Reals
 from ..objective import hessian_samples
+from ..objective.likelihood import Budget, Samples
 
 CURVATURE_FLOOR = 0.1  # added to every estimate, as a weight's curvature may grow quickly along a step
 _MIN_CURVATURE = 1e-3
@@ -29,6 +32,7 @@ _BOOST = 2.0
 _RIDGE = 0.1  # as a share of the least chosen curvature; it covers the error of sampling
 _MIN_SHARE = 0.25  # the least share of a weight's measured curvature that C gives it
 _MAX_ROUNDS = 3
+_DENSE_SHARE = 0.3  # of D, for the dense weights, hundreds of which act on each token
 
 
 class ChunkedEntries(NamedTuple):
@@ -45,81 +49,110 @@ class ChunkedEntries(NamedTuple):
 
 
 class Preconditioner:
-    """`places` are the chosen weights' positions in the flat vector. The `samples` are overwritten.
+    """`chosen` are positions in the flat vector, and `places` are those followed by the dense weights' own.
 
-    Curvatures are compared in their `units`, so that large values do not crowd out frequent features.
+    Curvatures are compared in their `units`, so that large values do not crowd out frequent features. `scale` is D.
+    The `samples` are overwritten.
     """
 
     def __init__(
-        self, size: int, curvature: Floats, samples: list[Rows], c2: float, units: Floats, threads: Threads
+        self,
+        size: int,
+        dense: slice,
+        curvature: Floats,
+        units: Floats,
+        scale: Floats,
+        samples: list[Samples],
+        c2: float,
+        threads: Threads,
     ) -> None:
-        self._threads = threads
-        self.places = np.sort(np.argpartition(curvature / units, -size)[-size:]).astype(np.int64)
-        least = (curvature[self.places] / units[self.places]).min() + CURVATURE_FLOOR
+        self._threads, self._dense_scale = threads, _DENSE_SHARE * scale[dense]
+        self.chosen = np.sort(np.argpartition(curvature / units, -size)[-size:]).astype(np.int64)
+        self.places = np.concatenate([self.chosen, np.arange(dense.start, dense.stop)])
+        least = (curvature[self.chosen] / units[self.chosen]).min() + CURVATURE_FLOOR
         # D is the root of an inverse curvature, so this keeps the two in proportion on any scale.
         self.boost = _BOOST * np.sqrt(least + 2 * c2)
         numbers = np.full(len(curvature), -1, dtype=np.int32)
-        numbers[self.places] = np.arange(size)
-        self._starts = offsets_of([len(rows.indptr) - 1 for rows in samples]).tolist()
-        self._chosen, self.rest = self._split(samples, numbers)
+        numbers[self.chosen] = np.arange(size)
+        self._starts = offsets_of([len(rows.indptr) - 1 for rows, _ in samples]).tolist()
+        self._samples, self.rest = self._split(samples, numbers)
         block = np.zeros((size, size))
         threads.map(
-            lambda part: [hessian_samples.add_half_products(rows, block, *part) for rows in self._chosen],
+            lambda part: [hessian_samples.add_half_products(rows, block, *part) for rows, _ in self._samples],
             cut_range(size, threads.count, least=100),
         )
         hessian_samples.add_mirror_image(block)
         # The sampled Hessian misses transitions between labels that are never predicted.
-        diagonal = np.maximum(block.diagonal() * (1 + 1e-6), _MIN_SHARE * curvature[self.places])
-        np.fill_diagonal(block, diagonal + 2 * c2 + _RIDGE * least * units[self.places])
+        diagonal = np.maximum(block.diagonal() * (1 + 1e-6), _MIN_SHARE * curvature[self.chosen])
+        np.fill_diagonal(block, diagonal + 2 * c2 + _RIDGE * least * units[self.chosen])
         self._inverse = _inverted(block)
 
     @classmethod
     def of(
-        cls, max_size: int, curvature: Floats, samples: list[Rows], c2: float, units: Floats, threads: Threads
+        cls,
+        budget: Budget,
+        curvature: Floats,
+        units: Floats,
+        scale: Floats,
+        samples: list[Samples],
+        c2: float,
+        threads: Threads,
     ) -> "Preconditioner | None":
         """None if there are no samples, or no weight has curvature."""
-        size = min(max_size, int(np.count_nonzero(curvature / units > _MIN_CURVATURE)))
-        has_samples = any(len(rows.indices) for rows in samples)
-        return cls(size, curvature, samples, c2, units, threads) if size and has_samples else None
+        curvature[budget.dense] = 0  # all tokens have them, so they would make C slow to fill
+        size = min(budget.n_weights, int(np.count_nonzero(curvature / units > _MIN_CURVATURE)))
+        if not (size and any(len(rows.indices) for rows, _ in samples)):
+            return None
+        return cls(size, budget.dense, curvature, units, scale, samples, c2, threads)
 
-    def _split(self, samples: list[Rows], numbers: Int32s) -> tuple[list[Rows], ChunkedEntries]:
+    def _split(self, samples: list[Samples], numbers: Int32s) -> tuple[list[Samples], ChunkedEntries]:
         counts = np.array(
-            self._threads.map(lambda rows: hessian_samples.count_by_chunk(rows, numbers), samples)
+            self._threads.map(lambda part: hessian_samples.count_by_chunk(part.rows, numbers), samples)
         )
         rest = ChunkedEntries.of_lengths(counts.sum(axis=0))
         ends = rest.bounds[:-1] + counts.cumsum(axis=0) - counts
 
-        def split(k: int) -> Rows:
-            return hessian_samples.split_samples(samples[k], self._starts[k], numbers, ends[k], *rest[1:])
+        def split(k: int) -> Samples:
+            rows, dense = samples[k]
+            return Samples(
+                hessian_samples.split_samples(rows, self._starts[k], numbers, ends[k], *rest[1:]), dense
+            )
 
         return self._threads.map(split, range(len(samples))), rest
 
-    def divide(self, vector: Floats, free: Mask) -> Floats:
+    def solve(self, vectors: Floats, free: Mask, sweep: Callable[[Reals], Floats]) -> tuple[Floats, float]:
+        """Solve for two `vectors` at `places`. Return the first result, and the second's product with its vector.
+
+        `sweep` does the same for the other weights. It gets S z as a column for each vector, and returns R r'.
+        """
+        n, parts = len(self.chosen), range(len(self._samples))
+        z = self._threads.map(lambda vector: self._divide(vector[:n], free[:n]), list(vectors))
+        columns = np.column_stack(z).astype(np.float32)
+        amounts = np.empty((self._starts[-1], 2), dtype=np.float32)
+
+        def forward(k: int) -> Reals | float:
+            (rows, dense), own = self._samples[k], amounts[self._starts[k] : self._starts[k + 1]]
+            hessian_samples.multiply(rows, columns, own)
+            return dense.multiply_transposed(own) if dense else 0.0
+
+        def backward(k: int) -> Reals:
+            (rows, dense), own = self._samples[k], returned[self._starts[k] : self._starts[k + 1]]
+            return hessian_samples.multiply_transposed(
+                rows, own + dense.multiply(scaled[0]) if dense else own, n
+            )
+
+        left = (vectors[:, n:] - sum(self._threads.map(forward, parts))) * free[n:]
+        scaled, returned = self._dense_scale * left, sweep(amounts)
+        correction = self._divide(sum(self._threads.map(backward, parts), np.zeros(n)), free[:n])
+        product = self.boost * z[1] @ vectors[1, :n] + scaled[1] @ left[1]
+        return np.concatenate([self.boost * z[0] - correction, scaled[0]]), product
+
+    def _divide(self, vector: Floats, free: Mask) -> Floats:
         """Solve with the part of C that belongs to the free weights."""
         return self._zeroed(self._inverse @ (vector * free), ~free)
 
-    def to_samples(self, two_vectors: list[Floats]) -> Reals:
-        """S times each vector, as two columns."""
-        columns, starts = np.column_stack(two_vectors).astype(np.float32), self._starts
-        result = np.empty((starts[-1], 2), dtype=np.float32)
-        self._threads.map(
-            lambda k: hessian_samples.multiply(self._chosen[k], columns, result[starts[k] :]),
-            range(len(self._chosen)),
-        )
-        return result
-
-    def from_samples(self, amounts: Floats) -> Floats:
-        """S.T @ amounts"""
-
-        def of_part(k: int) -> Reals:
-            return hessian_samples.multiply_transposed(
-                self._chosen[k], amounts[self._starts[k] :], len(self.places)
-            )
-
-        return np.sum(self._threads.map(of_part, range(len(self._chosen))), axis=0, dtype=np.float64)
-
     def stop_at_zero(self, trial: Floats, sides: Floats) -> Floats:
-        """Stop each weight that would leave its orthant at zero, and move the others to make up for it."""
+        """Stop each chosen weight that would leave its orthant at zero, and move the others to make up for it."""
         stopped, weights = sides == 0, trial
         for _ in range(_MAX_ROUNDS):
             if not (past := weights * sides < 0).any():

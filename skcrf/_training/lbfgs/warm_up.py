@@ -19,10 +19,10 @@ MAX_BATCHES = 64
 
 
 def starting_weights(loss: LogLoss, c1: float, c2: float) -> Floats:
-    """Zeros if the problem is too small to gain, or has dense features."""
+    """Zeros if the problem is too small to gain. Dense weights stay at zero, as they would gain little."""
     problem, layout, threads = loss.problem, loss.layout, loss.threads
     n_batches = _count_batches(loss)
-    if n_batches < 4 or problem.support.n_dense:
+    if n_batches < 4 or not len(problem.support.state.indices):
         return np.zeros(problem.support.size)
 
     # The steps of a token's features add up, and its label needs a lead of about log(n_labels) over the others.

@@ -2,8 +2,8 @@
 
 The Hessian is the covariance of the features of paths. Each competing label gives one Hessian sample: a row with the
 change in each feature if that label replaced the likeliest one at its token, times the root of the label's variance.
-The estimate is rows.T @ rows. It ignores changes of several tokens at once, and dense features, so it is only good
-enough to choose directions.
+The estimate is rows.T @ rows. It ignores changes of several tokens at once, so it is only good enough to choose
+directions. DenseSamples in dense.py holds the entries of dense features.
 
 A "place" is the position of a weight in the flat vector. It may occur twice in a row.
 """

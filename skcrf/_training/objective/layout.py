@@ -42,9 +42,9 @@ class PackedSequences(NamedTuple):
     singles: Rows
     cells: NDArray[np.uint32]
     edges: Rows | None
-    dense: Reals | None
     origins: Int64s
     locations: Int32s | None = None
+    dense: Reals | None = None  # only the online learners' kernels read it
 
 
 class PackedGroups(NamedTuple):
@@ -179,7 +179,6 @@ class WeightLayout:
             costs,
             *self._split(rows, part._offsets, order),
             part._edge and part._edge.take_runs(part._offsets, order),
-            part._dense,
             origins,
         )
 

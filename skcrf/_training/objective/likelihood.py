@@ -9,9 +9,10 @@ import numpy as np
 from ..._core import Rows
 from ..._core.kernels import aligned_zeros, choose_kernels, in_double_precision, padded
 from ..._utils import Threads, cut_evenly, cut_range
-from ..._utils.types import Floats
+from ..._utils.types import Floats, Int32s, Int64s
 from ..loop import one_blas_thread
 from ..problem import Problem, Support
+from .dense import DenseProducts, DenseSamples
 from .hessian_samples import SampleWriter
 from .layout import PackedGroups, PackedSequences, WeightLayout
 
@@ -35,13 +36,23 @@ class Budget(NamedTuple):
 
     n_weights: int = 0
     n_samples: int = 0
+    dense: slice = slice(0, 0)  # the dense weights in the flat vector
 
     @classmethod
     def of(cls, n_tokens: int, support: Support) -> "Budget":
-        if n_tokens < MIN_TOKENS or support.n_dense:
+        if n_tokens < MIN_TOKENS:
             return cls()
         n_samples = min(n_tokens * (support.n_labels + 24) // 160, max(30_000, n_tokens // 10), 250_000)
-        return cls(min(500 + 15 * support.n_labels, n_samples // 12, 1500), n_samples)
+        return cls(
+            min(500 + 15 * support.n_labels, n_samples // 12, 1500), n_samples, slice(*support.bounds[1:3])
+        )
+
+
+class Samples(NamedTuple):
+    """Some rows of hessian_samples.pyx."""
+
+    rows: Rows
+    dense: DenseSamples | None = None
 
 
 def margin_costs(problem: Problem) -> Floats | None:
@@ -79,9 +90,9 @@ class LogLoss:
         """Return the loss, and write its gradient."""
         return self._sum(weights, gradient, [None] * len(self.cuts))
 
-    def curvature(self, weights: Floats, n_samples: int = 0) -> tuple[Floats, list[Rows]]:
+    def curvature(self, weights: Floats, n_samples: int = 0) -> tuple[Floats, list[Samples]]:
         """Estimates of the Hessian: its diagonal, and about `n_samples` rows of hessian_samples.pyx, in parts."""
-        diagonal, matrix = np.empty(len(weights)), self.problem.matrix
+        diagonal, matrix, support = np.empty(len(weights)), self.problem.matrix, self.problem.support
         likeliest = np.zeros(matrix.n_tokens, dtype=np.int32)
         bounds = matrix._offsets[np.array(self.cuts)].tolist()
         competitors = [
@@ -94,10 +105,19 @@ class LogLoss:
         np.maximum(diagonal, 0, out=diagonal)
         diagonal *= self.mean_squares
 
-        def rows_of(competing: "CompetingLabels") -> Rows:
-            return SampleWriter(matrix, self.problem.support, likeliest).rows(*competing.sample())
+        def samples_of(sample: tuple[Int64s, Int32s, Floats]) -> Samples:
+            rows = SampleWriter(matrix, support, likeliest).rows(*sample)
+            return Samples(
+                rows,
+                DenseSamples.of(matrix, support.n_labels, likeliest, *sample) if support.n_dense else None,
+            )
 
-        return diagonal, self.threads.map(rows_of, competitors) if n_samples else []
+        # Each thread gets one part, however many batches there are.
+        shares = [[each.sample() for each in competitors[k :: len(self.sums)]] for k in range(len(self.sums))]
+        joined = (
+            [tuple(map(np.concatenate, zip(*share, strict=True))) for share in shares] if n_samples else []
+        )
+        return diagonal, self.threads.map(samples_of, [sample for sample in joined if len(sample[0])])
 
     def refine(self) -> bool:
         """Go on in double precision; False if that is no change."""
@@ -110,7 +130,8 @@ class LogLoss:
         """Batches short enough for Ctrl-C to be quick, and for their dense features to stay in cache."""
         matrix, support = self.problem.matrix, self.problem.support
         work = support.n_labels**2 * (1 if matrix._edge is None else 10)
-        size = max(64, min(2**18, 2**32 // work, 2**19 // (support.n_dense + 1)))
+        n_dense = sum(table.shape[1] for table, rows in matrix._dense_parts if rows is None)
+        size = max(64, min(2**18, 2**32 // work, 2**19 // (n_dense + 1)))
         return cut_evenly(
             matrix._offsets, (matrix.n_tokens // (size * self.threads.count) + 1) * self.threads.count
         )
@@ -120,6 +141,8 @@ class LogLoss:
         size, n_sums = padded(self.layout.size_with_groups, 16), min(self.threads.count, len(self.cuts))
         self.packed = aligned_zeros(size, kernels.dtype)
         self.sums = aligned_zeros((n_sums, size), kernels.dtype)  # one per thread
+        weights = self.layout.dense_rows(self.packed)
+        self._dense = DenseProducts(self.problem.matrix, self.cuts, n_sums, weights) if len(weights) else None
 
     def _is_huge(self) -> bool:
         entries = self.problem.matrix._sparse
@@ -151,7 +174,7 @@ class LogLoss:
     def _sum(self, weights: Floats, result: Floats, competitors: Sequence["CompetingLabels | None"]) -> float:
         if self._is_time_to_group():
             self._batches, n_sums = [], len(self.sums)
-            del self.packed, self.sums  # frees memory for the search
+            del self.packed, self.sums, self._dense  # frees memory for the search
             features, self._groups = self.layout.group_features(n_sums)
             self._batches = self._pack_batches(features)
             self._use(self.kernels)
@@ -162,23 +185,30 @@ class LogLoss:
         parts = [slice(*part) for part in cut_range(len(slots), self.threads.count, least=2**16)]
         self.threads.map(lambda part: self.kernels.pack(weights[part], slots[part], self.packed), parts)
         self.threads.map(lambda part: part.add_up(self.packed), groups)
-        with one_blas_thread(self.problem.support.n_dense > 0):
+        dense, shares = self._dense, range(len(self.sums))
+        with one_blas_thread(dense is not None):
+            if dense:
+                self.threads.map(dense.score_words, shares)
             losses = self.threads.map(
                 lambda index: self._add_batch(index, competitors[index]), range(len(self._batches))
             )
+            if dense and not competitors[0]:
+                self.threads.map(
+                    lambda own: dense.add_words(own, self.layout.dense_rows(self.sums[own])), shares
+                )
         self.threads.map(lambda own: groups[own].spread(self.sums, own), range(len(groups)))
         self.threads.map(lambda part: self.kernels.unpack_sum(self.sums, slots[part], result[part]), parts)
         return sum(losses)
 
     def _add_batch(self, index: int, competitors: "CompetingLabels | None") -> float:
-        dense, total = self._batches[index].dense, self.sums[index % len(self.sums)]
+        total = self.sums[index % len(self.sums)]
         if index < len(self.sums):
             total.fill(0)
         likelihood = self.kernels.Pass(self.layout, self._batches[index], competitors)
-        if dense is None:
-            return likelihood.add_derivatives(self.packed, total, None)
-        with np.errstate(over="ignore", invalid="ignore"):  # the line search rejects such a step
-            scores = (dense @ self.layout.dense_rows(self.packed)).astype(total.dtype, copy=False)
-            loss = likelihood.add_derivatives(self.packed, total, scores)
-            self.layout.dense_rows(total)[:] += scores.sum(axis=0) if competitors else dense.T @ scores
+        scores = self._dense.scores(index) if self._dense else None
+        loss = likelihood.add_derivatives(self.packed, total, scores)
+        if scores is not None and competitors:
+            self.layout.dense_rows(total)[:] += scores.sum(axis=0)
+        elif scores is not None and self._dense:
+            self._dense.add_batch(index, scores, self.layout.dense_rows(total))
         return loss

@@ -43,7 +43,9 @@ class OnlineTrainer:
         problem, totals = job.problem, job.state.totals
         self.kernels = choose_kernels(problem.support.n_labels, bits)
         self.layout = WeightLayout(problem, self.kernels)
-        self.sequences = self.layout.packed_sequences(0, len(problem.matrix), costs)
+        self.sequences = self.layout.packed_sequences(0, len(problem.matrix), costs)._replace(
+            dense=problem.matrix._dense
+        )
         squares = problem.mean_squares()
         self.scales = np.maximum(np.where(squares > MAX_UNSCALED_SQUARE, squares, 1), self.given("scales"))
         self.weights, self.lags = self.pack(self.given("weights")), self.pack(self.given("lags"))

@@ -1,0 +1,134 @@
+"""The dense features' share of a pass: their scores before it, and their gradient after it.
+
+An embedding is multiplied once for each word of its table, and its gradient is summed by word first.
+"""
+
+from functools import reduce
+from typing import Any, NamedTuple, cast
+
+import numpy as np
+from scipy import sparse
+
+from ..._core import SequenceMatrix, offsets_of
+from ..._core.matrix import map_tables
+from ..._utils import cut_range
+from ..._utils.threads import Method
+from ..._utils.types import Floats, Int32s, Int64s, Positions, Reals
+
+
+def dense_at(matrix: SequenceMatrix, tokens: Positions) -> Reals:
+    """Some tokens' rows of the dense block, without building all of it."""
+    return np.hstack([table[tokens if rows is None else rows[tokens]] for table, rows in matrix._dense_parts])
+
+
+class DenseSamples(NamedTuple):
+    """The entries that some Hessian samples have for the dense weights, as a product of two matrices."""
+
+    values: Reals  # of each sampled token
+    changes: sparse.csr_array  # for each sample, those of the scores of each sampled token and label
+
+    @classmethod
+    def of(
+        cls,
+        matrix: SequenceMatrix,
+        n_labels: int,
+        likeliest: Int32s,
+        tokens: Int64s,
+        labels: Int32s,
+        variances: Floats,
+    ) -> "DenseSamples":
+        distinct, rows = np.unique(tokens, return_inverse=True)
+        values = dense_at(matrix, distinct)
+        cells = np.column_stack([labels, likeliest[tokens]]) + n_labels * rows[:, None]
+        changes = np.outer(np.sqrt(variances), [1, -1]).astype(values.dtype)
+        arrays = changes.ravel(), cells.ravel(), 2 * np.arange(len(tokens) + 1)
+        return cls(values, sparse.csr_array(arrays, shape=(len(tokens), len(distinct) * n_labels)))
+
+    def multiply(self, weights: Floats) -> Reals:
+        by_column = weights.reshape(self.values.shape[1], -1).astype(self.values.dtype)
+        return self.changes @ (self.values @ by_column).ravel()
+
+    def multiply_transposed(self, amounts: Reals) -> Reals:
+        """For two columns of amounts, two rows of weights."""
+        by_token = (self.changes.T @ amounts).reshape(len(self.values), -1)
+        return (self.values.T @ by_token).reshape(-1, 2).T
+
+
+def _may_overflow(method: Method) -> Method:
+    """The line search rejects such a step."""
+
+    def quietly(*arguments: Any) -> Any:
+        with np.errstate(over="ignore", invalid="ignore"):
+            return method(*arguments)
+
+    return cast(Method, quietly)
+
+
+class TableRun(NamedTuple):
+    """Some rows of a table, and where they lie among the dense columns and among the words of all tables."""
+
+    values: Reals
+    columns: slice
+    words: slice
+
+
+class DenseProducts:
+    """Weights, scores and their gradients have a padded row for each column, token or word."""
+
+    def __init__(
+        self, matrix: SequenceMatrix, cuts: list[tuple[int, int]], n_threads: int, weights: Reals
+    ) -> None:
+        """`weights` is a view, which the caller fills before each pass."""
+        self._weights, self._tokens = weights, [slice(*matrix._offsets[list(cut)]) for cut in cuts]
+        self._by_token: list[tuple[Reals, slice]] = []
+        self._runs: list[list[TableRun]] = [[] for _ in range(n_threads)]
+        parts, first_column, n_words, words = matrix._dense_parts, 0, 0, []
+        converted = iter(
+            map_tables(
+                lambda table: np.asarray(table, weights.dtype), [p for p in parts if p.rows is not None]
+            )
+        )
+        for table, rows in parts:
+            columns = slice(first_column, first_column := first_column + table.shape[1])
+            if rows is None:
+                self._by_token.append((table, columns))
+                continue
+            table = next(converted).table
+            for runs, (first, stop) in zip(
+                self._runs, cut_range(len(table), n_threads, least=1), strict=False
+            ):
+                runs.append(TableRun(table[first:stop], columns, slice(n_words + first, n_words + stop)))
+            words.append(rows + n_words)
+            n_words += len(table)
+        ids = np.array(words, dtype=np.int32).reshape(len(words), matrix.n_tokens).T
+        arrays = np.ones(ids.size, weights.dtype), ids.ravel(), offsets_of(np.full(len(ids), len(words)))
+        of_tokens = sparse.csr_array(arrays, shape=(len(ids), n_words))
+        self._words = [of_tokens[tokens] for tokens in self._tokens]
+        self._word_scores = np.empty((n_words, weights.shape[1]), weights.dtype)
+        self._word_sums: list[Reals] = [self._word_scores] * n_threads
+
+    @_may_overflow
+    def score_words(self, thread: int) -> None:
+        for values, columns, words in self._runs[thread]:
+            np.matmul(values, self._weights[columns], out=self._word_scores[words])
+
+    @_may_overflow
+    def scores(self, batch: int) -> Reals:
+        """Those of a batch's tokens, once all threads have scored their words."""
+        scores: Reals = self._words[batch] @ self._word_scores
+        for table, columns in self._by_token:
+            scores += table[self._tokens[batch]] @ self._weights[columns]
+        return scores
+
+    @_may_overflow
+    def add_batch(self, batch: int, amounts: Reals, gradient: Reals) -> None:
+        """Add the gradient that follows from that of the batch's scores, or for embeddings, keep it by word."""
+        by_word, thread = self._words[batch].T @ amounts, batch % len(self._word_sums)
+        self._word_sums[thread] = by_word if batch == thread else self._word_sums[thread] + by_word
+        for table, columns in self._by_token:
+            gradient[columns] += table[self._tokens[batch]].T @ amounts
+
+    @_may_overflow
+    def add_words(self, thread: int, gradient: Reals) -> None:
+        for values, columns, words in self._runs[thread]:
+            gradient[columns] += (reduce(np.add, [sums[words] for sums in self._word_sums]).T @ values).T
