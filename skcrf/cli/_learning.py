@@ -14,7 +14,7 @@ from .._features.language.presets import PRESETS
 from .._features.text.rules import compile_rules
 from ..datasets._data_file import Annotated, aligned
 from ..datasets._formats import FileLayout, column_names, holds_spans
-from ..datasets._reading import ReadOptions, open_lines
+from ..datasets._reading import ReadOptions, reading
 from ..encoders import TransformerVectorizer
 from ..io import read_templates
 from ._console import Console
@@ -233,7 +233,7 @@ def _encoder(options: LearningOptions) -> TransformerVectorizer:
 def _lexicons(options: LearningOptions) -> dict[str, list[str]]:
     lexicons = {}
     for name, path in options.lexicon:
-        with open_lines(path, options.reading.encoding) as lines:
+        with reading(path, options.reading.encoding) as lines:
             lexicons[name] = [line.strip(" \t\r\n") for _, line in lines]
     return lexicons
 

@@ -157,9 +157,6 @@ def reading(
             raise ValueError(f"{name_of(file)} is not a whole gzip file: {error}.") from None
 
 
-open_lines = reading
-
-
 def is_stream(file: File) -> bool:
     """Whether the file may be a pipe."""
     return not (isinstance(file, (str, os.PathLike)) and os.path.isfile(file))
