@@ -125,7 +125,9 @@ def tagged_words(has_embeddings):
     words = sorted({word for tokens in X for word in tokens})
     table = np.random.default_rng(0).normal(0.2, size=(len(words), 12)).astype(np.float32)
     templates = ["word[-1..0]", "word[0].suffix(2)", *["word[-1..0].embedding(e)"] * has_embeddings]
-    return TemplateVectorizer(templates, embeddings={"e": (words, table)}).fit_transform(X), y
+    return TemplateVectorizer(
+        templates, embeddings={"e": (words, table)} if has_embeddings else None
+    ).fit_transform(X), y
 
 
 @pytest.mark.parametrize(

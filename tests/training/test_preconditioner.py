@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 from engine_cases import evaluate, random_problem
-from numpy.testing import assert_allclose, assert_array_equal
+from numpy.testing import assert_allclose
 from scipy import sparse
 from scipy.optimize import nnls
 

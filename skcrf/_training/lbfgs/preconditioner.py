@@ -13,6 +13,7 @@ except for the dense weights, which belong to the rest and are done here.
 """
 
 from collections.abc import Callable
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -77,10 +78,11 @@ class Preconditioner:
         self._starts = offsets_of([len(rows.indptr) - 1 for rows, _ in samples]).tolist()
         self._samples, self.rest = self._split(samples, numbers)
         block = np.zeros((size, size))
-        threads.map(
-            lambda part: [hessian_samples.add_half_products(rows, block, *part) for rows, _ in self._samples],
-            cut_range(size, threads.count, least=100),
-        )
+        for rows, _ in self._samples:
+            threads.map(
+                partial(hessian_samples.add_half_products, rows, block),
+                cut_range(size, threads.count, least=100),
+            )
         hessian_samples.add_mirror_image(block)
         # The sampled Hessian misses transitions between labels that are never predicted.
         diagonal = np.maximum(block.diagonal() * (1 + 1e-6), _MIN_SHARE * curvature[self.chosen])
@@ -143,7 +145,7 @@ class Preconditioner:
 
         left = (vectors[:, n:] - sum(self._threads.map(forward, parts))) * free[n:]
         scaled, returned = self._dense_scale * left, sweep(amounts)
-        correction = self._divide(sum(self._threads.map(backward, parts), np.zeros(n)), free[:n])
+        correction = self._divide(np.sum(self._threads.map(backward, parts), axis=0), free[:n])
         product = self.boost * z[1] @ vectors[1, :n] + scaled[1] @ left[1]
         return np.concatenate([self.boost * z[0] - correction, scaled[0]]), product
 

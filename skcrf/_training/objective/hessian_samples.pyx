@@ -157,12 +157,12 @@ def split_samples(
     return Rows(rows.indptr, rows.indices[:count].copy(), rows.values[:count].copy())
 
 
-def add_half_products(rows, double[:, ::1] block, int32_t first, int32_t stop):
-    """Add half of rows.T @ rows, which add_mirror_image makes whole, to the block's rows from `first` to `stop`."""
+def add_half_products(rows, double[:, ::1] block, bounds):
+    """Add half of rows.T @ rows, which add_mirror_image makes whole, to the block's rows within `bounds`."""
     cdef const int64_t[::1] indptr = rows.indptr
     cdef const int32_t[::1] places = rows.indices
     cdef const float[::1] changes = rows.values
-    cdef int64_t row, a, b
+    cdef int64_t row, a, b, first = bounds[0], stop = bounds[1]
     cdef double* cells
     cdef double change
     with nogil:

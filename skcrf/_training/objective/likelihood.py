@@ -2,14 +2,15 @@
 
 from collections.abc import Sequence
 from functools import partial
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from ..._core import Rows
 from ..._core.kernels import aligned_zeros, choose_kernels, in_double_precision, padded
 from ..._utils import Threads, cut_evenly, cut_range
-from ..._utils.types import Floats, Int32s, Int64s
+from ..._utils.types import Floats
 from ..loop import one_blas_thread
 from ..problem import Problem, Support
 from .dense import DenseProducts, DenseSamples
@@ -105,7 +106,7 @@ class LogLoss:
         np.maximum(diagonal, 0, out=diagonal)
         diagonal *= self.mean_squares
 
-        def samples_of(sample: tuple[Int64s, Int32s, Floats]) -> Samples:
+        def samples_of(sample: tuple[NDArray[Any], ...]) -> Samples:
             rows = SampleWriter(matrix, support, likeliest).rows(*sample)
             return Samples(
                 rows,
