@@ -84,7 +84,8 @@ class DecodingWeights:
         """The pool of cached emission scores for these tokens' templates. Only the latest pool is kept."""
         last, new_extractor = self._emission_caches, tokens.new_extractor
         if last is None or last[0] is not new_extractor:
-            pool = Pool(partial(EmissionCache, self._state, new_extractor, self._new_table))
+            with_weights = partial(new_extractor, self.dense)
+            pool = Pool(partial(EmissionCache, self._state, with_weights, self._new_table))
             last = self._emission_caches = new_extractor, pool
         return last[1]
 
@@ -102,8 +103,12 @@ class EmissionCache:
         """For each token of the sequences from `first` up to `last`, its rows of `table`."""
         if self._extractor.is_full(self.table.n_bytes):
             self._restart()
-        word_features, features_of_new = tokens.word_features(self._extractor, first, last)
+        word_features, features_of_new, scores_of_new = tokens.word_features(self._extractor, first, last)
         self.table.append(self._state, features_of_new)
+        for scores in scores_of_new:
+            # Each row is given as a set of one, or else the table would be copied to its exact size.
+            indptr = np.arange(len(scores) + 1, dtype=np.int64)
+            self.table.append(Rows.full(scores), Rows(indptr, indptr[:-1].astype(np.int32)))
         return word_features
 
     def _restart(self) -> None:
@@ -275,11 +280,9 @@ class Lattices:
                 part = self.matrix if len(batches) == 1 else self.matrix._between(first, last)
                 return task(self._decoder_of_rows(part, tokens), tokens)
             offsets = self.offsets[first : last + 1] - tokens.start
-            dense = self.decoding_weights.dense if self.matrix._space.dense.width else None
-            given = None if dense is None else kept.dense_scores(dense, first, last)
             with self.decoding_weights.emission_caches(kept).lend() as cache:
                 word_features = cache.read(kept, first, last)
-                return task(self._decoder(tokens, offsets, cache.table, word_features, given), tokens)
+                return task(self._decoder(tokens, offsets, cache.table, word_features), tokens)
 
         n_states = len(self.decoding_weights.state_transitions.start)
         batch_size = min(4096, 1 + 2**27 // (n_states * (n_states + effort)))

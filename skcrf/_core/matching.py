@@ -34,7 +34,7 @@ class ColumnMatcher:
             return matrix
         sparse = matrix._sparse.renumber(new_columns[0])
         edge = None if matrix._edge is None else matrix._edge.renumber(new_columns[1])
-        return matrix._of(matrix._offsets, self.space, sparse, matrix._dense, edge)
+        return matrix._of(matrix._offsets, self.space, sparse, matrix._dense_parts, edge)
 
     def by_name(self, matrix: SequenceMatrix) -> SequenceMatrix:
         """Match by name, for a model with only sparse features. The matrix must have a column for each."""

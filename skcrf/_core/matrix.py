@@ -53,17 +53,17 @@ class KeptTokens(Protocol):
     """
 
     @property
-    def new_extractor(self) -> Callable[[], Any]:
-        """Makes an extractor. Tokens that can share an extractor give the same object here."""
+    def new_extractor(self) -> Callable[[Floats | None], Any]:
+        """Makes an extractor for these dense weights. Tokens that can share one give the same object here."""
 
     def read(self) -> "SequenceMatrix":
         """The features of each token."""
 
-    def dense_scores(self, weights: Floats, first: int, last: int) -> Floats:
-        """The dense block of these sequences times the weights."""
+    def word_features(self, extractor: Any, first: int, last: int) -> tuple[Rows, Rows, list[Floats]]:
+        """For each token of these sequences, the numbers of its sets; and for each new set, its features.
 
-    def word_features(self, extractor: Any, first: int, last: int) -> tuple[Rows, Rows]:
-        """For each token of these sequences, the numbers of its sets; and for each new set, its features."""
+        The sets of embeddings come last, and have their scores in place of features.
+        """
 
 
 class SequenceMatrix(Versioned):

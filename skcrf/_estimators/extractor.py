@@ -109,6 +109,8 @@ class SpanExtractor(Versioned, BaseEstimator):
     target_recall : float, optional
         In place of `threshold`: choose one at which this share of held-out spans lies wholly within a
         predicted span. Overlapping spans are then joined. A warning says if it cannot be reached.
+    n_jobs : int, optional
+        Threads for fitting and prediction, in place of the `n_jobs` of the tagger's last step. -1 is all cores.
 
     Attributes
     ----------
@@ -157,6 +159,7 @@ class SpanExtractor(Versioned, BaseEstimator):
     rules: Mapping[str | None, Any] | None = None
     threshold: Threshold | str = None
     target_recall: float | None = None
+    n_jobs: int | None = None
 
     def __init__(
         self,
@@ -172,6 +175,7 @@ class SpanExtractor(Versioned, BaseEstimator):
         rules: Mapping[str | None, Any] | None = None,
         threshold: Threshold | str = None,
         target_recall: float | None = None,
+        n_jobs: int | None = None,
     ) -> None:
         self.tagger = tagger
         self.tokenizer = tokenizer
@@ -184,6 +188,7 @@ class SpanExtractor(Versioned, BaseEstimator):
         self.rules = rules
         self.threshold = threshold
         self.target_recall = target_recall
+        self.n_jobs = n_jobs
 
     def set_params(self, **params: Any) -> "SpanExtractor":
         """Set parameters, those of the tagger too, and return the extractor."""
@@ -360,6 +365,8 @@ class SpanExtractor(Versioned, BaseEstimator):
         last = steps_of(tagger, fitted=False)[-1]
         if hasattr(last, "partial_labels") and any(span.type is None for each in spans for span in each):
             last.partial_labels = True
+        if self.n_jobs is not None and not hasattr(last, "classes_"):  # a frozen one is the caller's own
+            last.n_jobs = self.n_jobs
         return tagger
 
     def _check_threshold(self, tagger: BaseEstimator, types: set[str]) -> None:
@@ -410,8 +417,12 @@ class SpanExtractor(Versioned, BaseEstimator):
 
     def _fitted_model(self) -> FittedModel:
         check_is_fitted(self)
-        decoding = Decoding(self.inner_, threshold=self.threshold_, **self._decoding)
-        return fitted_model(self.tagger_)._replace(
+        model, inner = fitted_model(self.tagger_), [each._snapshot() for each in self.inner_]
+        if self.n_jobs is not None:
+            for snapshot in model.labeller, *inner:
+                snapshot.n_jobs = self.n_jobs
+        decoding = Decoding(inner, threshold=self.threshold_, **self._decoding)
+        return model._replace(
             tokenizer=self.tokenizer_, probe=self._probe, types=self.types_, decoding=decoding
         )
 

@@ -90,6 +90,20 @@ def test_a_frozen_tagger_of_tokens_reads_text():
     assert triples(SpanExtractor(frozen).fit(TEXTS[:1], SPANS[:1]).predict(TEXTS[:5])) == SPANS[:5]
 
 
+def test_n_jobs_reaches_every_chain_but_changes_no_frozen_tagger(tmp_path):
+    model = SpanExtractor(n_jobs=2).fit(["Bank of Peru"], [[(0, 12, "ORG"), (8, 12, "LOC")]])
+    assert [chain.n_jobs for chain in (model.tagger_[-1], *model.inner_)] == [2, 2]
+    skcrf.save(model, tmp_path / "m")
+    assert skcrf.load(tmp_path / "m").n_jobs == 2
+    chains = model.set_params(n_jobs=3)._fitted_model().extraction(model.tokenize(NEW)).chains
+    assert [chain.lattices.n_threads for chain in chains] == [3, 3]
+    with pytest.raises(ValueError, match="n_jobs must be"):
+        SpanExtractor(n_jobs=0).fit(TEXTS, SPANS)
+    fitted = tagger().fit(*load_sample())
+    SpanExtractor(FrozenEstimator(fitted), n_jobs=2).fit(TEXTS, SPANS).predict(NEW)
+    assert fitted[-1].n_jobs is None
+
+
 @pytest.mark.parametrize("scheme", ["bio", "bioes"])
 @pytest.mark.parametrize("constrained", [False, True])
 def test_probabilities_and_thresholds_equal_enumeration(scheme, constrained):

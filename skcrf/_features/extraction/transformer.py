@@ -5,8 +5,6 @@ from collections.abc import Iterator, Mapping
 from functools import partial
 from typing import Any, NamedTuple
 
-import numpy as np
-
 from ..._core import FeatureSpace, Rows, SequenceMatrix, offsets_of
 from ..._utils import Pool, iter_sequences
 from ..._utils.types import Floats, Sequences
@@ -24,7 +22,6 @@ class TemplateTransformer:
         self.plan, self.space = plan, space
         self.readers = Pool(partial(TokenReader, plan, space, growing=growing))
         self.new_extractor = partial(WordFeatureReader, plan, space)
-        self.scorers = Pool(partial(_DenseScores, plan, FeatureSpace(dense=space.dense)))
         self._may_defer = not growing and suits_word_features(plan)
 
     def transform(self, X: Sequences) -> SequenceMatrix:
@@ -71,41 +68,11 @@ class _KeptTokens(NamedTuple):
         with self.transformer.readers.lend() as reader:
             return reader.read(self.sequences, self.layouts)
 
-    def dense_scores(self, weights: Floats, first: int, last: int) -> Floats:
-        with self.transformer.scorers.lend() as scorer:
-            return scorer.scores(
-                weights, self.sequences[first:last], self.layouts and self.layouts[first:last], first
-            )
-
-    def word_features(self, extractor: WordFeatureReader, first: int, last: int) -> tuple[Rows, Rows]:
+    def word_features(
+        self, extractor: WordFeatureReader, first: int, last: int
+    ) -> tuple[Rows, Rows, list[Floats]]:
         layouts = None if self.layouts is None else self.layouts[first:last]
-        return extractor.read(self.sequences[first:last], layouts, first)[:2]
-
-
-class _DenseScores:
-    """One thread's cached scores of the embeddings of the words seen."""
-
-    def __init__(self, plan: Plan, space: FeatureSpace) -> None:
-        self.new_reader = partial(WordFeatureReader, plan, space)
-        self.weights: Floats | None = None
-        self.table: Floats
-        self.reader: WordFeatureReader
-
-    def scores(self, weights: Floats, *batch: Any) -> Floats:
-        if weights is not self.weights or self.reader.is_full(self.table.nbytes):
-            self.weights, self.reader = weights, self.new_reader(weights)
-            self.table, self.size = np.zeros((0, weights.shape[1])), 0
-        sets, _, new_scores = self.reader.read(*batch)
-        for new in new_scores:
-            start, self.size = self.size, self.size + len(new)
-            if self.size > len(self.table):
-                self.table = np.resize(self.table, (2 * self.size, weights.shape[1]))
-            self.table[start : self.size] = new
-        n_tokens = len(sets.indptr) - 1
-        columns = sets.indices.reshape(n_tokens, len(sets.indices) // max(n_tokens, 1)).T
-        return sum(
-            (self.table.take(column, axis=0) for column in columns), np.zeros((n_tokens, weights.shape[1]))
-        )
+        return extractor.read(self.sequences[first:last], layouts, first)
 
 
 def with_columns(recipe: Recipe, sequences: Iterator[Any]) -> tuple[Recipe, Iterator[Any]]:

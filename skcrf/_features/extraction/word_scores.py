@@ -44,15 +44,15 @@ class WordFeatureReader:
     Given the `weights` of the dense columns, it also makes a set for each word and template of an embedding.
     """
 
-    def __init__(self, plan: Plan, space: FeatureSpace, weights: Floats | None = None) -> None:
+    def __init__(self, plan: Plan, space: FeatureSpace, weights: Floats | None) -> None:
         graph = SourceGraph(plan)
         finder = compiled.ColumnFinder(space.sparse.vocabulary(), space.sparse.width, False)
-        sparse = [template for template in plan.state if not template.is_dense and space.sparse.width]
+        sparse = [template for template in plan.state if not template.is_dense]
         bound = [_terms_of(template, graph) for template in sparse]
         self.scorers = [
             _EmbeddingScorer(source, node, templates, space.dense, weights)
             for (source, node), templates in graph.dense_templates().items()
-            if weights is not None
+            if weights is not None and space.dense.width
         ]
         arrays = _IdArrays(graph.sources)
         members: dict[tuple[IdArray, int], dict[int, list[_Member]]] = defaultdict(lambda: defaultdict(list))
