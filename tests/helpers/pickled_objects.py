@@ -173,7 +173,11 @@ def kinds():
         "pruned": (pruned_pipeline, answers_to_words),
         "WordVectors": (word_vectors, lambda vectors: vectors.transform(["the", "in", "unseen"])),
         "used": (used_pipeline, answers_to_words),
-        "unfitted": (lambda: CRF(c2=0.5, constraints="bio"), repr),
+        # A pickle keeps the tol that was the default when it was written, so its repr may show that.
+        "unfitted": (
+            lambda: CRF(c2=0.5, constraints="bio"),
+            lambda crf: repr(crf).replace(", tol=0.0001", ""),
+        ),
         "sgd": (
             lambda: CRF(solver="sgd", random_state=0).partial_fit(dicts(WORDS), TAGS),
             answers_after_a_batch,
