@@ -107,7 +107,7 @@ cdef class Vocabulary:
         return self.size - 1
 
     cdef int32_t append_without_index(self, const char* name, Py_ssize_t length) except -1:
-        """Append without updating the index, for a vocabulary in which nothing will be looked up."""
+        """Append without updating the index: before it is built, or if nothing will be looked up."""
         put_bytes(self.text, name, length)
         end_name(self)
         return self.size - 1
@@ -152,17 +152,15 @@ cdef class Vocabulary:
 
     def find_all(self, Vocabulary other not None):
         """The column here of each name of `other`, or -1."""
-        cdef Py_ssize_t i, first, count
-        cdef Name names[BATCH]
+        cdef const int64_t* bounds = <const int64_t*> other.bounds.data
+        cdef Py_ssize_t i, length
+        cdef const char* name
         result = np.empty(other.size, dtype=np.int32)
         cdef int32_t[::1] columns = result
         self.index()
-        cdef const int64_t* bounds = <const int64_t*> other.bounds.data
-        for first from 0 <= first < other.size by BATCH:
-            count = min(other.size - first, BATCH)
-            for i in range(count):
-                names[i] = Name(bounds[first + i], bounds[first + i + 1] - bounds[first + i])
-            self.find_many(other.text.data, names, count, &columns[first], False)
+        for i in range(other.size):
+            name, length = other.text.data + bounds[i], bounds[i + 1] - bounds[i]
+            columns[i] = find_name(self, name, length, hash_name(name, length))
         return result
 
     def take(self, columns):
@@ -174,8 +172,7 @@ cdef class Vocabulary:
         for column in chosen:
             if not 0 <= column < self.size:
                 raise IndexError(f"There is no feature {column}.")
-            put_bytes(result.text, self.text.data + bounds[column], bounds[column + 1] - bounds[column])
-            end_name(result)
+            result.append_without_index(self.text.data + bounds[column], bounds[column + 1] - bounds[column])
         return result
 
     def copy(self):

@@ -199,7 +199,7 @@ cdef class DictReader:
                 if is_short_text(<object> item):
                     self.enqueue(put_short_name(names, key, item), 1)
                     continue
-                if (item == Py_True) | (item == Py_False):
+                if (item == Py_True) | (item == Py_False):  # one branch, since the value is hard to predict
                     if self.keep_zeros or item == Py_True:
                         self.enqueue(put_short_name(names, key, NULL), item == Py_True)
                     continue
@@ -212,8 +212,6 @@ cdef class DictReader:
                 claim(names, 1)[0] = b":"
                 put_text(names, value)
                 self.enqueue(start, 1)
-            elif value is True or value is False:
-                self.enqueue(start, value is True)
             elif PyFloat_CheckExact(value):
                 self.enqueue(start, PyFloat_AS_DOUBLE(value))
             else:
@@ -373,7 +371,7 @@ cdef DictReader idle_reader = None
 
 
 def read_sequence(Vocabulary vocabulary not None, sequence):
-    """What a reader finishes with for one sequence of python-crfsuite's to predict on; None if it has vectors.
+    """The offsets and rows of one sequence to tag, read as python-crfsuite reads it; None if it has vectors.
 
     Making a reader takes as long as reading a few tokens. So one is kept, and a call takes it for its own.
     """

@@ -1,7 +1,7 @@
 """Feature dicts, and any other X that an estimator accepts, to a SequenceMatrix and back."""
 
 import numbers
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from itertools import chain
 from typing import Any
 
@@ -115,15 +115,16 @@ def dicts_of(X: SequenceMatrix, space: FeatureSpace) -> list[list[dict[str, floa
     matrix = X.tocsr()
     matrix.eliminate_zeros()
     name_of = {column: space.name(column) for column in np.unique(matrix.indices).tolist()}
-    entries = list(zip(map(name_of.get, matrix.indices.tolist()), matrix.data.tolist(), strict=True))
-    return split(list(map(_summed, split(entries, matrix.indptr))), X._offsets)
+    return split(dicts_of_rows(Rows(matrix.indptr, matrix.indices, matrix.data), name_of), X._offsets)
 
 
-def _summed(entries: list[tuple[str, float]]) -> dict[str, float]:
-    token: dict[str, float] = {}
-    for name, value in entries:
+def dicts_of_rows(rows: Rows, name_of: Mapping[int, str]) -> list[dict[str, float]]:
+    tokens: list[dict[str, float]] = [{} for _ in rows.indptr[1:]]
+    places = rows.row_of_each_entry().tolist()
+    for row, column, value in zip(places, rows.indices.tolist(), rows.all_values().tolist(), strict=True):
+        token, name = tokens[row], name_of[column]
         token[name] = token.get(name, 0.0) + value
-    return token
+    return tokens
 
 
 def matrix_for_fit(X: Sequences, known: FeatureSpace | None = None, n_threads: int = 1) -> SequenceMatrix:

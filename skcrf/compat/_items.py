@@ -4,9 +4,9 @@ from collections.abc import Iterable, Iterator
 from itertools import chain
 from typing import Any
 
-from .._core import Rows, SequenceMatrix, Vocabulary, as_builtin, split
+from .._core import Rows, SequenceMatrix, Vocabulary, as_builtin
 from .._features.dict_reader import DictReader
-from .._features.encoding import check_named, dicts_of
+from .._features.encoding import check_named, dicts_of, dicts_of_rows
 from .._utils import as_sequence, iter_sequences
 from .._utils.types import Label, Sequences, Token
 from ..pickles import Versioned
@@ -26,14 +26,7 @@ class ItemSequence(Versioned):
     def __init__(self, pyseq: Iterable[Token]) -> None:
         vocabulary = Vocabulary()
         rows = add_features(pyseq, vocabulary)
-        names = list(vocabulary)
-        entries = list(zip(rows.indices.tolist(), rows.all_values().tolist(), strict=True))
-        self._tokens: list[dict[str, float]] = []
-        for row in split(entries, rows.indptr):
-            token: dict[str, float] = {}
-            for column, value in row:
-                token[names[column]] = token.get(names[column], 0.0) + value
-            self._tokens.append(token)
+        self._tokens = dicts_of_rows(rows, dict(enumerate(vocabulary)))
 
     def items(self) -> list[dict[str, float]]:
         """A ``{name: value}`` dict for each token. The values of a repeated name are added up."""

@@ -79,11 +79,7 @@ class OneSequence:
         if read is None:
             matrix = matrix_by_name([tokens], model)
             read = matrix._offsets, matrix._sparse
-        self.model, (self.offsets, self.rows) = model, read
-
-    @property
-    def length(self) -> int:
-        return len(self.rows.indptr) - 1
+        self.model, self.length, (self.offsets, self.rows) = model, len(tokens), read
 
     @cached_property
     def lattices(self) -> Lattices:
