@@ -351,11 +351,12 @@ cdef class DictReader:
         cdef double* values = NULL if self.all_ones else <double*> self.values.data
         cdef int64_t token, entry = indptr[self.n_flushed_tokens], n_kept = entry
         for token in range(self.n_flushed_tokens + 1, self.n_tokens + 1):
-            for entry from entry <= entry < indptr[token]:
+            while entry < indptr[token]:
                 columns[n_kept] = columns[entry]
                 if values:
                     values[n_kept] = values[entry]
                 n_kept += columns[entry] >= 0
+                entry += 1
             indptr[token] = n_kept
         self.indices.size, self.values.size = 4 * n_kept, 8 * n_kept if values else 0
         self.n_flushed_tokens = self.n_tokens
