@@ -316,7 +316,7 @@ class Lattices:
 
     def _checked(self, totals: Floats, may_be_pathless: bool = False) -> Floats:
         is_valid = totals < np.inf if may_be_pathless else np.isfinite(totals)
-        if not is_valid.all():
+        if np.count_nonzero(is_valid) < len(totals):  # for a few sequences, quicker than all()
             sequence = int(np.argmin(is_valid))
             if totals[sequence] == -np.inf:
                 cause = f"The constraints and allowed labels leave no path through {PLACE}."

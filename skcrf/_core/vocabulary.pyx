@@ -112,6 +112,10 @@ cdef class Vocabulary:
         end_name(self)
         return self.size - 1
 
+    def drop_index(self):
+        """Free the index until the next look-up. Only for a vocabulary that nothing else holds yet."""
+        self.slot_array, self.slots, self.slot_mask = None, NULL, 0
+
     def __len__(self):
         return self.size
 

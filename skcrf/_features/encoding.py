@@ -2,6 +2,7 @@
 
 import numbers
 from collections.abc import Iterable, Iterator, Mapping
+from contextlib import nullcontext
 from itertools import chain
 from typing import Any
 
@@ -45,7 +46,7 @@ def read_dicts(
         if growing or not space.dense.names
         else DictReader(space.dense.names, 0, False, False, takes_tuples)
     )
-    with reader.on_threads(n_threads):
+    with reader.on_threads(n_threads) if growing else nullcontext():
         for sequence in sequences:
             reader.read(sequence)
             if scalars is not None:
@@ -53,7 +54,10 @@ def read_dicts(
                 scalars.vectors.clear()
     offsets, rows = reader.finish()
     if growing:
-        sparse = space.sparse if names is None else Columns.named(names)
+        sparse = space.sparse
+        if names is not None:
+            names.drop_index()  # training needs the memory, and looks no names up
+            sparse = Columns.named(names)
         space = FeatureSpace(sparse, _with_new_vectors(space.dense, reader.vectors), space.edge)
     matrix = SequenceMatrix._of(offsets, space, _with_sparse_vectors(rows, reader.vectors, space))
     if space.dense.names:
