@@ -53,7 +53,7 @@ class SpanSearch:
     ) -> None: ...
     def run(self, decoder: Decoder) -> tuple[Floats, Floats]: ...
 
-class CompetingLabels:
+class CompetingPaths:
     def __init__(self, layout: WeightLayout, likeliest: Int32s, offset: int, capacity: int) -> None: ...
     def sample(self) -> tuple[Int64s, Int32s, Floats]: ...
 
@@ -61,7 +61,7 @@ class Pass:
     is_sparse: bool
     n_alone: int
     def __init__(
-        self, layout: WeightLayout, sequences: PackedSequences, competitors: CompetingLabels | None = None
+        self, layout: WeightLayout, sequences: PackedSequences, competitors: CompetingPaths | None = None
     ) -> None: ...
     def add_derivatives(
         self, weights: Reals, gradient: Reals, dense: Reals | None, first: int = 0, step: int = 1
@@ -175,7 +175,7 @@ class Kernels(Protocol):
     __name__: str
     lanes: int
     dtype: np.dtype[np.floating]
-    CompetingLabels: type[CompetingLabels]
+    CompetingPaths: type[CompetingPaths]
     Pass: type[Pass]
     FeatureGroups: type[FeatureGroups]
     History: type[History]

@@ -6,73 +6,9 @@
 #
 # Shapes. `weights` and `gradient` are packed vectors, `dense` is (n_tokens, width), and counts of transitions
 # are (n_states, state_width).
-# Names. Examples and score_sequence come from training.pxi; solve and TransitionCounter from _inference.pyx.
+# Names. Examples and score_sequence come from training.pxi, CompetingPaths from competitors.pxi, and solve and
+# TransitionCounter from _inference.pyx.
 # Source. Lafferty, McCallum and Pereira (2001); for sets of labels, Tsuboi et al. (2008).
-
-
-cdef inline double uniform_of(int64_t token) noexcept nogil:
-    """A fixed number for each token, evenly spread over (0, 1], so that a sample repeats."""
-    return (<uint32_t> (<uint32_t> token * 2654435769U + 2**30) + 1.0) / 4294967296.0
-
-
-@cython.final
-cdef class CompetingLabels:
-    """A sample of the labels that compete with their token's likeliest, from which the Hessian is estimated.
-
-    A label's variance is p (1 - p) times its sequence's weight. It is kept with the probability variance / threshold,
-    and then counts as at least `threshold`, which rises whenever the sample reaches `capacity`. This is the priority
-    sampling of Duffield, Lund and Thorup (2007). The batch starts at the token `offset`; `likeliest` is an output.
-    """
-
-    cdef int32_t[::1] likeliest, labels
-    cdef int64_t[::1] tokens
-    cdef double[::1] variances
-    cdef Py_ssize_t n_labels, width, offset, count, capacity
-    cdef double threshold
-
-    def __init__(self, layout, likeliest, Py_ssize_t offset, Py_ssize_t capacity):
-        self.n_labels, self.width, self.likeliest, self.capacity = layout.n_labels, layout.width, likeliest, capacity
-        self.tokens, self.labels = np.empty(capacity, dtype=np.int64), np.empty(capacity, dtype=np.int32)
-        self.variances, self.offset, self.threshold = np.empty(capacity), offset, 1e-4
-
-    def sample(self):
-        """The token, the label and the variance that each competing label counts with."""
-        n = self.count
-        return np.array(self.tokens[:n]), np.array(self.labels[:n]), np.maximum(self.variances[:n], self.threshold)
-
-    cdef void add(self, int64_t first_token, const real* marginals, Py_ssize_t length, double weight) noexcept nogil:
-        """`first_token` counts from the start of the batch, and `marginals` is (length, width)."""
-        cdef int64_t token
-        cdef int32_t j, best
-        cdef real top
-        cdef double variance
-        for token in range(self.offset + first_token, self.offset + first_token + length):
-            top, best = max_of_row(marginals, self.width), 0
-            while best + 1 < self.n_labels and marginals[best] != top:
-                best += 1
-            self.likeliest[token] = best
-            if weight * (1 - top) > self.threshold * uniform_of(token):
-                for j in range(<int32_t> self.n_labels):
-                    variance = weight * marginals[j] * (1 - marginals[j])
-                    if variance > self.threshold * uniform_of(token) and j != best:
-                        self.keep(token, j, variance)
-            marginals += self.width
-
-    cdef inline void keep(self, int64_t token, int32_t label, double variance) noexcept nogil:
-        self.tokens[self.count], self.labels[self.count], self.variances[self.count] = token, label, variance
-        self.count += 1
-        if self.count == self.capacity:
-            while 8 * self.count > 7 * self.capacity:
-                self.raise_threshold()
-
-    cdef void raise_threshold(self) noexcept nogil:
-        cdef Py_ssize_t k, count = 0
-        self.threshold *= 1.25
-        for k in range(self.count):
-            self.tokens[count], self.labels[count] = self.tokens[k], self.labels[k]
-            self.variances[count] = self.variances[k]
-            count += self.variances[k] > self.threshold * uniform_of(self.tokens[k])
-        self.count = count
 
 
 @cython.final
@@ -85,13 +21,13 @@ cdef class Likelihood:
 
     cdef Examples examples
     cdef Lattice lattice
-    cdef CompetingLabels competitors
+    cdef CompetingPaths competitors
     cdef bint for_curvature
     cdef real* residuals
     cdef TransitionCounter expected
     cdef double* observed  # the transitions of fully labelled sequences
 
-    def __init__(self, Examples examples not None, CompetingLabels competitors=None):
+    def __init__(self, Examples examples not None, CompetingPaths competitors=None):
         cdef Py_ssize_t size = examples.n_states * examples.state_width
         self.examples, self.lattice = examples, examples.new_lattice(True)
         self.competitors, self.for_curvature = competitors, competitors is not None
@@ -141,7 +77,7 @@ cdef class Likelihood:
             if self.lattice.edges is not None:
                 add_edge_features(self.lattice, t, pairs, 1, False, total + self.examples.edge_at)
         cdef const real* marginals = label_marginals(self.examples, self.lattice)
-        self.competitors.add(self.examples.origins[s], marginals, self.lattice.length, weight)
+        self.competitors.add(self.examples.origins[s], marginals, self.lattice.length, weight, NULL, NULL)
         variance_of_row(self.residuals, marginals, weight, self.lattice.length * width)
         add_state_features(self.examples, s, self.residuals, False, total)
         if dense:

@@ -3,6 +3,7 @@
 include "skcrf/_core/kernels/vector.pxi"
 include "skcrf/_inference.pyx"
 include "skcrf/_core/kernels/training.pxi"
+include "skcrf/_core/kernels/competitors.pxi"
 include "skcrf/_core/kernels/likelihood.pxi"
 include "skcrf/_core/kernels/lanes.pxi"
 include "skcrf/_core/kernels/passes.pxi"

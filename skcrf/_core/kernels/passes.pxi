@@ -23,12 +23,13 @@ cdef class Pass:
     cdef readonly Py_ssize_t n_alone  # the sequences that went one by one
     cdef double* expected  # the likelihood's counts of transitions
     cdef double* observed
+    cdef real* right  # that of the lanes, by rows. NULL unless competing paths can be drawn from it.
     # The arguments of the current call of add_derivatives.
     cdef const real* weights
     cdef real* gradient
     cdef real* dense
 
-    def __init__(self, layout, sequences, CompetingLabels competitors=None):
+    def __init__(self, layout, sequences, CompetingPaths competitors=None):
         self.examples = Examples(layout, sequences)
         self.likelihood = Likelihood(self.examples, competitors)
         self.expected, self.observed = self.likelihood.expected.counts, self.likelihood.observed
@@ -36,6 +37,8 @@ cdef class Pass:
         steps = LaneSteps(self.likelihood.lattice.transitions, layout)
         cdef Py_ssize_t bytes_per_token = (3 * layout.state_width + len(layout.varying.cells)) * LANES * sizeof(real)
         self.lanes = LaneLattice(steps, min(self.examples.longest, MAX_GROUP_BYTES // bytes_per_token))
+        if competitors is not None and not (self.lanes.n_varying or self.lanes.steps.has_contexts):
+            self.right = self.lanes.arena.reals(LANES * self.lanes.longest * layout.width)
 
     @property
     def is_sparse(self):
@@ -101,6 +104,7 @@ cdef class Pass:
                 loss += self.add_alone(self.group[lane])
             return loss
         if self.likelihood.for_curvature:
+            self.sample_competitors(size)
             self.lanes.count_variances(self.expected)
         elif self.lanes.n_uncounted > self.lanes.max_uncounted:
             self.lanes.count_transitions(self.expected)
@@ -110,6 +114,20 @@ cdef class Pass:
             self.add_state_derivatives(self.group[lane], self.lanes.rows_of(lane))
             loss += self.examples.sample_weight[self.group[lane]] * (self.lanes.log_z[lane] - true_scores[lane])
         return loss
+
+    cdef void sample_competitors(self, Py_ssize_t size) noexcept nogil:
+        cdef Py_ssize_t t, s, lane, width = self.examples.width, stride = self.lanes.longest * width
+        cdef real* column
+        for t in range(self.length_of(self.group[0]) if self.right else 0):
+            column = self.lanes.right + t * self.lanes.steps.stride
+            fill_row(column + self.lanes.n_labels * LANES, 0, (width - self.lanes.n_labels) * LANES)  # the padding
+            column_to_rows(self.right + t * width, stride, column, width)
+        for lane in range(size):
+            s = self.group[lane]
+            self.likelihood.competitors.add(
+                self.examples.origins[s], self.lanes.rows_of(lane), self.length_of(s), self.examples.sample_weight[s],
+                self.lanes.steps.factors, self.right + lane * stride if self.right else NULL,
+            )
 
     cdef bint solve_group(self, Py_ssize_t size, double* true_scores) noexcept nogil:
         cdef Py_ssize_t lane, s, n = self.length_of(self.group[0])
@@ -147,7 +165,6 @@ cdef class Pass:
         cdef Py_ssize_t t, cell, width = self.examples.width, n = self.length_of(s)
         cdef double weight = self.examples.sample_weight[s]
         if self.likelihood.for_curvature:
-            self.likelihood.competitors.add(self.examples.origins[s], amounts, n, weight)
             variance_of_row(amounts, amounts, weight, n * width)
         else:
             for t in range(n):

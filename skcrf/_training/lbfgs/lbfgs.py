@@ -27,7 +27,7 @@ from ..objective.likelihood import Budget, Samples
 from .preconditioner import CURVATURE_FLOOR, ChunkedEntries, Preconditioner
 
 MEMORY = 3
-_RESCALE_AT = (0, 10, 30)  # the iterations at which the curvature is measured
+_RESCALE_AT = (0, 8, 24, 60)  # the iterations at which the curvature is measured
 RESCALE_EVERY = 12  # if some values are large, as their units then keep changing
 _MAX_TRIALS = 25
 DEFAULT_TOL = 1e-4
@@ -141,7 +141,8 @@ class LBFGS:
 
     def _step(self) -> float | None:
         n_steps = len(self._values) - 1
-        if n_steps in _RESCALE_AT or (self._has_large_values and n_steps % RESCALE_EVERY == 0):
+        is_due = n_steps in _RESCALE_AT or (self._has_large_values and n_steps % RESCALE_EVERY == 0)
+        if is_due and not self._is_within(10 * _MAX_GAIN_LEFT):  # the last few steps would not repay it
             # At zero all labels tie, so there is no likeliest label for the others to compete with.
             self._rescale(self.loss.budget if self._point[0].any() else Budget())
         while (value := self._search()) is None:
@@ -163,10 +164,13 @@ class LBFGS:
         self._pairs = np.append(self._pairs, slot)[-MEMORY:]
         self._update_history(self._trial)
         self._make_conjugate()
-        self.converged = has_levelled_off(self._values, self.tol)
-        if self._stops_by_estimate and self._preconditioner:
-            self.converged |= gain_left(self._values) <= _MAX_GAIN_LEFT * value
+        self.converged = has_levelled_off(self._values, self.tol) or self._is_within(_MAX_GAIN_LEFT)
         return value
+
+    def _is_within(self, share: float) -> bool:
+        """Whether the estimate can be trusted, and leaves at most this share of the objective to gain."""
+        is_trusted = self._stops_by_estimate and self._preconditioner is not None
+        return is_trusted and gain_left(self._values) <= share * self.value
 
     def _value_here(self) -> float:
         return self.loss(*self._point) + penalty_of(self._point[0], self._c1, self._c2)

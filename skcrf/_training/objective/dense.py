@@ -37,11 +37,13 @@ class DenseSamples(NamedTuple):
         labels: Int32s,
         variances: Floats,
     ) -> "DenseSamples":
-        distinct, rows = np.unique(tokens, return_inverse=True)
+        """The last three are the sample of CompetingPaths in _core/kernels/competitors.pxi."""
+        paths, steps = np.nonzero(labels >= 0)
+        distinct, rows = np.unique(tokens[paths] + steps, return_inverse=True)
         values = dense_at(matrix, distinct)
-        cells = np.column_stack([labels, likeliest[tokens]]) + n_labels * rows[:, None]
-        changes = np.outer(np.sqrt(variances), [1, -1]).astype(values.dtype)
-        arrays = changes.ravel(), cells.ravel(), 2 * np.arange(len(tokens) + 1)
+        cells = np.column_stack([labels[paths, steps], likeliest[distinct[rows]]]) + n_labels * rows[:, None]
+        changes = np.outer(np.sqrt(variances[paths]), [1, -1]).astype(values.dtype)
+        arrays = changes.ravel(), cells.ravel(), 2 * offsets_of(np.bincount(paths))
         return cls(values, sparse.csr_array(arrays, shape=(len(tokens), len(distinct) * n_labels)))
 
     def multiply(self, weights: Floats) -> Reals:

@@ -1,9 +1,8 @@
-"""A sparse estimate of the loss's Hessian, from the CompetingLabels of _core/kernels/likelihood.pxi.
+"""A sparse estimate of the loss's Hessian, from the CompetingPaths of _core/kernels/competitors.pxi.
 
-The Hessian is the covariance of the features of paths. Each competing label gives one Hessian sample: a row with the
-change in each feature if that label replaced the likeliest one at its token, times the root of the label's variance.
-The estimate is rows.T @ rows. It ignores changes of several tokens at once, so it is only good enough to choose
-directions. DenseSamples in dense.py holds the entries of dense features.
+The Hessian is the covariance of the features of paths. Each competing path gives one Hessian sample: a row with the
+change in each feature if its labels replaced the likeliest ones, times the root of its variance. The estimate is
+rows.T @ rows, which is only good enough to choose directions. DenseSamples in dense.py has the dense features' part.
 
 A "place" is the position of a weight in the flat vector. It may occur twice in a row.
 """
@@ -64,38 +63,38 @@ cdef class SampleWriter:
         pair_places[exists], is_first[matrix._offsets] = np.arange(bounds[3], bounds[4]), 1
         self.pair_places, self.is_first = pair_places, is_first
 
-    def rows(self, const int64_t[::1] tokens, const int32_t[::1] labels, const double[::1] variances):
-        """A row for each competing label, with values in single precision."""
-        cdef Py_ssize_t k, token, room = 1
+    def rows(self, const int64_t[::1] tokens, const int32_t[:, ::1] labels, const double[::1] variances):
+        """A row for each competing path, with values in single precision."""
+        cdef const int64_t[::1] stops = np.add(tokens, np.count_nonzero(np.greater_equal(labels, 0), axis=1))
+        cdef Py_ssize_t k, room = 1
         for k in range(tokens.shape[0]):
-            token = tokens[k]
-            room += 4 + 2 * (self.state.indptr[token + 1] - self.state.indptr[token])
+            room += 2 * (1 + labels.shape[1] + self.state.indptr[stops[k]] - self.state.indptr[tokens[k]])
             if self.edge is not None:
-                room += 2 * (self.edge.indptr[token + 2 - self.is_first[token + 1]] - self.edge.indptr[token])
+                room += 2 * (self.edge.indptr[stops[k] + 1 - self.is_first[stops[k]]] - self.edge.indptr[tokens[k]])
         indptr = np.zeros(tokens.shape[0] + 1, dtype=np.int64)
         places, changes = np.empty(room, dtype=np.int32), np.empty(room, dtype=np.float32)
         cdef int64_t[::1] bounds = indptr
         self.places, self.changes, self.count = places, changes, 0
         with nogil:
             for k in range(tokens.shape[0]):
-                self.add_sample(tokens[k], labels[k], sqrt(variances[k]))
+                self.add_sample(tokens[k], stops[k], &labels[k, 0], sqrt(variances[k]))
                 bounds[k + 1] = self.count
         return Rows(indptr, places[:self.count], changes[:self.count])
 
-    cdef void add_sample(self, int64_t token, int32_t label, float scale) noexcept nogil:
-        cdef int64_t best = self.likeliest[token], n = self.n_labels, other
-        self.add_features(self.state, token, label, best, scale)
-        other = n if self.is_first[token] else self.likeliest[token - 1]
-        self.add_pair(self.pair_places[other, label], self.pair_places[other, best], scale)
-        if self.edge is not None and not self.is_first[token]:
-            self.add_features(self.edge, token, other * n + label, other * n + best, scale)
-        if self.is_first[token + 1]:
-            self.add_pair(self.pair_places[n + 1, label], self.pair_places[n + 1, best], scale)
-            return
-        other = self.likeliest[token + 1]
-        self.add_pair(self.pair_places[label, other], self.pair_places[best, other], scale)
-        if self.edge is not None:
-            self.add_features(self.edge, token + 1, label * n + other, best * n + other, scale)
+    cdef void add_sample(self, int64_t first, int64_t stop, const int32_t* labels, float scale) noexcept nogil:
+        cdef int64_t token, label, best, before, best_before, n = self.n_labels
+        before = best_before = n if self.is_first[first] else self.likeliest[first - 1]
+        for token in range(first, stop + 1 - self.is_first[stop]):
+            label = best = self.likeliest[token]
+            if token < stop:
+                label = labels[token - first]
+                self.add_features(self.state, token, label, best, scale)
+            self.add_pair(self.pair_places[before, label], self.pair_places[best_before, best], scale)
+            if self.edge is not None and not self.is_first[token]:
+                self.add_features(self.edge, token, before * n + label, best_before * n + best, scale)
+            before, best_before = label, best
+        if self.is_first[stop]:
+            self.add_pair(self.pair_places[n + 1, before], self.pair_places[n + 1, best_before], scale)
 
     cdef void add_features(
         self, FeatureWeights block, int64_t token, int64_t gained, int64_t lost, float scale
@@ -133,21 +132,24 @@ def count_by_chunk(rows, const int32_t[::1] numbers):
 def split_samples(
     rows, uint32_t first_row, const int32_t[::1] numbers, int64_t[::1] ends, uint32_t[::1] cells, float[::1] rest
 ):
-    """Return the rows with only the chosen weights, by their numbers. This overwrites them.
+    """Return the rows with only the chosen weights, by their numbers. Each occurs once in a row. This overwrites them.
 
     Any other entry goes to `cells` and `rest`, at the end of its chunk, which moves on.
     """
     cdef int64_t[::1] indptr = rows.indptr
     cdef int32_t[::1] places = rows.indices
     cdef float[::1] changes = rows.values
+    cdef int64_t[::1] last_entries = np.full(np.max(numbers) + 1, -1, dtype=np.int64)  # of each chosen weight
     cdef int64_t entry, start = 0, count = 0
     cdef uint32_t row, place
     with nogil:
         for row in range(<uint32_t> indptr.shape[0] - 1):
             for entry in range(start, indptr[row + 1]):
                 place = places[entry]
-                if numbers[place] >= 0:
-                    places[count], changes[count] = numbers[place], changes[entry]
+                if numbers[place] >= 0 and last_entries[numbers[place]] >= indptr[row]:
+                    changes[last_entries[numbers[place]]] += changes[entry]
+                elif numbers[place] >= 0:
+                    places[count], changes[count], last_entries[numbers[place]] = numbers[place], changes[entry], count
                     count += 1
                 else:
                     cells[ends[place // CHUNK]] = (first_row + row) * CHUNK + place % CHUNK

@@ -18,7 +18,7 @@ from .hessian_samples import SampleWriter
 from .layout import PackedGroups, PackedSequences, WeightLayout
 
 if TYPE_CHECKING:
-    from ..._core.kernels.interface import CompetingLabels, Kernels
+    from ..._core.kernels.interface import CompetingPaths, Kernels
 
 MIN_TOKENS = 5000  # with fewer, the passes that a preconditioner saves cost less than it does
 # Past this many entries (half a gigabyte), memory matters more than the time that a rearranged copy saves.
@@ -44,9 +44,8 @@ class Budget(NamedTuple):
         if n_tokens < MIN_TOKENS:
             return cls()
         n_samples = min(n_tokens * (support.n_labels + 24) // 160, max(30_000, n_tokens // 10), 250_000)
-        return cls(
-            min(500 + 15 * support.n_labels, n_samples // 12, 1500), n_samples, slice(*support.bounds[1:3])
-        )
+        n_weights = min(1000 + 10 * support.n_labels, n_samples // 12, 1400)
+        return cls(n_weights, n_samples, slice(*support.bounds[1:3]))
 
 
 class Samples(NamedTuple):
@@ -97,7 +96,7 @@ class LogLoss:
         likeliest = np.zeros(matrix.n_tokens, dtype=np.int32)
         bounds = matrix._offsets[np.array(self.cuts)].tolist()
         competitors = [
-            self.kernels.CompetingLabels(
+            self.kernels.CompetingPaths(
                 self.layout, likeliest, first, n_samples * (stop - first) // matrix.n_tokens + 1
             )
             for first, stop in bounds
@@ -172,7 +171,7 @@ class LogLoss:
         least = max(MIN_ENTRIES_TO_GROUP, MIN_FEATURES_TO_GROUP * self.problem.matrix.n_tokens)
         return len(self.problem.matrix._sparse.indices) >= least
 
-    def _sum(self, weights: Floats, result: Floats, competitors: Sequence["CompetingLabels | None"]) -> float:
+    def _sum(self, weights: Floats, result: Floats, competitors: Sequence["CompetingPaths | None"]) -> float:
         if self._is_time_to_group():
             self._batches, n_sums = [], len(self.sums)
             del self.packed, self.sums, self._dense  # frees memory for the search
@@ -201,7 +200,7 @@ class LogLoss:
         self.threads.map(lambda part: self.kernels.unpack_sum(self.sums, slots[part], result[part]), parts)
         return sum(losses)
 
-    def _add_batch(self, index: int, competitors: "CompetingLabels | None") -> float:
+    def _add_batch(self, index: int, competitors: "CompetingPaths | None") -> float:
         total = self.sums[index % len(self.sums)]
         if index < len(self.sums):
             total.fill(0)

@@ -1,0 +1,119 @@
+# A sample of the paths that compete with the likeliest labels, from which the Hessian is estimated.
+#
+# A competing path leaves the likeliest labels at one token, and rejoins them soon after. It is drawn whole, because
+# the labels of a span change together: taken one by one, they would give curvature to directions that have none.
+#
+# Shapes. `marginals` and `right` are (length, width), and `factors` is (n_labels, width). The label at t follows
+# the label i with a probability in proportion to factors[i] * right[t].
+# Source. Duffield, Lund and Thorup (2007), for priority sampling.
+
+cdef enum:
+    MAX_DETOUR = 12  # tokens
+
+
+cdef inline double uniform_of(int64_t token) noexcept nogil:
+    """A fixed number for each token, evenly spread over (0, 1], so that a sample repeats."""
+    return (<uint32_t> (<uint32_t> token * 2654435769U + 2**30) + 1.0) / 4294967296.0
+
+
+@cython.final
+cdef class CompetingPaths:
+    """The batch starts at the token `offset`. `likeliest` is an output, with a label for each token of all batches.
+
+    If p is the probability of leaving at a token by a label, the variance is p (1 - p) times the sequence's weight.
+    The path is kept with the probability variance / threshold, and then counts as at least `threshold`, which
+    rises whenever the sample reaches `capacity`.
+    """
+
+    cdef int32_t[::1] likeliest
+    cdef int32_t[:, ::1] labels
+    cdef int64_t[::1] tokens
+    cdef double[::1] variances
+    cdef Py_ssize_t n_labels, width, offset, count, capacity
+    cdef double threshold
+
+    def __init__(self, layout, likeliest, Py_ssize_t offset, Py_ssize_t capacity):
+        self.n_labels, self.width, self.likeliest, self.capacity = layout.n_labels, layout.width, likeliest, capacity
+        self.tokens, self.labels = np.empty(capacity, dtype=np.int64), np.empty((capacity, MAX_DETOUR), dtype=np.int32)
+        self.variances, self.offset, self.threshold = np.empty(capacity), offset, 1e-4
+
+    def sample(self):
+        """For each path: its first token, its labels padded with -1, and the variance that it counts with."""
+        n = self.count
+        return np.array(self.tokens[:n]), np.array(self.labels[:n]), np.maximum(self.variances[:n], self.threshold)
+
+    cdef void add(
+        self, int64_t first_token, const real* marginals, Py_ssize_t length, double weight, const real* factors,
+        const real* right,
+    ) noexcept nogil:
+        """`first_token` counts from the start of the batch. If `right` is NULL, every path has one token."""
+        cdef int64_t first = self.offset + first_token
+        cdef int32_t* best = &self.likeliest[first]
+        cdef Py_ssize_t t, width = self.width
+        cdef int32_t j
+        cdef const real* row
+        cdef real top
+        cdef double p, least, scale = 0
+        for t in range(length):
+            row, top, j = marginals + t * width, max_of_row(marginals + t * width, width), 0
+            while j + 1 < self.n_labels and row[j] != top:
+                j += 1
+            best[t] = j
+        for t in range(length):
+            row, least = marginals + t * width, self.threshold * uniform_of(first + t) / weight
+            if not 1 - row[best[t]] > least:
+                continue
+            if right and t:
+                scale = row[best[t - 1] - width] / self.total(factors + best[t - 1] * width, right + t * width)
+            for j in range(<int32_t> self.n_labels):
+                if row[j] > least and j != best[t]:
+                    p = scale * factors[best[t - 1] * width + j] * right[t * width + j] if right and t else row[j]
+                    if p * (1 - p) > least:
+                        self.draw_path(first, t, j, length if right else 0, factors, right)
+                        self.keep(first + t, weight * p * (1 - p))
+
+    cdef inline real total(self, const real* factors, const real* right) noexcept nogil:
+        cdef Py_ssize_t j
+        cdef vec total = splat(0)
+        for j from 0 <= j < self.width by LANES:
+            total += load(factors + j) * load(right + j)
+        return sum_of_lanes(total)
+
+    cdef void draw_path(
+        self, int64_t first, Py_ssize_t t, int32_t label, Py_ssize_t length, const real* factors, const real* right
+    ) noexcept nogil:
+        """Write the next free row of `labels`. The path leaves at the token t of the sequence."""
+        cdef int32_t* path = &self.labels[self.count, 0]
+        cdef const real* row
+        cdef const real* after
+        cdef Py_ssize_t k
+        cdef int32_t best
+        cdef double left
+        for k in range(MAX_DETOUR):
+            path[k] = -1 if k else label
+        for k in range(1, min(length - t, MAX_DETOUR)):
+            row, after, best = factors + label * self.width, right + (t + k) * self.width, self.likeliest[first + t + k]
+            left = uniform_of(7919 * (first + t) + 89 * label + k) * self.total(row, after) - row[best] * after[best]
+            label = -1
+            while left > 0 and label + 1 < self.n_labels:
+                label += 1
+                left -= row[label] * after[label] if label != best else 0
+            if label < 0 or left > 0:
+                return
+            path[k] = label
+
+    cdef inline void keep(self, int64_t token, double variance) noexcept nogil:
+        self.tokens[self.count], self.variances[self.count] = token, variance
+        self.count += 1
+        if self.count == self.capacity:
+            while 8 * self.count > 7 * self.capacity:
+                self.raise_threshold()
+
+    cdef void raise_threshold(self) noexcept nogil:
+        cdef Py_ssize_t k, count = 0
+        self.threshold *= 1.25
+        for k in range(self.count):
+            self.tokens[count], self.variances[count] = self.tokens[k], self.variances[k]
+            memmove(&self.labels[count, 0], &self.labels[k, 0], MAX_DETOUR * sizeof(int32_t))
+            count += self.variances[k] > self.threshold * uniform_of(self.tokens[k])
+        self.count = count
