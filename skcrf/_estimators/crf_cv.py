@@ -12,7 +12,7 @@ from .._features.encoding import matrix_for_fit
 from .._training.lbfgs.conditioned import Conditioning
 from .._training.lbfgs.warm_up import starting_weights
 from .._training.objective.likelihood import LogLoss
-from .._utils import ParameterError, check_number, check_sample_weight, describe
+from .._utils import ParameterError, check_number, check_sample_weight, count_threads, describe
 from .._utils.types import (
     ClassWeight,
     Constraints,
@@ -128,7 +128,7 @@ partial_labels, class_weight, decoder, n_jobs, verbose
         """
         c1s, c2s = _grid("c1s", self.c1s), _grid("c2s", self.c2s)
         self._check_parameters()
-        matrix, raw = matrix_for_fit(X), RawLabels(y)
+        matrix, raw = matrix_for_fit(X, None, count_threads(self.n_jobs)), RawLabels(y)
         labels = split(raw.flat, raw.offsets)
         weights = None if sample_weight is None else check_sample_weight(sample_weight, len(matrix))
         # On all the data, so that a fault is named by its place there, and every fold has every label.

@@ -133,7 +133,7 @@ class DiscriminativeEstimator(ChainEstimator):
         A batch is not `whole`: none of it is held out, and its support holds only what it shows itself.
         """
         self._check_goes_on_from(earlier)
-        matrix = matrix_for_fit(X, earlier.space if earlier else None)
+        matrix = matrix_for_fit(X, earlier.space if earlier else None, count_threads(self.n_jobs))
         data, transition_mask = read_labelled(
             matrix,
             y,

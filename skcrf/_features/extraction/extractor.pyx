@@ -10,7 +10,7 @@ from libc.math cimport isfinite
 from libc.stdint cimport INT32_MAX, int32_t, int64_t, uint32_t, uint64_t
 from libc.string cimport memcpy, memset
 
-from skcrf._core.vocabulary cimport Vocabulary, find_name, find_or_add_name, has_name, hash_name, prefetch
+from skcrf._core.vocabulary cimport Name, Vocabulary, find_name, find_or_add_name, hash_name, prefetch
 from skcrf._utils.buffer cimport (
     Buffer, PyUnicode_IS_ASCII, claim, copy_between_buffers, put_double, put_int32, put_int64, put_text
 )

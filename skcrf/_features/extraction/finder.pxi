@@ -19,18 +19,11 @@ cdef struct Pattern:  # how a template's features are named: its literals, with 
     bint may_be_bare  # the feature of a test or a number has the template's name, without "="
 
 
-cdef struct Request:
-    Py_ssize_t start, length
-    uint32_t hash
-    int32_t column
-
-
 @cython.final
 cdef class ColumnFinder:
     """Looks names up in `vocabulary`, and adds them if it is `growing`; or hashes them to `n_hashed`.
 
-    A look-up can miss the processor's cache three times: for the slot, the bounds and the text. So `request`
-    only queues it, and `resolve` prefetches each of the three for all queued look-ups at once.
+    `request` only queues a look-up, and `resolve` does them all at once, so that their cache misses overlap.
     """
 
     cdef Vocabulary vocabulary
@@ -80,30 +73,21 @@ cdef class ColumnFinder:
         if self.vocabulary is None:
             self.names.size = start
             return hash_name(self.names.data + start, length) % self.n_hashed
-        (<Request*> claim(self.requests, sizeof(Request)))[0] = Request(start, length, 0, ABSENT)
-        return FIRST_PENDING + 1 - <int32_t> (self.requests.size // sizeof(Request))
+        (<Name*> claim(self.requests, sizeof(Name)))[0] = Name(start, length)
+        return FIRST_PENDING + 1 - <int32_t> (self.requests.size // sizeof(Name))
 
     cdef int resolve(self) except -1:
-        cdef Request* requests = <Request*> self.requests.data
         cdef int32_t** places = <int32_t**> self.pending_places.data
-        cdef size_t i, n_requests = self.requests.size // sizeof(Request)
-        cdef const char* name
-        cdef Request* request
+        cdef size_t i, n_requests = self.requests.size // sizeof(Name)
         if not n_requests:
             return 0
-        fetch_ahead(self.vocabulary, self.names.data, requests, n_requests)
-        for i in range(n_requests):
-            request = requests + i
-            name = self.names.data + request.start
-            if request.column != ABSENT and has_name(self.vocabulary, request.column, name, request.length):
-                continue
-            if self.growing:
-                request.column = find_or_add_name(self.vocabulary, name, request.length, request.hash)
-            elif request.column != ABSENT:
-                request.column = find_name(self.vocabulary, name, request.length, request.hash)
+        if self.growing:
+            self.vocabulary.reserve(n_requests, self.names.size)
+        cdef int32_t* columns = <int32_t*> claim(self.requests, 4 * n_requests)
+        self.vocabulary.find_many(self.names.data, <Name*> self.requests.data, n_requests, columns, self.growing)
         for i in range(self.pending_places.size // sizeof(places[0])):
             if places[i][0] <= FIRST_PENDING:  # otherwise it has been overwritten since
-                places[i][0] = requests[FIRST_PENDING - places[i][0]].column
+                places[i][0] = columns[FIRST_PENDING - places[i][0]]
         self.names.size = self.requests.size = self.pending_places.size = 0
         return 0
 
@@ -114,23 +98,3 @@ cdef inline int store(ColumnFinder finder, int32_t* place, int32_t column) excep
     if column <= FIRST_PENDING:
         (<int32_t**> claim(finder.pending_places, sizeof(place)))[0] = place
     return 0
-
-
-cdef inline void fetch_ahead(Vocabulary vocabulary, const char* names, Request* requests, size_t n_requests) noexcept:
-    """Give each request its hash and the first column with that hash, or ABSENT, and fetch that column's name."""
-    cdef const int64_t* bounds = <const int64_t*> vocabulary.bounds.data
-    cdef size_t i, place
-    cdef const char* name
-    for i in range(n_requests):
-        requests[i].hash = hash_name(names + requests[i].start, requests[i].length)
-        prefetch(vocabulary.slots + (requests[i].hash & vocabulary.slot_mask))
-    for i in range(n_requests):
-        place = requests[i].hash & vocabulary.slot_mask
-        while vocabulary.slots[place].column >= 0 and vocabulary.slots[place].hash != requests[i].hash:
-            place = (place + 1) & vocabulary.slot_mask
-        requests[i].column = vocabulary.slots[place].column
-        prefetch(bounds + max(requests[i].column, 0))
-    for i in range(n_requests):
-        name = vocabulary.text.data + bounds[max(requests[i].column, 0)]
-        prefetch(name)
-        prefetch(name + requests[i].length)
