@@ -45,17 +45,26 @@ def test_hessian_samples_are_exact_for_lone_tokens_with_two_labels(kernels, n_th
 @pytest.mark.parametrize("kind", ["ones", "edge"])
 def test_hessian_samples_are_close_where_paths_seldom_stray(kernels, kind):
     """One label leads everywhere, so that two mistakes in a row are rare."""
-    problem, flat = random_problem(3, [1, 2, 3, 5] * 10, kind, all_possible_states=True)
+    problem, flat = random_problem(3, [1, 2, 3, 5] * 50, kind, all_possible_states=True)
     flat /= 10
     flat[problem.support.bounds[3] : -3 : 3] += 6  # every transition into label 0
     expected = hessian_by_differences(problem, flat)
-    assert_allclose(sampled_hessian(problem, flat, 1000)[0], expected, atol=0.02 * expected.max())
+    assert_allclose(sampled_hessian(problem, flat, 5000)[0], expected, atol=0.02 * expected.max())
+
+
+def test_hessian_samples_are_close_where_labels_change_together():
+    """All five tokens are 0, or less often all are 1. Changes of single tokens would be far off."""
+    problem, flat = random_problem(2, [5] * 64, "ones", all_possible_states=True)
+    flat /= 10
+    flat[problem.support.bounds[3] :][[0, 3]] += 8.5, 8
+    expected = hessian_by_differences(problem, flat)
+    assert_allclose(sampled_hessian(problem, flat, 5000)[0], expected, atol=0.02 * expected.max())
 
 
 def test_a_few_samples_stand_for_all():
-    problem, flat = random_problem(5, [10] * 400, "ones")
-    (whole, n_all), (part, n_some) = (sampled_hessian(problem, flat, n) for n in (10**5, 2000))
-    assert 1000 < n_some <= 2000 < n_all / 4
+    problem, flat = random_problem(5, [10] * 800, "ones")
+    (whole, n_all), (part, n_some) = (sampled_hessian(problem, flat, n) for n in (10**5, 4000))
+    assert 2000 < n_some <= 4000 < n_all / 4
     assert np.linalg.norm(part - whole) < 0.1 * np.linalg.norm(whole)
 
 

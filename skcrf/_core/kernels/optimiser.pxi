@@ -5,6 +5,8 @@
 # Names. `s` and `y` are a past step and its change of gradient; the helpers on rows come from vector.pxi.
 # Sources. _training/lbfgs/lbfgs.py has those of L-BFGS. AdaGrad is from Duchi, Hazan and Singer (2011).
 
+from skcrf._core.kernels import aligned_zeros
+
 cdef enum:
     # This many weights of every vector fit the first-level cache together.
     CHUNK = 256
@@ -30,17 +32,18 @@ cdef class History:
     vector.
     """
 
-    cdef Arena arena
+    cdef real[::1] array
     cdef real* data
     cdef Py_ssize_t size, memory
     cdef readonly Py_ssize_t n_chunks
     cdef double c1, c2
 
     def __init__(self, Py_ssize_t size, Py_ssize_t memory, double c1, double c2):
-        self.size, self.memory, self.c1, self.c2, self.arena = size, memory, c1, c2, Arena()
+        self.size, self.memory, self.c1, self.c2 = size, memory, c1, c2
         self.n_chunks = (size + CHUNK - 1) // CHUNK
-        self.data = self.arena.reals(self.n_chunks * (4 + 2 * memory) * CHUNK)
-        memset(self.data, 0, self.n_chunks * (4 + 2 * memory) * CHUNK * sizeof(real))
+        # NumPy asks for huge pages, which are quicker to touch and to sweep.
+        self.array = aligned_zeros(self.n_chunks * (4 + 2 * memory) * CHUNK + 1, f"f{sizeof(real)}")
+        self.data = &self.array[0]
 
     cdef inline real* descent(self, Py_ssize_t chunk) noexcept nogil:
         """The steepest descent of the whole objective."""

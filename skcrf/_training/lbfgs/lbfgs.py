@@ -59,7 +59,7 @@ class Loss(Protocol):
 
 
 def penalty_of(weights: Floats, c1: float, c2: float) -> float:
-    return float((np.abs(weights) * (c1 + c2 * np.abs(weights))).sum())
+    return float(c2 * np.einsum("i,i", weights, weights) + (c1 and c1 * np.abs(weights).sum()))
 
 
 def units_of(loss: Loss, curvature: Floats, c1: float, c2: float) -> Floats:
@@ -68,6 +68,8 @@ def units_of(loss: Loss, curvature: Floats, c1: float, c2: float) -> Floats:
     That is the mean square of the values, until the model grows sure of the feature's tokens. Large values are
     barely penalised, so their curvature then falls much further than an indicator's, to what the penalties leave.
     """
+    if (loss.mean_squares == 1).all():
+        return loss.mean_squares
     ceiling = np.maximum(curvature + c1 * np.sqrt(loss.mean_squares), 1)
     return np.maximum(np.minimum(loss.mean_squares, ceiling), min(c2, 1))
 
