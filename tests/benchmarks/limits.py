@@ -56,11 +56,7 @@ def workload(name, data):
     # Forward, backward and expected transitions; a row is read for scores, then read and written.
     multiply_adds = 3 * problem.matrix.n_tokens * loss.layout.n_labels**2
     row_bytes = (
-        3
-        * sum(len(batch.rows.indices) for batch in loss.plain_batches())
-        * loss.layout.width
-        * loss.bits
-        // 8
+        3 * sum(len(batch.rows.indices) for batch in loss.batches) * loss.layout.width * loss.bits // 8
     )
     print(
         f"{name}: iteration {total / ITERATIONS * 1e3:.1f} ms, {serial:.1%} serial; pass {one_pass * 1e3:.1f} ms, "

@@ -93,7 +93,7 @@ def test_a_huge_matrix_is_shared_and_gives_the_same_sums(kernels, kind, monkeypa
     problem, flat = random_problem(20, [12, 1, 3, 9, 15, 2], kind)
     with Threads(2) as threads:
         copied = LogLoss(problem, threads)
-        copied.plain_batches()  # packed now, while copying is still allowed
+        assert copied.batches  # packed now, while copying is still allowed
         monkeypatch.setattr(likelihood, "MAX_COPIED_ENTRIES", 0)
         lean = LogLoss(problem, threads)
         assert_array_equal(evaluate(lean, flat)[1], evaluate(copied, flat)[1])

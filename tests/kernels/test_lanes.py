@@ -1,4 +1,4 @@
-"""Several sequences at once, sparse transitions, feature groups and Viterbi's pruning change no result."""
+"""Several sequences at once, sparse transitions and Viterbi's pruning change no result."""
 
 import numpy as np
 import pytest
@@ -14,12 +14,10 @@ from engine_cases import (
 from enumeration import score_paths, solve
 from numpy.testing import assert_allclose
 
-from skcrf import CRF, TemplateVectorizer, inference, metrics
-from skcrf._training.objective import likelihood
+from skcrf import CRF, inference, metrics
 from skcrf._training.objective.likelihood import LogLoss
 from skcrf._training.problem import Problem
 from skcrf._utils import Threads
-from skcrf.datasets import load_sample
 
 # Several groups on every instruction set, with lanes that end early and a last group that is not full.
 LENGTHS = [4] * 9 + [1, 2, 5] + [3] * 25
@@ -101,26 +99,6 @@ def test_the_curvature_of_groups_is_that_of_single_sequences(kernels, case):
     found = LogLoss(problem, Threads(1)).curvature(flat)[0]
     kernels[32].force_log_space(True)
     assert_allclose(found, LogLoss(problem, Threads(1)).curvature(flat)[0], rtol=1e-3, atol=1e-4)
-
-
-@pytest.mark.parametrize("n_threads", [1, 3])
-@pytest.mark.parametrize("valued", [False, True])
-def test_grouped_features(kernels, n_threads, valued, monkeypatch):
-    monkeypatch.setattr(likelihood, "MIN_ENTRIES_TO_GROUP", 0)
-    monkeypatch.setattr(likelihood, "PASSES_BEFORE_GROUPING", 0)
-    words, y = (part[:80] for part in load_sample())
-    matrix = TemplateVectorizer(["default", "word[-2..2].short_shape.bag"]).fit_transform(words)
-    if valued:
-        values = np.random.default_rng(0).choice(
-            [1, 0, 0.5], len(matrix._sparse.indices), p=[0.98, 0.01, 0.01]
-        )
-        matrix._sparse = matrix._sparse._replace(values=values)
-    problem = CRF()._prepare(matrix, y, None, None).problem
-    flat = np.random.default_rng(0).normal(size=problem.support.size) / 3
-    loss = LogLoss(problem, Threads(1))
-    evaluate(loss, flat)
-    assert len(loss._groups[0].rows.indptr) > 5
-    check_loss(problem, flat, some_directions(flat)[:2], n_threads=n_threads)
 
 
 def lowest_best_path(states, transitions):

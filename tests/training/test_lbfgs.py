@@ -11,7 +11,6 @@ from skcrf._core import Rows
 from skcrf._core.kernels import AVAILABLE
 from skcrf._training.lbfgs.lbfgs import LBFGS
 from skcrf._training.lbfgs.warm_up import starting_weights
-from skcrf._training.objective import likelihood
 from skcrf._training.objective.likelihood import Budget, LogLoss, Samples
 from skcrf._utils.threads import Threads
 from skcrf.datasets import load_sample
@@ -115,8 +114,7 @@ def test_a_wrong_gradient_is_a_failed_line_search_and_not_convergence(monkeypatc
 
 
 @pytest.mark.parametrize("n_threads", [1, 2])
-def test_the_warm_up_does_most_of_the_descent_and_repeats_exactly(n_threads, monkeypatch):
-    monkeypatch.setattr(likelihood, "PASSES_BEFORE_GROUPING", 0)
+def test_the_warm_up_does_most_of_the_descent_and_repeats_exactly(n_threads):
     X, y = load_sample("pos")
     matrix, crf = TemplateVectorizer("pos").fit_transform(X * 4), CRF(c1=0.1, c2=1)
     problem = crf._prepare(matrix, y * 4, None, None).problem

@@ -67,13 +67,6 @@ class Pass:
         self, weights: Reals, gradient: Reals, dense: Reals | None, first: int = 0, step: int = 1
     ) -> float: ...
 
-class FeatureGroups:
-    def __init__(
-        self, rows: Rows, singles: Rows, cells: NDArray[np.uint32], first: int, width: int
-    ) -> None: ...
-    def add_up(self, packed: Reals) -> None: ...
-    def spread(self, gradients: Reals, own: int) -> None: ...
-
 class History:
     n_chunks: int
     def __init__(self, size: int, memory: int, c1: float, c2: float) -> None: ...
@@ -177,7 +170,6 @@ class Kernels(Protocol):
     dtype: np.dtype[np.floating]
     CompetingPaths: type[CompetingPaths]
     Pass: type[Pass]
-    FeatureGroups: type[FeatureGroups]
     History: type[History]
     AdaGrad: type[AdaGrad]
     PaddedBatch: type[PaddedBatch]

@@ -56,7 +56,7 @@ cdef class Examples:
         if self.successors is not None:
             self.arena = Arena()
             self.by_label = self.arena.reals(self.longest * self.width)
-        is_large = layout.size_with_groups * sizeof(real) > 2**21
+        is_large = layout.size * sizeof(real) > 2**21
         self.n_fetched = len(sequences.rows.indices) if is_large and sequences.locations is None else 0
         self.origins, self.locations = sequences.origins, sequences.locations
         if sequences.locations is not None:

@@ -87,8 +87,8 @@ def gather_shard_data(
 class Shard:
     """A method that takes a message returns a tuple, which is summed over all shards item by item.
 
-    The precision of the weights that arrive is the one to compute and answer in, and the number of earlier
-    passes comes with them, so a shard that was rebuilt needs no history.
+    The precision of the weights that arrive is the one to compute and answer in, so a shard that was rebuilt needs
+    no history.
     """
 
     def __init__(
@@ -118,17 +118,16 @@ class Shard:
         with self._computing() as loss:
             return starting_weights(loss, *penalties) * self._counts(), self._counts()
 
-    def gradient(self, message: tuple[Reals, int]) -> tuple[float, Reals]:
-        weights, n_passes = message
+    def gradient(self, weights: Reals) -> tuple[float, Reals]:
         gradient = np.empty(len(weights))
-        with self._computing(weights, n_passes) as loss:
+        with self._computing(weights) as loss:
             value = loss(weights.astype(np.float64), gradient)
         return value, in_precision(gradient, weights.dtype)
 
-    def curvature(self, message: tuple[Reals, int, float]) -> tuple[Floats, list[Samples]]:
+    def curvature(self, message: tuple[Reals, float]) -> tuple[Floats, list[Samples]]:
         """The diagonal leaves out the features' mean squares, as the client applies those of the whole corpus."""
-        weights, n_passes, samples_per_token = message
-        with self._computing(weights, n_passes) as loss:
+        weights, samples_per_token = message
+        with self._computing(weights) as loss:
             n_samples = int(samples_per_token * self._problem.matrix.n_tokens)
             diagonal, samples = loss.curvature(weights.astype(np.float64), n_samples)
         return diagonal / loss.mean_squares, samples
@@ -151,11 +150,10 @@ class Shard:
         return problem.support.spread(sparse, dense, edge, problem.matrix.n_tokens)
 
     @contextmanager
-    def _computing(self, weights: Reals | None = None, n_passes: int = 0) -> Iterator[LogLoss]:
+    def _computing(self, weights: Reals | None = None) -> Iterator[LogLoss]:
         with self._lock, Threads(self._n_threads) as self._loss.threads:
             if weights is not None and weights.dtype == np.float64:
                 self._loss.refine()
-            self._loss.n_passes = n_passes
             yield self._loss
 
 
@@ -169,7 +167,6 @@ class ShardedLoss:
 
     def __init__(self, tree: Tree, n_tokens: int, support: Support) -> None:
         self._tree, self._n_tokens, self.budget = tree, n_tokens, Budget.of(n_tokens, support)
-        self._n_passes = 0
         n_double, counts, squares, diagnoses = tree.sum(Shard.scales, None)
         self.diagnosis = reduce(Diagnosis.merge, diagnoses)
         self.bits = 64 if n_double else 32
@@ -181,7 +178,7 @@ class ShardedLoss:
 
     def curvature(self, weights: Floats, n_samples: int = 0) -> tuple[Floats, list[Samples]]:
         diagonal, parts = self._tree.sum(
-            Shard.curvature, (*self._message(weights), n_samples / self._n_tokens)
+            Shard.curvature, (self._message(weights), n_samples / self._n_tokens)
         )
         # What a worker in this process returns may be kept by Dask, and the preconditioner overwrites it.
         return diagonal * self.mean_squares, deepcopy(parts)
@@ -201,6 +198,5 @@ class ShardedLoss:
     def held_out_accuracy(self, weights: Floats) -> float:
         return accuracy_of(*self._tree.sum(Shard.held_out_hits, weights))
 
-    def _message(self, weights: Floats) -> tuple[Reals, int]:
-        self._n_passes += 1
-        return in_precision(weights, f"float{self.bits}"), self._n_passes - 1
+    def _message(self, weights: Floats) -> Reals:
+        return in_precision(weights, f"float{self.bits}")

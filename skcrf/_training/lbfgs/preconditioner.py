@@ -30,7 +30,7 @@ CURVATURE_FLOOR = 0.1  # added to every estimate, as a weight's curvature may gr
 _MIN_CURVATURE = 1e-3
 # Many weights of the rest act on a token at once, and their steps add up. The chosen ones can take longer steps.
 _BOOST = 2.0
-_RIDGE = 0.1  # as a share of the least chosen curvature; it covers the error of sampling
+_RIDGE = 0.02  # as a share of the least chosen curvature; it covers the error of sampling
 _MIN_SHARE = 0.25  # the least share of a weight's measured curvature that C gives it
 _MAX_ROUNDS = 3
 _DENSE_SHARE = 0.3  # of D, for the dense weights, hundreds of which act on each token

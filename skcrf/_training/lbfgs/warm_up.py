@@ -36,7 +36,7 @@ def starting_weights(loss: LogLoss, c1: float, c2: float) -> Floats:
     squares += 1
     squares[layout.slots] = FIRST_SQUARES * units * problem.sample_weight.mean() ** 2
     ranges = cut_range(len(rates), threads.count, least=2**17)
-    batches = loss.plain_batches()  # feature groups would have to be summed for each step
+    batches = loss.batches
 
     def add_gradient(first: int, index: int) -> None:
         kernels.Pass(layout, batches[index]).add_derivatives(

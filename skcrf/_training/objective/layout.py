@@ -14,19 +14,12 @@ from numpy.typing import NDArray
 
 from ..._core import Rows, States, offsets_of, padded_cells, positions_in_runs
 from ..._core.kernels import aligned_zeros, padded
-from ..._utils import cut_evenly
-from ..._utils.types import Floats, Int32s, Int64s, Positions, Reals
+from ..._utils.types import Floats, Int32s, Int64s, Reals
 from ..problem import Problem
-from ..scan import column_moments, find_groups, keep_groups, last_by_column, split_entries
+from ..scan import last_by_column, split_entries
 
 if TYPE_CHECKING:
     from ..._core.kernels.interface import Kernels
-
-
-# Roughly, in cycles for a gather and a scatter. A row costs one more for every eight labels.
-_COST_OF_ROW = 2
-_COST_OF_SINGLE = 2
-_ROWS_TO_KEEP_A_GROUP = 30  # clearing, filling and reading its own rows, mostly outside the cache
 
 
 class PackedSequences(NamedTuple):
@@ -45,15 +38,6 @@ class PackedSequences(NamedTuple):
     origins: Int64s
     locations: Int32s | None = None
     dense: Reals | None = None  # only the online learners' kernels read it
-
-
-class PackedGroups(NamedTuple):
-    """A run of co-occurring feature groups, as FeatureGroups in _core/kernels/passes.pxi takes it."""
-
-    rows: Rows
-    singles: Rows
-    cells: NDArray[np.uint32]
-    first: int
 
 
 class VaryingPairs(NamedTuple):
@@ -90,7 +74,6 @@ class WeightLayout:
         self.singles_at = singles_at = self.end_at + width + padded(support.n_triples, width)
         self.edge_at = singles_at + int(n_singles.sum())
         self.size = self.edge_at + len(support.edge.indices)
-        self.size_with_groups = self.size
         if max(self.size, np.diff(problem.matrix._offsets).max() * width) >= 2**31:
             raise ValueError(
                 "The weights, and the tokens of one sequence times the labels, must each be under 2**31."
@@ -154,18 +137,12 @@ class WeightLayout:
         starts[order] = offsets_of(n_singles[order])[:-1]
         return starts
 
-    def packed_sequences(
-        self, first: int, last: int, costs: Floats | None = None, features: Rows | None = None
-    ) -> PackedSequences:
-        """Sequences `first` up to `last`. `costs` is added to each token's scores, by its label's id.
-
-        `features` stands for the sparse block of the whole matrix, if its features have been grouped.
-        """
+    def packed_sequences(self, first: int, last: int, costs: Floats | None = None) -> PackedSequences:
+        """Sequences `first` up to `last`. `costs` is added to each token's scores, by its label's id."""
         problem, offsets = self.problem, self.problem.matrix._offsets
         part = problem.matrix._between(first, last)
         order = np.argsort(-part.lengths, kind="stable") if self.by_length else np.arange(len(part))
         lengths, origins = part.lengths[order], part._offsets[order]
-        rows = part._sparse if features is None else features.between(offsets[first], offsets[last])
         labels, packed_offsets = (
             problem.targets.ids[offsets[first] + positions_in_runs(origins, lengths)],
             offsets_of(lengths),
@@ -177,50 +154,17 @@ class WeightLayout:
             self.states.path(labels, packed_offsets) if self.states else labels,
             self._masks,
             costs,
-            *self._split(rows, part._offsets, order),
+            *split_entries(
+                part._sparse,
+                part._offsets,
+                order.astype(np.int64),
+                self._locations,
+                self._single_labels,
+                self.width,
+            ),
             part._edge and part._edge.take_runs(part._offsets, order),
             origins,
         )
-
-    def _split(self, rows: Rows, offsets: Int64s, order: Positions) -> tuple[Rows, Rows, NDArray[np.uint32]]:
-        return split_entries(
-            rows, offsets, order.astype(np.int64), self._locations, self._single_labels, self.width
-        )
-
-    def group_features(self, n_parts: int) -> tuple[Rows, list[PackedGroups]]:
-        """Give a row, past the end of the weights, to each feature group that saves more than it costs.
-
-        Returns the tokens' features with those groups, and the groups in `n_parts` runs.
-        """
-        n_features, occurrences = len(self._locations), self.problem.moments[0][0]
-        tokens, members = find_groups(self.problem.matrix._sparse, occurrences)
-        n_members = np.diff(members.indptr)
-        uses = column_moments(tokens._replace(values=None), n_features + len(n_members))[0][n_features:]
-        row_cost = _COST_OF_ROW + self.width / 8
-        costs = np.where(self._locations[:, 1] < 0, row_cost, _COST_OF_SINGLE * self._locations[:, 1])
-        ungrouped = np.bincount(members.row_of_each_entry(), costs[members.indices], len(uses))
-        pays = uses * (ungrouped - row_cost) > ungrouped + _ROWS_TO_KEEP_A_GROUP * row_cost
-        # The frequent groups come first, so that they share cache lines.
-        kept = np.flatnonzero(pays)[np.argsort(-uses[pays], kind="stable")]
-        numbers = np.full(len(uses), -1, dtype=np.int32)
-        numbers[kept] = np.arange(len(kept))
-        size = len(tokens.indices) + int((uses * (n_members - 1))[~pays].sum())
-        tokens = keep_groups(tokens, members, numbers, n_features, size)
-
-        first_row = padded(self.size, self.width) // self.width
-        self.size_with_groups = (first_row + len(kept)) * self.width
-        locations = np.column_stack([first_row + np.arange(len(kept)), np.full(len(kept), -1)])
-        self._locations = np.vstack([self._locations, locations], dtype=np.int32)
-        entries = positions_in_runs(members.indptr[kept], n_members[kept])
-        members = Rows(offsets_of(n_members[kept]), members.indices[entries])
-        parts = [
-            PackedGroups(
-                *self._split(members.between(first, last), offsets_of([last - first]), np.arange(1)),
-                (first_row + first) * self.width,
-            )
-            for first, last in cut_evenly(members.indptr, n_parts)
-        ]
-        return tokens, parts
 
     def shared_sequences(self, first: int, last: int, costs: Floats | None = None) -> PackedSequences:
         """As packed_sequences, without a copy of the entries, which must all be 1. Only Pass reads it, slowly."""

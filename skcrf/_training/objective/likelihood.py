@@ -1,7 +1,7 @@
 """The CRF's loss without penalties, and its derivatives, summed over threads."""
 
 from collections.abc import Sequence
-from functools import partial
+from functools import cached_property
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
@@ -15,7 +15,7 @@ from ..loop import one_blas_thread
 from ..problem import Problem, Support
 from .dense import DenseProducts, DenseSamples
 from .hessian_samples import SampleWriter
-from .layout import PackedGroups, PackedSequences, WeightLayout
+from .layout import PackedSequences, WeightLayout
 
 if TYPE_CHECKING:
     from ..._core.kernels.interface import CompetingPaths, Kernels
@@ -23,13 +23,6 @@ if TYPE_CHECKING:
 MIN_TOKENS = 5000  # with fewer, the passes that a preconditioner saves cost less than it does
 # Past this many entries (half a gigabyte), memory matters more than the time that a rearranged copy saves.
 MAX_COPIED_ENTRIES = 2**27
-# With few labels, finding co-occurring feature groups costs what they save in some fifty passes, so only a long fit
-# has them. With many labels they pay within a default fit.
-PASSES_BEFORE_GROUPING = 100
-LABELS_TO_GROUP_AT_ONCE = 32
-# Nor are they tried on little data, or on tokens with few features.
-MIN_ENTRIES_TO_GROUP = 100_000
-MIN_FEATURES_TO_GROUP = 8
 
 
 class Budget(NamedTuple):
@@ -81,9 +74,6 @@ class LogLoss:
         self.layout = WeightLayout(problem, kernels, by_length=True)
         self.budget = Budget.of(problem.matrix.n_tokens, problem.support)
         self.cuts = self._cut_into_batches()
-        self._batches: list[PackedSequences] = []
-        self._groups: list[PackedGroups] = []
-        self.n_passes = 0
         self._use(kernels)
 
     def __call__(self, weights: Floats, gradient: Floats) -> float:
@@ -138,65 +128,35 @@ class LogLoss:
 
     def _use(self, kernels: "Kernels") -> None:
         self.kernels, self.bits = kernels, 8 * kernels.dtype.itemsize
-        size, n_sums = padded(self.layout.size_with_groups, 16), min(self.threads.count, len(self.cuts))
+        size, n_sums = padded(self.layout.size, 16), min(self.threads.count, len(self.cuts))
         self.packed = aligned_zeros(size, kernels.dtype)
         self.sums = aligned_zeros((n_sums, size), kernels.dtype)  # one per thread
         weights = self.layout.dense_rows(self.packed)
         self._dense = DenseProducts(self.problem.matrix, self.cuts, n_sums, weights) if len(weights) else None
 
-    def _is_huge(self) -> bool:
-        entries = self.problem.matrix._sparse
-        return entries.values is None and len(entries.indices) > MAX_COPIED_ENTRIES
-
-    def plain_batches(self) -> list[PackedSequences]:
-        """The sequences as the kernels read them, without feature groups."""
-        if self._groups:
-            return self._pack_batches()
-        self._batches = self._batches or self._pack_batches()
-        return self._batches
-
-    def _pack_batches(self, features: Rows | None = None) -> list[PackedSequences]:
-        pack = (
-            self.layout.shared_sequences
-            if self._is_huge()
-            else partial(self.layout.packed_sequences, features=features)
-        )
-        costs = margin_costs(self.problem)
+    @cached_property
+    def batches(self) -> list[PackedSequences]:
+        """The sequences as the kernels read them."""
+        entries, costs = self.problem.matrix._sparse, margin_costs(self.problem)
+        is_huge = entries.values is None and len(entries.indices) > MAX_COPIED_ENTRIES
+        pack = self.layout.shared_sequences if is_huge else self.layout.packed_sequences
         return self.threads.map(lambda cut: pack(*cut, costs), self.cuts)
 
-    def _is_time_to_group(self) -> bool:
-        is_early = self.n_passes < PASSES_BEFORE_GROUPING and self.layout.n_labels < LABELS_TO_GROUP_AT_ONCE
-        if self._groups or is_early or self._is_huge():
-            return False
-        least = max(MIN_ENTRIES_TO_GROUP, MIN_FEATURES_TO_GROUP * self.problem.matrix.n_tokens)
-        return len(self.problem.matrix._sparse.indices) >= least
-
     def _sum(self, weights: Floats, result: Floats, competitors: Sequence["CompetingPaths | None"]) -> float:
-        if self._is_time_to_group():
-            self._batches, n_sums = [], len(self.sums)
-            del self.packed, self.sums, self._dense  # frees memory for the search
-            features, self._groups = self.layout.group_features(n_sums)
-            self._batches = self._pack_batches(features)
-            self._use(self.kernels)
-        self._batches = self._batches or self._pack_batches()
-        self.n_passes += 1
-        groups = [self.kernels.FeatureGroups(*part, self.layout.width) for part in self._groups]
         slots = self.layout.slots
         parts = [slice(*part) for part in cut_range(len(slots), self.threads.count, least=2**16)]
         self.threads.map(lambda part: self.kernels.pack(weights[part], slots[part], self.packed), parts)
-        self.threads.map(lambda part: part.add_up(self.packed), groups)
         dense, shares = self._dense, range(len(self.sums))
         with one_blas_thread(dense is not None):
             if dense:
                 self.threads.map(dense.score_words, shares)
             losses = self.threads.map(
-                lambda index: self._add_batch(index, competitors[index]), range(len(self._batches))
+                lambda index: self._add_batch(index, competitors[index]), range(len(self.batches))
             )
             if dense and not competitors[0]:
                 self.threads.map(
                     lambda own: dense.add_words(own, self.layout.dense_rows(self.sums[own])), shares
                 )
-        self.threads.map(lambda own: groups[own].spread(self.sums, own), range(len(groups)))
         self.threads.map(lambda part: self.kernels.unpack_sum(self.sums, slots[part], result[part]), parts)
         return sum(losses)
 
@@ -204,7 +164,7 @@ class LogLoss:
         total = self.sums[index % len(self.sums)]
         if index < len(self.sums):
             total.fill(0)
-        likelihood = self.kernels.Pass(self.layout, self._batches[index], competitors)
+        likelihood = self.kernels.Pass(self.layout, self.batches[index], competitors)
         scores = self._dense.scores(index) if self._dense else None
         loss = likelihood.add_derivatives(self.packed, total, scores)
         if scores is not None and competitors:
