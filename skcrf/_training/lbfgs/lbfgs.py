@@ -59,7 +59,7 @@ class Loss(Protocol):
 
 
 def penalty_of(weights: Floats, c1: float, c2: float) -> float:
-    return float(c2 * np.einsum("i,i", weights, weights) + (c1 and c1 * np.abs(weights).sum()))
+    return float(c2 * np.square(weights).sum() + (c1 and c1 * np.abs(weights).sum()))
 
 
 def units_of(loss: Loss, curvature: Floats, c1: float, c2: float) -> Floats:
