@@ -99,10 +99,10 @@ def test_a_huge_matrix_is_shared_and_gives_the_same_sums(kernels, kind, monkeypa
         assert_array_equal(evaluate(lean, flat)[1], evaluate(copied, flat)[1])
         assert_array_equal(lean.curvature(flat)[0], copied.curvature(flat)[0])
     if kind == "ones":
-        assert all(np.shares_memory(b.rows.indices, problem.matrix._sparse.indices) for b in lean._batches)
-        assert all(len(batch.rows.indices) and len(batch.cells) for batch in copied._batches)
-        assert {batch.locations is None for batch in copied._batches} == {True}
-        assert {batch.locations is None for batch in lean._batches} == {False}
+        assert all(np.shares_memory(b.rows.indices, problem.matrix._sparse.indices) for b in lean.batches)
+        assert all(len(batch.rows.indices) and len(batch.cells) for batch in copied.batches)
+        assert {batch.locations is None for batch in copied.batches} == {True}
+        assert {batch.locations is None for batch in lean.batches} == {False}
 
 
 @pytest.mark.parametrize("kind", KINDS)

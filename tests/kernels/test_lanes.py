@@ -32,7 +32,7 @@ def one_pass(problem, flat):
     """The kernels' Pass over all sequences, after it has run."""
     loss = LogLoss(problem, Threads(1))
     evaluate(loss, flat)
-    result = loss.kernels.Pass(loss.layout, loss._batches[0])
+    result = loss.kernels.Pass(loss.layout, loss.batches[0])
     dense = np.zeros((problem.matrix.n_tokens, loss.layout.width), loss.packed.dtype)
     result.add_derivatives(loss.packed, loss.sums[0], dense)
     return result

@@ -53,7 +53,7 @@ class Preconditioner:
     """`chosen` are positions in the flat vector, and `places` are those followed by the dense weights' own.
 
     Curvatures are compared in their `units`, so that large values do not crowd out frequent features. `scale` is D.
-    The `samples` are overwritten.
+    The `samples` are used up.
     """
 
     def __init__(
@@ -77,6 +77,7 @@ class Preconditioner:
         numbers[self.chosen] = np.arange(size)
         self._starts = offsets_of([len(rows.indptr) - 1 for rows, _ in samples]).tolist()
         self._samples, self.rest = self._split(samples, numbers)
+        samples.clear()  # to make room for the block
         block = np.zeros((size, size))
         for rows, _ in self._samples:
             threads.map(
