@@ -1,12 +1,17 @@
 """Print what a table of word pieces adds to the presets, with one setting for all corpora.
 
     python tests/benchmarks/vectors.py [--split dev] [TASK ...]
+    python tests/benchmarks/vectors.py --learn 100_000_000
 
 Tune on the dev split only. encoders.py says where WNUT-17 comes from, and prints the scores without vectors.
+`--learn` prints instead the time and memory that `WordVectors.from_texts` takes for so many generated words.
 """
 
 import argparse
+import resource
+import time
 
+import numpy as np
 from encoders import ENCODED_TASKS, score
 from presets import load
 
@@ -19,11 +24,29 @@ MODELS = {
 }
 
 
+def generated_texts(n_words, n_types=2_000_000, length=50):
+    """Words by Zipf's law. They are drawn independently, so they form more distinct pairs than a language does."""
+    random, words = np.random.default_rng(0), np.array([f"w{i:x}" for i in range(n_types)], dtype=object)
+    for _ in range(n_words // (1000 * length)):
+        ranks = (n_types ** random.random((1000, length))).astype(int) - 1
+        yield from map(" ".join, words[ranks].tolist())
+
+
+def learn(n_words):
+    start = time.process_time()
+    vectors = skcrf.WordVectors.from_texts(generated_texts(n_words), verbose=True)
+    peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * 1024  # Linux counts in KiB
+    print(f"{vectors} in {time.process_time() - start:.0f} s of CPU time, with a peak of {peak / 1e9:.2f} GB")
+
+
 def main():
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("tasks", nargs="*", help=f"any of {', '.join(MODELS)}; all by default")
     parser.add_argument("--split", choices=["dev", "test"], default="test")
+    parser.add_argument("--learn", type=int, metavar="N_WORDS")
     arguments = parser.parse_args()
+    if arguments.learn:
+        return learn(arguments.learn)
     for name in arguments.tasks or MODELS:
         task, vectors = ENCODED_TASKS[name][0], skcrf.WordVectors.from_pretrained(MODELS[name])
         vectorizer = skcrf.TemplateVectorizer(task.preset, vectors=vectors)
