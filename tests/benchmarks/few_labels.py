@@ -46,7 +46,7 @@ def fit(name, train, folder, n_paragraphs):
     model = skcrf.SpanExtractor(vectors=skcrf.WordVectors.from_pretrained("FacebookAI/roberta-base"))
     if name == "pieces":
         return model.fit(*train)
-    texts = unlabelled()[::24][:n_paragraphs]
+    texts = unlabelled()[::8][:n_paragraphs]
     print(f"{sum(len(text.split()) for text in texts):,} unlabelled words", flush=True)
     return skcrf.distill(load_with_cache("encoder", folder), model, texts, *train)
 
@@ -94,7 +94,7 @@ def main():
     parser.add_argument("folder", type=Path)
     parser.add_argument("models", nargs="*", help=f"any of {', '.join(MODELS)}; all by default")
     parser.add_argument("--split", choices=["dev", "test"], default="test")
-    parser.add_argument("--paragraphs", type=int, default=1792, help="how many the teacher labels")
+    parser.add_argument("--paragraphs", type=int, help="the most that the teacher labels")
     arguments = parser.parse_intermixed_args()
     folder, (train, dev, test) = arguments.folder, few_sentences()
     if arguments.step == "plot":
