@@ -37,4 +37,5 @@ from .validation import (
     is_missing,
     is_ordered_collection,
     iter_sequences,
+    memory_limit,
 )

@@ -163,14 +163,15 @@ def as_random_state(seed: Seed) -> "np.random.RandomState":
 
 def check_memory(n_bytes: float, what: str) -> None:
     """Raise a MemoryError that names `what` if it needs more than this process may ever have."""
-    if n_bytes > _ALWAYS_FITS and n_bytes > (limit := _memory_limit()):
+    if n_bytes > _ALWAYS_FITS and n_bytes > (limit := memory_limit()):
         raise MemoryError(
             f"Too large for memory: {what} would need about {n_bytes / 1e9:,.1f} GB, and this process "
             f"may use {limit / 1e9:,.1f} GB."
         )
 
 
-def _memory_limit() -> float:
+def memory_limit() -> float:
+    """The most bytes that this process may ever have."""
     if sys.platform == "win32":
         import ctypes
 

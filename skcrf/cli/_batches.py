@@ -13,13 +13,13 @@ from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, suppress
 from functools import partial
+from importlib.util import find_spec
 from itertools import chain
 from operator import attrgetter, itemgetter
 from typing import TYPE_CHECKING, Any, Generic, TypeVar
 
 from .._features.text.spans import TextSpan
-from .._utils import InputError, check_number, count_threads
-from .._utils.validation import _memory_limit
+from .._utils import InputError, check_number, count_threads, memory_limit
 from ..datasets._checks import TokenizationCheck, tokenizer_like
 from ..datasets._data_file import DataFile, TextRecord
 from ._models import ModelFile, cut
@@ -119,9 +119,9 @@ class WorkerPool:
             yield from [job] if self._size in (None, 1) else self._shared(task, chain([job], jobs))
 
     def _default_size(self) -> int:
-        """The workers may take a quarter of the memory."""
+        """The workers may take a quarter of the memory. joblib counts the cores, but tagging needs only NumPy."""
         each = _WORKER_BYTES + _WORKER_BYTES_PER_MODEL_BYTE * len(self._model.content or b"")
-        return int(min(default_cores(), 1 + _memory_limit() / 4 / each))
+        return int(min(default_cores(), 1 + memory_limit() / 4 / each)) if find_spec("joblib") else 1
 
     def _shared(self, task: Task, jobs: Iterator[Job[Item]]) -> Iterator[Job[Item]]:
         ahead: deque[Job[Item]] = deque()

@@ -117,8 +117,16 @@ def test_a_long_run_starts_workers_by_default(workers, cores, capsys, monkeypatc
 def test_default_workers_fit_in_memory(workers, cores, monkeypatch, tmp_path, memory, n_workers):
     cores(64)
     monkeypatch.setattr(_batches, "_SECONDS_TO_START", 0)
-    monkeypatch.setattr(_batches, "_memory_limit", lambda: memory)
+    monkeypatch.setattr(_batches, "memory_limit", lambda: memory)
     assert main(["tag", "crf", "words", "-o", str(tmp_path / "out")]) == 0 and len(workers) == n_workers
+
+
+def test_a_long_run_needs_no_joblib(workers, cores, capsys, monkeypatch):
+    cores(2)
+    expected = main(["tag", "crf", "words", "-j", "1"]), *capsys.readouterr()
+    monkeypatch.setattr(_batches, "_SECONDS_TO_START", 0)
+    monkeypatch.setitem(sys.modules, "joblib", None)
+    assert (main(["tag", "crf", "words"]), *capsys.readouterr()) == expected and not workers
 
 
 @pytest.mark.parametrize("line", ["tag crf", "tag crf words --batch-size 1"])
