@@ -39,8 +39,8 @@ class CRF(ProbabilisticEstimator, OnlineEstimator):
     max_iter : int, default=1000
         The most iterations or epochs. Stopping here gives a ConvergenceWarning, unless `tol` is None.
     tol : "auto", float or None, default="auto"
-        With "auto", "lbfgs" stops when it estimates that the objective is within 0.1% of its minimum, and
-        otherwise as with 1e-4. With a number, stop when ten iterations have lowered the objective by less than
+        With "auto", "lbfgs" of `order` 1 stops when it estimates that the objective is within 0.1% of its minimum,
+        and otherwise as with 1e-4. With a number, stop when ten iterations have lowered the objective by less than
         this share of it: together for "lbfgs", and on average for "sgd". None goes on to `max_iter` while a step
         can be taken.
     order : {1, 2}, default=1
@@ -98,7 +98,7 @@ class CRF(ProbabilisticEstimator, OnlineEstimator):
     _RULES: ClassVar[dict[str, Rule]] = {
         **OnlineEstimator._RULES,
         **flags("partial_labels"),
-        "tol": lambda name, value: (one_of("auto") if isinstance(value, str) else FITTING[name])(name, value),
+        "tol": lambda name, value: str(value) == "auto" or FITTING[name](name, value),
         "c1": number(),
         "c2": number(),
         "solver": one_of("lbfgs", "sgd"),
@@ -171,10 +171,11 @@ class CRF(ProbabilisticEstimator, OnlineEstimator):
         return [fault for fault in Fault if fault is not Fault.TINY or self.c1 + self.c2 < 1e-3]
 
     def _lbfgs_tol(self) -> float | None:
-        return None if isinstance(self.tol, str) else self.tol or 0.0
+        """None stops by the estimate. That is too low for triples, which the preconditioner leaves out."""
+        return (self.tol or 0.0) if self.tol != "auto" else None if self.order == 1 else DEFAULT_TOL
 
     def _online_trainer(self, job: Job) -> OnlineTrainer:
-        if self._lbfgs_tol() is None:
+        if self.tol == "auto":
             job = job._replace(tol=DEFAULT_TOL)
         return (SGD if job.whole else SGDStream)(job, self.c1, self.c2)
 

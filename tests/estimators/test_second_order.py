@@ -13,6 +13,7 @@ import skcrf
 from skcrf import CRF, CRFCV, StructuredPerceptron, StructuredSVM, TemplateVectorizer
 from skcrf._training.objective.likelihood import LogLoss
 from skcrf._utils import Threads
+from skcrf.datasets import load_sample
 from skcrf.io import write_crfsuite
 from skcrf.runtime import Predictor
 
@@ -191,6 +192,13 @@ def test_sgd_and_a_search_reach_the_same_optimum():
         CRFCV(order=2, c1s=[0], c2s=[1], cv=2),
     ):
         assert other.fit(X, Y).triple_features_ == pytest.approx(best.triple_features_, abs=0.03)
+
+
+def test_the_default_stop_outlasts_the_slow_gains_of_triples():
+    words, tags = (3 * list(each) for each in load_sample())  # enough for a preconditioner
+    matrix = TemplateVectorizer(["word[0].shape", "word[0].suffix(1)"]).fit_transform(words)
+    usual, best = (CRF(order=2, c2=1, tol=tol).fit(matrix, tags).loss_curve_[-1] for tol in ("auto", 1e-7))
+    assert usual == pytest.approx(best, rel=1e-4)
 
 
 @pytest.mark.parametrize("make", [CRF, StructuredPerceptron, StructuredSVM])
