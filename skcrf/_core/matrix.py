@@ -30,7 +30,9 @@ class DensePart(NamedTuple):
         """Some of the tokens. `choose` takes them from an array with an item for each token."""
         if self.rows is None:
             return DensePart(choose(self.table), None)
-        return DensePart(self.table, choose(self.rows))
+        rows = choose(self.rows)
+        is_few = 8 * len(rows) < len(self.table)  # then checking the whole table would be most of their cost
+        return DensePart(self.table[rows], None) if is_few else DensePart(self.table, rows)
 
 
 def map_tables(function: Callable[[Reals], Reals], parts: list[DensePart]) -> list[DensePart]:

@@ -13,6 +13,7 @@ from scipy.sparse.csgraph import connected_components
 from sklearn.model_selection import KFold, check_cv
 
 from .._core import SequenceMatrix, as_builtin
+from .._training.objective.dense import dense_at
 from .._utils import as_native, is_missing, is_sparse
 from .._utils.types import Folds, Positions
 
@@ -50,7 +51,7 @@ def digests(matrix: SequenceMatrix) -> Iterator[bytes]:
     blocks = (matrix._sparse, matrix._space.sparse), (matrix._edge, matrix._space.edge)
     tables = [rows.to_scipy(columns.width).sorted_indices() for rows, columns in blocks if rows is not None]
     for start, stop in pairwise(matrix._offsets.tolist()):
-        dense = b"" if matrix._dense is None else matrix._dense[start:stop].astype(float).data
+        dense = dense_at(matrix, np.arange(start, stop)).astype(float).data if matrix._dense_parts else b""
         digest = hashlib.sha256(dense)
         for table in tables:
             ends = table.indptr[start : stop + 1].astype(np.int64)

@@ -318,6 +318,15 @@ def test_embeddings_are_held_once_for_each_word():
     ]
 
 
+def test_a_few_sequences_leave_a_large_table_behind():
+    table = {str(number): [number] for number in range(40)}
+    matrix = TemplateVectorizer("word[0..1].embedding(e)", embeddings={"e": table}).fit_transform(
+        [list(table), ["7", "9"]]
+    )
+    assert [len(part.table) for part in matrix[1:]._dense_parts] == [2, 2]
+    assert matrix[1:].toarray().tolist() == [[7, 9], [9, 0]]
+
+
 @pytest.mark.parametrize(
     ("vector", "message"), [([np.nan], "must be finite"), ([1, 2], "has 2 values, not 1")]
 )

@@ -1,11 +1,13 @@
 """Identical sequences are never on both sides of a split."""
 
+import tracemalloc
+
 import numpy as np
 import pytest
 from scipy import sparse
 from sklearn.model_selection import KFold
 
-from skcrf import CRF, CRFCV, DictSequenceVectorizer
+from skcrf import CRF, CRFCV, DictSequenceVectorizer, TemplateVectorizer
 from skcrf._estimators.folds import duplicate_groups, folds_of
 from skcrf.model_selection import cross_val_predict_proba
 
@@ -26,6 +28,16 @@ ARRAYS = [np.eye(2), np.ones((2, 2)), np.eye(2, dtype=np.float32), np.eye(2)[:1]
 )
 def test_identical_sequences_share_a_number(sequences):
     assert duplicate_groups(sequences).tolist() == [0, 1, 0, 2]
+
+
+def test_embeddings_are_compared_without_a_row_for_each_token():
+    table = {"a": np.ones(1000), "b": np.zeros(1000), "c": np.ones(1000)}
+    X = [["a"] * 20, ["b"] * 20, ["c"] * 20, []] * 50
+    matrix = TemplateVectorizer("word[0].embedding(e)", embeddings={"e": table}).fit_transform(X)
+    tracemalloc.start()
+    groups, peak = duplicate_groups(matrix), tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert groups.tolist() == [0, 1, 0, 2] * 50 and peak < matrix.n_tokens * 8000 / 10
 
 
 def test_folds_keep_copies_and_groups_whole():
