@@ -120,9 +120,8 @@ def _is_table(lines: Lines, options: ReadOptions) -> bool:
 
 
 def _usual_text_key(item: Record) -> str | None:
-    return (
-        "text" if "text" in item else "data" if "data" in item else None
-    )  # as some versions of doccano write
+    """Some versions of doccano write "data"."""
+    return "text" if "text" in item else "data" if "data" in item else None
 
 
 def _is_annotated(item: Record, keys: Keys) -> bool:
@@ -142,11 +141,8 @@ def _read_flat(item: Record, records: Records, keys: Keys, columns: list[str]) -
     accepted = [each for each in given if not (isinstance(each, dict) and each.get("answer") in _REJECTED)]
     if len(accepted) < len(given):
         records.remarks["spans that were rejected or ignored, and are left out"] += len(given) - len(accepted)
-    spans, text, fields = (
-        spans_in(accepted, keys),
-        text_at(item, text_key),
-        other_keys(item, text_key, key, *found),
-    )
+    spans, text = spans_in(accepted, keys), text_at(item, text_key)
+    fields = other_keys(item, text_key, key, *found)
     if item.get("offsets") == UTF16_MARK["offsets"] and records.options.utf16 is None:
         spans = [s._replace(text=text[s.start : s.end]) for s in in_characters(text, spans, UTF16) or spans]
     if "annotation_id" in item:

@@ -46,10 +46,8 @@ def read_webanno(lines: Lines, options: ReadOptions, records: Records) -> None:
 
 def _label_column(columns: list[tuple[str, str]], name: str, records: Records) -> int | None:
     """A file declares only the layers that it uses, so one among several may lack that of the others."""
-    names, chosen = (
-        [".".join(filter(None, column)) for column in columns],
-        (records.options.keys or {}).get("type"),
-    )
+    names = [".".join(filter(None, column)) for column in columns]
+    chosen = (records.options.keys or {}).get("type")
     found = [i for i, each in enumerate(names) if (chosen or "NamedEntity.value") in (each, columns[i][1])]
     if not names or (chosen and not found and records.file):
         records.remarks[f"files without the feature {chosen}, which have no spans"] += bool(chosen)
