@@ -18,6 +18,7 @@ def test_the_same_options_give_crfsuites_model(corpora, name):
         max_iter=params.get("max_iterations", 1000),
         all_possible_transitions=params.get("all_possible_transitions", False),
         fit_boundaries=False,
+        tol=1e-4,  # the default stops ten times as far from the optimum as this test allows
         n_jobs=2,
     ).fit(X, y)
     n_weights, objective, accuracy = workloads.CRFSUITE[name]
