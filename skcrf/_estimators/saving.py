@@ -161,7 +161,8 @@ def _write_object(model: Any, writer: Writer) -> Any:
         return {"kind": kind, "parameters": parameters, "steps": steps}
     entry = {"kind": kind, **_WRITERS.get(kind, _write_learner)(model, writer)}
     for name, parameter in inspect.signature(type(model)).parameters.items():
-        if name in _LATER_PARAMETERS and entry["parameters"].get(name) == parameter.default:
+        is_later = name in _LATER_PARAMETERS or (kind, name) == ("SpanExtractor", "n_jobs")
+        if is_later and entry["parameters"].get(name) == parameter.default:
             entry["parameters"].pop(name, None)
     return entry
 

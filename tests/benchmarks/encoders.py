@@ -47,7 +47,7 @@ def main():
     parser.add_argument("--cache-dir", help="a folder that keeps the states for the next run")
     parser.add_argument("--scale", type=float, nargs="+", default=[TransformerVectorizer("").scale])
     parser.add_argument("--c2", type=float, default=CRF().c2)
-    parser.add_argument("--tol", type=float, default=CRF().tol)
+    parser.add_argument("--tol", type=float, default=1e-4)
     parser.add_argument("--sentences", type=int, help="train on only the first so many")
     arguments = parser.parse_args()
     for name in arguments.tasks or ENCODED_TASKS:

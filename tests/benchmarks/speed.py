@@ -24,6 +24,7 @@ from sklearn.pipeline import make_pipeline
 from workload_templates import TEMPLATES
 
 import skcrf
+from skcrf import compat
 from skcrf._core.kernels import AVAILABLE
 
 CLOSE_ENOUGH = 1.0001
@@ -31,6 +32,7 @@ HEADLINE_COLUMNS = {"ner": "Spanish names", "chunk": "Chunks", "pos": "Parts of 
 HEADLINE_ROWS = {
     "fit, 1 thread": "`fit`, one thread",
     "fit, 2 threads": "`fit`, two threads",
+    "compat": "`fit`, with only the import changed",
     "predict": "`predict` from feature dicts",
     "raw tokens to labels": "Raw tokens to labels, at first sight",
     "the same, with words seen before": "The same, with words seen before",
@@ -75,37 +77,35 @@ def fit_peer(data, repeats, **params):
     return peer, total, curve
 
 
-def time_to_objective(data, target, repeats, n_jobs):
-    """Fits repeat exactly, so a first one finds how many iterations the timed ones need."""
-    probe = workloads.same_problem(
-        data.params, n_jobs=n_jobs, max_iter=data.params.get("max_iterations", 1000)
-    )
-    curve = fit_with_clock(probe, data)
-    needed = 1 + next(i for i, value in enumerate(probe.loss_curve_) if value <= target * CLOSE_ENOUGH)
-    model = workloads.same_problem(data.params, n_jobs=n_jobs, max_iter=needed)
-    total = seconds(lambda: model.fit(data.X_train, data.y_train), repeats)
-    if model.loss_curve_[-1] > target * CLOSE_ENOUGH:
-        raise RuntimeError("The timed fit did not reach the peer's objective.")
-    return probe, total, needed, curve
+def plain_fit(data, repeats, n_jobs=None):
+    """The median time of the call that a user writes, which stops by itself."""
+    model = workloads.same_problem(data.params, n_jobs=n_jobs)
+    return seconds(lambda: model.fit(data.X_train, data.y_train), repeats)
 
 
 def compare_fit(name, data, repeats):
     peer, theirs, peer_curve = fit_peer(data, repeats if name == "tweets" else 1, **data.params)
-    target = peer_curve[-1][1]
-    model, ours, needed, curve = time_to_objective(data, target, repeats, 1)
-    print(f"  iterations: CRFsuite {len(peer_curve)}, skcrf {needed}")
-    report(name, "fit, 1 thread", theirs, ours)
-    report(name, "fit, 2 threads", theirs, time_to_objective(data, target, repeats, 2)[1])
+    report(name, "fit, 1 thread", theirs, plain_fit(data, repeats))
+    report(name, "fit, 2 threads", theirs, plain_fit(data, repeats, 2))
+    drop_in = compat.CRF(**data.params)
+    report(name, "compat", theirs, seconds(lambda: drop_in.fit(data.X_train, data.y_train), repeats))
     for kernels in AVAILABLE[:-1]:
         with mock.patch.dict(os.environ, SKCRF_KERNELS=kernels):
-            report(
-                name, f"fit, 1 thread, {kernels}, one run", theirs, time_to_objective(data, target, 1, 1)[1]
-            )
-    for who, fitted, size, objective in [
-        ("CRFsuite", peer, peer.training_log_.featgen_num_features, target),
-        ("skcrf", model, model.n_weights_, model.loss_curve_[-1]),
+            report(name, f"fit, 1 thread, {kernels}, one run", theirs, plain_fit(data, 1))
+
+    target, model = peer_curve[-1][1], workloads.same_problem(data.params)
+    curve = fit_with_clock(model, data)
+    longer = fit_with_clock(workloads.same_problem(data.params, tol=1e-6, n_jobs=1), data)
+    reached = next(time for time, objective in longer if objective <= target * CLOSE_ENOUGH)
+    report(name, "to CRFsuite's objective, one run", theirs, reached)
+    for who, fitted, size, points in [
+        ("CRFsuite", peer, peer.training_log_.featgen_num_features, peer_curve),
+        ("skcrf", model, model.n_weights_, curve),
     ]:
-        print(f"  {who}: {size} weights, objective {objective:.3f}, accuracy {accuracy(fitted, data):.2f}%")
+        print(
+            f"  {who}: {size} weights, {len(points)} iterations, objective {points[-1][1]:.3f}, "
+            f"{points[-1][1] / longer[-1][1] - 1:.3%} above the minimum, accuracy {accuracy(fitted, data):.2f}%"
+        )
     return peer, theirs, model, {"sklearn-crfsuite": peer_curve, "skcrf": curve}
 
 
@@ -176,11 +176,11 @@ def resident_megabytes(field):
 
 
 def memory_of_fit(name, is_peer):
-    """The peak that fit adds to a fresh process, on Linux. Both optimisers are at full size by 9 iterations."""
+    """The peak that fit adds to a fresh process, on Linux. CRFsuite is at full size by 9 iterations."""
     warnings.simplefilter("ignore", ConvergenceWarning)
     data = workloads.load(name)
     peer = sklearn_crfsuite.CRF(**data.params | {"max_iterations": 9})
-    model = peer if is_peer else workloads.same_problem(data.params, max_iter=13)
+    model = peer if is_peer else workloads.same_problem(data.params)
     Path("/proc/self/clear_refs").write_text("5")
     before = resident_megabytes("VmRSS")
     model.fit(data.X_train, data.y_train)

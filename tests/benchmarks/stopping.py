@@ -7,11 +7,11 @@ from presets import TASKS, load
 
 from skcrf import CRF, TemplateVectorizer
 
-TOLERANCES = 1e-1, 1e-2, 1e-3, 1e-4, 1e-6
+TOLERANCES = 1e-1, 1e-2, "auto", 1e-4, 1e-6
 
 
 def main():
-    print("| Corpus |", *(f"`tol={tol:.0e}` |" for tol in TOLERANCES))
+    print("| Corpus |", *(f"`tol={tol!r}` |" for tol in TOLERANCES))
     for name, task in TASKS.items():
         X, y, X_dev, y_dev = load(task, "dev")
         vectorizer = TemplateVectorizer(task.preset)

@@ -52,36 +52,11 @@ def kill_worker(client, index):
     psutil.Process(pids[sorted(pids)[index]]).kill()
 
 
-def test_a_killed_worker_changes_nothing(client, tmp_path, monkeypatch):
-    X, y = load_sample()
-    X, y = X * 2 + [["Zyx", "sings"]], y * 2 + [["B-BAND", "O"]]  # enough for single precision at first
-    at_third_iteration(monkeypatch, partial(kill_worker, client, 0))
-    shared = DaskCRF(vectorizer=VECTORIZER, c2=10, tol=1e-8).fit(bag_of_files(tmp_path, X, y))
-    single = make_pipeline(VECTORIZER, CRF(c2=10, tol=1e-8)).fit(X, y)
-    assert shared.loss_curve_[-1] == pytest.approx(single[-1].loss_curve_[-1], rel=1e-6)
-    assert shared.predict(X) == single.predict(X)
-    readers = (tmp_path / "reads.log").read_text(encoding="utf-8").split()
-    assert len(readers) == 3  # each file once, and the lost one again
-    assert str(os.getpid()) not in readers
-
-
-def test_a_bag_that_changes_under_a_fit_is_refused(client, tmp_path, monkeypatch):
-    X, y = load_sample()
-
-    def change_and_kill():
-        bag_of_files(tmp_path, X[::-1], y[::-1])
-        kill_worker(client, 1)
-
-    client.wait_for_workers(2)
-    at_third_iteration(monkeypatch, change_and_kill)
-    with pytest.raises(RuntimeError, match=r"Partition 1 was lost .* other data"):
-        DaskCRF(vectorizer=VECTORIZER).fit(bag_of_files(tmp_path, X, y))
-
-
-@pytest.mark.parametrize("how", ["killed", "restarted", "replaced"])
+# A restart comes first, as Dask's own has timed out after workers were killed.
+@pytest.mark.parametrize("how", ["restarted", "killed", "replaced"])
 def test_a_fit_outlives_all_its_workers(client, tmp_path, monkeypatch, recwarn, how):
     X, y = (part[:40] for part in load_sample())
-    client.wait_for_workers(2)
+    client.wait_for_workers(2, timeout=60)
     model, bag = DaskCRF(vectorizer=VECTORIZER, max_iter=5, tol=None), bag_of_files(tmp_path, X, y)
     expected = model.fit(bag).loss_curve_
 
@@ -101,3 +76,30 @@ def test_a_fit_outlives_all_its_workers(client, tmp_path, monkeypatch, recwarn, 
     assert model.fit(bag).loss_curve_ == expected
     if how == "replaced":
         assert any("has no workers" in str(warning.message) for warning in recwarn)
+
+
+def test_a_killed_worker_changes_nothing(client, tmp_path, monkeypatch):
+    client.wait_for_workers(2, timeout=60)
+    X, y = load_sample()
+    X, y = X * 2 + [["Zyx", "sings"]], y * 2 + [["B-BAND", "O"]]  # enough for single precision at first
+    at_third_iteration(monkeypatch, partial(kill_worker, client, 0))
+    shared = DaskCRF(vectorizer=VECTORIZER, c2=10, tol=1e-8).fit(bag_of_files(tmp_path, X, y))
+    single = make_pipeline(VECTORIZER, CRF(c2=10, tol=1e-8)).fit(X, y)
+    assert shared.loss_curve_[-1] == pytest.approx(single[-1].loss_curve_[-1], rel=1e-6)
+    assert shared.predict(X) == single.predict(X)
+    readers = (tmp_path / "reads.log").read_text(encoding="utf-8").split()
+    assert len(readers) == 3  # each file once, and the lost one again
+    assert str(os.getpid()) not in readers
+
+
+def test_a_bag_that_changes_under_a_fit_is_refused(client, tmp_path, monkeypatch):
+    X, y = load_sample()
+
+    def change_and_kill():
+        bag_of_files(tmp_path, X[::-1], y[::-1])
+        kill_worker(client, 1)
+
+    client.wait_for_workers(2, timeout=60)
+    at_third_iteration(monkeypatch, change_and_kill)
+    with pytest.raises(RuntimeError, match=r"Partition 1 was lost .* other data"):
+        DaskCRF(vectorizer=VECTORIZER).fit(bag_of_files(tmp_path, X, y))

@@ -6,6 +6,7 @@ fixtures/formats-<release>/, and never replaces one: every later version must op
 
 import json
 import re
+import string
 import sys
 from functools import cache
 from pathlib import Path
@@ -28,6 +29,7 @@ from skcrf import (
     compat,
 )
 from skcrf._estimators.crf import SymbolCRF
+from skcrf._features.vector_sources import Table
 from skcrf.datasets import load_sample
 from skcrf.metrics import extract_spans, span_f1_scorer
 
@@ -82,6 +84,14 @@ def word_vectors():
     return skcrf.WordVectors.from_texts(load_sample()[0][:30])
 
 
+def word_pieces():
+    """As from a pretrained model: a row for unknown characters, then letters that start a word or go on with one."""
+    letters = [letter.encode() for letter in string.ascii_letters]
+    pieces = [b"", *letters, *(b" " + letter for letter in letters)]
+    matrix = np.random.default_rng(0).normal(size=(len(pieces), 8)).astype(np.float32)
+    return skcrf.WordVectors._of_table(Table(pieces, matrix, has_pieces=True))
+
+
 def models():
     """For each name, an unfitted model and whether it reads "words", "dicts", "texts" or "rows"."""
     hashed = TemplateVectorizer("word[-1..1]", n_features=64)
@@ -104,6 +114,7 @@ def models():
             "words",
         ),
         "SpanExtractor": (SpanExtractor(text_tagger(), scheme="bioes"), "texts"),
+        "SpanExtractor.pieces": (SpanExtractor(vectors=word_pieces()), "texts"),
         "SpanExtractor.vectors": (SpanExtractor(vectors=word_vectors(), rules={"SAINT": r"St\."}), "texts"),
         "SpanExtractor.pattern": (SpanExtractor(tokenizer=re.compile(r"[a-z]+|\S", re.IGNORECASE)), "texts"),
     }

@@ -99,3 +99,10 @@ def test_a_finished_fit_goes_on_for_a_tighter_tol(data, tmp_path):
     loose, tight = (CRF(checkpoint=tmp_path / "fit", tol=tol).fit(*data) for tol in (0.1, 1e-6))
     assert tight.loss_curve_[: loose.n_iter_] == loose.loss_curve_
     assert tight.loss_curve_[-1] == pytest.approx(CRF(tol=1e-6).fit(*data).loss_curve_[-1], rel=1e-5)
+
+
+def test_a_fit_that_stopped_by_its_estimate_goes_on_for_an_explicit_tol(data, tmp_path, monkeypatch):
+    monkeypatch.setattr("skcrf._training.objective.likelihood.MIN_TOKENS", 0)
+    first, second = (CRF(checkpoint=tmp_path / "fit", tol=tol).fit(*data) for tol in ("auto", 1e-4))
+    assert first.loss_curve_[-11] - first.loss_curve_[-1] > 1e-4 * first.loss_curve_[-1]
+    assert second.loss_curve_[-11] - second.loss_curve_[-1] < 1e-4 * second.loss_curve_[-1]

@@ -9,7 +9,7 @@ from sklearn.linear_model import Lasso
 from skcrf import CRF, TemplateVectorizer
 from skcrf._core import Rows
 from skcrf._core.kernels import AVAILABLE
-from skcrf._training.lbfgs.lbfgs import LBFGS
+from skcrf._training.lbfgs.lbfgs import LBFGS, gain_left
 from skcrf._training.lbfgs.warm_up import starting_weights
 from skcrf._training.objective.likelihood import Budget, LogLoss, Samples
 from skcrf._utils.threads import Threads
@@ -69,6 +69,12 @@ def test_ridge_and_lasso_equal_their_known_solutions(kernels, bits, budget, monk
     expected = Lasso(10 / 400, fit_intercept=False, tol=1e-14).fit(matrix, target).coef_
     np.testing.assert_allclose(lasso, expected, atol=1e-6)
     np.testing.assert_array_equal(lasso == 0, expected == 0)
+
+
+def test_the_gain_left_is_the_rest_of_a_geometric_series_and_is_not_fooled_by_a_late_stall():
+    steady = [5 + 0.9**step for step in range(55)]
+    assert gain_left(steady[:30]) == pytest.approx(0.9**29)
+    assert gain_left(steady + steady[-1:] * 8) > 0.9**54 / 10
 
 
 def test_threads_share_the_sweeps_over_many_weights():

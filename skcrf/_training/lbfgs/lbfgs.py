@@ -85,7 +85,7 @@ def diagonal_scale(curvature: Floats, units: Floats, c2: float) -> Floats:
 
 def gain_left(values: list[float]) -> float:
     """Estimate the distance to the optimum, as the sum of gains that go on falling at their present rate."""
-    period = max(3, len(values) // 8)
+    period = 3 + len(values) ** 2 // 600  # a slow fit can stall for ten iterations, and then go on
     if len(values) <= 2 * period:
         return np.inf
     last, before = recent_gain(values, period), recent_gain(values[:-period], period)
@@ -112,7 +112,7 @@ class LBFGS:
     ) -> None:
         self.converged = not len(start)
         self.loss, self._c1, self._c2, self._threads = loss, float(c1), float(c2), threads
-        self.tol = DEFAULT_TOL if tol is None else tol
+        self._tol = DEFAULT_TOL if tol is None else tol
         self._history = choose_kernels(16, loss.bits).History(len(start), MEMORY, c1, c2)
         self._ranges = self._cut(np.arange(self._history.n_chunks + 1))
         # Each holds weights and the loss's gradient.
@@ -121,6 +121,7 @@ class LBFGS:
         self._has_large_values = loss.mean_squares.max(initial=0) > 10
         # Where the L1 penalty dominates, gains fall ever more slowly, and with large values they are erratic.
         self._stops_by_estimate = tol is None and c1 < 10 * c2 and not self._has_large_values
+        self.tol = _MAX_GAIN_LEFT if self._stops_by_estimate else self._tol  # what a checkpoint says was met
         self.restart(start)
 
     def restart(self, weights: Floats) -> None:
@@ -157,7 +158,7 @@ class LBFGS:
             else:
                 # Only the scaled gradient, which no past step has bent, says whether anything was left to gain.
                 left = self._apply_initial_inverse(np.zeros(0), None)[0][0]
-                self.converged = left <= max(self.tol / PERIOD, 1e-9) * max(self.value, 1)
+                self.converged = left <= max(self._tol / PERIOD, 1e-9) * max(self.value, 1)
                 return None
             self._update_history(None)
         self._values.append(value)
@@ -166,7 +167,7 @@ class LBFGS:
         self._pairs = np.append(self._pairs, slot)[-MEMORY:]
         self._update_history(self._trial)
         self._make_conjugate()
-        self.converged = has_levelled_off(self._values, self.tol) or self._is_within(_MAX_GAIN_LEFT)
+        self.converged = has_levelled_off(self._values, self._tol) or self._is_within(_MAX_GAIN_LEFT)
         return value
 
     def _is_within(self, share: float) -> bool:
