@@ -235,6 +235,8 @@ class Problem:
     def mean_squares(self) -> Floats:
         """For each weight, the mean square of its feature's values where they are not zero; else 1."""
         sparse, dense, edge = self._mean_squares_by_feature()
+        if all((values == 1).all() for values in (sparse, dense, edge)):
+            return np.broadcast_to(1.0, self.support.size)  # which takes no memory
         return self.support.spread(sparse, dense, edge, 1.0)
 
     def suits_single_precision(self) -> bool:
