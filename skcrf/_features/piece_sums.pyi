@@ -9,6 +9,6 @@ def add_piece_sums(
     scales: NDArray[np.float32],
     words: list[str],
     are_whole: bool,
-    vectors: NDArray[np.float32],
+    vectors: NDArray[np.float64],
     counts: NDArray[np.float32],
 ) -> None: ...

@@ -15,7 +15,7 @@ def add_piece_sums(
     const float[::1] scales not None,
     list words not None,
     bint are_whole,
-    float[:, ::1] vectors not None,
+    double[:, ::1] vectors not None,
     float[::1] counts not None,
 ):
     """Add to each word's vector the sum of its pieces over the root of their number, and if it has any, 1 to its count.
@@ -31,8 +31,8 @@ def add_piece_sums(
         raise ValueError("The vectors are not as wide as the table.")
     cdef const char* text
     cdef const uint8_t* row
-    cdef float* vector
-    cdef float factor
+    cdef double* vector
+    cdef double factor
     cdef int32_t piece
     cdef list found
     pieces.index()

@@ -120,7 +120,8 @@ class WordVectors(Versioned):
                 f"words must be a list of strings, not {describe(words)}.", hint="Pass [word]."
             )
         words = list(map(str.__str__, words))
-        vectors = np.zeros((len(words), 2 * self._codes.shape[1]), dtype=np.float32)
+        # Sums in single precision would be rounded differently on other processors.
+        vectors = np.zeros((len(words), 2 * self._codes.shape[1]))
         counts, are_whole = np.zeros(len(words), dtype=np.float32), _HAS_PIECES not in self._flags
         for recase in (str.lower,) if _LOWERS in self._flags else (str, str.lower, str.capitalize):
             spellings = [word if word.isascii() else self._spelling(word) for word in map(recase, words)]
@@ -128,7 +129,7 @@ class WordVectors(Versioned):
         # The length of a sum of pieces says more of the word's spelling than of its meaning.
         divisors = counts if are_whole else np.sqrt(np.einsum("ij,ij->i", vectors, vectors)) / _LENGTH
         vectors /= np.where(divisors, divisors, 1)[:, None]
-        return vectors
+        return vectors.astype(np.float32)
 
     def _spelling(self, word: str) -> str:
         """A character for each byte, since a piece may be a part of a character."""

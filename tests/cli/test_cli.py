@@ -133,7 +133,9 @@ def test_conllu_output_fills_the_field_and_keeps_other_lines(run, tmp_path):
     assert "has no upos labels" in run("train x.conllu -o m", status=1)
     run("train x.conllu --label xpos -o m")
     head = "# text = x\n1-2\tab" + "\t_" * 8 + "\n"
-    (tmp_path / "in.conllu").write_text(head + (tmp_path / "test.conllu").read_text(encoding="utf-8"))
+    (tmp_path / "in.conllu").write_text(
+        head + (tmp_path / "test.conllu").read_text(encoding="utf-8"), "utf-8"
+    )
     run("tag m in.conllu -o out.conllu")
     assert (tmp_path / "out.conllu").read_text(encoding="utf-8").startswith(head)
     assert read_conllu("out.conllu", "xpos")[1] == skcrf.load("m").predict(WORDS[TEST])
