@@ -17,8 +17,9 @@ psutil = pytest.importorskip("psutil")
 VECTORIZER = TemplateVectorizer(["bias", "word[-1..1].lower", "word[0].shape"])
 
 
-@pytest.fixture(scope="module")
+@pytest.fixture
 def client():
+    """A cluster for each test, as Dask does not always bring a killed worker back."""
     options = {"threads_per_worker": 1, "host": "127.0.0.1", "dashboard_address": None}
     with distributed.LocalCluster(n_workers=2, **options) as cluster, distributed.Client(cluster) as client:
         yield client
@@ -52,7 +53,6 @@ def kill_worker(client, index):
     psutil.Process(pids[sorted(pids)[index]]).kill()
 
 
-# A restart comes first, as Dask's own has timed out after workers were killed.
 @pytest.mark.parametrize("how", ["restarted", "killed", "replaced"])
 def test_a_fit_outlives_all_its_workers(client, tmp_path, monkeypatch, recwarn, how):
     X, y = (part[:40] for part in load_sample())
